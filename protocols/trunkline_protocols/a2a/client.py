@@ -1,0 +1,167 @@
+"""Call an A2A agent through the SDK's client, with our errors in place of the transport's."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
+from contextlib import aclosing, contextmanager, suppress
+from typing import cast
+from urllib.parse import urljoin
+
+import aiohttp
+import httpx
+from a2a.client import A2ACardResolver, ClientCallContext, ClientConfig, ClientFactory
+from a2a.client.errors import A2AClientError, AgentCardResolutionError
+from a2a.types import CancelTaskRequest, GetTaskRequest, StreamResponse, SubscribeToTaskRequest
+from a2a.utils import errors as sdk
+from google.protobuf.json_format import ParseError
+from httpx_aiohttp import AiohttpTransport
+
+from trunkline_protocols import errors
+from trunkline_protocols.a2a import AgentCard, Artifact, Event, Message, SendMessageRequest, Task
+from trunkline_protocols.a2a.cards import CARD_PATH, build_card
+from trunkline_protocols.a2a.tasks import COMPLETED, SETTLED, WAITING, reaches, status
+
+Headers = Mapping[str, str]
+
+_QUICK_SECONDS = 10
+_BY_SDK_ERROR: dict[type, type[errors.TrunklineError]] = {
+    sdk.TaskNotFoundError: errors.NotFound,
+    sdk.TaskNotCancelableError: errors.NotCancelable,
+    sdk.UnsupportedOperationError: errors.Conflict,
+    sdk.InvalidParamsError: errors.Invalid,
+    sdk.ContentTypeNotSupportedError: errors.Invalid,
+}
+
+
+def http_client() -> httpx.AsyncClient:
+    """One per process. It is aiohttp underneath, whose pool stays fast with many open streams."""
+    limits = httpx.Limits(max_connections=None, keepalive_expiry=4)
+    return httpx.AsyncClient(
+        transport=AiohttpTransport(limits=limits), timeout=httpx.Timeout(60, connect=3)
+    )
+
+
+def http_error(peer: str, response: httpx.Response) -> errors.TrunklineError:
+    """The error in a response, whether one of our services sent it or anything else did."""
+    try:
+        body = response.json()
+        return errors.from_kind(body["error"], body["message"])
+    except (ValueError, KeyError, TypeError):
+        kind = errors.Unavailable if response.status_code in (502, 503, 504) else errors.Failed
+        return kind(f"{peer} answered HTTP {response.status_code}")
+
+
+@contextmanager
+def calling(peer: str) -> Iterator[None]:
+    """Turn whatever goes wrong in a call into an error that names the peer, not its address."""
+    try:
+        yield
+    except (A2AClientError, httpx.HTTPError) as error:
+        cause = error if isinstance(error, httpx.HTTPError) else error.__cause__
+        if isinstance(cause, httpx.HTTPStatusError):
+            raise http_error(peer, cause.response) from None
+        if not isinstance(cause, httpx.TransportError):
+            raise errors.Failed(f"{peer} did not answer in A2A") from error
+        if isinstance(cause.__cause__, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+            raise errors.Unreachable(f"{peer} is unavailable: it accepts no connection") from error
+        raise errors.Unavailable(f"{peer} is unavailable: it stopped answering") from error
+    except sdk.A2AError as error:
+        default = _BY_SDK_ERROR.get(type(error), errors.Failed)
+        raise errors.from_kind((error.data or {}).get("kind"), error.message, default) from None
+    except ParseError as error:
+        raise errors.Failed(f"{peer} did not answer in A2A") from error
+
+
+async def fetch_card(http: httpx.AsyncClient, peer: str, url: str) -> AgentCard:
+    """The card at `url`, or under it, or at its origin."""
+    places = [url] if url.endswith(".json") else [url.rstrip("/") + CARD_PATH, urljoin(url, CARD_PATH)]
+    with calling(peer):
+        for place in dict.fromkeys(places):
+            try:
+                return await A2ACardResolver(http, place, "").get_agent_card(None, {"timeout": 3})
+            except AgentCardResolutionError as error:
+                if error.status_code not in (404, 405):
+                    raise
+    raise errors.Unavailable(f"{peer} serves no agent card")
+
+
+class Remote:
+    """An agent elsewhere. Its streams end once the task has ended or is waiting for someone."""
+
+    def __init__(self, http: httpx.AsyncClient, name: str, card: AgentCard) -> None:
+        self.name = name
+        self._streams = card.capabilities.streaming
+        config = ClientConfig(httpx_client=http, supported_protocol_bindings=["JSONRPC", "HTTP+JSON"])
+        try:
+            self._client = ClientFactory(config).create(card)
+        except ValueError:
+            raise errors.Invalid(f"{name}'s card offers neither JSON-RPC nor HTTP+JSON") from None
+
+    @classmethod
+    def gateway(cls, http: httpx.AsyncClient, url: str) -> "Remote":
+        """A gateway's front door at this address, whichever address its card gives the public."""
+        return cls(http, "the gateway", build_card("gateway", "", "", url.rstrip("/") + "/", ()))
+
+    def send(self, request: SendMessageRequest, headers: Headers) -> AsyncGenerator[Event, None]:
+        responses = self._client.send_message(request, context=_context(headers))
+        return self._until_settled(responses, answered=bool(request.message.task_id))
+
+    async def follow(self, task_id: str, headers: Headers) -> AsyncGenerator[Event, None]:
+        """What a task is doing now. An agent that cannot stream it gives one snapshot."""
+        if self._streams:
+            request = SubscribeToTaskRequest(id=task_id)
+            responses = self._client.subscribe(request, context=_context(headers))
+            with suppress(errors.Conflict):  # it has ended already
+                async with aclosing(self._until_settled(responses, answered=False)) as events:
+                    async for event in events:
+                        yield event
+                return
+        yield await self.get(task_id, headers)
+
+    async def get(self, task_id: str, headers: Headers) -> Task:
+        with calling(self.name):
+            context = _context(headers, _QUICK_SECONDS)
+            return await self._client.get_task(GetTaskRequest(id=task_id), context=context)
+
+    async def cancel(self, task_id: str, headers: Headers) -> Task:
+        with calling(self.name):
+            context = _context(headers, _QUICK_SECONDS)
+            return await self._client.cancel_task(CancelTaskRequest(id=task_id), context=context)
+
+    async def _until_settled(
+        self, responses: AsyncIterator[StreamResponse], *, answered: bool
+    ) -> AsyncGenerator[Event, None]:
+        stale = None
+        with calling(self.name):
+            async with aclosing(cast(AsyncGenerator[StreamResponse, None], responses)):
+                async for response in responses:
+                    event = _event(response)
+                    # Some agents meet an answer with the task as it stood, still waiting.
+                    if answered and isinstance(event, Task) and reaches(event, WAITING):
+                        stale = event
+                        continue
+                    stale, answered = None, False
+                    yield event
+                    if reaches(event, SETTLED):
+                        # Reading to the end lets the connection be used again.
+                        with suppress(TimeoutError, A2AClientError):
+                            async with asyncio.timeout(0.1):
+                                await anext(responses, None)
+                        return
+        if stale:
+            yield stale
+
+
+def _context(headers: Headers, timeout: float | None = None) -> ClientCallContext:
+    return ClientCallContext(service_parameters=dict(headers), timeout=timeout)
+
+
+def _event(response: StreamResponse) -> Event:
+    which = response.WhichOneof("payload")
+    if which is None:
+        raise ParseError("an event with no payload")
+    event: Event | Message = getattr(response, which)
+    if not isinstance(event, Message):
+        return event
+    # A bare message is a whole answer. As a finished task it needs no second path.
+    answer = Artifact(artifact_id=event.message_id, name="result", parts=event.parts)
+    return Task(id=event.task_id, status=status(COMPLETED), artifacts=[answer])

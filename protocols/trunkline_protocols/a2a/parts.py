@@ -1,0 +1,100 @@
+"""Messages and artifacts, to and from plain text and JSON."""
+
+import hashlib
+import json
+import uuid
+from typing import Any, TypeVar
+
+from google.protobuf.json_format import MessageToDict, ParseDict
+from google.protobuf.message import Message as Proto
+from pydantic import BaseModel, ValidationError
+
+from trunkline_protocols.a2a import Artifact, Message, Part, Role
+from trunkline_protocols.errors import Invalid, explain
+from trunkline_protocols.extension import Json
+
+P = TypeVar("P", bound=Proto)
+M = TypeVar("M", bound=BaseModel)
+
+
+def new_id() -> str:
+    return str(uuid.uuid4())
+
+
+def derived_id(*sources: object) -> str:
+    """An id that is the same whenever it is made from the same things, so a retry is known."""
+    digest = hashlib.sha256(json.dumps(sources, sort_keys=True).encode()).digest()
+    return str(uuid.UUID(bytes=digest[:16], version=4))
+
+
+def to_json(proto: Proto) -> Json:
+    return MessageToDict(proto)
+
+
+def from_json(kind: type[P], value: Json) -> P:
+    return ParseDict(value, kind())
+
+
+def copy(proto: P) -> P:
+    clone = type(proto)()
+    clone.CopyFrom(proto)
+    return clone
+
+
+def _parts(text: str, data: Any) -> list[Part]:
+    parts = [Part(text=text)] if text or data is None else []
+    if data is not None:
+        parts.append(from_json(Part, {"data": data, "mediaType": "application/json"}))
+    return parts
+
+
+def agent_message(text: str, data: Any = None, metadata: Json | None = None) -> Message:
+    return Message(
+        message_id=new_id(), role=Role.ROLE_AGENT, parts=_parts(text, data), metadata=metadata
+    )
+
+
+def user_message(
+    text: str, data: Any = None, metadata: Json | None = None, *, id: str = "", task_id: str = ""
+) -> Message:
+    return Message(
+        message_id=id or new_id(),
+        task_id=task_id,
+        role=Role.ROLE_USER,
+        parts=_parts(text, data),
+        metadata=metadata,
+    )
+
+
+def artifact(id: str, name: str, text: str, data: Any, metadata: Json | None = None) -> Artifact:
+    return Artifact(artifact_id=id, name=name, parts=_parts(text, data), metadata=metadata)
+
+
+def text_of(holder: Message | Artifact) -> str:
+    return "\n".join(part.text for part in holder.parts if part.text)
+
+
+def data_of(holder: Message | Artifact) -> Any:
+    """The first data part, or None."""
+    return next((to_json(part.data) for part in holder.parts if part.HasField("data")), None)
+
+
+def input_of(message: Message) -> Json | None:
+    """The skill input that a message carries, or None if it is text alone."""
+    found: list[Any] = [to_json(part.data) for part in message.parts if part.HasField("data")]
+    if len(found) > 1:
+        raise Invalid(f"a message takes one data part as its input, and this has {len(found)}")
+    if found and not isinstance(found[0], dict):
+        raise Invalid("the data part must be a JSON object of the skill's fields")
+    return found[0] if found else None
+
+
+def named_part(message: Message, name: str, model: type[M]) -> M | None:
+    """The data part of the form `{name: {...}}`, such as an approval."""
+    for part in message.parts:
+        if name in part.data.struct_value.fields:
+            try:
+                return model.model_validate(to_json(part.data)[name])
+            except ValidationError as error:
+                raise Invalid(f"malformed {name}: {explain(error)}") from None
+    return None

@@ -1,0 +1,101 @@
+"""Task states, and how a stream of events adds up to a task."""
+
+from a2a.server.tasks.task_manager import append_artifact_to_task
+from a2a.utils.constants import INTERRUPTED_TASK_STATES as WAITING
+from a2a.utils.constants import TERMINAL_TASK_STATES as ENDED
+from a2a.utils.errors import InvalidAgentResponseError
+
+from trunkline_protocols.a2a import (
+    Artifact,
+    Event,
+    Message,
+    Task,
+    TaskArtifactUpdateEvent,
+    TaskState,
+    TaskStatus,
+    TaskStatusUpdateEvent,
+)
+from trunkline_protocols.a2a.parts import agent_message, copy, text_of, to_json
+from trunkline_protocols.errors import Canceled, Failed, Refused, TrunklineError, from_kind
+from trunkline_protocols.extension import Json
+
+__all__ = ["ENDED", "WAITING"]
+
+WORKING = TaskState.TASK_STATE_WORKING
+INPUT_REQUIRED = TaskState.TASK_STATE_INPUT_REQUIRED
+COMPLETED = TaskState.TASK_STATE_COMPLETED
+SETTLED = ENDED | WAITING
+"""The states in which nothing more happens unless the caller acts."""
+
+
+def state_name(state: int) -> str:
+    return TaskState.Name(state).removeprefix("TASK_STATE_")
+
+
+def status(state: TaskState, message: Message | None = None) -> TaskStatus:
+    new = TaskStatus(state=state, message=message)
+    new.timestamp.GetCurrentTime()
+    return new
+
+
+def error_status(error: TrunklineError) -> TaskStatus:
+    """The end of a task that met this error."""
+    state = getattr(TaskState, f"TASK_STATE_{error.wire.task_state}")
+    return status(state, agent_message(str(error), metadata={"error": error.wire.kind}))
+
+
+def error_of(task: Task) -> TrunklineError:
+    """The reverse of `error_status`, which also reads other frameworks' tasks."""
+    name = state_name(task.status.state)
+    default = {"REJECTED": Refused, "CANCELED": Canceled}.get(name, Failed)
+    kind = to_json(task.status.message.metadata).get("error")
+    return from_kind(kind, text_of(task.status.message) or f"the task ended {name}", default)
+
+
+def set_status(task: Task, new: TaskStatus) -> None:
+    """Move a task on. A question stays in its history once it is no longer the status."""
+    if task.status.state in WAITING and task.status.HasField("message"):
+        task.history.append(task.status.message)
+    task.status.CopyFrom(new)
+    if task.status.HasField("message"):
+        task.status.message.task_id = task.id
+        task.status.message.context_id = task.context_id
+
+
+def add_turn(task: Task, message: Message) -> None:
+    """Put the caller's message in the history, and the task to work."""
+    set_status(task, status(WORKING))
+    task.history.append(message)
+    task.history[-1].task_id = task.id
+    task.history[-1].context_id = task.context_id
+
+
+def status_event(task: Task, metadata: Json | None = None) -> TaskStatusUpdateEvent:
+    return TaskStatusUpdateEvent(
+        task_id=task.id, context_id=task.context_id, status=task.status, metadata=metadata
+    )
+
+
+def artifact_event(task: Task, artifact: Artifact) -> TaskArtifactUpdateEvent:
+    return TaskArtifactUpdateEvent(
+        task_id=task.id, context_id=task.context_id, artifact=artifact, last_chunk=True
+    )
+
+
+def fold(task: Task | None, event: Event) -> Task:
+    """The task after one more event. It changes `task` in place."""
+    if isinstance(event, Task):
+        return copy(event)
+    task = task or Task(id=event.task_id, context_id=event.context_id)
+    if isinstance(event, TaskStatusUpdateEvent):
+        set_status(task, event.status)
+        return task
+    try:
+        append_artifact_to_task(task, event)
+    except InvalidAgentResponseError:
+        raise Failed("the agent added to an artifact that it had not begun") from None
+    return task
+
+
+def reaches(event: Event, states: frozenset[TaskState]) -> bool:
+    return not isinstance(event, TaskArtifactUpdateEvent) and event.status.state in states

@@ -1,0 +1,103 @@
+"""Every error that crosses a process boundary, and what each looks like on each wire."""
+
+from typing import Literal, NamedTuple
+
+from pydantic import ValidationError
+
+
+class TrunklineError(Exception):
+    """An error whose message is written for the caller, and is safe to show to them."""
+
+    @property
+    def wire(self) -> "Wire":
+        return next(WIRE[kind] for kind in type(self).__mro__ if kind in WIRE)
+
+
+class Invalid(TrunklineError):
+    """The request, file or setting is malformed."""
+
+
+class Unauthenticated(TrunklineError):
+    """There is no token, or it does not verify."""
+
+
+class Denied(TrunklineError):
+    """The caller is known, and may not do this."""
+
+
+class NotFound(TrunklineError):
+    """It does not exist, or it is someone else's."""
+
+
+class Refused(TrunklineError):
+    """A business rule or a person said no."""
+
+
+class OverBudget(TrunklineError):
+    """The call tree has used up what it may spend."""
+
+
+class Conflict(TrunklineError):
+    """The thing is no longer in the state that the request needs."""
+
+
+class NotCancelable(TrunklineError):
+    """The task has ended, or has gone too far to stop."""
+
+
+class Canceled(TrunklineError):
+    """The task was cancelled."""
+
+
+class Unavailable(TrunklineError):
+    """Something needed did not answer. What was sent to it may or may not have happened."""
+
+
+class Unreachable(Unavailable):
+    """No connection could be made, so nothing was sent."""
+
+
+class Failed(TrunklineError):
+    """A fault of the service's own. Its log has the details."""
+
+
+class Wire(NamedTuple):
+    kind: str
+    http_status: int
+    rpc_code: int
+    task_state: Literal["REJECTED", "FAILED", "CANCELED"]
+
+
+WIRE: dict[type, Wire] = {
+    Invalid: Wire("invalid", 400, -32602, "REJECTED"),
+    Unauthenticated: Wire("unauthenticated", 401, -32600, "FAILED"),
+    Denied: Wire("denied", 403, -32600, "REJECTED"),
+    NotFound: Wire("not_found", 404, -32001, "REJECTED"),
+    Refused: Wire("refused", 422, -32600, "REJECTED"),
+    OverBudget: Wire("over_budget", 429, -32600, "REJECTED"),
+    Conflict: Wire("conflict", 409, -32004, "REJECTED"),
+    NotCancelable: Wire("not_cancelable", 409, -32002, "REJECTED"),
+    Canceled: Wire("canceled", 409, -32004, "CANCELED"),
+    Unavailable: Wire("unavailable", 503, -32603, "FAILED"),
+    Failed: Wire("failed", 500, -32603, "FAILED"),
+}
+
+_BY_KIND: dict[object, type[TrunklineError]] = {wire.kind: error for error, wire in WIRE.items()}
+
+
+def from_kind(kind: object, message: str, default: type[TrunklineError] = Failed) -> TrunklineError:
+    """Rebuild an error that another process sent."""
+    return _BY_KIND.get(str(kind), default)(message)
+
+
+def explain(error: ValidationError, *, most: int = 5) -> str:
+    """Say in one line which fields are wrong, without repeating their values."""
+    causes = []
+    for problem in error.errors(include_url=False, include_input=False)[:most]:
+        where = ".".join(map(str, problem["loc"]))
+        unknown = problem["type"] in ("extra_forbidden", "unexpected_keyword_argument")
+        what = "unknown field" if unknown else problem["msg"].removeprefix("Value error, ")
+        causes.append(f"{where}: {what}" if where else what)
+    if error.error_count() > most:
+        causes.append(f"and {error.error_count() - most} more")
+    return "; ".join(causes)

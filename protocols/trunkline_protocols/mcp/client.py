@@ -1,0 +1,83 @@
+"""A connection to one MCP server, made again whenever it is lost."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, Self, cast
+
+from mcp import Client, MCPError, StdioServerParameters
+from mcp.client.oauth import BearerAuth
+from mcp.server import MCPServer
+from mcp.types import RequestParamsMeta, TextContent
+
+from trunkline_protocols.errors import Unavailable, from_kind
+from trunkline_protocols.extension import Json
+from trunkline_protocols.mcp import ENVELOPE, ERROR_KIND
+
+log = logging.getLogger(__name__)
+_TIMEOUT_SECONDS = 60
+
+
+class ToolClient:
+    def __init__(self, name: str, connect: Callable[[], Client]) -> None:
+        self._name = name
+        self._connect = connect
+        self._holder: asyncio.Task[None] | None = None
+        self._connection: asyncio.Future[Client | None]
+
+    @classmethod
+    def in_process(cls, name: str, server: MCPServer) -> Self:
+        # The server has just checked the result against the same schema.
+        return cls(name, lambda: Client(server, validate_tool_results=False))
+
+    @classmethod
+    def stdio(cls, name: str, command: Sequence[str]) -> Self:
+        child = StdioServerParameters(command=command[0], args=[*command[1:]], env=dict(os.environ))
+        return cls(name, lambda: Client(child))
+
+    @classmethod
+    def http(cls, name: str, url: str, secret: str) -> Self:
+        return cls(name, lambda: Client(url, auth=BearerAuth(secret, allow_insecure_http=True)))
+
+    async def connected(self) -> Client:
+        if self._holder is None or self._holder.done():
+            self._connection = asyncio.get_running_loop().create_future()
+            self._holder = asyncio.create_task(self._hold(self._connection))
+        client = await asyncio.shield(self._connection)
+        if client is None:
+            raise Unavailable(f"the tool server of {self._name} is unavailable")
+        return client
+
+    async def call(self, tool: str, arguments: Json, envelope: Json, traceparent: str) -> Any:
+        client, holder = await self.connected(), self._holder
+        meta = cast(RequestParamsMeta, {ENVELOPE: envelope, "traceparent": traceparent})
+        try:
+            result = await client.call_tool(tool, arguments, _TIMEOUT_SECONDS, meta=meta)
+        except (MCPError, RuntimeError) as error:  # RuntimeError: it closed a moment ago
+            log.warning("the tool server did not answer %s: %s", tool, error)
+            if holder is self._holder:
+                await self.close()
+            raise Unavailable(f"the tool server of {self._name} stopped answering") from error
+        text = "\n".join(part.text for part in result.content if isinstance(part, TextContent))
+        if result.is_error:
+            raise from_kind((result.meta or {}).get(ERROR_KIND), text)
+        return text or None if result.structured_content is None else result.structured_content
+
+    async def close(self) -> None:
+        holder, self._holder = self._holder, None
+        if holder:
+            holder.cancel()
+            await asyncio.wait([holder])
+
+    async def _hold(self, connection: "asyncio.Future[Client | None]") -> None:
+        """The SDK's client must be entered and left by one task, so it gets its own."""
+        try:
+            async with self._connect() as client:
+                connection.set_result(client)
+                await asyncio.Event().wait()
+        except Exception as error:
+            log.warning("no connection to the tool server: %r", error)
+        finally:
+            if not connection.done():
+                connection.set_result(None)

@@ -1,0 +1,62 @@
+"""One MCP server over plain functions, the same in process, on stdio and over HTTP."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
+from mcp.server.transport_security import TransportSecuritySettings
+from mcp.types import CallToolResult, TextContent, ToolAnnotations
+from starlette.applications import Starlette
+
+from trunkline_protocols.errors import TrunklineError
+from trunkline_protocols.extension import EffectKind
+from trunkline_protocols.mcp import ENVELOPE, ERROR_KIND
+
+__all__ = ["MCPServer", "Tool", "http_app", "tool_server"]
+
+
+@dataclass(frozen=True)
+class Tool:
+    function: Callable[..., Awaitable[Any]]
+    """Its first parameter comes from the envelope. The others are the tool's arguments."""
+    effect: EffectKind
+
+
+def tool_server(name: str, tools: Iterable[Tool], admit: Callable[[Tool, Any], object]) -> MCPServer:
+    """`admit` turns a call's envelope into the tool's first argument, or raises."""
+    server = MCPServer(name, log_level=None)
+    for tool in tools:
+        hints = ToolAnnotations(read_only_hint=tool.effect == "read")
+        server.add_tool(_adapt(tool, admit), tool.function.__name__, annotations=hints)
+    return server
+
+
+def http_app(server: MCPServer) -> Starlette:
+    """Serves `/mcp`. Run it inside `server.session_manager.run()`, behind a credential check."""
+    # That check is what stops DNS rebinding; the SDK's would refuse `Host: orders-tools:8000`.
+    security = TransportSecuritySettings(enable_dns_rebinding_protection=False)
+    return server.streamable_http_app(
+        stateless_http=True, json_response=True, transport_security=security
+    )
+
+
+def _adapt(tool: Tool, admit: Callable[[Tool, Any], object]) -> Callable[..., Awaitable[Any]]:
+    async def run(mcp_context: Context, **arguments: Any) -> Any:
+        envelope = (mcp_context.request_context.meta or {}).get(ENVELOPE)
+        try:
+            return await tool.function(admit(tool, envelope), **arguments)
+        except TrunklineError as error:
+            said = TextContent(type="text", text=str(error))
+            return CallToolResult(content=[said], is_error=True, _meta={ERROR_KIND: error.wire.kind})
+
+    # The SDK builds the schemas from the signature, so `run` wears the function's.
+    signature = inspect.signature(tool.function, eval_str=True)
+    first, *rest = signature.parameters.values()
+    parameters = [first.replace(name="mcp_context", annotation=Context), *rest]
+    run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    run.__name__, run.__doc__ = tool.function.__name__, tool.function.__doc__
+    return run
