@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 
 class TrunklineError(Exception):
@@ -90,14 +91,15 @@ def from_kind(kind: object, message: str, default: type[TrunklineError] = Failed
     return _BY_KIND.get(str(kind), default)(message)
 
 
-def explain(error: ValidationError, *, most: int = 5) -> str:
+def explain(error: ValidationError | list[ErrorDetails], *, most: int = 5) -> str:
     """Say in one line which fields are wrong, without repeating their values."""
+    problems = error if isinstance(error, list) else error.errors()
     causes = []
-    for problem in error.errors(include_url=False, include_input=False)[:most]:
+    for problem in problems[:most]:
         where = ".".join(map(str, problem["loc"]))
         unknown = problem["type"] in ("extra_forbidden", "unexpected_keyword_argument")
         what = "unknown field" if unknown else problem["msg"].removeprefix("Value error, ")
         causes.append(f"{where}: {what}" if where else what)
-    if error.error_count() > most:
-        causes.append(f"and {error.error_count() - most} more")
+    if len(problems) > most:
+        causes.append(f"and {len(problems) - most} more")
     return "; ".join(causes)

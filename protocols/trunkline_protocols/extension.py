@@ -14,6 +14,9 @@ SKILL_ID = "skillId"
 CONTEXT = "context"
 GRANT = "grant"
 
+NEEDS_GRANT = "needs-grant"
+"""The tag of a skill that runs only as an approved effect. No text is ever routed to one."""
+
 OWNER = "owner"
 """The approver who made the request. Any other approver is a role."""
 

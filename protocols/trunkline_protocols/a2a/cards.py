@@ -28,7 +28,7 @@ def build_card(
     }
     ours = {
         "uri": extension.URI,
-        "description": "Name a skill with skillId in a message's metadata. A data part is its input.",
+        "description": "A message's metadata may name a skillId. A data part is the input.",
         "params": {"skills": details},
     }
     card: Json = {

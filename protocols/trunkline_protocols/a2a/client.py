@@ -44,7 +44,7 @@ def http_error(peer: str, response: httpx.Response) -> errors.TrunklineError:
     """The error in a response, whether one of our services sent it or anything else did."""
     try:
         body = response.json()
-        return errors.from_kind(body["error"], body["message"])
+        return errors.from_kind(body["error"], str(body["message"]))
     except (ValueError, KeyError, TypeError):
         kind = errors.Unavailable if response.status_code in (502, 503, 504) else errors.Failed
         return kind(f"{peer} answered HTTP {response.status_code}")
@@ -61,7 +61,9 @@ def calling(peer: str) -> Iterator[None]:
             raise http_error(peer, cause.response) from None
         if not isinstance(cause, httpx.TransportError):
             raise errors.Failed(f"{peer} did not answer in A2A") from error
-        if isinstance(cause.__cause__, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+        if isinstance(
+            cause.__cause__, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError
+        ):
             raise errors.Unreachable(f"{peer} is unavailable: it accepts no connection") from error
         raise errors.Unavailable(f"{peer} is unavailable: it stopped answering") from error
     except sdk.A2AError as error:
@@ -73,7 +75,9 @@ def calling(peer: str) -> Iterator[None]:
 
 async def fetch_card(http: httpx.AsyncClient, peer: str, url: str) -> AgentCard:
     """The card at `url`, or under it, or at its origin."""
-    places = [url] if url.endswith(".json") else [url.rstrip("/") + CARD_PATH, urljoin(url, CARD_PATH)]
+    places = (
+        [url] if url.endswith(".json") else [url.rstrip("/") + CARD_PATH, urljoin(url, CARD_PATH)]
+    )
     with calling(peer):
         for place in dict.fromkeys(places):
             try:
@@ -85,33 +89,38 @@ async def fetch_card(http: httpx.AsyncClient, peer: str, url: str) -> AgentCard:
 
 
 class Remote:
-    """An agent elsewhere. Its streams end once the task has ended or is waiting for someone."""
+    """An agent elsewhere. `send` and `follow` end once the task has ended or is waiting."""
 
     def __init__(self, http: httpx.AsyncClient, name: str, card: AgentCard) -> None:
         self.name = name
         self._streams = card.capabilities.streaming
-        config = ClientConfig(httpx_client=http, supported_protocol_bindings=["JSONRPC", "HTTP+JSON"])
+        config = ClientConfig(
+            httpx_client=http, supported_protocol_bindings=["JSONRPC", "HTTP+JSON"]
+        )
         try:
             self._client = ClientFactory(config).create(card)
         except ValueError:
             raise errors.Invalid(f"{name}'s card offers neither JSON-RPC nor HTTP+JSON") from None
 
     @classmethod
-    def gateway(cls, http: httpx.AsyncClient, url: str) -> "Remote":
+    def gateway(cls, http: httpx.AsyncClient, url: str, name: str = "the gateway") -> "Remote":
         """A gateway's front door at this address, whichever address its card gives the public."""
-        return cls(http, "the gateway", build_card("gateway", "", "", url.rstrip("/") + "/", ()))
+        return cls(http, name, build_card("gateway", "", "", url.rstrip("/") + "/", ()))
 
     def send(self, request: SendMessageRequest, headers: Headers) -> AsyncGenerator[Event, None]:
         responses = self._client.send_message(request, context=_context(headers))
-        return self._until_settled(responses, answered=bool(request.message.task_id))
+        return self._until_settled(self._events(responses), answered=bool(request.message.task_id))
 
-    async def follow(self, task_id: str, headers: Headers) -> AsyncGenerator[Event, None]:
-        """What a task is doing now. An agent that cannot stream it gives one snapshot."""
+    def follow(self, task_id: str, headers: Headers) -> AsyncGenerator[Event, None]:
+        return self._until_settled(self.subscribe(task_id, headers), answered=False)
+
+    async def subscribe(self, task_id: str, headers: Headers) -> AsyncGenerator[Event, None]:
+        """A task and its updates, past any wait. An agent that cannot stream gives the task."""
         if self._streams:
             request = SubscribeToTaskRequest(id=task_id)
             responses = self._client.subscribe(request, context=_context(headers))
             with suppress(errors.Conflict):  # it has ended already
-                async with aclosing(self._until_settled(responses, answered=False)) as events:
+                async with aclosing(self._events(responses)) as events:
                     async for event in events:
                         yield event
                 return
@@ -127,26 +136,31 @@ class Remote:
             context = _context(headers, _QUICK_SECONDS)
             return await self._client.cancel_task(CancelTaskRequest(id=task_id), context=context)
 
-    async def _until_settled(
-        self, responses: AsyncIterator[StreamResponse], *, answered: bool
+    async def _events(
+        self, responses: AsyncIterator[StreamResponse]
     ) -> AsyncGenerator[Event, None]:
-        stale = None
         with calling(self.name):
             async with aclosing(cast(AsyncGenerator[StreamResponse, None], responses)):
                 async for response in responses:
-                    event = _event(response)
-                    # Some agents meet an answer with the task as it stood, still waiting.
-                    if answered and isinstance(event, Task) and reaches(event, WAITING):
-                        stale = event
-                        continue
-                    stale, answered = None, False
-                    yield event
-                    if reaches(event, SETTLED):
-                        # Reading to the end lets the connection be used again.
-                        with suppress(TimeoutError, A2AClientError):
-                            async with asyncio.timeout(0.1):
-                                await anext(responses, None)
-                        return
+                    yield _event(response)
+
+    async def _until_settled(
+        self, events: AsyncGenerator[Event, None], *, answered: bool
+    ) -> AsyncGenerator[Event, None]:
+        stale = None
+        async with aclosing(events):
+            async for event in events:
+                # Some agents meet an answer with the task as it stood, still waiting.
+                if answered and isinstance(event, Task) and reaches(event, WAITING):
+                    stale = event
+                    continue
+                stale, answered = None, False
+                yield event
+                if reaches(event, SETTLED):
+                    with suppress(TimeoutError, errors.TrunklineError):
+                        async with asyncio.timeout(0.1):
+                            await anext(events, None)  # at its end, the connection can be reused
+                    return
         if stale:
             yield stale
 

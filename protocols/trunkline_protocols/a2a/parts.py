@@ -3,7 +3,7 @@
 import hashlib
 import json
 import uuid
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from google.protobuf.json_format import MessageToDict, ParseDict
 from google.protobuf.message import Message as Proto
@@ -28,7 +28,16 @@ def derived_id(*sources: object) -> str:
 
 
 def to_json(proto: Proto) -> Json:
-    return MessageToDict(proto)
+    return cast(Json, _restored(MessageToDict(proto)))
+
+
+def _restored(value: Any) -> Any:
+    """Protobuf turns 3 into 3.0, and gives keys in an order that changes from run to run."""
+    if isinstance(value, dict):
+        return {key: _restored(item) for key, item in sorted(value.items())}
+    if isinstance(value, list):
+        return [_restored(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def from_json(kind: type[P], value: Json) -> P:

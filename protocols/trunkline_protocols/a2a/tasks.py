@@ -17,7 +17,7 @@ from trunkline_protocols.a2a import (
 )
 from trunkline_protocols.a2a.parts import agent_message, copy, text_of, to_json
 from trunkline_protocols.errors import Canceled, Failed, Refused, TrunklineError, from_kind
-from trunkline_protocols.extension import Json
+from trunkline_protocols.extension import CONTEXT, GRANT, Json
 
 __all__ = ["ENDED", "WAITING"]
 
@@ -58,22 +58,32 @@ def set_status(task: Task, new: TaskStatus) -> None:
         task.history.append(task.status.message)
     task.status.CopyFrom(new)
     if task.status.HasField("message"):
-        task.status.message.task_id = task.id
-        task.status.message.context_id = task.context_id
+        _address(task.status.message, task)
 
 
 def add_turn(task: Task, message: Message) -> None:
     """Put the caller's message in the history, and the task to work."""
     set_status(task, status(WORKING))
     task.history.append(message)
-    task.history[-1].task_id = task.id
-    task.history[-1].context_id = task.context_id
+    kept = task.history[-1]
+    _address(kept, task)
+    for private in (CONTEXT, GRANT):  # they are for one delivery, not for the record
+        kept.metadata.fields.pop(private, None)
 
 
-def status_event(task: Task, metadata: Json | None = None) -> TaskStatusUpdateEvent:
-    return TaskStatusUpdateEvent(
-        task_id=task.id, context_id=task.context_id, status=task.status, metadata=metadata
+def _address(message: Message, task: Task) -> None:
+    message.task_id, message.context_id = task.id, task.context_id
+
+
+def status_event(
+    task: Task, status: TaskStatus | None = None, metadata: Json | None = None
+) -> TaskStatusUpdateEvent:
+    event = TaskStatusUpdateEvent(
+        task_id=task.id, context_id=task.context_id, status=status or task.status, metadata=metadata
     )
+    if event.status.HasField("message"):
+        _address(event.status.message, task)
+    return event
 
 
 def artifact_event(task: Task, artifact: Artifact) -> TaskArtifactUpdateEvent:

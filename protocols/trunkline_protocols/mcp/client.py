@@ -59,10 +59,10 @@ class ToolClient:
             if holder is self._holder:
                 await self.close()
             raise Unavailable(f"the tool server of {self._name} stopped answering") from error
-        text = "\n".join(part.text for part in result.content if isinstance(part, TextContent))
         if result.is_error:
+            text = "\n".join(part.text for part in result.content if isinstance(part, TextContent))
             raise from_kind((result.meta or {}).get(ERROR_KIND), text)
-        return text or None if result.structured_content is None else result.structured_content
+        return result.structured_content["result"]
 
     async def close(self) -> None:
         holder, self._holder = self._holder, None

@@ -9,6 +9,7 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.server.transport_security import TransportSecuritySettings
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
+from pydantic import create_model
 from starlette.applications import Starlette
 
 from trunkline_protocols.errors import TrunklineError
@@ -25,7 +26,9 @@ class Tool:
     effect: EffectKind
 
 
-def tool_server(name: str, tools: Iterable[Tool], admit: Callable[[Tool, Any], object]) -> MCPServer:
+def tool_server(
+    name: str, tools: Iterable[Tool], admit: Callable[[Tool, Any], object]
+) -> MCPServer:
     """`admit` turns a call's envelope into the tool's first argument, or raises."""
     server = MCPServer(name, log_level=None)
     for tool in tools:
@@ -47,16 +50,21 @@ def _adapt(tool: Tool, admit: Callable[[Tool, Any], object]) -> Callable[..., Aw
     async def run(mcp_context: Context, **arguments: Any) -> Any:
         envelope = (mcp_context.request_context.meta or {}).get(ENVELOPE)
         try:
-            return await tool.function(admit(tool, envelope), **arguments)
+            return {"result": await tool.function(admit(tool, envelope), **arguments)}
         except TrunklineError as error:
             said = TextContent(type="text", text=str(error))
-            return CallToolResult(content=[said], is_error=True, _meta={ERROR_KIND: error.wire.kind})
+            return CallToolResult(
+                content=[said], is_error=True, _meta={ERROR_KIND: error.wire.kind}
+            )
 
     # The SDK builds the schemas from the signature, so `run` wears the function's.
     signature = inspect.signature(tool.function, eval_str=True)
     first, *rest = signature.parameters.values()
     parameters = [first.replace(name="mcp_context", annotation=Context), *rest]
-    run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    # Always `{"result": ...}`: the SDK wraps some types and not others, and a client cannot tell.
+    returns = Any if signature.return_annotation is signature.empty else signature.return_annotation
+    result = create_model("Result", result=(returns, ...))
+    run.__signature__ = inspect.Signature(parameters, return_annotation=result)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in parameters}
     run.__name__, run.__doc__ = tool.function.__name__, tool.function.__doc__
     return run

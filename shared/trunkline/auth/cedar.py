@@ -1,0 +1,83 @@
+"""A skill's JSON Schema as a Cedar type, and its input as a Cedar value.
+
+Cedar has no floats and no null, and reads some objects as entities. So input never reaches it
+as it came: only the fields that the schema types, each converted to that type.
+"""
+
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+from trunkline_protocols.errors import Invalid
+from trunkline_protocols.extension import Json
+
+_DECIMAL: Json = {"type": "Extension", "name": "decimal"}
+_SCALARS: dict[str, Json] = {
+    "string": {"type": "String"},
+    "integer": {"type": "Long"},
+    "boolean": {"type": "Boolean"},
+    "number": _DECIMAL,
+}
+_WANTED = {
+    "String": "text",
+    "Long": "a whole number",
+    "Boolean": "true or false",
+    "Extension": "a decimal number",
+    "Set": "a list",
+    "Record": "an object",
+}
+_DEEPEST = 6
+
+
+def input_type(schema: Json | None) -> Json:
+    """Every attribute is optional: the gateway may see text alone, or part of the input."""
+    found = _type(schema or {}, (schema or {}).get("$defs", {}), 0)
+    return found if found and found["type"] == "Record" else {"type": "Record", "attributes": {}}
+
+
+def _type(schema: Any, definitions: Json, depth: int) -> Json | None:
+    if not isinstance(schema, dict) or depth > _DEEPEST:
+        return None
+    if "$ref" in schema:
+        return _type(definitions.get(schema["$ref"].rpartition("/")[2]), definitions, depth + 1)
+    if "anyOf" in schema:
+        options = [option for option in schema["anyOf"] if option != {"type": "null"}]
+        return _type(options[0], definitions, depth) if len(options) == 1 else None
+    if schema.get("format") == "decimal":
+        return _DECIMAL
+    if schema.get("type") == "array":
+        element = _type(schema.get("items"), definitions, depth + 1)
+        return element and {"type": "Set", "element": element}
+    if schema.get("type") == "object":
+        fields = schema.get("properties", {}).items()
+        typed = {name: _type(field, definitions, depth + 1) for name, field in fields}
+        attributes = {name: kind | {"required": False} for name, kind in typed.items() if kind}
+        return {"type": "Record", "attributes": attributes}
+    return _SCALARS.get(str(schema.get("type")))
+
+
+def input_value(kind: Json, value: Any, path: str = "") -> Any:
+    """Raises rather than drop a mistyped field, which would slip past a rule about that field."""
+    match kind["type"], value:
+        case "Record", dict():
+            return {
+                name: input_value(attribute, value[name], f"{path}.{name}".lstrip("."))
+                for name, attribute in kind["attributes"].items()
+                if value.get(name) is not None
+            }
+        case "Set", list():
+            return [input_value(kind["element"], item, path) for item in value]
+        case ("String", str()) | ("Boolean", bool()):
+            return value
+        case "Long", int() if not isinstance(value, bool) and abs(value) < 2**63:
+            return value
+        case "Extension", str() | int() | float() if (number := _decimal(value)) is not None:
+            return number
+    raise Invalid(f"{path} must be {_WANTED[kind['type']]}")
+
+
+def _decimal(value: object) -> str | None:
+    try:
+        number = Decimal(str(value)).quantize(Decimal("0.0001"))
+    except InvalidOperation:
+        return None
+    return f"{number:f}" if number.is_finite() and abs(number) < 10**14 else None

@@ -1,0 +1,60 @@
+"""What each kind of token says. No kind passes for another, since their audiences differ."""
+
+from typing import Self
+
+from trunkline.auth.principal import Principal
+from trunkline_protocols.extension import Json, Value
+
+ISSUER = "trunkline"
+# A hop token's audience is an agent's name, and no name has a colon.
+GATEWAY_AUDIENCE = "trunkline:gateway"
+GRANT_AUDIENCE = "trunkline:grant"
+
+
+def principal_claims(principal: Principal) -> Json:
+    claims: Json = {"sub": principal.subject, "kind": principal.kind, "roles": principal.roles}
+    for agent in principal.chain:  # RFC 8693: the latest actor is outermost
+        claims["act"] = {"sub": agent} | ({"act": claims["act"]} if "act" in claims else {})
+    return claims
+
+
+def principal_of(claims: Json) -> Principal:
+    chain: list[str] = []
+    actor = claims.get("act")
+    while actor:
+        chain.insert(0, actor["sub"])
+        actor = actor.get("act")
+    return Principal(
+        subject=claims["sub"], kind=claims["kind"], roles=claims["roles"], chain=tuple(chain)
+    )
+
+
+class HopClaims(Value):
+    """The gateway's word to one service that this principal may run this one skill."""
+
+    principal: Principal
+    skill: str
+    root: str
+    """The task at the root of the call tree."""
+
+    def to_claims(self) -> Json:
+        return principal_claims(self.principal) | {"skill": self.skill, "root": self.root}
+
+    @classmethod
+    def from_claims(cls, claims: Json) -> Self:
+        return cls(principal=principal_of(claims), skill=claims["skill"], root=claims["root"])
+
+
+class GrantClaims(Value):
+    """The gateway's word that people approved the terms with this digest."""
+
+    sub: str
+    """The id of the principal whom the approval was for."""
+    jti: str
+    """The approval's id."""
+    root: str
+    holder: str
+    """The one agent that may make the effects."""
+    digest: str
+    deciders: dict[str, str]
+    """Who decided, by approver: "owner" or a role."""

@@ -1,0 +1,90 @@
+"""Default-deny Cedar policy for one agent. The gateway and the service each decide with it."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterable
+from functools import lru_cache
+
+import cedarpy
+
+from trunkline.auth.cedar import input_type, input_value
+from trunkline.auth.principal import Principal
+from trunkline_protocols.errors import Denied, Invalid
+from trunkline_protocols.extension import Json, SkillSpec
+
+log = logging.getLogger(__name__)
+_ENTITY_TYPES: Json = {"Role": {}, "User": {"memberOfTypes": ["Role"]}, "Agent": {}}
+
+
+def parse_policies(text: str, source: str) -> cedarpy.PolicySet:
+    try:
+        return cedarpy.PolicySet.from_str(text)
+    except ValueError as error:
+        raise Invalid(f"{source} is not valid Cedar: {error}") from None
+
+
+class Policy:
+    def __init__(self, agent: str, text: str, skills: Iterable[SkillSpec]) -> None:
+        """Skills are named in full, as `orders.status`."""
+        self._agent = agent
+        self._policies = parse_policies(text, f"the policy of {agent}")
+        skills = list(skills)
+        self._inputs = {skill.name: input_type(skill.input_schema) for skill in skills}
+        actions: Json = {"read": {}, "write": {}}
+        actions |= {skill.name: _action(skill, self._inputs[skill.name]) for skill in skills}
+        schema = {"": {"entityTypes": _ENTITY_TYPES, "actions": actions}}
+        self._schema = cedarpy.Schema.from_json_str(json.dumps(schema))
+
+    @staticmethod
+    @lru_cache(maxsize=4096)
+    def revision(text: str) -> str:
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+    def authorize(
+        self, principal: Principal, skill: str, input: Json | None = None, *, granted: bool = False
+    ) -> str:
+        """The rule that allows the call. Raises `Denied` if there is none, or on any doubt."""
+        who = {"type": principal.kind.title(), "id": principal.subject}
+        roles = [{"type": "Role", "id": role} for role in principal.roles]
+        request = {
+            "principal": who,
+            "action": {"type": "Action", "id": skill},
+            "resource": {"type": "Agent", "id": self._agent},
+            "context": {
+                "via": principal.via,
+                "chain": principal.chain,
+                "granted": granted,
+                "input": input_value(self._inputs[skill], input or {}),
+            },
+        }
+        entities = [{"uid": who, "attrs": {}, "parents": roles}]
+        result = cedarpy.is_authorized(request, self._policies, entities, self._schema)
+        found = result.diagnostics
+        rules = ", ".join(sorted(found.id_annotations_by_reason.get(r, r) for r in found.reasons))
+        if found.errors:  # Cedar skips a `forbid` that fails, and would then allow
+            log.error("policy for %s failed to evaluate: %s", skill, found.errors)
+            why = "a rule could not be evaluated"
+        elif result.allowed:
+            return rules
+        else:
+            why = f"rule {rules} forbids it" if rules else "no rule permits it"
+        caller = principal.subject + (f" (through {principal.via})" if principal.via else "")
+        raise Denied(f"{caller} may not use {skill}: {why}")
+
+
+def _action(skill: SkillSpec, input: Json) -> Json:
+    context = {
+        "via": {"type": "String"},
+        "chain": {"type": "Set", "element": {"type": "String"}},
+        "granted": {"type": "Boolean"},
+        "input": input,
+    }
+    return {
+        "memberOf": [{"id": skill.effect}],
+        "appliesTo": {
+            "principalTypes": ["User", "Agent"],
+            "resourceTypes": ["Agent"],
+            "context": {"type": "Record", "attributes": context},
+        },
+    }

@@ -1,0 +1,74 @@
+"""An agent: a name, some skills, and the tools that they use."""
+
+import os
+import sys
+from collections.abc import Awaitable, Callable, Sequence
+from importlib import import_module
+from typing import Any, TypeVar
+
+from trunkline.kit.skill import Skill, Understand
+from trunkline.kit.tools import Tools
+from trunkline_protocols.errors import Invalid
+from trunkline_protocols.extension import EffectKind
+
+F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
+
+
+class Agent:
+    def __init__(
+        self, name: str, description: str, *, tools: Tools | None = None, version: str = "1.0.0"
+    ) -> None:
+        self.name = name
+        self.description = description
+        self.version = version
+        self.tools = tools or Tools()
+        self.skills: dict[str, Skill] = {}
+
+    def skill(
+        self,
+        *,
+        effect: EffectKind,
+        examples: Sequence[str] = (),
+        name: str = "",
+        understand: Understand | None = None,
+        needs_grant: bool = False,
+    ) -> Callable[[F], F]:
+        """Publish `async def skill(call: Call, input: Model) -> Result`.
+
+        The gateway routes on the docstring and the `examples`. `understand` takes the input
+        from plain text, where the kit's own reading is not enough. With `needs_grant`, the
+        skill runs only as one of the effects that a person has approved.
+        """
+
+        def register(function: F) -> F:
+            skill = Skill(
+                function,
+                name or function.__name__,
+                effect,
+                tuple(examples),
+                understand,
+                needs_grant,
+            )
+            if skill.name in self.skills:
+                raise TypeError(f"{self.name} has two skills named {skill.name}")
+            self.skills[skill.name] = skill
+            return function
+
+        return register
+
+
+def load_agent(target: str) -> Agent:
+    """The agent that `MODULE:AGENT` names. The module may be in the working directory."""
+    module, _, attribute = target.partition(":")
+    if not (attribute and all(part.isidentifier() for part in module.split("."))):
+        raise Invalid(f"name the agent as MODULE:AGENT, such as shipping:agent, not {target!r}")
+    sys.path.insert(0, os.curdir)
+    try:
+        agent = getattr(import_module(module), attribute, None)
+    except ModuleNotFoundError as error:
+        raise Invalid(f"cannot load {target}: {error}") from None
+    if not isinstance(agent, Agent):
+        raise Invalid(f"cannot load {target}: {module} has no Agent named {attribute}")
+    if not agent.skills:
+        raise Invalid(f"{target} has no skills; add one with @{attribute}.skill")
+    return agent

@@ -1,0 +1,59 @@
+"""A kit agent as a web application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from trunkline import tracing
+from trunkline.auth.claims import HopClaims
+from trunkline.auth.middleware import Authenticate
+from trunkline.kit import tool_hosting
+from trunkline.kit.agent import Agent
+from trunkline.kit.runs import MIGRATIONS
+from trunkline.kit.service import Delivery, Service
+from trunkline.kit.settings import Settings
+from trunkline.kit.uplink import Uplink
+from trunkline.storage import Database
+from trunkline.web import application
+from trunkline_protocols.a2a import server
+from trunkline_protocols.a2a.cards import CARD_PATH, build_card, card_json
+from trunkline_protocols.a2a.client import http_client
+from trunkline_protocols.extension import PARENT_HEADER
+
+
+@asynccontextmanager
+async def agent_app(agent: Agent, settings: Settings, target: str) -> AsyncIterator[ASGIApp]:
+    skills = [
+        skill.spec.model_copy(update={"name": f"{settings.name}.{skill.name}"})
+        for skill in agent.skills.values()
+    ]
+
+    async def card(request: Request) -> Response:
+        url = str(request.base_url)
+        return JSONResponse(
+            card_json(build_card(settings.name, agent.description, agent.version, url, skills))
+        )
+
+    async def identify(token: str, request: HTTPConnection) -> Delivery:
+        return Delivery(
+            hop=HopClaims.from_claims(await uplink.verify(token)),
+            parent=request.headers.get(PARENT_HEADER, ""),
+            traceparent=tracing.child_of(request.headers.get(tracing.HEADER, "")),
+        )
+
+    async with (
+        tool_hosting.connect(agent.tools, settings, target) as tools,
+        Database.open(settings.data, "tasks", MIGRATIONS) as database,
+        http_client() as http,
+    ):
+        uplink = Uplink(http, settings, skills)
+        service = Service(agent, settings, database, uplink, tools)
+        app = application(
+            [*server.routes(service, "/"), Route(CARD_PATH, card)], lambda: uplink.trust
+        )
+        async with uplink.running(), service.running():
+            yield Authenticate(app, identify, public=r"/\.well-known/.*|/healthz|/readyz")

@@ -1,0 +1,75 @@
+"""The one durability mechanism: each turn of a write skill is a DBOS workflow.
+
+A workflow ends when its turn does, so a task that waits three days for a person holds no memory
+and polls nothing. The next turn is a new workflow that is handed the steps done so far.
+"""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+
+import sqlalchemy as sa
+from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID, WorkflowSerializationFormat
+
+from trunkline.background import stop
+from trunkline.kit.runs import Turn
+from trunkline.kit.steps import Recorder
+from trunkline.kit.turns import Outcome
+from trunkline.storage import Location
+from trunkline_protocols.errors import Unavailable
+from trunkline_protocols.extension import Json
+
+Play = Callable[[Turn, Recorder], Awaitable[Outcome]]
+Journal = Callable[[Turn], Awaitable[Outcome]]
+
+
+@asynccontextmanager
+async def open_journal(location: Location, play: Play) -> AsyncIterator[Journal]:
+    """DBOS is global, so a process can hold one journal. It resumes interrupted turns at once."""
+    playing: set[asyncio.Task[object]] = set()
+
+    @DBOS.workflow(name="turn", serialization_type=WorkflowSerializationFormat.PORTABLE)
+    async def workflow(turn: Json) -> Json:
+        task = asyncio.current_task()
+        assert task
+        playing.add(task)
+        task.add_done_callback(playing.discard)
+        return (await play(Turn.model_validate(turn), _record)).model_dump(mode="json")
+
+    async def journalled(turn: Turn) -> Outcome:
+        try:
+            with SetWorkflowID(f"{turn.task_id}/{turn.number}"):
+                handle = await DBOS.start_workflow_async(workflow, turn.model_dump(mode="json"))
+            return Outcome.model_validate(await handle.get_result(polling_interval_sec=0.1))
+        except sa.exc.OperationalError as error:
+            raise Unavailable(f"the journal of {location.service} is unavailable") from error
+
+    engine = location.engine("journal")
+    DBOS(
+        config={
+            "name": "trunkline",
+            "system_database_url": engine.url.render_as_string(hide_password=False),
+            "system_database_engine": engine,
+            "dbos_system_schema": location.schema("journal"),
+            "serializer": DBOSPortableJSONSerializer(),
+            # By default this is a hash of the source, and a deploy would strand running turns.
+            "application_version": "1",
+            "use_listen_notify": False,
+            "log_level": logging.getLevelName(max(logging.root.level, logging.ERROR)),
+        }
+    )
+    try:
+        DBOS.launch()
+        yield journalled
+    finally:
+        await stop(playing)  # before their clients close, which they would journal as failures
+        DBOS.destroy(destroy_registry=True)
+        engine.dispose()
+
+
+async def _record(name: str, attempt: Callable[[], Awaitable[Json]]) -> Json:
+    async def step() -> Json:
+        return await attempt()
+
+    return await DBOS.run_step_async({"name": name}, step)

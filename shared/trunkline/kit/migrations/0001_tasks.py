@@ -1,0 +1,31 @@
+"""Tasks, and the messages that they have received."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "tasks",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("owner", sa.Text, nullable=False),
+        sa.Column("context_id", sa.Text, nullable=False),
+        sa.Column("state", sa.Text, nullable=False),
+        sa.Column("updated_ns", sa.BigInteger, nullable=False),
+        sa.Column("version", sa.Integer, nullable=False),
+        sa.Column("task", sa.LargeBinary, nullable=False),
+        sa.Column("turn", sa.Text, nullable=False),
+        sa.Column("question", sa.Text),
+        sa.Index("tasks_by_owner", "owner", "updated_ns"),
+        sa.Index("tasks_by_context", "owner", "context_id"),
+        sa.Index("tasks_by_state", "state"),
+    )
+    op.create_table(
+        "receipts",
+        sa.Column("owner", sa.Text, primary_key=True),
+        sa.Column("message_id", sa.Text, primary_key=True),
+        sa.Column("task_id", sa.Text, nullable=False),
+    )

@@ -1,0 +1,54 @@
+"""What a service stores about each task, so that it can run the skill again after any wait."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from trunkline.auth.claims import HopClaims
+from trunkline.storage.columns import Model
+from trunkline.tasks.records import Layout, Record
+from trunkline_protocols.extension import Grant, Json, Value
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+
+
+class Question(Value):
+    """Why a turn stopped short of an end."""
+
+    key: str
+    """The step that the answer belongs to."""
+    text: str
+    data: Json | None = None
+    for_input: bool = False
+    """It is about the skill's input, so an answer's data part adds to that."""
+
+
+class Turn(Value):
+    """Everything that one run of a skill, from the top, depends on."""
+
+    task_id: str
+    number: int = 0
+    hop: HopClaims
+    parent: str
+    traceparent: str
+    text: str
+    given: Json
+    context: Json
+    grant: Grant | None = None
+    steps: dict[str, Json] = {}
+    """The answers so far and, in a write skill, the outcome of each step of earlier turns."""
+
+
+@dataclass(kw_only=True)
+class Run(Record):
+    turn: Turn
+    question: Question | None = None
+
+
+RUNS = Layout(
+    Run,
+    "tasks",
+    sa.Column("turn", Model(Turn), nullable=False),
+    sa.Column("question", Model(Question)),
+)

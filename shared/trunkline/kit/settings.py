@@ -1,0 +1,34 @@
+"""All that a service is told about the world."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from trunkline.storage import Location
+from trunkline_protocols.errors import Invalid
+
+
+@dataclass(frozen=True)
+class Settings:
+    name: str
+    gateway: str
+    secret: str = field(repr=False)
+    data: Location
+    tools: str = "in-process"
+    """Or "stdio", or the URL of the tool server."""
+
+    @classmethod
+    def from_environment(cls, default_name: str, *, needs: tuple[str, ...]) -> Self:
+        if missing := [variable for variable in needs if not os.environ.get(variable)]:
+            raise Invalid(f"set {' and '.join(missing)} in the environment")
+        name = os.environ.get("TRUNKLINE_NAME") or default_name
+        folder = Path(os.environ.get("TRUNKLINE_DATA") or f".trunkline/{name}").absolute()
+        gateway = os.environ.get("TRUNKLINE_GATEWAY", "").rstrip("/")
+        if gateway and not gateway.startswith(("http://", "https://")):
+            raise Invalid(f"TRUNKLINE_GATEWAY must be an http:// or https:// URL, not {gateway!r}")
+        tools = os.environ.get("TRUNKLINE_TOOLS") or "in-process"
+        if tools not in ("in-process", "stdio") and not tools.startswith(("http://", "https://")):
+            raise Invalid(f"TRUNKLINE_TOOLS must be in-process, stdio or a URL, not {tools!r}")
+        secret = os.environ.get("TRUNKLINE_SECRET", "")
+        return cls(name, gateway, secret, Location.from_environment(name, folder), tools)

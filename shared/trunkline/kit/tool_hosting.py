@@ -1,0 +1,54 @@
+"""Where a service's tool server runs. The tools and the skills are the same in each case."""
+
+import sys
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from starlette.requests import HTTPConnection
+from starlette.routing import Mount
+from starlette.types import ASGIApp
+
+from trunkline.auth.middleware import Authenticate
+from trunkline.auth.secrets import same_secret
+from trunkline.kit.settings import Settings
+from trunkline.kit.tools import Tools
+from trunkline.web import application
+from trunkline_protocols.errors import Unauthenticated
+from trunkline_protocols.mcp.client import ToolClient
+from trunkline_protocols.mcp.server import http_app
+
+
+@asynccontextmanager
+async def connect(tools: Tools, settings: Settings, target: str) -> AsyncIterator[ToolClient]:
+    """`target` is the agent as MODULE:AGENT, for a child process to load."""
+    async with AsyncExitStack() as stack:
+        if settings.tools == "in-process":
+            server = await stack.enter_async_context(tools._server(settings))
+            client = ToolClient.in_process(settings.name, server)
+        elif settings.tools == "stdio":
+            command = [sys.executable, "-m", "trunkline", "tools", target]
+            client = ToolClient.stdio(settings.name, command)
+        else:
+            client = ToolClient.http(settings.name, settings.tools, settings.secret)
+        stack.push_async_callback(client.close)
+        if settings.tools in ("in-process", "stdio"):  # ours to start, so fail now if it cannot
+            await client.connected()
+        yield client
+
+
+async def serve_stdio(tools: Tools, settings: Settings) -> None:
+    async with tools._server(settings) as server:
+        await server.run_stdio_async()
+
+
+@asynccontextmanager
+async def tools_app(tools: Tools, settings: Settings) -> AsyncIterator[ASGIApp]:
+    async def identify(token: str, request: HTTPConnection) -> None:
+        if not same_secret(token, settings.secret):
+            raise Unauthenticated(f"this tool server answers only {settings.name}")
+
+    async with tools._server(settings) as server:
+        app = application([], check_ready=lambda: None)
+        app.routes.append(Mount("/", http_app(server)))
+        async with server.session_manager.run():
+            yield Authenticate(app, identify, public="/healthz|/readyz")

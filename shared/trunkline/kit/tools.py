@@ -1,0 +1,75 @@
+"""A service's tools: the only code that touches its data."""
+
+import inspect
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from pydantic import ValidationError
+
+from trunkline.auth.principal import Principal
+from trunkline.kit.settings import Settings
+from trunkline_protocols.errors import Denied
+from trunkline_protocols.extension import EffectKind, Value
+from trunkline_protocols.mcp.server import MCPServer, Tool, tool_server
+
+Resource = TypeVar("Resource")
+F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
+
+
+class Envelope(Value):
+    """What the kit tells a tool beside its arguments, where no model or user can choose it."""
+
+    principal: Principal
+    effect: EffectKind
+    key: str
+
+
+@dataclass(frozen=True)
+class ToolUse(Generic[Resource]):
+    """A tool's first parameter."""
+
+    principal: Principal
+    key: str
+    """The same each time that this one step is tried. A write should happen once per key."""
+    resource: Resource
+
+
+class Tools:
+    def __init__(
+        self, resource: Callable[[Settings], AbstractAsyncContextManager[Any]] | None = None
+    ) -> None:
+        """`resource` opens what the tools share, such as a database, wherever they run."""
+        self._resource = resource or (lambda settings: nullcontext())
+        self._tools: dict[str, Tool] = {}
+
+    def tool(self, *, effect: EffectKind) -> Callable[[F], F]:
+        """Publish `async def name(use: ToolUse, ...)` as an MCP tool."""
+
+        def register(function: F) -> F:
+            name = function.__name__
+            is_async = inspect.iscoroutinefunction(function)
+            if not (is_async and inspect.signature(function).parameters):
+                raise TypeError(f"tool {name} must be `async def {name}(use: ToolUse, ...)`")
+            if name in self._tools:
+                raise TypeError(f"there are two tools named {name}")
+            self._tools[name] = Tool(function, effect)
+            return function
+
+        return register
+
+    @asynccontextmanager
+    async def _server(self, settings: Settings) -> AsyncIterator[MCPServer]:
+        async with self._resource(settings) as resource:
+
+            def admit(tool: Tool, sent: object) -> ToolUse[Any]:
+                try:
+                    envelope = Envelope.model_validate(sent)
+                except ValidationError:
+                    raise Denied("a tool must be told whom it is called for") from None
+                if tool.effect != "read" and envelope.effect != "write":
+                    raise Denied(f"a read skill cannot use the write tool {tool.function.__name__}")
+                return ToolUse(envelope.principal, envelope.key, resource)
+
+            yield tool_server(settings.name, self._tools.values(), admit)

@@ -1,0 +1,119 @@
+"""One turn of a skill: authorize, take the input, authorize again, run."""
+
+import logging
+from collections.abc import Callable
+
+from trunkline.auth.grants import check_grant
+from trunkline.kit.agent import Agent
+from trunkline.kit.call import Call, Stage
+from trunkline.kit.inputs import take_input
+from trunkline.kit.runs import Question, Turn
+from trunkline.kit.skill import Skill
+from trunkline.kit.steps import Pause, Recorder, Steps
+from trunkline.kit.uplink import Uplink
+from trunkline_protocols.a2a import Task, Update
+from trunkline_protocols.a2a.parts import artifact, to_json
+from trunkline_protocols.errors import Denied, Failed, NotFound, TrunklineError
+from trunkline_protocols.extension import Json, Provenance, Value
+from trunkline_protocols.mcp.client import ToolClient
+
+log = logging.getLogger(__name__)
+
+
+class Outcome(Value):
+    """How a turn ended: with a question, with an error, or with its result as the last artifact."""
+
+    artifacts: list[Json] = []
+    steps: dict[str, Json] = {}
+    question: Question | None = None
+    error: tuple[str, str] | None = None
+    """Its kind and its message."""
+
+
+class Turns:
+    def __init__(
+        self,
+        name: str,
+        agent: Agent,
+        uplink: Uplink,
+        tools: ToolClient,
+        publish: Callable[[str, Callable[[Task], Update]], None],
+    ) -> None:
+        self._name = name
+        self._agent = agent
+        self._uplink = uplink
+        self._tools = tools
+        self._publish = publish
+        self.playing: dict[str, Steps] = {}
+
+    def skill(self, full_name: str) -> Skill:
+        if skill := self._agent.skills.get(full_name.removeprefix(f"{self._name}.")):
+            return skill
+        raise NotFound(f"{self._name} has no skill {full_name}")
+
+    async def play(self, turn: Turn, record: Recorder | None = None) -> Outcome:
+        steps = self.playing[turn.task_id] = Steps(turn, record)
+        stage = None
+        ending: Json = {}
+        try:
+            skill = self.skill(turn.hop.skill)
+            stage = Stage(
+                turn,
+                skill.effect,
+                steps,
+                self._uplink,
+                self._tools,
+                lambda update: self._publish(turn.task_id, update),
+            )
+            await self._run(skill, stage)
+        except Pause as pause:
+            ending = {"question": pause.question, "steps": steps.kept}
+        except TrunklineError as error:
+            ending = {"error": (error.wire.kind, str(error))}
+        except Exception:
+            log.exception("%s failed in task %s", turn.hop.skill, turn.task_id)
+            fault = Failed(f"{turn.hop.skill} failed; its log has the details")
+            ending = {"error": (fault.wire.kind, str(fault))}
+        finally:
+            del self.playing[turn.task_id]
+        return Outcome(
+            artifacts=[to_json(each) for each in stage.artifacts] if stage else [], **ending
+        )
+
+    async def _run(self, skill: Skill, stage: Stage) -> None:
+        turn, call = stage.turn, Call(stage)
+        if turn.grant:
+            stage.granted = check_grant(
+                self._uplink.trust.verifier, turn.grant, turn.hop, turn.given
+            )
+        elif skill.needs_grant:
+            raise Denied(f"{turn.hop.skill} runs only with a grant")
+        await self._authorize(stage, turn.given)
+        try:
+            input = await take_input(skill, call, turn.given)
+        except Pause as pause:
+            raise Pause(pause.question.model_copy(update={"for_input": True})) from None
+        stage.input = input.model_dump(mode="json", by_alias=True)
+        await self._authorize(stage, stage.input)
+        stage.steps.committed = stage.granted is not None
+        text, data = await skill.run(call, input)
+        provenance = Provenance(
+            agent=self._name,
+            version=self._agent.version,
+            skill=turn.hop.skill,
+            tools=tuple(stage.tools_used),
+            sources=tuple(stage.sources),
+        )
+        metadata = {"provenance": provenance.model_dump(mode="json")}
+        stage.artifacts.append(artifact(stage.steps.key("result"), "result", text, data, metadata))
+
+    async def _authorize(self, stage: Stage, input: Json) -> None:
+        """Decided afresh each turn. As a step, a new policy cannot stop a turn half done."""
+        hop, granted = stage.turn.hop, stage.granted is not None
+
+        async def decide() -> str:
+            return self._uplink.trust.policy.authorize(
+                hop.principal, hop.skill, input, granted=granted
+            )
+
+        await stage.steps.run("authorize", stage.steps.key("authorize", stage.turn.number), decide)

@@ -1,0 +1,96 @@
+"""Running one of our processes: its port, its log, its folder, and stopping on request."""
+
+import asyncio
+import errno
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from trunkline_protocols.errors import Invalid
+
+LIFELINE = "TRUNKLINE_LIFELINE"
+"""Set by `up`, which holds the other end of standard input for as long as it lives."""
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            raise Invalid(f"port {port} is in use; choose another with --port") from None
+        raise Invalid(f"cannot listen on {host}:{port}: {error}") from None
+
+
+def local_url(host: str, port: int) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+@contextmanager
+def sole_use_of(folder: Path, *, wait: float) -> Iterator[None]:
+    """Two processes on one folder would each take up the other's tasks."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = filelock.FileLock(folder / "lock").acquire(timeout=wait)
+    except filelock.Timeout:
+        raise Invalid(f"{folder} is in use by another Trunkline process") from None
+    except OSError as error:
+        raise Invalid(f"cannot keep data in {folder}: {error.strerror}") from None
+    with lock:
+        yield
+
+
+def start_logging(name: str) -> None:
+    level = os.environ.get("TRUNKLINE_LOG", "warning").upper()
+    if level not in logging.getLevelNamesMapping():
+        raise Invalid("TRUNKLINE_LOG must be debug, info, warning or error")
+    logging.basicConfig(level=level, format=f"%(asctime)s {name} %(levelname)s %(message)s")
+    # These log a caller's mistake, or a stream that shutdown cut, with a whole traceback.
+    logging.getLogger("a2a.server.routes.jsonrpc_dispatcher").disabled = True
+    logging.getLogger("uvicorn.error").addFilter(_not_a_cancellation)
+
+
+def _not_a_cancellation(record: logging.LogRecord) -> bool:
+    return not (record.exc_info and record.exc_info[0] is asyncio.CancelledError)
+
+
+async def serve(app: AbstractAsyncContextManager[Any], listener: socket.socket) -> None:
+    """Open the app, serve it until SIGINT or SIGTERM, then close it."""
+    import uvicorn
+
+    class Server(uvicorn.Server):
+        def capture_signals(self) -> Any:
+            return nullcontext()  # uvicorn's would end the process before the app has closed
+
+    config = uvicorn.Config(
+        "",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=2,
+    )
+    server = Server(config)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, server.handle_exit)
+    if os.environ.pop(LIFELINE, None):
+        threading.Thread(target=_stop_at_end_of_input, daemon=True).start()
+    with listener:
+        async with app as config.app:
+            await server.serve([listener])
+
+
+def _stop_at_end_of_input() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    signal.raise_signal(signal.SIGTERM)

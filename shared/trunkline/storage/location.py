@@ -1,0 +1,58 @@
+"""Where a service keeps its databases."""
+
+import os
+import sqlite3
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import sqlalchemy as sa
+
+from trunkline_protocols.errors import Invalid
+
+SETTING = "TRUNKLINE_DATABASE"
+
+
+@dataclass(frozen=True)
+class Location:
+    """Files in the service's folder or, given a URL, schemas of its own in PostgreSQL."""
+
+    service: str
+    folder: Path
+    url: str = field(default="", repr=False)
+
+    def __post_init__(self) -> None:
+        if self.url and not self.url.startswith(("postgresql://", "postgres://")):
+            raise Invalid(f"{SETTING} must be a postgresql:// URL, or unset for SQLite")
+
+    @classmethod
+    def from_environment(cls, service: str, folder: Path) -> Self:
+        return cls(service, folder, os.environ.get(SETTING, ""))
+
+    def schema(self, name: str) -> str:
+        return f"{self.service}_{name}"
+
+    def engine(self, name: str) -> sa.Engine:
+        return self._postgres(name) if self.url else self._sqlite(name)
+
+    def _postgres(self, name: str) -> sa.Engine:
+        try:
+            url = sa.make_url(self.url).set(drivername="postgresql+psycopg")
+        except (sa.exc.ArgumentError, ValueError):
+            raise Invalid(f"{SETTING} is not a valid URL") from None
+        options = {"options": f'-c search_path="{self.schema(name)}"', "connect_timeout": 5}
+        return sa.create_engine(url, connect_args=options, pool_pre_ping=True, hide_parameters=True)
+
+    def _sqlite(self, name: str) -> sa.Engine:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        url = sa.URL.create("sqlite", database=str(self.folder / f"{name}.db"))
+        engine = sa.create_engine(url, connect_args={"timeout": 30}, hide_parameters=True)
+
+        @sa.event.listens_for(engine, "connect")
+        def configure(connection: sqlite3.Connection, _: object) -> None:
+            connection.isolation_level = "IMMEDIATE"
+            connection.execute("PRAGMA journal_mode=WAL")
+            connection.execute("PRAGMA synchronous=FULL")  # a commit must outlast a power cut
+            connection.execute("PRAGMA foreign_keys=ON")
+
+        return engine

@@ -1,0 +1,173 @@
+"""Tasks in a database, each with whatever else its keeper must remember."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Generic, TypeVar
+
+import sqlalchemy as sa
+
+from trunkline.storage.columns import Proto
+from trunkline_protocols.a2a import ListTasksRequest, ListTasksResponse, Message, Task
+from trunkline_protocols.a2a.tasks import ENDED, WAITING, state_name
+from trunkline_protocols.errors import Conflict, Invalid, NotFound
+
+_PAGE_SIZE = 50
+
+
+@dataclass(kw_only=True)
+class Record:
+    owner: str
+    task: Task
+    version: int = 0
+    """How many times it has been saved."""
+
+    @property
+    def id(self) -> str:
+        return self.task.id
+
+    @property
+    def ended(self) -> bool:
+        return self.task.status.state in ENDED
+
+    @property
+    def waiting(self) -> bool:
+        return self.task.status.state in WAITING
+
+    @property
+    def working(self) -> bool:
+        return not (self.ended or self.waiting)
+
+    def check_takes(self, answer: Message) -> None:
+        if answer.context_id and answer.context_id != self.task.context_id:
+            raise Invalid(f"task {self.id} is not in context {answer.context_id}")
+        if not self.waiting:
+            state = state_name(self.task.status.state)
+            raise Conflict(f"task {self.id} is {state}, and is not waiting for an answer")
+
+
+R = TypeVar("R", bound=Record)
+
+
+class Layout(Generic[R]):
+    """A table with a column for each field of a record, and a table of messages received."""
+
+    def __init__(self, record: type[R], name: str, *extra: sa.schema.SchemaItem) -> None:
+        self.record = record
+        self.fields = [field.name for field in fields(record)]
+        self.metadata = sa.MetaData()
+        self.table = sa.Table(
+            name,
+            self.metadata,
+            sa.Column("id", sa.Text, primary_key=True),
+            sa.Column("owner", sa.Text, nullable=False),
+            sa.Column("context_id", sa.Text, nullable=False),
+            sa.Column("state", sa.Text, nullable=False),
+            sa.Column("updated_ns", sa.BigInteger, nullable=False),
+            sa.Column("version", sa.Integer, nullable=False),
+            sa.Column("task", Proto(Task), nullable=False),
+            sa.Index(f"{name}_by_owner", "owner", "updated_ns"),
+            sa.Index(f"{name}_by_context", "owner", "context_id"),
+            sa.Index(f"{name}_by_state", "state"),
+            *extra,
+        )
+        self.receipts = sa.Table(
+            "receipts",
+            self.metadata,
+            sa.Column("owner", sa.Text, primary_key=True),
+            sa.Column("message_id", sa.Text, primary_key=True),
+            sa.Column("task_id", sa.Text, nullable=False),
+        )
+        self.select = sa.select(*(self.table.c[field] for field in self.fields))
+        self.by_id = self.select.where(self.table.c.id == sa.bindparam("key"))
+        self.lock = self.by_id.with_for_update()
+        self.insert = self.table.insert()
+        self.update = self.table.update().where(self.table.c.id == sa.bindparam("key"))
+
+
+class Records(Generic[R]):
+    """One transaction's view of the records."""
+
+    def __init__(self, db: sa.Connection, layout: Layout[R]) -> None:
+        self.db = db
+        self._layout = layout
+        self.moved: dict[str, R] = {}
+        """Those whose status has changed, to be announced once this commits."""
+
+    def exclusive(self, name: str) -> None:
+        """Lock something that is not one row. On SQLite a transaction has everything already."""
+        if self.db.dialect.name == "postgresql":
+            key = sa.func.hashtextextended(name, 0)
+            self.db.execute(sa.select(sa.func.pg_advisory_xact_lock(key)))
+
+    def get(self, task_id: str, owner: str | None = None, *, lock: bool = True) -> R:
+        query = self._layout.lock if lock else self._layout.by_id
+        row = self.db.execute(query, {"key": task_id}).mappings().first()
+        if row is None or owner not in (None, row["owner"]):
+            raise NotFound(f"task {task_id} not found")
+        return self._layout.record(**row)
+
+    def where(self, *conditions: sa.ColumnElement[bool]) -> list[R]:
+        """Oldest first."""
+        query = self._layout.select.where(*conditions).order_by(self._layout.table.c.updated_ns)
+        return [self._layout.record(**row) for row in self.db.execute(query).mappings()]
+
+    def save(self, record: R, *, moved: bool = True) -> None:
+        record.version += 1
+        row: dict[str, Any] = {field: getattr(record, field) for field in self._layout.fields}
+        row["context_id"] = record.task.context_id
+        row["state"] = state_name(record.task.status.state)
+        row["updated_ns"] = record.task.status.timestamp.ToNanoseconds()
+        if record.version == 1:
+            self.db.execute(self._layout.insert, row | {"id": record.id})
+        else:
+            self.db.execute(self._layout.update, row | {"key": record.id})
+        if moved:
+            self.moved[record.id] = record
+
+    def received(self, owner: str, message_id: str) -> str | None:
+        """The task that this message has already gone to, if it is a repeat."""
+        receipts = self._layout.receipts.c
+        mine = (receipts.owner == owner) & (receipts.message_id == message_id)
+        self.exclusive(f"{owner} {message_id}")
+        found: str | None = self.db.scalar(sa.select(receipts.task_id).where(mine))
+        return found
+
+    def receive(self, owner: str, message_id: str, task_id: str) -> None:
+        receipt = {"owner": owner, "message_id": message_id, "task_id": task_id}
+        self.db.execute(self._layout.receipts.insert(), receipt)
+
+    def page(
+        self, owner: str, query: ListTasksRequest, *conditions: sa.ColumnElement[bool]
+    ) -> ListTasksResponse:
+        """One owner's tasks, latest first."""
+        c = self._layout.table.c
+        wanted = [c.owner == owner, *conditions]
+        if query.context_id:
+            wanted.append(c.context_id == query.context_id)
+        if query.status:
+            wanted.append(c.state == state_name(query.status))
+        if query.HasField("status_timestamp_after"):
+            after = query.status_timestamp_after.ToNanoseconds()
+            wanted.append(c.updated_ns >= max(0, min(after, 2**63 - 1)))
+        total = self.db.scalar(sa.select(sa.func.count()).where(*wanted))
+        if query.page_token:
+            wanted.append(sa.tuple_(c.updated_ns, c.id) < _position(query.page_token))
+        size = query.page_size or _PAGE_SIZE
+        latest = sa.select(c.task, c.updated_ns, c.id).order_by(c.updated_ns.desc(), c.id.desc())
+        rows = self.db.execute(latest.where(*wanted).limit(size + 1)).all()
+        tasks = [row.task for row in rows[:size]]
+        if not query.include_artifacts:
+            for task in tasks:
+                task.ClearField("artifacts")
+        token = f"{rows[size - 1].updated_ns}_{rows[size - 1].id}" if len(rows) > size else ""
+        return ListTasksResponse(
+            tasks=tasks, next_page_token=token, page_size=size, total_size=total
+        )
+
+
+def _position(page_token: str) -> tuple[int, str]:
+    updated_ns, _, task_id = page_token.partition("_")
+    if not (
+        updated_ns.isdecimal() and len(updated_ns) < 20 and int(updated_ns) < 2**63 and task_id
+    ):
+        raise Invalid("pageToken is not one that this agent gave out")
+    return int(updated_ns), task_id
