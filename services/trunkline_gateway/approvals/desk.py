@@ -1,0 +1,180 @@
+"""An approval's life. Each method runs in one transaction, with what it causes to be delivered."""
+
+import time
+
+from trunkline.auth.claims import GRANT_AUDIENCE, GrantClaims
+from trunkline.auth.principal import Principal
+from trunkline.auth.tokens import Issuer
+from trunkline.fleet.model import Approvals
+from trunkline_gateway.approvals import store
+from trunkline_gateway.approvals.delivery import close, resume, show, waiting_on
+from trunkline_gateway.approvals.store import Request
+from trunkline_gateway.approvals.wording import verdict
+from trunkline_gateway.authorize import authorize_again
+from trunkline_gateway.hops import Hop, Hops, current
+from trunkline_gateway.registry import Member, Registry
+from trunkline_protocols.a2a import Message
+from trunkline_protocols.a2a.parts import input_of, named_part, new_id, text_of
+from trunkline_protocols.errors import Conflict, Denied, Failed, Invalid, NotFound, Refused
+from trunkline_protocols.extension import OWNER, Approval, Grant, Terms
+
+_EXPIRED = "The approval expired before it was given. Nothing was changed."
+
+
+class Desk:
+    def __init__(self, settings: Approvals, registry: Registry, issuer: Issuer) -> None:
+        self._settings = settings
+        self._registry = registry
+        self._issuer = issuer
+
+    def meet(self, hops: Hops, hop: Hop) -> None:
+        """An agent has paused: with a proposal, for an approval beneath it, or just to ask."""
+        asked = hop.task.status.message
+        part = named_part(asked, "approval", Approval)
+        answered, hop.approval_id = hop.approval_id, None
+        if part and not part.id:
+            if hop.effect == "read":
+                raise Denied(f"{hop.skill} only reads, so it cannot ask for an approval")
+            terms = Terms(action=hop.skill, input=part.input, effects=part.effects)
+            return show(hop, self._open(hops, hop, terms, text_of(asked), part.approver))
+        tree = store.where(hops.db, store.column.root_id == hop.root_id)
+        beneath = [request for request in tree if hop.id in request.path]
+        named = [request for request in beneath if part and request.id == part.id]
+        pending = [request for request in beneath if request.state == "pending"]
+        request = next(iter(named or pending), None)
+        if request and request.state == "pending":
+            show(hop, request)  # in our words: the agents between cannot change what is asked
+        elif request and request.id != answered:
+            resume(hop, request)  # it was decided before this hop had paused
+        elif part:
+            raise Failed(f"{hop.agent} is waiting for an approval that is not open")
+        return None
+
+    def hold_if_required(self, hops: Hops, hop: Hop, member: Member) -> None:
+        """The fleet file can require an approval for a skill that would never ask."""
+        overlays = member.entry.skills
+        short = hop.skill.removeprefix(f"{hop.agent}.")
+        applying = overlays.values() if member.foreign else [overlays.get(short)]
+        needed = {overlay.approval for overlay in applying if overlay and overlay.approval}
+        if not needed:
+            return
+        if len(roles := needed - {OWNER}) > 1:
+            raise Denied(f"{hop.agent} is approved as a whole, but its skills name several roles")
+        assert hop.outbox
+        text, input = text_of(hop.outbox.message), input_of(hop.outbox.message) or {}
+        terms = Terms(action=hop.skill, input={"text": text, "data": input} if text else input)
+        summary = f"Send this to {hop.skill}? {terms.model_dump_json(include={'input'})[9:-1]}"
+        show(hop, self._open(hops, hop, terms, summary, roles.pop() if roles else OWNER))
+
+    def hear(self, hops: Hops, hop: Hop, answer: Message) -> None:
+        """The owner has written, in person, on a task that shows an approval."""
+        request, said = self._request(hops, hop.approval_id or ""), verdict(answer)
+        show(hop, request, "" if said is not None else "Sorry, I need a plain yes or no.")
+        hops.save(hop)
+        if request.overdue:
+            close(hops, request, "expired", _EXPIRED)
+        elif said is False:  # the owner may also withdraw while a role is awaited
+            close(hops, request, "denied", "You said no. Nothing was changed.")
+        elif said and request.may_decide(hop.principal):
+            self._approve(hops, request, hop.principal)
+
+    def decide(self, hops: Hops, approval_id: str, person: Principal, approve: bool) -> Request:
+        request = self._request(hops, approval_id)
+        if not (person.id == request.requester or request.approver in set(person.roles) - {OWNER}):
+            raise NotFound(f"approval {approval_id} not found")
+        if not request.may_decide(person):
+            who = "its owner" if request.approver == OWNER else f"another {request.approver}"
+            raise Denied(f"this approval is for {who} to decide, with their own token")
+        if request.state != "pending" or request.overdue:
+            state = "expired" if request.state == "pending" else request.state
+            raise Conflict(f"approval {approval_id} is {state} already")
+        if approve:
+            self._approve(hops, request, person)
+        else:
+            who = "You" if request.approver == OWNER else f"A {request.approver}"
+            close(hops, request, "denied", f"{who} denied it. Nothing was changed.")
+        return request
+
+    def commit(self, hops: Hops, approval_id: str, asker: Hop) -> Grant:
+        """From here the grant cannot expire, and its hop cannot be cancelled."""
+        hop, request = current(hops, asker), self._request(hops, approval_id)
+        if request.hop_id != hop.id or hop.ended:
+            raise NotFound(f"approval {approval_id} not found")
+        if request.state == "approved" and request.overdue:
+            raise Refused("The approval expired before it could be used. Nothing was changed.")
+        if request.state not in ("approved", "committed"):
+            raise Denied(f"approval {approval_id} is {request.state}, so there is no grant")
+        request.state, hop.committed = "committed", True
+        store.save(hops.db, request)
+        hops.save(hop, moved=False)
+        claims = GrantClaims(
+            sub=request.requester,
+            jti=request.id,
+            root=request.root_id,
+            holder=hop.agent,
+            digest=request.terms.digest,
+            deciders=request.deciders,
+        )
+        token = self._issuer.sign(GRANT_AUDIENCE, claims.model_dump(), seconds=None)
+        return Grant(token=token, terms=request.terms)
+
+    def expire(self, hops: Hops, approval_id: str) -> None:
+        request = self._request(hops, approval_id)
+        if request.state == "pending":
+            close(hops, request, "expired", _EXPIRED)
+
+    def withdraw(self, hops: Hops, hop: Hop) -> None:
+        """The hop has ended, so nobody need decide what it asked."""
+        request = self._request(hops, hop.approval_id) if hop.approval_id else None
+        if request and request.state == "pending" and request.hop_id == hop.id:
+            close(hops, request, "withdrawn", "The request was cancelled. Nothing was changed.")
+
+    def _open(self, hops: Hops, hop: Hop, terms: Terms, summary: str, approver: str) -> Request:
+        role = None if approver == OWNER else approver
+        first = OWNER if hop.principal.kind == "user" else role
+        if first is None:
+            raise Denied(f"{hop.skill} needs a person's approval, and this call is for no person")
+        if not approver.isprintable():
+            raise Invalid("an approver's name must be printable")
+        request = Request(
+            id=new_id(),
+            hop_id=hop.id,
+            root_id=hop.root_id,
+            path=hop.path,
+            requester=hop.principal.id,
+            terms=terms,
+            summary=summary,
+            approver=first,
+            role=role,
+            expires_ns=time.time_ns() + int(self._settings.expire_seconds * 1e9),
+        )
+        store.save(hops.db, request)
+        return request
+
+    def _approve(self, hops: Hops, request: Request, person: Principal) -> None:
+        asker = hops.get(request.hop_id)
+        if person.id == request.requester:  # their roles now, not when they asked
+            asker.principal = asker.principal.model_copy(update={"roles": person.roles})
+            hops.save(asker, moved=False)
+        try:
+            authorize_again(asker, self._registry.member(asker.agent))
+        except Denied as denial:
+            return close(hops, request, "denied", str(denial))
+        request.deciders[request.approver] = person.subject
+        if request.role in (None, request.approver):
+            return close(hops, request, "approved")
+        request.approver, request.announced = request.role or OWNER, False
+        store.save(hops.db, request)
+        for hop in waiting_on(hops, request):
+            show(hop, request)
+            hops.save(hop)
+        return None
+
+    def _request(self, hops: Hops, approval_id: str) -> Request:
+        """With its call tree locked."""
+        this = store.column.id == approval_id
+        found = store.where(hops.db, this) if approval_id.isprintable() else []
+        if not found:
+            raise NotFound(f"approval {approval_id} not found")
+        hops.exclusive(found[0].root_id)
+        return store.where(hops.db, this)[0]

@@ -1,0 +1,136 @@
+"""The agents of the fleet, as their cards and their entries in the fleet file describe them."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+import httpx
+import sqlalchemy as sa
+
+from trunkline.auth.policy import Policy
+from trunkline.background import in_background
+from trunkline.fleet.model import Entry, Fleet, variable
+from trunkline.fleet.policies import policy_texts
+from trunkline.storage import Database
+from trunkline.storage.columns import Proto
+from trunkline_gateway.cards import dialled, overlaid_skills
+from trunkline_gateway.hops import HOPS
+from trunkline_protocols.a2a import AgentCard
+from trunkline_protocols.a2a.cards import speaks_extension
+from trunkline_protocols.a2a.client import Remote, fetch_card
+from trunkline_protocols.errors import Invalid, NotFound, TrunklineError, Unreachable
+from trunkline_protocols.extension import SkillSpec
+
+log = logging.getLogger(__name__)
+_REFRESH_SECONDS = 10
+
+CARDS = sa.Table(
+    "cards",
+    HOPS.metadata,
+    sa.Column("agent", sa.Text, primary_key=True),
+    sa.Column("card", Proto(AgentCard), nullable=False),
+)
+
+
+@dataclass(frozen=True)
+class Member:
+    """An agent whose card we have."""
+
+    name: str
+    entry: Entry
+    card: AgentCard
+    skills: dict[str, SkillSpec]
+    policy: Policy
+    remote: Remote
+
+    @property
+    def foreign(self) -> bool:
+        """It may ignore the named skill, and may run a repeated message twice."""
+        return not speaks_extension(self.card)
+
+
+@dataclass(frozen=True)
+class Address:
+    url: str
+    secret: str = field(repr=False)
+
+
+class Registry:
+    def __init__(self, fleet: Fleet, database: Database, http: httpx.AsyncClient) -> None:
+        self.entries = fleet.agents
+        self.addresses = {name: _address(name, entry) for name, entry in fleet.agents.items()}
+        self.policies = policy_texts(fleet)
+        self.members: dict[str, Member] = {}
+        self.answering: dict[str, bool] = {}
+        """Whether each served its card when last asked. It is absent until first asked."""
+        self.changed = asyncio.Event()
+        self._database = database
+        self._http = http
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Starts from the last cards seen, so that an agent that is down is still routed to."""
+        for name, card in await self._database.run(lambda db: db.execute(CARDS.select()).all()):
+            try:
+                if name in self.entries:
+                    self._admit(name, card)
+            except TrunklineError as error:
+                log.warning("ignoring the last card of %s: %s", name, error)
+        async with in_background(*map(self._watch, self.entries)):
+            yield
+
+    def member(self, name: str) -> Member:
+        if name not in self.entries:
+            raise NotFound(f"unknown agent {name!r}")
+        if name not in self.members:
+            raise Unreachable(f"{name} is unavailable: the gateway has no card from it yet")
+        return self.members[name]
+
+    def owner_of(self, skill: str) -> Member:
+        member = self.member(skill.partition(".")[0])
+        if skill not in member.skills:
+            raise NotFound(f"unknown skill {skill!r}; {member.name}'s card lists its skills")
+        return member
+
+    def _admit(self, name: str, card: AgentCard) -> None:
+        entry = self.entries[name]
+        skills = overlaid_skills(name, card, entry)
+        policy = Policy(name, self.policies[name], skills.values())
+        remote = Remote(self._http, name, dialled(card, self.addresses[name].url))
+        self.members[name] = Member(name, entry, card, skills, policy, remote)
+        self.changed.set()
+
+    async def _watch(self, name: str) -> None:
+        trouble, pause = "", 0.05
+        while True:
+            try:
+                card = await fetch_card(self._http, name, self.addresses[name].url)
+                if name not in self.members or card != self.members[name].card:
+                    self._admit(name, card)
+                    await self._database.run(_keep_card, name, card)
+                self.answering[name], trouble, pause = True, "", _REFRESH_SECONDS
+            except TrunklineError as error:
+                starting = isinstance(error, Unreachable) and not self.answering.get(name)
+                if str(error) != trouble and not starting:
+                    log.warning("no usable card: %s", error)
+                pause = min(pause * 1.1, _REFRESH_SECONDS) if trouble else 0.1
+                self.answering[name], trouble = False, str(error)
+            await asyncio.sleep(pause)
+
+
+def _address(name: str, entry: Entry) -> Address:
+    url = entry.url or os.environ.get(variable(name, "URL"), "")
+    secret = os.environ.get(variable(name, "SECRET"), "")
+    secret = entry.secret.get_secret_value() if entry.secret else secret
+    if entry.run and not (url and secret):
+        wanted = f"{variable(name, 'URL')} and {variable(name, 'SECRET')}"
+        raise Invalid(f"set {wanted}, or start {name} with `trunkline up`")
+    return Address(url, secret)
+
+
+def _keep_card(db: sa.Connection, name: str, card: AgentCard) -> None:
+    if not db.execute(CARDS.update().where(CARDS.c.agent == name).values(card=card)).rowcount:
+        db.execute(CARDS.insert().values(agent=name, card=card))

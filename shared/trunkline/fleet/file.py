@@ -1,0 +1,102 @@
+"""Reading a fleet file."""
+
+import os
+import re
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from trunkline.fleet.model import Fleet
+from trunkline_protocols.errors import Invalid, explain
+from trunkline_protocols.extension import Json
+
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_ADDED_TO = ("policies", "rules")
+
+
+def find_fleet(name: str, folder: Path = Path()) -> Path:
+    """A file or, if there is none of that name, a fleet that an installed package bundles."""
+    if (folder / name).is_file():
+        return (folder / name).absolute()
+    bundled = entry_points(group="trunkline.fleets")
+    if name in bundled.names:
+        return Path(bundled[name].load())
+    raise Invalid(f"no fleet file {name}, and no such bundled fleet ({', '.join(bundled.names)})")
+
+
+def load_fleet(path: Path) -> Fleet:
+    try:
+        return Fleet.model_validate(_read(path, ()))
+    except ValidationError as error:
+        raise Invalid(f"{path}: {explain(error)}") from None
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            return yaml.load(file, _StrictLoader)
+    except OSError as error:
+        raise Invalid(f"cannot read {path}: {error.strerror}") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise Invalid(f"{path}{line}: {error.problem}") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise Invalid(f"{path} is not YAML text in UTF-8: {str(error).splitlines()[0]}") from None
+
+
+class _StrictLoader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        """YAML would keep the second of two equal keys, and lose the first in silence."""
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value in seen:
+                raise yaml.MarkedYAMLError(None, None, f"{key.value} is here twice", key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def _read(path: Path, extending: tuple[Path, ...]) -> Json:
+    if path.resolve() in extending:
+        raise Invalid(f"{path} extends itself")
+    raw = read_yaml(path)
+    if not isinstance(raw, dict):
+        raise Invalid(f"{path} must be a mapping with `agents:` in it")
+    fleet: Json = _resolved(raw, path)
+    if (base := fleet.pop("extends", None)) is None:
+        return fleet
+    return _merged(_read(find_fleet(str(base), path.parent), (*extending, path.resolve())), fleet)
+
+
+def _resolved(value: Any, path: Path, key: object = None) -> Any:
+    """With `${NAME}` read from the environment, and policy files found beside this one."""
+
+    def from_environment(match: re.Match[str]) -> str:
+        found = os.environ.get(match[1]) or match[2]
+        if found is None:
+            raise Invalid(f"{path} uses {match[0]}, which is not set in the environment")
+        return found
+
+    if isinstance(value, dict):
+        return {name: _resolved(item, path, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_resolved(item, path, key) for item in value]
+    if isinstance(value, str):
+        value = _VARIABLE.sub(from_environment, value)
+        return path.parent / value if key == "policies" else value
+    return value
+
+
+def _merged(base: Json, over: Json) -> Json:
+    merged = dict(base)
+    if "url" in over and "run" in base:  # the agent has moved elsewhere
+        merged = {key: value for key, value in base.items() if key not in ("run", "tools", "env")}
+    for key, value in over.items():
+        if isinstance(value, dict) and isinstance(base.get(key), dict):
+            value = _merged(base[key], value)
+        elif key in _ADDED_TO and isinstance(value, list) and isinstance(base.get(key), list):
+            value = value + base[key]
+        merged[key] = value
+    return merged

@@ -1,0 +1,123 @@
+"""Running a whole fleet on this machine, one process for each service."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from pathlib import Path
+
+import httpx
+
+from trunkline.auth.principal import Principal
+from trunkline.background import in_background
+from trunkline.fleet.file import find_fleet, load_fleet
+from trunkline.fleet.folder import FleetFolder
+from trunkline.fleet.model import GATEWAY, Fleet, variable
+from trunkline.fleet.policies import policy_texts
+from trunkline.fleet.process import Process
+from trunkline.serving import listen, local_url, sole_use_of
+from trunkline_protocols.errors import Unavailable
+
+log = logging.getLogger(__name__)
+_LOOPBACK = "127.0.0.1"
+_START_SECONDS = 120
+
+
+@asynccontextmanager
+async def running_fleet(name: str, data: Path, host: str, port: int) -> AsyncIterator[str]:
+    """Gives the gateway's URL once every service is healthy. Port 0 is any free port."""
+    path = find_fleet(name)
+    fleet = load_fleet(path)
+    policy_texts(fleet)  # a bad file or a busy port must stop us before anything is written
+    async with AsyncExitStack() as stack:
+        with listen(host, port) as reserved:
+            port = reserved.getsockname()[1]
+            stack.enter_context(sole_use_of(data, wait=0.5))
+            folder = FleetFolder(data)
+            modules = path.parent if path.name == Path(name).name else None  # not if bundled
+            processes = _plan(fleet, path, modules, folder, host, port)
+
+        async def stop_all() -> None:
+            await asyncio.gather(*(process.stop() for process in processes))
+
+        stack.push_async_callback(stop_all)
+        for process in processes:
+            await process.start()
+        await _until_ready(fleet, processes, folder)
+        async with in_background(*(process.keep_running() for process in processes)):
+            yield processes[0].url
+
+
+def _plan(
+    fleet: Fleet, path: Path, modules: Path | None, folder: FleetFolder, host: str, port: int
+) -> list[Process]:
+    arguments = ["gateway", str(path), "--host", host, "--port", str(port)]
+    gateway = Process(GATEWAY, local_url(host, port), arguments, {})
+    gateway.environment["TRUNKLINE_DATA"] = str(folder.of(GATEWAY))
+    processes = [gateway]
+    with ExitStack() as taken:  # held together, so that no two are the same
+
+        def add(name: str, command: list[str], environment: dict[str, str]) -> str:
+            free = taken.enter_context(listen(_LOOPBACK, 0)).getsockname()[1]
+            url = local_url(_LOOPBACK, free)
+            processes.append(Process(name, url, [*command, "--port", str(free)], environment))
+            return url
+
+        for name, entry in fleet.agents.items():
+            if entry.run is None:
+                continue
+            secret = entry.secret.get_secret_value() if entry.secret else folder.secret(name)
+            environment = entry.env | {
+                "TRUNKLINE_GATEWAY": gateway.url,
+                "TRUNKLINE_NAME": name,
+                "TRUNKLINE_SECRET": secret,
+                "TRUNKLINE_DATA": str(folder.of(name)),
+            }
+            if modules:
+                paths = [str(modules), os.environ.get("PYTHONPATH", "")]
+                environment.setdefault("PYTHONPATH", os.pathsep.join(filter(None, paths)))
+            if entry.tools == "http":
+                url = add(f"the tool server of {name}", ["tools", entry.run], dict(environment))
+                environment["TRUNKLINE_TOOLS"] = f"{url}/mcp"
+            elif entry.tools:
+                environment["TRUNKLINE_TOOLS"] = entry.tools
+            gateway.environment[variable(name, "URL")] = add(
+                name, ["serve", entry.run], environment
+            )
+            gateway.environment[variable(name, "SECRET")] = secret
+    return processes
+
+
+async def _until_ready(fleet: Fleet, processes: list[Process], folder: FleetFolder) -> None:
+    deadline = asyncio.get_running_loop().time() + _START_SECONDS
+    starting = list(processes)
+    async with httpx.AsyncClient(trust_env=False, timeout=1) as http:
+        while True:
+            for process in processes:
+                if process.exit_code is not None:
+                    raise Unavailable(f"{process.name} could not start; its own error is above")
+            late = [process.name for process in starting]
+            with suppress(httpx.HTTPError):
+                while starting and (await http.get(f"{starting[0].url}/readyz")).is_success:
+                    starting.pop(0)
+                if not starting and not (late := await _unknown(http, fleet, processes[0], folder)):
+                    return
+            if asyncio.get_running_loop().time() > deadline:
+                raise Unavailable(f"not ready after {_START_SECONDS} s: {', '.join(late)}")
+            await asyncio.sleep(0.1)
+
+
+async def _unknown(
+    http: httpx.AsyncClient, fleet: Fleet, gateway: Process, folder: FleetFolder
+) -> list[str]:
+    """The agents that the gateway cannot route to yet. We do not wait for a dead `url:`."""
+    token = folder.issuer().bearer(Principal(subject="up", roles=("operator",)), 60)
+    response = await http.get(f"{gateway.url}/agents", headers={"Authorization": f"Bearer {token}"})
+    health = {agent["name"]: agent["health"] for agent in response.raise_for_status().json()}
+    elsewhere = {name for name, entry in fleet.agents.items() if entry.url}
+    down = [name for name in elsewhere if health[name] == "down"]
+    unknown = [name for name in fleet.agents if health[name] != "up" and name not in down]
+    if down and not unknown:
+        log.warning("starting without %s: no card at its url", ", ".join(down))
+    return unknown
