@@ -1,0 +1,59 @@
+"""`trunkline approvals`."""
+
+import asyncio
+import json
+from typing import Annotated, Any, Literal
+from urllib.parse import quote
+
+import typer
+
+from trunkline.cli.options import DEFAULT_DATA, AsJson, Data, GatewayUrl, Roles, Token, User
+from trunkline.cli.output import say
+from trunkline_protocols.errors import Invalid
+
+
+def approvals(
+    action: Annotated[Literal["list", "approve", "deny"], typer.Argument()] = "list",
+    id: Annotated[str, typer.Argument(help="The approval to decide.")] = "",
+    user: User = None,
+    role: Roles = None,
+    as_json: AsJson = False,
+    token: Token = None,
+    gateway: GatewayUrl = None,
+    data: Data = DEFAULT_DATA,
+) -> None:
+    """List what waits for your decision, or decide it. With --as, the default role is manager."""
+    from trunkline.cli.connection import connect
+
+    if (action == "list") == bool(id):
+        raise Invalid("use `approvals list`, `approvals approve ID` or `approvals deny ID`")
+
+    async def call() -> Any:
+        async with connect(data, gateway, user, role or ["manager"], token) as connection:
+            if action == "list":
+                return await connection.api("GET", "/api/approvals?detail=true")
+            path = f"/api/approvals/{quote(id, safe='')}"
+            return await connection.api("POST", path, json={"decision": action})
+
+    result = asyncio.run(call())
+    if as_json:
+        print(json.dumps(result, indent=2))
+    elif action == "list":
+        say("\n\n".join(map(describe, result)) or "Nothing is waiting for you.")
+    else:
+        waiting = f"waiting for a {result['approver']}"
+        say(f"{result['id']}: {waiting if result['state'] == 'pending' else result['state']}")
+
+
+def describe(approval: dict[str, Any]) -> str:
+    lines = [
+        f"{approval['id']}  {approval['action']} for {approval['requester']}",
+        *approval["summary"].splitlines(),
+        *(
+            f"{'if undone' if 'compensates' in effect else 'effect'}: "
+            f"{effect['skill']} {json.dumps(effect['input'])}"
+            for effect in approval["effects"]
+        ),
+        f"expires {approval['expires']}",
+    ]
+    return "\n  ".join(lines)

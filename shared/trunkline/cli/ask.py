@@ -1,0 +1,97 @@
+"""`trunkline ask`."""
+
+import asyncio
+import json
+import signal
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from trunkline.cli.options import DEFAULT_DATA, AsJson, Data, GatewayUrl, Roles, Token, User
+from trunkline.cli.output import say
+from trunkline_protocols.errors import Invalid
+
+if TYPE_CHECKING:
+    from trunkline_protocols.a2a import Task
+
+
+def ask(
+    text: Annotated[str, typer.Argument(help="The request, in plain words.")] = "",
+    user: User = None,
+    to: Annotated[str | None, typer.Option(metavar="AGENT.SKILL", help="Skip routing.")] = None,
+    input: Annotated[str | None, typer.Option(metavar="JSON", help="The skill's input.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Confirm what you are asked to.")] = False,
+    task: Annotated[str, typer.Option(metavar="ID", help="Answer, or look at, this task.")] = "",
+    wait: Annotated[bool, typer.Option("--wait", help="Wait while a manager decides.")] = False,
+    hops: Annotated[bool, typer.Option("--hops", help="Show each hop as it happens.")] = False,
+    as_json: AsJson = False,
+    role: Roles = None,
+    token: Token = None,
+    gateway: GatewayUrl = None,
+    data: Data = DEFAULT_DATA,
+) -> None:
+    """Send a request, and answer its questions from standard input. Exits 0 only on COMPLETED."""
+    if not (text.strip() or to or input or task):
+        raise Invalid("say what to ask, in words or with --to AGENT.SKILL")
+    fields = None if input is None else _json_object(input)
+
+    from trunkline.cli.connection import connect
+    from trunkline.cli.conversation import Conversation, approval_of
+    from trunkline_protocols.a2a.parts import to_json, user_message
+    from trunkline_protocols.a2a.tasks import COMPLETED, ENDED, WAITING
+    from trunkline_protocols.extension import OWNER, SKILL_ID
+
+    def answer(asked: "Task") -> str | None:
+        return "yes" if yes and approval_of(asked) else _read_line()
+
+    async def converse() -> "Task":
+        async with connect(data, gateway, user, role or ["customer"], token) as connection:
+            talk = Conversation(connection, answer, show_hops=hops, aside=as_json)
+            if task and not (text or fields):
+                last = await talk.carry_on(await connection.get(task))
+            else:
+                words = text.encode(errors="replace").decode()
+                metadata = {SKILL_ID: to} if to else None
+                last = await talk.begin(user_message(words, fields, metadata, task_id=task))
+            while wait and last.status.state not in ENDED:
+                approval = approval_of(last)
+                if last.status.state in WAITING and not (approval and approval.approver != OWNER):
+                    break
+                last = await talk.carry_on(await connection.next_change(last, talk.show))
+            return await connection.get(last.id)
+
+    last = asyncio.run(converse())
+    if as_json:
+        print(json.dumps(to_json(last), indent=2))
+    if last.status.state not in ENDED:
+        say(f"The task is still open. Come back to it with --task {last.id}", aside=True)
+    raise typer.Exit(0 if last.status.state == COMPLETED else 1)
+
+
+def _json_object(text: str) -> dict[str, Any]:
+    def refuse(constant: str) -> None:
+        raise ValueError(f"{constant} is not a JSON number")
+
+    try:
+        value = json.loads(text, parse_constant=refuse)
+    except ValueError as error:
+        raise Invalid(f"--input is not valid JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise Invalid("--input must be a JSON object of the skill's fields")
+    return value
+
+
+def _read_line() -> str | None:
+    """The next line that is not blank, or None at the end of the input."""
+    # asyncio would hold a Ctrl-C until this blocking read had returned.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        while True:
+            if sys.stdin.isatty():
+                typer.echo("> ", nl=False, err=True)
+            line = sys.stdin.readline()
+            if not line or line.strip():
+                return line.strip() or None
+    finally:
+        signal.signal(signal.SIGINT, handler)

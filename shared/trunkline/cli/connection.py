@@ -1,0 +1,80 @@
+"""A command's connection to a gateway, as one person."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import aclosing, asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from trunkline.cli.tokens import mint
+from trunkline.fleet.folder import FleetFolder
+from trunkline_protocols.a2a import Event, Message, SendMessageRequest, Task
+from trunkline_protocols.a2a.client import Remote, calling, http_client, http_error
+from trunkline_protocols.a2a.tasks import SETTLED, fold
+from trunkline_protocols.errors import Failed, Invalid, Unavailable
+
+
+class Connection:
+    def __init__(self, http: httpx.AsyncClient, url: str, token: str) -> None:
+        self._http = http
+        self._url = url.rstrip("/")
+        self._peer = f"the gateway at {self._url}"
+        self._remote = Remote.gateway(http, url, self._peer)
+        self._headers = {"Authorization": f"Bearer {token}"}
+
+    async def api(self, method: str, path: str, **options: Any) -> Any:
+        with calling(self._peer):
+            response = await self._http.request(
+                method, self._url + path, headers=self._headers, **options
+            )
+        if not response.is_success:
+            raise http_error(self._peer, response)
+        try:
+            return response.json()
+        except ValueError:
+            raise Failed(f"{self._url} is not a Trunkline gateway") from None
+
+    async def send(self, message: Message, show: Callable[[Event], None]) -> Task:
+        """The task once it has ended, or is waiting for someone."""
+        task = None
+        events = self._remote.send(SendMessageRequest(message=message), self._headers)
+        async with aclosing(events):
+            async for event in events:
+                show(event)
+                task = fold(task, event)
+        if task is None or task.status.state not in SETTLED:
+            where = f"; task {task.id} goes on when it is back" if task else ""
+            raise Unavailable(f"{self._peer} stopped answering{where}")
+        return task
+
+    async def next_change(self, task: Task, show: Callable[[Event], None]) -> Task:
+        """Wait while someone else decides."""
+        since = task.status.timestamp.ToNanoseconds()
+        async with aclosing(self._remote.subscribe(task.id, self._headers)) as events:
+            async for event in events:
+                task = fold(task, event)
+                if task.status.timestamp.ToNanoseconds() > since:
+                    show(event)
+                    if task.status.state in SETTLED:
+                        return task
+        raise Unavailable(f"{self._peer} stopped answering; task {task.id} is still waiting")
+
+    async def get(self, task_id: str) -> Task:
+        return await self._remote.get(task_id, self._headers)
+
+
+@asynccontextmanager
+async def connect(
+    data: Path, gateway: str | None, user: str | None, roles: Sequence[str], token: str | None
+) -> AsyncIterator[Connection]:
+    if not (user or token):
+        raise Invalid("say who is calling, with --as USER or --token")
+    if gateway and not gateway.startswith(("http://", "https://")):
+        raise Invalid(f"--gateway must be an http:// or https:// URL, not {gateway!r}")
+    url = gateway or FleetFolder(data).gateway_url()
+    bearer = mint(data, user, roles) if user else (token or "").strip()
+    if not (bearer.isascii() and bearer.isprintable()):
+        raise Invalid("the token has characters that no token has")
+    async with http_client() as http:
+        yield Connection(http, url, bearer)

@@ -1,0 +1,88 @@
+"""`trunkline demo`."""
+
+import asyncio
+import os
+import tempfile
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from trunkline import serving
+from trunkline.cli.output import say
+from trunkline.cli.processes import until_signalled
+from trunkline_protocols.errors import Failed
+
+if TYPE_CHECKING:
+    from trunkline_protocols.a2a import Task
+
+_MARGIN = "    "
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A request and its scripted replies. Everything that the fleet says is live."""
+
+    title: str
+    user: str
+    says: str
+    replies: tuple[str, ...] = ()
+    to: str | None = None
+    manager: str | None = None
+    """Who approves, if it comes to that."""
+    ends: str = "COMPLETED"
+
+
+def demo() -> None:
+    """Start the retail fleet on its sample shop, and walk through real requests."""
+    from trunkline.fleet.launcher import running_fleet
+
+    async def run() -> None:
+        scenes: list[Scene] = entry_points(group="trunkline.demos")["retail"].load()
+        say("Starting the retail fleet: a gateway, and a process for each service…")
+        with tempfile.TemporaryDirectory(prefix="trunkline-demo-") as folder:
+            async with running_fleet("retail", Path(folder), "127.0.0.1", 0):
+                for number, scene in enumerate(scenes, start=1):
+                    say(f"\n{number}. {scene.title}", bold=True)
+                    await _play(scene, Path(folder))
+        say("\nNow try your own: `trunkline up`, then `trunkline ask --as alice 'my orders'`.")
+
+    # The scenes are about the sample shop, and must never touch anyone's real data.
+    for setting in ("RETAIL_DATA", "RETAIL_REFUND_LIMIT", "TRUNKLINE_DATABASE"):
+        os.environ.pop(setting, None)
+    serving.start_logging("demo")
+    until_signalled(run())
+
+
+async def _play(scene: Scene, data: Path) -> None:
+    from trunkline.cli.connection import connect
+    from trunkline.cli.conversation import Conversation, approval_of
+    from trunkline_protocols.a2a.parts import user_message
+    from trunkline_protocols.a2a.tasks import state_name
+    from trunkline_protocols.extension import SKILL_ID
+
+    replies = iter(scene.replies)
+
+    def answer(asked: "Task") -> str | None:
+        if reply := next(replies, None):
+            decides = "  [decided by human]" if approval_of(asked) else ""
+            say(f"  {scene.user}: {reply}{decides}", "cyan")
+        return reply
+
+    say(f"  {scene.user}: {scene.says}", "cyan")
+    async with connect(data, None, scene.user, ["customer"], None) as customer:
+        talk = Conversation(customer, answer, show_hops=True, margin=_MARGIN)
+        metadata = {SKILL_ID: scene.to} if scene.to else None
+        task = await talk.begin(user_message(scene.says, None, metadata))
+        if scene.manager and (approval := approval_of(task)):
+
+            async def approve() -> None:
+                say(f"  {scene.manager} (a manager) approves  [decided by human]", "cyan")
+                async with connect(data, None, scene.manager, ["manager"], None) as manager:
+                    path = f"/api/approvals/{approval.id}"
+                    await manager.api("POST", path, json={"decision": "approve"})
+
+            task, _ = await asyncio.gather(customer.next_change(task, talk.show), approve())
+            talk.show_outcome(task)
+    if (state := state_name(task.status.state)) != scene.ends:
+        raise Failed(f"the demo expected this request to end {scene.ends}, and it is {state}")

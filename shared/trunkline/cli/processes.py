@@ -1,0 +1,116 @@
+"""The commands that run until they are stopped: `up`, `serve`, `gateway` and `tools`."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Coroutine
+from contextlib import suppress
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from trunkline import serving
+from trunkline.cli.options import DEFAULT_DATA, Data, Host, Port
+
+FleetName = Annotated[str, typer.Argument(help="A fleet file, or the name of a bundled fleet.")]
+Target = Annotated[str, typer.Argument(metavar="MODULE:AGENT")]
+_HANDOVER_SECONDS = 5
+"""How long to wait for the last process on the same data to finish stopping."""
+
+
+def up(
+    fleet: FleetName = "retail",
+    port: Port = 8000,
+    host: Host = "127.0.0.1",
+    data: Data = DEFAULT_DATA,
+) -> None:
+    """Start a fleet, one process for each service, and print `ready URL`."""
+    from trunkline.fleet.launcher import running_fleet
+
+    async def run() -> None:
+        async with running_fleet(fleet, data, host, port) as url:
+            print(f"ready {url}", flush=True)
+            await asyncio.Event().wait()
+
+    serving.start_logging("up")
+    until_signalled(run())
+
+
+def serve(target: Target, port: Port = 8000, host: Host = "127.0.0.1") -> None:
+    """Run one service, from TRUNKLINE_GATEWAY, _NAME, _SECRET and _DATA."""
+    from trunkline.kit.agent import load_agent
+    from trunkline.kit.app import agent_app
+    from trunkline.kit.settings import Settings
+
+    agent = load_agent(target)
+    settings = Settings.from_environment(
+        agent.name, needs=("TRUNKLINE_GATEWAY", "TRUNKLINE_SECRET")
+    )
+    serving.start_logging(settings.name)
+    with (
+        serving.listen(host, port) as listener,
+        serving.sole_use_of(settings.data.folder, wait=_HANDOVER_SECONDS),
+    ):
+        asyncio.run(serving.serve(agent_app(agent, settings, target), listener))
+
+
+def gateway(fleet: FleetName = "retail", port: Port = 8000, host: Host = "127.0.0.1") -> None:
+    """Run a fleet's gateway alone, with its state in TRUNKLINE_DATA."""
+    from trunkline.auth.secrets import write_private
+    from trunkline.fleet.file import find_fleet, load_fleet
+    from trunkline.fleet.folder import ADDRESS_FILE
+    from trunkline.fleet.model import GATEWAY
+    from trunkline.storage import Location
+
+    serving.start_logging(GATEWAY)
+    loaded = load_fleet(find_fleet(fleet))
+    folder = Path(os.environ.get("TRUNKLINE_DATA") or DEFAULT_DATA / GATEWAY)
+    create_app = entry_points(group="trunkline.gateway")["default"].load()
+    app = create_app(loaded, Location.from_environment(GATEWAY, folder))
+    with (
+        serving.listen(host, port) as listener,
+        serving.sole_use_of(folder, wait=_HANDOVER_SECONDS),
+    ):
+        write_private(folder / ADDRESS_FILE, serving.local_url(host, listener.getsockname()[1]))
+        try:
+            asyncio.run(serving.serve(app, listener))
+        finally:
+            (folder / ADDRESS_FILE).unlink(missing_ok=True)
+
+
+def tools(
+    target: Target,
+    port: Annotated[int | None, typer.Option(help="Serve /mcp here, and not stdio.")] = None,
+    host: Host = "127.0.0.1",
+) -> None:
+    """Run a service's MCP tool server as a process of its own."""
+    from trunkline.kit.agent import load_agent
+    from trunkline.kit.settings import Settings
+    from trunkline.kit.tool_hosting import serve_stdio, tools_app
+
+    agent = load_agent(target)
+    settings = Settings.from_environment(
+        agent.name, needs=() if port is None else ("TRUNKLINE_SECRET",)
+    )
+    serving.start_logging(f"{settings.name} tools")
+    if port is None:
+        asyncio.run(serve_stdio(agent.tools, settings))
+    else:
+        asyncio.run(serving.serve(tools_app(agent.tools, settings), serving.listen(host, port)))
+
+
+def until_signalled(work: Coroutine[Any, Any, None]) -> None:
+    """Run it, and on SIGINT or SIGTERM cancel it once, so that it can clear up undisturbed."""
+
+    async def run() -> None:
+        task = asyncio.create_task(work)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(
+                number, lambda: task.cancelling() or task.cancel()
+            )
+        with suppress(asyncio.CancelledError):
+            await task
+
+    asyncio.run(run())

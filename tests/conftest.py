@@ -1,0 +1,52 @@
+import os
+import uuid
+
+os.environ.setdefault("OTEL_INSTRUMENTATION_A2A_SDK_ENABLED", "false")
+
+import psycopg
+import pytest
+import sqlalchemy as sa
+
+from tests.support.processes import Up
+from trunkline.storage import Location
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs everything that the tests need, so there a skip is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("TRUNKLINE_TEST_EVERYTHING"):
+        report.outcome, report.longrepr = "failed", f"may not be skipped here: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+def postgres():
+    """The URL of a new, empty PostgreSQL database."""
+    server = os.environ.get("TRUNKLINE_TEST_POSTGRES")
+    if not server:
+        pytest.skip("needs PostgreSQL: set TRUNKLINE_TEST_POSTGRES to a server's URL")
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(server, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+        yield sa.make_url(server).set(database=name).render_as_string(hide_password=False)
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def location(request, tmp_path):
+    """Somewhere for a service's databases, once on each kind."""
+    url = request.getfixturevalue("postgres") if request.param == "postgres" else ""
+    return Location("service", tmp_path, url)
+
+
+@pytest.fixture(scope="session")
+def retail(tmp_path_factory):
+    """The retail fleet on its sample shop, for tests that change nothing in it."""
+    with Up(tmp_path_factory.mktemp("retail")) as fleet:
+        yield fleet
