@@ -1,0 +1,25 @@
+"""Billing's tools. Each acts for the principal, and for nobody named in its arguments."""
+
+from trunkline import Tools, ToolUse
+from trunkline.storage import Database
+from trunkline_retail.billing import store
+from trunkline_retail.billing.ledger import Authority, Entry, Kind, Transfer
+from trunkline_retail.money import refund_limit
+from trunkline_retail.shop import Method, customer_id
+
+tools = Tools(resource=store.open_store)
+
+
+@tools.tool(effect="read")
+async def list_methods(use: ToolUse[Database]) -> list[Method]:
+    """The customer's payment methods."""
+    return await use.resource.run(store.methods_of, customer_id(use.principal))
+
+
+@tools.tool(effect="write")
+async def record_entry(
+    use: ToolUse[Database], kind: Kind, transfer: Transfer, authority: Authority
+) -> Entry:
+    """Move money for one approved effect, once."""
+    customer = customer_id(use.principal)
+    return await use.resource.run(store.record, customer, kind, transfer, authority, refund_limit())

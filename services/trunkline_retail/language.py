@@ -1,0 +1,92 @@
+"""What `orders` and `policy` both read in a customer's words: negation, and the change meant."""
+
+import re
+from typing import NamedTuple
+
+from trunkline_retail.verdicts import Change
+
+_NOT = r"(?:\bnot|n't|\bnever|\b(?:do|does|did|was|is|ca|wo)nt|\bcannot)\b"
+_APART = (
+    r"\b(?:except|excluding|other than|apart from|aside from|besides|instead of|rather than"
+    r"|neither)\b|(?:(?<=everything )|(?<=anything )|(?<=all )|(?<=items )|(?<=them ))but\b"
+)
+_CLAUSE = r".*?(?=[,;!?\n]|\.(?!\d)| - |\b(?:but|so|just|because|since|only|instead|{})\b|$)"
+_NEW_THOUGHT = r"(?:and )?(?:i|please|use|make|give|send|put)(?= )|and (?!the\b|my\b)\w+"
+_REST = _CLAUSE.format(_NEW_THOUGHT)
+_ACTS = r"cancel|return|exchange|change|swap|replace|touch|send|include|mean|modify|update"
+
+NEGATED = re.compile(rf"(?:{_NOT}|{_APART}|\b(?:no|without)\b)(?: \w+)?{_REST}")
+"""Any negation. Right for what is wanted: a colour, a card, a reason."""
+
+SPARED = re.compile(
+    rf"(?:{_APART}|(?<!not )(?<!n't )(?<!to )\b(?:keep|keeping|leave)\b|(?<!n't )(?<!not )"
+    rf"\b(?:want|like) to keep\b|{_NOT} (?:(?:want|wish|need) (?:you )?to )?(?:{_ACTS})\b"
+    rf"|\bnot (?=(?:the|my|order|for|from|in)\b|#|w?\d)){_REST}"
+)
+"""Only what is set aside. Right for things: "I don't want the lamp" is about the lamp."""
+
+
+class Sides(NamedTuple):
+    """A text twice over, each with the other's words blanked, so that positions still agree."""
+
+    affirmed: str
+    denied: str
+
+
+def plain(text: str) -> str:
+    return re.sub(r"[^\S\n]+", " ", text.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+
+
+def sides(text: str, negation: re.Pattern[str] = NEGATED) -> Sides:
+    text = plain(text)
+    affirmed = negation.sub(lambda match: " " * len(match[0]), text)
+    return Sides(
+        affirmed, "".join(c if c != a else " " for c, a in zip(text, affirmed, strict=True))
+    )
+
+
+_PERMISSION = re.compile(
+    r"\b(?:(?:can|could|may) (?:i|we)|(?:i|we) (?:can|could)|too late|possible|able|allowed"
+    r"|eligible|still (?:have )?time|can (?:\S+ ){1,4}be)\b"
+)
+_NAMES: tuple[tuple[str, Change, Change], ...] = (
+    # The most telling words first, then what they mean before delivery and after it.
+    (r"cancel|call(?:ed)? off", "cancel", "cancel"),
+    (
+        r"return|(?:send|sent|give|take|ship) (?:\w+ ){0,4}(?<!money )back",
+        "return_items",
+        "return_items",
+    ),
+    (r"exchang", "exchange_items", "exchange_items"),
+    (
+        r"(?:default|profile|account|home) address",
+        "change_default_address",
+        "change_default_address",
+    ),
+    (
+        r"address|redirect|reroute|(?:some|else)where|destination",
+        "change_address",
+        "change_address",
+    ),
+    (r"refund|money back", "cancel", "return_items"),
+    (r"pay|card\b|visa|mastercard", "change_payment", "change_payment"),
+    (
+        r"swap|replac|trade|size|colou?r|variant|(?:chang|modif|switch)\w* .*\b(?:items?|to|for)\b"
+        r"|items? .*(?:chang|modif)|(?:different|another) (?:one|model|version)",
+        "change_items",
+        "exchange_items",
+    ),
+)
+
+
+def asks_permission(text: str) -> bool:
+    return bool(_PERMISSION.search(plain(text)))
+
+
+def change_named(text: str, *, delivered: bool = False) -> Change | None:
+    """The change that the text is about. To "swap" is to exchange only once it has arrived."""
+    said = sides(text, SPARED).affirmed.replace("_", " ")
+    for pattern, before, after in _NAMES:
+        if re.search(rf"\b(?:{pattern})", said):
+            return after if delivered else before
+    return None

@@ -1,0 +1,49 @@
+"""What each skill takes. Which values the shop accepts is for `policy` to say."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from trunkline_retail.shop import Address, Name, Record
+
+
+def normal_order_id(typed: str) -> str:
+    match = re.fullmatch(r"#?\s*w?[- ]?([0-9]+)", typed.strip(), re.IGNORECASE)
+    return f"#W{match[1]}" if match else typed
+
+
+ItemIds = Annotated[tuple[Name, ...], Field(min_length=1, max_length=100)]
+
+
+class OrderRef(Record):
+    order_id: Annotated[Name, AfterValidator(normal_order_id)] = Field(examples=["#W1000001"])
+
+
+class Cancellation(OrderRef):
+    reason: Annotated[Name, AfterValidator(str.lower)] = Field(
+        examples=["no longer needed", "ordered by mistake"]
+    )
+
+
+class NewAddress(Record):
+    address: Address
+
+
+class AddressChange(NewAddress, OrderRef):
+    pass
+
+
+class PaymentChange(OrderRef):
+    payment_method_id: Name
+
+
+class Return(OrderRef):
+    item_ids: ItemIds = Field(description="An id appears once for each unit.")
+    payment_method_id: Name = Field(description="Where the refund is to go.")
+
+
+class Replacement(OrderRef):
+    item_ids: ItemIds = Field(description="An id appears once for each unit.")
+    new_item_ids: ItemIds = Field(description="What replaces each of `item_ids`, in order.")
+    payment_method_id: Name = Field(description="Pays or receives the price difference.")

@@ -1,0 +1,7 @@
+@id("customers-ask-policy")
+permit (principal in Role::"customer", action in Action::"read", resource)
+when { context.via == "" };
+
+@id("orders-checks-policy")
+permit (principal in Role::"customer", action == Action::"policy.check", resource)
+when { context.via == "orders" };

@@ -1,0 +1,86 @@
+"""The JSON contract of `policy.check`: facts in, a verdict out."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from trunkline_retail.money import Amount
+from trunkline_retail.shop import Method, Payment, Record, Status
+
+Change = Literal[
+    "cancel",
+    "change_address",
+    "change_payment",
+    "change_items",
+    "return_items",
+    "exchange_items",
+    "change_default_address",
+]
+
+
+class ItemFacts(Record):
+    item_id: str
+    product_id: str
+    price: Amount
+
+
+class VariantFacts(ItemFacts):
+    available: bool
+
+
+class OrderFacts(Record):
+    status: Status
+    items: tuple[ItemFacts, ...] | None = None
+    payment_history: tuple[Payment, ...] | None = None
+
+
+class Request(Record):
+    """As much of the change's input as is known so far."""
+
+    reason: str | None = None
+    item_ids: tuple[str, ...] | None = None
+    new_item_ids: tuple[str, ...] | None = None
+    payment_method_id: str | None = None
+
+
+class Check(Record):
+    """A fact that is left out is unknown, and the rules that need it become conditions."""
+
+    action: Change | None = Field(
+        default=None, description="Without one: can the order be changed at all?"
+    )
+    order: OrderFacts | None = None
+    request: Request = Request()
+    variants: tuple[VariantFacts, ...] | None = Field(
+        default=None, description="The catalogue's entries for `new_item_ids`."
+    )
+    methods: tuple[Method, ...] | None = Field(
+        default=None, description="All of the customer's payment methods."
+    )
+
+
+class Rule(Record):
+    id: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.text} (rule {self.id})"
+
+
+class Verdict(Record):
+    allowed: bool
+    reason: str = Field(description="The fact that decided it.")
+    rule: Rule = Field(description="The rule that forbids the action, or the one that permits it.")
+    conditions: tuple[Rule, ...] = Field(
+        default=(), description="Rules whose facts were not given."
+    )
+    allowed_changes: tuple[Change, ...] = Field(
+        default=(), description="What the order is open to now."
+    )
+    usable_methods: tuple[str, ...] = Field(
+        default=(), description="The methods that the rules accept."
+    )
+
+    def __str__(self) -> str:
+        answer = f"{'Yes' if self.allowed else 'No'}: {self.reason}. {self.rule}"
+        return "\n".join([answer, *(f"- {condition}" for condition in self.conditions)])
