@@ -1,42 +1,47 @@
 """Rank skills for a text, and say whether the best one is sure enough to act on."""
 
-import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
-import numpy as np
+from trunkline.routing.confidence import Belief, Effect, blend
+from trunkline.routing.encoder import Encoder
+from trunkline.routing.index import Index
+from trunkline.routing.negation import Request, forbids, read_request
+from trunkline.routing.text import latin_part, normalize, spoken, words
+from trunkline_protocols.errors import Invalid
 
-from trunkline.routing.encoder import Encoder, Floats
+CANDIDATES = 4
 
 
 @dataclass(frozen=True)
 class Target:
+    """A skill as its card describes it."""
+
     skill: str
     description: str = ""
     examples: tuple[str, ...] = ()
-    effect: Literal["read", "write"] = "read"
+    effect: Effect = "read"
 
 
 @dataclass(frozen=True)
 class Candidate:
     skill: str
     confidence: float
+    """The estimated chance that this is the right skill."""
 
 
 @dataclass(frozen=True)
 class Ranking:
     candidates: tuple[Candidate, ...]
+    """Best first. There are none if the text has no words, or no skill is allowed."""
     sure: bool
-
-
-def _grams(text: str) -> Counter[str]:
-    words = [f" {word} " for word in re.findall(r"[^\W\d_]+", text[:1000].casefold())]
-    return Counter(w[i : i + n] for w in words for n in (3, 4, 5) for i in range(len(w) - n + 1))
+    """The text is in scope, and the best candidate passes the threshold for its effect."""
 
 
 class Classifier:
+    """Fits when it is made and never changes afterwards, so threads may share it."""
+
     def __init__(
         self,
         targets: Sequence[Target],
@@ -44,34 +49,76 @@ class Classifier:
         encoder: Encoder | None = None,
         out_of_scope: Sequence[str] = (),
     ) -> None:
-        self._targets, self._encoder = targets, encoder
-        rows = [
-            (text, index)
-            for index, target in enumerate(targets)
-            for text in (target.skill, target.description, *target.examples)
-            if text
-        ] + [(text, -1) for text in out_of_scope]
-        texts = [text for text, _ in rows]
-        self._columns = {g: i for i, g in enumerate({g: 0 for t in texts for g in _grams(t)})}
-        self._examples = self._features(texts)
-        wanted = np.array([[label == i for i in range(len(targets))] for _, label in rows])
-        kernel = self._examples @ self._examples.T
-        self._weights = np.linalg.solve(kernel + 0.3 * np.eye(len(rows)), wanted)
+        _check(targets)
+        self._encoder = encoder
+        self._effects = {target.skill: target.effect for target in targets}
+        self._examples = {target.skill: requests_for(target) for target in targets}
+        texts = {skill: [each.text for each in some] for skill, some in self._examples.items()}
+        others = [request.text for request in _requests(out_of_scope)]
+        self._latin_only = encoder is not None and not encoder.multilingual
+        self._other_scripts: Index | None = None
+        if self._latin_only and _has_other_scripts(texts, others):
+            # To an English encoder all Chinese looks alike, so that is matched by its characters.
+            self._other_scripts = Index(texts, others, None)
+            texts = {skill: _latin(some) or [""] for skill, some in texts.items()}
+            others = _latin(others)
+        self._index = Index(texts, others, encoder)
 
-    def _features(self, texts: Sequence[str]) -> Floats:
-        rows = np.zeros((len(texts), len(self._columns)), np.float32)
-        for row, text in zip(rows, texts, strict=True):
-            grams = _grams(text)
-            for gram in grams.keys() & self._columns.keys():
-                row[self._columns[gram]] = len(grams) ** -0.5
+    @property
+    def method(self) -> str:
+        """What it routes on, in words for an operator."""
         if self._encoder is None:
-            return rows
-        means = np.array([tokens.mean(axis=0) for tokens in self._encoder.encode(texts)])
-        return np.hstack([rows, means / np.linalg.norm(means, axis=1, keepdims=True)])
+            return "lexical features alone, with no encoder"
+        return f"lexical features and the encoder {self._encoder.name}"
 
     def rank(self, text: str, among: Collection[str] | None = None) -> Ranking:
-        scores = self._examples @ self._features([text])[0] @ self._weights
-        order = [i for i in np.argsort(-scores) if among is None or self._targets[i].skill in among]
-        best = [Candidate(self._targets[i].skill, float(scores[i].clip(0, 1))) for i in order[:3]]
-        needed = 0.4 if order and self._targets[order[0]].effect == "write" else 0.3
-        return Ranking(tuple(best), bool(best) and best[0].confidence >= needed)
+        """`among` limits it to some skills, as though there were no others."""
+        request = read_request(normalize(text))
+        if not words(request.text) or (
+            among is not None and self._effects.keys().isdisjoint(among)
+        ):
+            return Ranking((), sure=False)
+        belief = self._believe(request.text, among)
+        ranked = sorted(belief.confidences.items(), key=lambda each: -each[1])[:CANDIDATES]
+        best = ranked[0][0]
+        effect = self._effects[best]
+        forbidden = effect == "write" and forbids(request, self._examples[best])
+        return Ranking(
+            tuple(Candidate(skill, confidence) for skill, confidence in ranked),
+            sure=belief.is_sure(best, effect) and not forbidden,
+        )
+
+    def _believe(self, text: str, among: Collection[str] | None) -> Belief:
+        if not self._latin_only:
+            return self._index.believe(text, among)
+        latin, share = latin_part(text)
+        parts = [(share, self._index.believe(latin, among))]
+        if share < 1 and self._other_scripts:
+            parts.append((1 - share, self._other_scripts.believe(text, among)))
+        return blend(parts)
+
+
+def requests_for(target: Target) -> list[Request]:
+    """A skill's name and description count as two more examples of it."""
+    texts = (spoken(target.skill), target.description, *target.examples)
+    return _requests(texts) or [read_request("")]
+
+
+def _requests(texts: Sequence[str]) -> list[Request]:
+    return [read_request(text) for text in dict.fromkeys(map(normalize, texts)) if words(text)]
+
+
+def _has_other_scripts(texts: Mapping[str, list[str]], others: list[str]) -> bool:
+    return any(latin_part(text)[1] < 1 for some in (*texts.values(), others) for text in some)
+
+
+def _latin(texts: list[str]) -> list[str]:
+    return [latin for latin, share in map(latin_part, texts) if share >= 0.5]
+
+
+def _check(targets: Sequence[Target]) -> None:
+    if not targets:
+        raise Invalid("the classifier needs at least one skill")
+    [(skill, count)] = Counter(target.skill for target in targets).most_common(1)
+    if count > 1:
+        raise Invalid(f"the skill {skill} is given {count} times; join its examples into one")

@@ -1,30 +1,41 @@
 """A sentence encoder on ONNX Runtime. Its libraries are an extra, so they are imported late."""
 
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
+from trunkline.routing.vectors import Floats
 from trunkline_protocols.errors import Unavailable
 
-Floats: TypeAlias = NDArray[np.float32]
-
 DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
+WEIGHTS, VOCABULARY = "onnx/model.onnx", "tokenizer.json"
 MAX_TOKENS = 128
 BATCH = 32
+HUB_TIMEOUT = 5
 
 
 class Encoder(Protocol):
-    """Anything that reads texts into vectors, from any thread."""
+    """Reads texts into vectors, from any thread."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def multilingual(self) -> bool:
+        """If not, it is given Latin script only."""
+
+    def knows(self, word: str) -> bool:
+        """Whether this is a word of its vocabulary, and so no typo."""
 
     def encode(self, texts: Sequence[str]) -> list[Floats]:
-        """For each text, a matrix with one row for each of its tokens."""
+        """For each text, a matrix with a row for each token, and at least one row."""
 
 
 class OnnxEncoder:
-    def __init__(self, weights: Path, vocabulary: Path) -> None:
+    def __init__(self, name: str, weights: Path, vocabulary: Path) -> None:
         import onnxruntime  # type: ignore[import-untyped]
         from tokenizers import Tokenizer, Truncation
 
@@ -37,6 +48,12 @@ class OnnxEncoder:
         options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
         self._inputs = [each.name for each in self._session.get_inputs()]
+        self.name = name
+        # An English vocabulary has a few hundred Chinese characters, and none of these.
+        self.multilingual = not {"[UNK]", "<unk>"} & set(self._pieces("订单退款"))
+
+    def knows(self, word: str) -> bool:
+        return len(self._pieces(word)) == 1
 
     def encode(self, texts: Sequence[str]) -> list[Floats]:
         tokens = [self._tokenizer.encode(text).ids for text in texts]
@@ -51,6 +68,9 @@ class OnnxEncoder:
                 encoded.update(zip(batch, self._run([tokens[i] for i in batch]), strict=True))
         return [encoded[index] for index in range(len(texts))]
 
+    def _pieces(self, text: str) -> list[str]:
+        return self._tokenizer.tokenize(text, add_special_tokens=False)
+
     def _run(self, batch: list[list[int]]) -> Floats:
         ids = np.array(batch, dtype=np.int64)
         known = {
@@ -59,18 +79,45 @@ class OnnxEncoder:
             "token_type_ids": np.zeros_like(ids),
         }
         states: Floats = self._session.run(None, {name: known[name] for name in self._inputs})[0]
-        return states
+        # The start and end markers only blur a short text: routing is better without them.
+        return states[:, 1:-1] if ids.shape[1] > 2 else states
 
 
 def load_encoder(model: str = DEFAULT_ENCODER) -> Encoder:
     """Load a folder, or a model of the Hugging Face hub. Cached files need no network."""
-    from huggingface_hub import hf_hub_download
+    for library in ("onnxruntime", "tokenizers", "huggingface_hub"):
+        if find_spec(library) is None:
+            raise Unavailable(f"the encoder needs {library}; install trunkline[encoder]")
+    path = Path(model).expanduser()
+    is_folder = path.is_dir() or model.startswith((".", "/", "~"))
+    weights, vocabulary = (
+        _in_folder(path, name) if is_folder else _from_hub(model, name)
+        for name in (WEIGHTS, VOCABULARY)
+    )
+    try:
+        return OnnxEncoder(model, weights, vocabulary)
+    except Exception as error:  # ONNX Runtime's errors share no narrower base.
+        raise Unavailable(f"the encoder {model} does not load: {error}") from error
+
+
+def _in_folder(folder: Path, name: str) -> Path:
+    for path in (folder / name, folder / Path(name).name):
+        if path.is_file():
+            return path
+    raise Unavailable(f"the encoder's folder {folder} has no {name}")
+
+
+def _from_hub(model: str, name: str) -> Path:
+    import huggingface_hub as hub
 
     try:
-        files = [
-            Path(hf_hub_download(model, name, local_files_only=True))
-            for name in ("onnx/model.onnx", "tokenizer.json")
-        ]
-    except OSError as error:
-        raise Unavailable(f"the encoder {model} cannot be had: {error}") from error
-    return OnnxEncoder(*files)
+        if isinstance(cached := hub.try_to_load_from_cache(model, name), str):
+            return Path(cached)
+        # A download retries for a long time when there is no network; this asks only once.
+        hub.get_hf_file_metadata(hub.hf_hub_url(model, name), timeout=HUB_TIMEOUT)
+        return Path(hub.hf_hub_download(model, name))
+    except Exception as error:  # The hub lets its HTTP client's own errors through.
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise Unavailable(
+            f"{name} of the encoder {model} is not cached, and cannot be downloaded: {cause}"
+        ) from error

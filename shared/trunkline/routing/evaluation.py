@@ -1,0 +1,128 @@
+"""Score a classifier on labelled texts."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from trunkline.routing.classifier import Classifier
+from trunkline.routing.confidence import MISROUTE_COST, Effect
+from trunkline.routing.labelled import OUT_OF_SCOPE, Labelled
+
+CALIBRATION_BINS = 10
+CONFUSED_PAIRS = 10
+
+
+@dataclass(frozen=True)
+class Outcome:
+    label: str
+    best: str | None
+    confidence: float
+    sure: bool
+    seconds: float = 0
+
+    @property
+    def right(self) -> bool:
+        return self.best == self.label
+
+    @property
+    def in_scope(self) -> bool:
+        return self.label != OUT_OF_SCOPE
+
+
+@dataclass(frozen=True)
+class Confusion:
+    label: str
+    taken_for: str
+    count: int
+
+
+class Point(NamedTuple):
+    """What would happen if every text at or above this confidence were routed."""
+
+    confidence: float
+    coverage: float
+    risk: float
+
+
+def decide(classifier: Classifier, row: Labelled) -> Outcome:
+    started = time.perf_counter()
+    ranking = classifier.rank(row.text)
+    seconds = time.perf_counter() - started
+    if not ranking.candidates:
+        return Outcome(row.label, None, 0, False, seconds)
+    best = ranking.candidates[0]
+    return Outcome(row.label, best.skill, best.confidence, ranking.sure, seconds)
+
+
+def figures(outcomes: Sequence[Outcome], effects: Mapping[str, Effect]) -> dict[str, float | None]:
+    """A figure is None when there are no rows of the kind that it is about."""
+    inside = [each for each in outcomes if each.in_scope]
+    median, slow = np.percentile([each.seconds * 1000 for each in outcomes], [50, 95]).tolist()
+    return {
+        "accuracy": _mean(each.right for each in inside),
+        "in_scope_accuracy": _mean(each.right and each.sure for each in inside),
+        "oos_recall": _mean(not each.sure for each in outcomes if not each.in_scope),
+        "in_scope_accuracy_at_90_oos_recall": accuracy_at_recall(outcomes, 0.9),
+        "coverage": _mean(each.sure for each in outcomes),
+        "risk": _mean(not each.right for each in outcomes if each.sure),
+        "calibration_error": calibration_error(outcomes),
+        "cost_weighted_error": _mean(_cost(each, effects) for each in outcomes),
+        "latency_ms_p50": median,
+        "latency_ms_p95": slow,
+    }
+
+
+def accuracy_at_recall(outcomes: Sequence[Outcome], recall: float) -> float | None:
+    """In-scope accuracy at the lowest threshold that catches this share of out-of-scope rows."""
+    outside = [each.confidence for each in outcomes if not each.in_scope]
+    if not outside:
+        return None
+    threshold = float(np.quantile(outside, recall, method="inverted_cdf"))
+    return _mean(each.right and each.confidence > threshold for each in outcomes if each.in_scope)
+
+
+def calibration_error(outcomes: Sequence[Outcome]) -> float:
+    """The mean gap between confidence and the share that is right, over bins of equal width."""
+    gaps = [0.0] * CALIBRATION_BINS
+    for each in outcomes:
+        index = min(int(each.confidence * CALIBRATION_BINS), CALIBRATION_BINS - 1)
+        gaps[index] += each.confidence - each.right
+    return sum(map(abs, gaps)) / len(outcomes)
+
+
+def most_confused(outcomes: Iterable[Outcome]) -> list[Confusion]:
+    pairs = Counter(
+        (each.label, each.best)
+        for each in outcomes
+        if each.in_scope and each.best and not each.right
+    )
+    return [Confusion(*pair, count) for pair, count in pairs.most_common(CONFUSED_PAIRS)]
+
+
+def risk_against_coverage(outcomes: Sequence[Outcome]) -> list[Point]:
+    points = []
+    routed = wrong = 0
+    surest_first = sorted(outcomes, key=lambda each: -each.confidence)
+    for confidence, tied in groupby(surest_first, key=lambda each: each.confidence):
+        for each in tied:
+            routed += 1
+            wrong += not each.right
+        points.append(Point(confidence, routed / len(outcomes), wrong / routed))
+    return points
+
+
+def _cost(outcome: Outcome, effects: Mapping[str, Effect]) -> float:
+    if outcome.best is None or not outcome.sure:
+        return 1 if outcome.in_scope else 0
+    return 0 if outcome.right else MISROUTE_COST[effects[outcome.best]]
+
+
+def _mean(values: Iterable[float]) -> float | None:
+    listed = list(values)
+    return fmean(listed) if listed else None

@@ -1,0 +1,70 @@
+"""Vectors made from spelling alone: they join the encoder's, and stand in when it is absent."""
+
+import math
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trunkline.routing.text import words
+from trunkline.routing.vectors import Floats, Sparse, unit
+
+WORD_WIDTH = 512
+FUNCTION_WEIGHT = 0.4
+# With one skill, its key word is in every example. It is still rare in the language at large.
+UNSEEN_TEXTS = 1000
+
+# A few dozen examples are too few to show that these words are common.
+FUNCTION_WORDS = frozenset(
+    words(
+        "a about am an and any are as at be been but by can could did do does for from had has "
+        "have hello hey hi how i i'd i'm i've if in is it it's just like me my need of on or our "
+        "please so some tell thank thanks that the there these this to us want was we what what's "
+        "will with would you your 2 我你您的了吗呢吧啊是请想要帮一下个这那把给么什怎样"
+    )
+)
+
+
+class Lexicon:
+    """Weighs words by how rare they are in the examples; an unseen word weighs the most."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self._texts = len(texts) + UNSEEN_TEXTS
+        self._counts = Counter(term for text in texts for term in _terms(text))
+
+    def phrases(self, text: str) -> Sparse:
+        """One vector for the words of a text and their adjacent pairs."""
+        terms = _terms(text)
+        weights = np.array([self._weight(term) for term in terms], dtype=np.float32)
+        return Sparse(_codes(terms), unit(weights))
+
+    def encode(self, text: str) -> Floats:
+        """A row for each word, as an encoder would give. Words spelled alike lie close."""
+        return np.array([_spelling(word) * self._weight(word) for word in words(text) or [""]])
+
+    def _weight(self, term: str) -> float:
+        rarity = 1 + math.log((1 + self._texts) / (1 + self._counts[term]))
+        return rarity * (FUNCTION_WEIGHT if FUNCTION_WORDS.issuperset(term.split()) else 1)
+
+
+@lru_cache(maxsize=4096)
+def _spelling(word: str) -> Floats:
+    padded = f" {word} "
+    codes = _codes([padded[i : i + n] for n in (2, 3, 4) for i in range(len(padded) - n + 1)])
+    # Runs of letters share a fixed number of columns. Signs make their collisions cancel out.
+    vector = np.bincount(codes % WORD_WIDTH, np.where(codes >> 31, 1, -1), WORD_WIDTH)
+    return unit(vector.astype(np.float32))
+
+
+def _terms(text: str) -> list[str]:
+    each = words(text)
+    return list(dict.fromkeys([*each, *map(" ".join, pairwise(each))]))
+
+
+def _codes(features: list[str]) -> NDArray[np.int64]:
+    # CRC-32 is the same in every process, as `hash` is not.
+    return np.array([zlib.crc32(feature.encode()) for feature in features], dtype=np.int64)

@@ -1,0 +1,51 @@
+"""Find skills, or tools, that their own names, descriptions and examples do not tell apart."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from trunkline.routing.classifier import Target, requests_for
+from trunkline.routing.encoder import Encoder
+from trunkline.routing.index import Index
+
+
+@dataclass(frozen=True)
+class Overlap:
+    first: str
+    second: str
+    score: float
+    """0 if neither is ever taken for the other, 1 if choosing between them is a coin toss."""
+
+
+def overlaps(
+    targets: Sequence[Target], *, encoder: Encoder | None = None, at_least: float = 0.4
+) -> list[Overlap]:
+    """Worst first. For one agent's tools, pass a `Target(name, description)` for each."""
+    if len(targets) < 2:
+        return []
+    sent = _cross_validate(targets, encoder)
+    found = []
+    for first, second in {(min(pair), max(pair)) for pair in sent if pair[0] != pair[1]}:
+        # Dividing by at least 1 keeps two skills that both match nothing from counting.
+        crossed = sent.get((first, second), 0) + sent.get((second, first), 0)
+        kept = sent.get((first, first), 0) + sent.get((second, second), 0)
+        score = min(1.0, 2 * crossed / max(crossed + kept, 1))
+        if score >= at_least:
+            found.append(Overlap(first, second, score))
+    return sorted(found, key=lambda each: (-each.score, each.first, each.second))
+
+
+def _cross_validate(
+    targets: Sequence[Target], encoder: Encoder | None
+) -> dict[tuple[str, str], float]:
+    """The mean confidence with which half of one skill's texts go to each skill's other half."""
+    texts = {target.skill: [each.text for each in requests_for(target)] for target in targets}
+    halves = [{skill: some[half::2] or some for skill, some in texts.items()} for half in (0, 1)]
+    sent: dict[tuple[str, str], float] = defaultdict(float)
+    for fitted, held_out in (halves, halves[::-1]):
+        index = Index(fitted, (), encoder)
+        for skill, some in held_out.items():
+            for text in some:
+                for other, confidence in index.believe(text).confidences.items():
+                    sent[skill, other] += confidence / len(some) / 2
+    return sent
