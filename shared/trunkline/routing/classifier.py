@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from trunkline.routing.clauses import Span, possible_requests
 from trunkline.routing.confidence import Belief, Effect, blend
 from trunkline.routing.encoder import Encoder
 from trunkline.routing.index import Index
@@ -12,6 +13,9 @@ from trunkline.routing.text import latin_part, normalize, spoken, words
 from trunkline_protocols.errors import Invalid
 
 CANDIDATES = 4
+MAX_PARTS = 8
+PART_CONFIDENCE = 0.8
+"""A clause says less than a message, and a wrong split starts a skill that nobody asked for."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,15 @@ class Ranking:
     """Best first. There are none if the text has no words, or no skill is allowed."""
     sure: bool
     """The text is in scope, and the best candidate passes the threshold for its effect."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """One request of a message."""
+
+    text: str
+    """As the caller wrote it, with its ids."""
+    ranking: Ranking
 
 
 class Classifier:
@@ -88,6 +101,25 @@ class Classifier:
             sure=belief.is_sure(best, effect) and not forbidden,
         )
 
+    def split(self, text: str, among: Collection[str] | None = None) -> tuple[Part, ...]:
+        """The requests in a message, in order: several only if each is sure of another skill.
+
+        Otherwise the one part is the whole text with its ranking, so this can replace `rank`.
+        """
+        spans = possible_requests(text)
+        found: list[tuple[Span, Ranking]] = []
+        for span in spans if 1 < len(spans) <= MAX_PARTS else ():
+            ranking = self.rank(text[span.start : span.end], among)
+            skill = _sure_skill(ranking)
+            if skill and not (found and skill == _sure_skill(found[-1][1])):
+                found.append((span if found else Span(0, span.end), ranking))
+            elif found:
+                earlier, ranking = found.pop()
+                found.append((Span(earlier.start, span.end), ranking))
+        if len(found) < 2:
+            return (Part(text, self.rank(text, among)),)
+        return tuple(Part(text[start:end].strip(), ranking) for (start, end), ranking in found)
+
     def _believe(self, text: str, among: Collection[str] | None) -> Belief:
         if not self._latin_only:
             return self._index.believe(text, among)
@@ -102,6 +134,12 @@ def requests_for(target: Target) -> list[Request]:
     """A skill's name and description count as two more examples of it."""
     texts = (spoken(target.skill), target.description, *target.examples)
     return _requests(texts) or [read_request("")]
+
+
+def _sure_skill(ranking: Ranking) -> str | None:
+    if ranking.sure and ranking.candidates[0].confidence >= PART_CONFIDENCE:
+        return ranking.candidates[0].skill
+    return None
 
 
 def _requests(texts: Sequence[str]) -> list[Request]:

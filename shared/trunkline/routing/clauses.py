@@ -1,0 +1,70 @@
+"""Find where in a message one request may end and the next begin.
+
+This goes by form alone, in English and Chinese, and so costs almost nothing. Whether the pieces
+really ask for different things is for the classifier to say.
+"""
+
+import re
+from itertools import pairwise
+from typing import NamedTuple
+
+from trunkline.routing.negation import read_request
+from trunkline.routing.text import normalize, words
+
+_SENTENCE_END = re.compile(r"[.?!;](?=\s)|[\n。\uff01\uff1b\uff1f]")
+_JOINER = re.compile(
+    r"\b(?:and|also|then|plus)\b|&|并且|而且|然后|另外|还有|顺便|以及|同时", re.IGNORECASE
+)
+_BULLET = r"(?<=\n)\s*(?:[-*•]|\d[.)])\s"
+_BREAK = re.compile(
+    rf"(?:(?:{_BULLET}|{_SENTENCE_END.pattern}|{_JOINER.pattern}|,(?!\d)|\uff0c)\s*)+",
+    re.IGNORECASE,
+)
+
+_FILLER = re.compile(r"^(?:(?:oh|ok|okay|so|but|just|now|please|pls|hi|hey|hello|finally) )+")
+_WISH = re.compile(
+    r"\b(?:i|we)(?:'d|'ll| would)?(?: also| just)? (?:want|wanna|need|like to|wish|wonder)\b"
+    r"|\b(?:i|we)(?:'d| would)(?: also)? like\b"
+)
+# Commands can open with any verb, so it is the statements and fragments that are listed.
+_NO_REQUEST = frozenset(
+    words(
+        "i i'm i've i'd i'll we we're we've you you're he she it it's they they're there there's "
+        "this that that's these those the a an my our your his her their some all both one "
+        "if when unless because since as though although while after before once or not no "
+        "in on at to for from of with without by about thanks thank sorry 2"
+    )
+)
+_WHEN_QUESTION = re.compile(r"when(?:'s| (?:is|are|was|were|will|would|do|does|did|can|should))\b")
+_CHINESE_STATEMENT = re.compile(r"^(?:因为|如果|谢谢|你好)|^[^请帮把想要]*了$")
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+
+
+def possible_requests(text: str) -> list[Span]:
+    """A span for each question, command or wish, with the statements that go with it."""
+    breaks = list(_BREAK.finditer(text))
+    asking = [index for index, clause in enumerate(_BREAK.split(text)) if _asks(clause)]
+    spans, start = [], 0
+    for first, second in pairwise(asking):
+        cut = max(breaks[first:second], key=_strength)
+        spans.append(Span(start, cut.start()))
+        start = cut.end()
+    return [*spans, Span(start, len(text))]
+
+
+def _strength(found: re.Match[str]) -> tuple[bool, bool, int]:
+    return bool(_SENTENCE_END.search(found[0])), bool(_JOINER.search(found[0])), found.start()
+
+
+def _asks(clause: str) -> bool:
+    # An id is dropped from what is routed, but "cancel #W6247578" is no bare word.
+    length = max(len(clause.split()), len(words(clause)))
+    text = _FILLER.sub("", normalize(clause))
+    said = words(text)
+    if length < 2 or not said or read_request(text).forbidden or _CHINESE_STATEMENT.search(text):
+        return False
+    return said[0] not in _NO_REQUEST or bool(_WISH.search(text) or _WHEN_QUESTION.match(text))
