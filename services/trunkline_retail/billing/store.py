@@ -23,10 +23,10 @@ from trunkline_retail.shop import Method
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 
-_tables = sa.MetaData()
+TABLES = sa.MetaData()
 methods = sa.Table(
     "methods",
-    _tables,
+    TABLES,
     sa.Column("user_id", sa.Text),
     sa.Column("id", sa.Text),
     sa.Column("source", sa.Text),
@@ -35,11 +35,11 @@ methods = sa.Table(
     sa.Column("balance_cents", sa.BigInteger),
 )
 accounts = sa.Table(
-    "accounts", _tables, sa.Column("order_id", sa.Text), sa.Column("user_id", sa.Text)
+    "accounts", TABLES, sa.Column("order_id", sa.Text), sa.Column("user_id", sa.Text)
 )
 ledger = sa.Table(
     "ledger",
-    _tables,
+    TABLES,
     sa.Column("order_id", sa.Text),
     sa.Column("number", sa.Integer),
     sa.Column("kind", sa.Text),

@@ -49,7 +49,7 @@ async def profile(call: Call) -> Profile:
 async def cancel(call: Call, asked: Cancellation) -> ChangedOrder:
     """Cancel a pending order, and refund what was paid."""
     seen = await facts.changeable(call, asked.order_id)
-    facts.enforce(await facts.verdict(call, "cancel", seen.order, dict(asked)))
+    facts.enforce(await facts.verdict(call, "cancel", seen.order, request=dict(asked)))
     return await carry_out(call, seen, plans.cancel(seen.order, asked, await facts.methods(call)))
 
 
@@ -64,29 +64,31 @@ async def change_address(call: Call, asked: AddressChange) -> ChangedOrder:
 @agent.skill(effect="write", examples=examples.CHANGE_PAYMENT, understand=dialogue.change_payment)
 async def change_payment(call: Call, asked: PaymentChange) -> ChangedOrder:
     """Pay for a pending order with a different payment method."""
-    seen, methods, _ = await facts.permitted(call, "change_payment", asked)
-    return await carry_out(call, seen, plans.change_payment(seen.order, asked, methods))
+    case = await facts.permitted(call, "change_payment", asked)
+    return await carry_out(call, case.seen, plans.change_payment(case.order, asked, case.methods))
 
 
 @agent.skill(effect="write", examples=examples.CHANGE_ITEMS, understand=dialogue.change_items)
 async def change_items(call: Call, asked: Replacement) -> ChangedOrder:
     """Change items in a pending order to another size, colour or variant before it ships."""
-    seen, methods, products = await facts.permitted(call, "change_items", asked)
-    return await carry_out(call, seen, plans.change_items(seen.order, asked, methods, products))
+    case = await facts.permitted(call, "change_items", asked)
+    plan = plans.change_items(case.order, asked, case.methods, case.products)
+    return await carry_out(call, case.seen, plan)
 
 
 @agent.skill(effect="write", examples=examples.RETURN_ITEMS, understand=dialogue.return_items)
 async def return_items(call: Call, asked: Return) -> ChangedOrder:
     """Request the return of delivered items, for a refund."""
-    seen, methods, _ = await facts.permitted(call, "return_items", asked)
-    return await carry_out(call, seen, plans.return_items(seen.order, asked, methods))
+    case = await facts.permitted(call, "return_items", asked)
+    return await carry_out(call, case.seen, plans.return_items(case.order, asked, case.methods))
 
 
 @agent.skill(effect="write", examples=examples.EXCHANGE_ITEMS, understand=dialogue.exchange_items)
 async def exchange_items(call: Call, asked: Replacement) -> ChangedOrder:
     """Request the exchange of delivered items for another size, colour or variant."""
-    seen, methods, products = await facts.permitted(call, "exchange_items", asked)
-    return await carry_out(call, seen, plans.exchange_items(seen.order, asked, methods, products))
+    case = await facts.permitted(call, "exchange_items", asked)
+    plan = plans.exchange_items(case.order, asked, case.methods, case.products)
+    return await carry_out(call, case.seen, plan)
 
 
 @agent.skill(

@@ -1,13 +1,14 @@
 """What a skill looks up: in its own tools, and from `policy` and `billing`."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 from trunkline import Call, Conflict, Refused
-from trunkline_retail.orders.inputs import OrderRef, Replacement
+from trunkline_retail.orders.inputs import OrderRef
 from trunkline_retail.orders.records import KeptOrder, KeptProfile, Snapshot, offer
 from trunkline_retail.shop import Item, Method, Order, Product
-from trunkline_retail.verdicts import Change, Check, Verdict
+from trunkline_retail.verdicts import Change, Check, OrderFacts, Verdict
 
 
 async def snapshot(call: Call, order_id: str) -> Snapshot:
@@ -34,30 +35,20 @@ async def products(call: Call, items: Sequence[Item]) -> list[Product]:
     return [Product.model_validate(product) for product in found]
 
 
+async def product_names(call: Call) -> list[str]:
+    return list(await call.tool("list_product_names"))
+
+
 async def methods(call: Call) -> list[Method]:
     result = await call.delegate("billing.methods")
     return [Method.model_validate(method) for method in result.data["methods"]]
 
 
 async def verdict(
-    call: Call,
-    action: Change | None,
-    order: Order | None,
-    request: dict[str, Any] | None = None,
-    *,
-    methods: Sequence[Method] | None = None,
-    products: Sequence[Product] = (),
+    call: Call, action: Change | None, order: Order | OrderFacts | None, **more: object
 ) -> Verdict:
     """`Check` keeps only the facts that rules need, so `policy` never sees an address."""
-    request = request or {}
-    variants = [
-        dict(variant, product_id=product.product_id)
-        for product in products
-        for variant in product.variants.values()
-        if variant.item_id in request.get("new_item_ids", ())
-    ]
-    facts = {"order": order, "request": request, "variants": variants, "methods": methods}
-    check = Check.model_validate(facts | {"action": action}, from_attributes=True)
+    check = Check.model_validate({"action": action, "order": order} | more, from_attributes=True)
     result = await call.delegate("policy.check", check.model_dump(mode="json", exclude_none=True))
     return Verdict.model_validate(result.data)
 
@@ -69,12 +60,46 @@ def enforce(verdict: Verdict) -> Verdict:
     raise Refused(f"That cannot be done: {verdict.reason}. {verdict.rule}{instead}")
 
 
-async def permitted(
-    call: Call, action: Change, asked: OrderRef
-) -> tuple[Snapshot, list[Method], list[Product]]:
-    """The facts of a change that names a payment method, once `policy` has allowed it."""
-    seen = await changeable(call, asked.order_id)
-    own = await methods(call)
-    catalogue = await products(call, seen.order.items) if isinstance(asked, Replacement) else []
-    enforce(await verdict(call, action, seen.order, dict(asked), methods=own, products=catalogue))
-    return seen, own, catalogue
+@dataclass(frozen=True)
+class Case:
+    """The facts of one change that names a payment method."""
+
+    call: Call
+    action: Change
+    seen: Snapshot
+    methods: Sequence[Method]
+    products: Sequence[Product]
+
+    @classmethod
+    async def look_up(cls, call: Call, action: Change, order_id: str) -> Self:
+        seen = await changeable(call, order_id)
+        catalogue = [] if action == "change_payment" else await products(call, seen.order.items)
+        return cls(call, action, seen, await methods(call), catalogue)
+
+    @property
+    def order(self) -> KeptOrder:
+        return self.seen.order
+
+    @property
+    def replacing(self) -> bool:
+        return self.action in ("change_items", "exchange_items")
+
+    async def permit(self, request: dict[str, Any]) -> Verdict:
+        """Raises `Refused` if `policy` forbids the request, on as much of it as is known."""
+        known = {"methods": self.methods, "variants": _variants(self.products, request)}
+        return enforce(await verdict(self.call, self.action, self.order, request=request, **known))
+
+
+async def permitted(call: Call, action: Change, asked: OrderRef) -> Case:
+    case = await Case.look_up(call, action, asked.order_id)
+    await case.permit(dict(asked))
+    return case
+
+
+def _variants(products: Sequence[Product], request: dict[str, Any]) -> list[dict[str, Any]]:
+    return [
+        dict(variant, product_id=product.product_id)
+        for product in products
+        for variant in product.variants.values()
+        if variant.item_id in request.get("new_item_ids", ())
+    ]

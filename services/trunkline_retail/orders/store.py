@@ -15,21 +15,25 @@ from trunkline_retail.shop import Address, Product
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 
-_tables = sa.MetaData()
+TABLES = sa.MetaData()
 products = sa.Table(
-    "products", _tables, sa.Column("product_id", sa.Text), sa.Column("product", Model(Product))
+    "products",
+    TABLES,
+    sa.Column("product_id", sa.Text),
+    sa.Column("name", sa.Text),
+    sa.Column("product", Model(Product)),
 )
 profiles = sa.Table(
     "profiles",
-    _tables,
+    TABLES,
     sa.Column("user_id", sa.Text),
     sa.Column("version", sa.Integer),
     sa.Column("address", Model(Address)),
 )
-profile_changes = sa.Table("profile_changes", _tables, sa.Column("key", sa.Text))
+profile_changes = sa.Table("profile_changes", TABLES, sa.Column("key", sa.Text))
 orders = sa.Table(
     "orders",
-    _tables,
+    TABLES,
     sa.Column("order_id", sa.Text),
     sa.Column("user_id", sa.Text),
     sa.Column("version", sa.Integer),
@@ -55,6 +59,10 @@ def list_orders(db: sa.Connection, user_id: str) -> list[KeptOrder]:
 def get_products(db: sa.Connection, product_ids: list[str]) -> list[Product]:
     named = sa.select(products.c.product).where(products.c.product_id.in_(product_ids))
     return list(db.scalars(named.order_by(products.c.product_id)))
+
+
+def product_names(db: sa.Connection) -> list[str]:
+    return sorted(db.scalars(sa.select(products.c.name).distinct()))
 
 
 def reserve(db: sa.Connection, user_id: str, order_id: str, version: int, key: str) -> None:
@@ -112,7 +120,9 @@ def _order_row(
 
 
 def _fill(db: sa.Connection, shop: Shop) -> None:
-    product_rows = [{"product_id": id, "product": each} for id, each in shop.products.items()]
+    product_rows = [
+        {"product_id": id, "name": each.name, "product": each} for id, each in shop.products.items()
+    ]
     profile_rows = [{"user_id": id, "address": user.address} for id, user in shop.users.items()]
     order_rows = [
         {"order_id": id, "user_id": order.user_id, "document": KeptOrder(**dict(order))}

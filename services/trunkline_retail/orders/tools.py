@@ -30,6 +30,12 @@ async def get_products(use: Use, product_ids: list[str]) -> list[Product]:
 
 
 @tools.tool(effect="read")
+async def list_product_names(use: Use) -> list[str]:
+    """The name of everything that the shop sells."""
+    return await use.resource.run(store.product_names)
+
+
+@tools.tool(effect="read")
 async def get_profile(use: Use) -> KeptProfile:
     """The customer's default address, with its version."""
     return await use.resource.run(store.get_profile, customer_id(use.principal))

@@ -13,6 +13,7 @@ def upgrade() -> None:
     op.create_table(
         "products",
         sa.Column("product_id", sa.Text, primary_key=True),
+        sa.Column("name", sa.Text, nullable=False),
         sa.Column("product", sa.Text, nullable=False),
     )
     op.create_table(

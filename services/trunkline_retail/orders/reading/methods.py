@@ -1,0 +1,77 @@
+"""Which of the customer's payment methods is meant."""
+
+import re
+from collections.abc import Sequence
+
+from trunkline_retail.language import plain, sides
+from trunkline_retail.shop import Method
+
+MENTION = re.compile(
+    r"""\b(?:
+        (?P<id>(?:credit_card|gift_card|paypal)_\w+)
+      | (?P<original>
+            (?:original|same)\ (?:form\ of\ )?(?:payment(?:\ method)?|method|way|source|account)
+          | (?:original|same)(?=\ (?:credit\ |gift\ ?)?card|\ paypal|\ *$)
+          | (?:card|method|way|how|whatever|what)\ (?:that\ )?(?:i|it\ was)
+            \ (?:originally\ )?(?:paid|used)
+          | where\ it\ came\ from )
+      | (?P<gift_card>gift[ -]?(?:card|certificate|balance)s?|store\ credit|voucher)
+      | (?P<paypal>pay[ -]?pal)
+      | (?P<brand>visa|master[ -]?card|amex|american\ express|discover)(?:\ card)?
+      | (?:end(?:ing|s)(?:\ (?:in|with))?|last\ (?:four|4)(?:\ digits)?(?:\ are)?|card|x{2,})
+        [ :*.\#-]*(?P<digits>\d{4})
+      | (?P<other>(?:an)?other|different)\ (?:credit\ )?card
+      | (?P<credit_card>(?:credit|debit|bank)[ -]?card|(?:my|the)\ card(?!\ (?:i|that|it|\d+)\b))
+      | (?P<foreign>cash|che(?:ck|que)(?=\W*$)|bank\ (?:account|transfer)|venmo|bitcoin|apple\ pay)
+    )\b""",
+    re.VERBOSE,
+)
+_BARE_DIGITS = re.compile(r"(?:^|(?<=visa)|(?<=mastercard))[ (*.x]*(\d{4})\b")
+_FORMER = re.compile(
+    r"\b(?:from|off|(?:paid|bought)(?: \w+){0,2} (?:with|by|using|via)) (?:\w+ )?$"
+)
+
+
+def methods_named(text: str, own: Sequence[Method], original: str | None) -> list[str] | None:
+    """The ids that fit the words, or None if the text says nothing of a way to pay.
+
+    An id that is typed out is given back even if it is not the customer's, for `policy` to refuse.
+    """
+    text = _BARE_DIGITS.sub(r" ending \1", plain(text).strip())
+    if not MENTION.search(text):
+        return None
+    affirmed = sides(text).affirmed
+    mentions = list(MENTION.finditer(affirmed))
+    # In "from my Visa to PayPal", only the second is asked for.
+    mentions = [m for m in mentions if not _FORMER.search(affirmed[: m.start()])] or mentions
+    fits = [_fitting(mention, own, original) for mention in mentions]
+    if not fits or not all(fits):
+        return []
+    # "The Visa ending 2478" is one method twice over; "Visa or PayPal" is two.
+    return sorted(set.intersection(*fits) or set.union(*fits))
+
+
+def _fitting(mention: re.Match[str], own: Sequence[Method], original: str | None) -> set[str]:
+    kind = mention.lastgroup or ""
+    said = mention[kind]
+    if kind == "id":
+        return {next((method.id for method in own if method.id.lower() == said), said)}
+
+    def fits(method: Method) -> bool:
+        match kind:
+            case "original":
+                return method.id == original
+            case "brand":
+                return _letters(method.brand or "") == _letters(said)
+            case "digits":
+                return method.last_four == said
+            case "other":
+                return method.source == "credit_card" and method.id != original
+            case _:
+                return method.source == kind
+
+    return {method.id for method in own if fits(method)}
+
+
+def _letters(brand: str) -> str:
+    return re.sub(r"\W", "", brand.lower()).replace("americanexpress", "amex")

@@ -1,0 +1,145 @@
+"""What the words say about a product's options: "blue", "size XL", "not waterproof"."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from trunkline_retail.orders.reading.words import stems
+
+Options = Mapping[str, str]
+Setting = tuple[str, str]
+"""An option and one of its values."""
+
+_LONGEST = 5
+_ALSO = {
+    "xs": ("extrasmall", "xsmall"),
+    "s": ("small",),
+    "m": ("medium",),
+    "l": ("large",),
+    "xl": ("extralarge", "xlarge"),
+    "xxl": ("extraextralarge", "xxlarge", "2xl"),
+    "navy": ("navyblue",),
+    "waterresistance": ("waterproof",),
+    "waterproof": ("waterresistance",),
+}
+_TOO_VAGUE = frozenset(
+    "a b c l w k p x in on over not non back side built ml gb tb mp mah ft lb inch hour cup bar "
+    "piece degree card ear neck mode set".split()
+)
+"""Parts of a value that do not stand for it."""
+_NEGATORS = frozenset("no not non without except than instead don't dont isn't too".split())
+_SEEN_THROUGH = frozenset("a an the be in of any want need like one size color".split())
+_COLOURS = frozenset(
+    "red orange yellow green blue purple pink brown black white gray silver gold navy beige".split()
+)
+
+
+@dataclass
+class Description:
+    asked: list[set[Setting]] = field(default_factory=list)
+    """Of each set, one must hold."""
+    refused: set[Setting] = field(default_factory=set)
+    unknown: bool = False
+    """It names a colour or a figure that the product does not come in."""
+
+    def __bool__(self) -> bool:
+        return bool(self.asked or self.refused)
+
+    def fits(self, options: Options) -> bool:
+        settings = set(options.items())
+        return all(each & settings for each in self.asked) and not self.refused & settings
+
+    def ask_for(self, settings: set[Setting]) -> None:
+        """Two values of one option are alternatives."""
+        for earlier in self.asked:
+            if {option for option, _ in earlier} == {option for option, _ in settings}:
+                earlier |= settings
+                return
+        self.asked.append(set(settings))
+
+
+def described(text: str, variants: Sequence[Options]) -> Description:
+    settings = {setting for options in variants for setting in options.items()}
+    vocabulary, said = _vocabulary(settings), stems(text)
+    description, at = Description(), 0
+    while at < len(said):
+        ends = range(min(at + _LONGEST, len(said)), at, -1)
+        end = next((end for end in ends if _key(said[at:end]) in vocabulary), None)
+        if end is None:
+            stray = said[at] in _COLOURS or said[at][0].isdigit()
+            description.unknown |= stray and not _negated(said[:at])
+            at += 1
+            continue
+        meant = _by_label(vocabulary[_key(said[at:end])], said[:at], said[end:])
+        denied = _negated(said[:at])
+        if all(_is_absence(value) for _, value in meant) and _is_label(said[at:end], meant):
+            denied = not (denied or _answered_no(said[end:]))  # the feature is named, not its lack
+            if denied and said[end : end + 1] == [":"]:
+                meant = set()  # a mere label: its value follows
+        if denied:
+            description.refused |= meant
+        else:
+            description.ask_for(meant)
+        at = end + _answered_no(said[end:]) * (1 + (said[end : end + 1] == [":"]))
+    return description
+
+
+def _vocabulary(settings: set[Setting]) -> dict[str, set[Setting]]:
+    """Each way to name a setting. A whole value outranks a part of another."""
+    labels = {word for option, _ in settings for word in stems(option)}
+    whole: dict[str, set[Setting]] = defaultdict(set)
+    partial: dict[str, set[Setting]] = defaultdict(set)
+    for option, value in settings:
+        names = [] if value.lower() in ("yes", "no") else [_key(stems(value))]
+        if _is_absence(value):
+            names.append(_key(stems(option)))
+        elif value.lower() == "yes":
+            whole[_key([*stems(option), ":", "ye"])].add((option, value))
+        for name in names:
+            for spelling in (name, *_ALSO.get(name, ())):
+                whole[spelling].add((option, value))
+        for part in _parts(stems(value)):
+            if not set(part) <= _TOO_VAGUE | labels:
+                partial[_key(part)].add((option, value))
+    return partial | whole
+
+
+def _parts(value: list[str]) -> Iterator[list[str]]:
+    for size in range(1, len(value)):
+        for start in range(len(value) - size + 1):
+            yield value[start : start + size]
+
+
+def _key(said: Sequence[str]) -> str:
+    """Joined up, "hard cover" is "hardcover". Two figures stay apart."""
+    if len(said) > 1 and said[0][0].isdigit() and said[1][0].isdigit():
+        return f"{said[0]}-{_key(said[1:])}"
+    return "".join(said)
+
+
+def _by_label(meant: set[Setting], before: list[str], after: list[str]) -> set[Setting]:
+    """Sunglasses may be black in the frame or in the lens: the nearest label says which."""
+    labelled = before[-3:-1][::-1] if before[-1:] == [":"] else []
+    for word in (*labelled, *after[:1], *before[:-3:-1]):
+        named = {(option, value) for option, value in meant if word in stems(option)}
+        if named and named != meant:
+            return named
+    return meant
+
+
+def _is_absence(value: str) -> bool:
+    return value.lower().partition(" ")[0] in ("no", "none", "not")
+
+
+def _is_label(said: list[str], meant: set[Setting]) -> bool:
+    return all(said != stems(value) for _, value in meant)
+
+
+def _answered_no(after: list[str]) -> bool:
+    """As in "waterproof: no", where the "no" must not go on to negate the next word."""
+    return after[:2] == [":", "no"] or after[:2] in (["no"], ["no", ","], ["no", "and"])
+
+
+def _negated(before: list[str]) -> bool:
+    telling = [word for word in before[-4:] if word not in _SEEN_THROUGH]
+    return bool(telling) and telling[-1] in _NEGATORS and telling[-2:] != [":", "no"]

@@ -1,0 +1,72 @@
+"""Which order is meant: by its id, or by what is in it."""
+
+import re
+from collections.abc import Sequence
+from typing import TypeVar
+
+from trunkline_retail.language import SPARED, plain, sides
+from trunkline_retail.orders.reading.names import mentions
+from trunkline_retail.orders.reading.options import described
+from trunkline_retail.shop import Order
+
+AnOrder = TypeVar("AnOrder", bound=Order)
+
+ORDER_ID = re.compile(
+    r"(?<![\w#])(?:#? ?w(\d{3,20})|(?:#? ?w[ -]|# ?)?(\d{7})|(?<=order )#?(\d{4,9}))\b", re.I
+)
+_ADDRESS_SOURCE = re.compile(
+    r"""\b(?: same\ (?:\w+\ ){0,2}as | as(?=\ (?:(?:in|on|for)\ )?(?:order\ )?\#?w?\d{7})
+            | match(?:es)? | copy | where(?=\ (?:order|my|the)\b|\ \#?w\d)
+            | (?:to|use|with)\ the\ (?:same\ )?(?:shipping\ |delivery\ )?(?:address|one)
+              \ (?:of|on|from|in|(?:i\ )?used\ (?:for|on|in))
+            | (?:to|use)(?=\ (?:order\ )?\#?w\d+'s) )
+        (?:\ (?:for|on|in)\b)?\ (?:(?!\b(?:for|to|and)\b|on\ (?:order|\#?w\d))[^,.;])+""",
+    re.VERBOSE,
+)
+_STATUS = re.compile(r"\b(?:my|the) (pending|processed|delivered|cancell?ed)\b")
+
+
+def order_ids(text: str) -> list[str]:
+    """Each id that is typed and not set aside, in the shop's own spelling."""
+    typed = ORDER_ID.finditer(sides(text, SPARED).affirmed)
+    return list(dict.fromkeys(f"#W{match[match.lastindex or 0]}" for match in typed))
+
+
+def split_address_source(text: str) -> tuple[str, str]:
+    """The text without its "same address as order X", and those words."""
+    text = plain(text)
+    source = _ADDRESS_SOURCE.search(text)
+    return (text.replace(source[0], ","), source[0]) if source else (text, "")
+
+
+def orders_described(
+    text: str, orders: Sequence[AnOrder], catalogue: Sequence[str]
+) -> list[AnOrder] | None:
+    """The orders that fit the words best, or None if the text describes no order."""
+    said = sides(text, SPARED).affirmed
+    named = {mention.names for mention in mentions(said, catalogue)}
+    typed = set(re.findall(r"\w+", said)) & {i.item_id for order in orders for i in order.items}
+    if status := _STATUS.search(said):
+        orders = [order for order in orders if order.status[:6] == status[1][:6]]
+    if not (named or typed):
+        return list(orders) if status else None
+
+    def held(order: Order) -> int:
+        names = {item.name for item in order.items}
+        ids = {item.item_id for item in order.items}
+        return sum(bool(names & each) for each in named) + len(ids & typed)
+
+    most = max(map(held, orders), default=0)
+    best = [order for order in orders if held(order) == most > 0]
+    return _by_adjectives(said, best, catalogue) or best
+
+
+def _by_adjectives(said: str, orders: list[AnOrder], catalogue: Sequence[str]) -> list[AnOrder]:
+    """Tells the order with "my red mug" from the one with a blue mug."""
+    for mention in mentions(said, catalogue)[:1]:
+        if adjectives := re.search(r"\b(?:the|my)((?: [\w.-]+){1,3}) $", said[: mention.start]):
+            items = [(o, i) for o in orders for i in o.items if i.name in mention.names]
+            wish = described(adjectives[1], [item.options for _, item in items])
+            fitting = {order.order_id for order, item in items if wish.fits(item.options)}
+            return [order for order in orders if order.order_id in fitting]
+    return []

@@ -1,0 +1,133 @@
+"""Cutting a request into one phrase for each item that it names."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from trunkline_retail.language import SPARED, sides
+from trunkline_retail.orders.reading.names import Mention, mentions
+from trunkline_retail.orders.reading.words import stems
+from trunkline_retail.shop import Item, Product
+
+PIVOT = re.compile(
+    r"\b(?:for|to|into|be|(?:want|need|like|prefer|send(?: me)?|get)(?= an? | the | size ))\b"
+    r"(?! *(?:it|them|me|be|have|exchange|swap|change|replace)\b| *$)|-+>|=>|\u2192"
+)
+"""Where the words turn from the item that the customer has to the one that they want."""
+
+_BREAK = r"[,;:!?\n]|\.(?!\d)|\b(?:and|also|plus|but|then|as well as|along with)\b"
+_LEAD = re.compile(
+    rf"(?:{_BREAK})(?= *(?:the|my) (?:(?!and\b|ones?\b|for\b|to\b)[\w.-]+,? )*$"
+    rf"|(?:(?!{_BREAK}).)*$)"
+)
+_GLUE = re.compile(r"(?:[ ,]|\b(?:and|or|nor|the|my)\b)*")
+_BECOMES = re.compile(r".*(?:\b(?:for|to|with|into)\b|>)(?:(?!\b(?:and|ones?)\b|, the\b)[^;])*")
+_IN_PASSING = re.compile(r"(?<!along )\b(?:with|on|in|fits?|than|match(?:es)?|for) (?:my|our) $")
+_PRAISED_BEFORE = re.compile(r"(?<!not )(?<!n't )\b(?:love|happy with) (?:the|my) $")
+_PRAISED_AFTER = re.compile(
+    r" (?:(?:is|are|was|were|works?) (?:fine|ok|okay|good|great|perfect)|(?:can |will )?stays?)\b"
+)
+_ANOTHER = re.compile(
+    r"(?:,|\band) (?:\w+ )?the (other(?: one)?|second(?: one)?|(?:\S+ ){1,3}one)\b"
+)
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """The words around one mention: "both blue" "mugs" "for red ones"."""
+
+    lead: str
+    noun: str
+    tail: str
+    names: frozenset[str]
+    spared: bool
+    """The customer says to leave this one alone."""
+
+
+def phrases(
+    text: str, items: Sequence[Item], products: Sequence[Product], catalogue: Sequence[str]
+) -> list[Phrase]:
+    """`text` must be `plain`."""
+    held = frozenset(item.name for item in items)
+    named = [
+        mention._replace(names=mention.names & held or mention.names)
+        for mention in mentions(text, {*catalogue, *held})
+        if not _is_option(text, mention, products, held)
+    ]
+    found = _subjects(text, sorted(named + _typed_ids(text, items)))
+    found = sorted(found + _pronouns(text, found, items))
+    if not found:
+        return []
+    cuts = [0, *(_cut(text, one.end, other.start) for one, other in pairwise(found)), len(text)]
+    affirmed = sides(text, SPARED).affirmed
+    result: list[Phrase] = []
+    for (start, end, names), (first, last) in zip(found, pairwise(cuts), strict=True):
+        lead, tail = text[first:start], text[end:last]
+        listed = bool(result and result[-1].spared and _GLUE.fullmatch(result[-1].tail + lead))
+        praised = bool(_PRAISED_BEFORE.search(lead) or _PRAISED_AFTER.match(tail))
+        spared = affirmed[start] == " " or listed or praised
+        result.append(Phrase(lead, text[start:end], tail, names, spared))
+    return result
+
+
+def _is_option(
+    text: str, mention: Mention, products: Sequence[Product], held: frozenset[str]
+) -> bool:
+    """A backpack's "laptop compartment" is no laptop."""
+    noun = stems(text[mention.start : mention.end])
+    beside = {*stems(text[: mention.start].rstrip(": ="))[-1:], *stems(text[mention.end :])[:1]}
+    return any(
+        stems(value) == noun and (beside & set(stems(option)) or not mention.names & held)
+        for product in products
+        for variant in product.variants.values()
+        for option, value in variant.options.items()
+    )
+
+
+def _typed_ids(text: str, items: Sequence[Item]) -> list[Mention]:
+    names = {item.item_id.lower(): item.name for item in items}
+    typed = re.finditer(r"\w+", text)
+    return [Mention(*m.span(), frozenset({names[m[0]]})) for m in typed if m[0] in names]
+
+
+def _subjects(text: str, found: list[Mention]) -> list[Mention]:
+    """Drops a mention that only goes on about the last: "the red mug for a blue mug"."""
+    kept = found[:1]
+    for previous, mention in pairwise(found):
+        gap = _without_brackets(text[previous.end : mention.start])
+        is_id = [text[each.start].isdigit() for each in (previous, mention)]
+        restated = is_id[0] != is_id[1] and re.fullmatch(r"[ (#:_]*(?:item|id|[ #:])*", gap)
+        same = mention.names & kept[-1].names and (restated or _BECOMES.fullmatch(gap))
+        if not (same or _IN_PASSING.search(gap)):
+            kept.append(mention)
+    return kept
+
+
+def _pronouns(text: str, found: list[Mention], items: Sequence[Item]) -> list[Mention]:
+    """The "one" of "the red mug and the blue one", where the order has a second mug."""
+    more = []
+    for mention, end in zip(found, [*(m.start for m in found[1:]), len(text)], strict=False):
+        if sum(item.name in mention.names for item in items) < 2:
+            continue
+        for match in _ANOTHER.finditer(text, mention.end, end):
+            has_own_noun = match.end() + 1 == end < len(text)
+            # In "for a large mug, the blue one", it is the new item that is being described.
+            is_the_new = PIVOT.search(text, mention.end, match.start()) and not PIVOT.search(
+                text, match.end(), end
+            )
+            if not (has_own_noun or is_the_new):
+                start = match.end() - len(match[1].split()[-1])
+                more.append(Mention(start, match.end(), mention.names))
+    return more
+
+
+def _cut(text: str, start: int, end: int) -> int:
+    """Where, between two mentions, the words stop being about the first."""
+    gap = _without_brackets(text[start:end])
+    lead = _LEAD.search(gap)
+    return start + (lead.start() if lead else len(gap) - len(gap.lstrip(" _")))
+
+
+def _without_brackets(text: str) -> str:
+    return re.sub(r"\([^()]*\)", lambda match: "_" * len(match[0]), text)
