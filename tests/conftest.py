@@ -7,6 +7,7 @@ import psycopg
 import pytest
 import sqlalchemy as sa
 
+from tests.support.lab import Lab
 from tests.support.processes import Up
 from trunkline.storage import Location
 
@@ -43,6 +44,20 @@ def location(request, tmp_path):
     """Somewhere for a service's databases, once on each kind."""
     url = request.getfixturevalue("postgres") if request.param == "postgres" else ""
     return Location("service", tmp_path, url)
+
+
+@pytest.fixture
+async def lab(tmp_path):
+    lab = Lab(tmp_path)
+    yield lab
+    await lab.down()
+
+
+@pytest.fixture
+def each_lab(lab, location):
+    """The lab, once on each kind of database."""
+    lab.database = location.url
+    return lab
 
 
 @pytest.fixture(scope="session")

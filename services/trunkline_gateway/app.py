@@ -4,6 +4,7 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from typing import get_args
 
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp
@@ -21,10 +22,11 @@ from trunkline_gateway.gateway import Gateway
 from trunkline_gateway.hops import MIGRATIONS
 from trunkline_gateway.identify import Caller, identify
 from trunkline_gateway.issuer import issuer_routes
-from trunkline_gateway.registry import Registry
+from trunkline_gateway.registry import Health, Registry
 from trunkline_protocols.a2a import server
 from trunkline_protocols.a2a.client import http_client
 from trunkline_protocols.errors import NotFound, Unavailable
+from trunkline_protocols.extension import Json
 
 _PUBLIC = r"(/agents/[^/]+)?/\.well-known/[^/]+|/oauth/token|/healthz|/readyz"
 _DOOR = re.compile(r"/agents/([^/]+)/?")
@@ -44,9 +46,12 @@ async def create_app(fleet: Fleet, data: Location) -> AsyncIterator[ASGIApp]:
 
 
 def _served(gateway: Gateway) -> ASGIApp:
-    def check_ready() -> None:
+    def check_ready() -> Json:
+        """Anyone may ask, so it counts the agents and does not name them."""
         if not gateway.router.ready.is_set():
             raise Unavailable("the gateway is not ready: it is fitting its classifier")
+        states = [gateway.health(name) for name in gateway.registry.entries]
+        return {"agents": {state: states.count(state) for state in get_args(Health)}}
 
     async def caller(token: str, request: HTTPConnection) -> Caller:
         found = await identify(gateway.verifier, gateway.board, token, request.headers)

@@ -32,14 +32,13 @@ def discovery_routes(gateway: Gateway) -> list[Route]:
         return JSONResponse(card_json(card))
 
     def listed(name: str, request: Request) -> Json:
-        member, answering = registry.members.get(name), registry.answering.get(name)
-        up = member and answering and gateway.router.knows(member)
+        member = registry.members.get(name)
         return {
             "name": name,
             "team": registry.entries[name].team,
             "description": member.card.description if member else "",
             "version": member.card.version if member else "",
-            "health": "up" if up else "down" if answering is False else "starting",
+            "health": gateway.health(name),
             "skills": list(member.skills) if member else [],
             "card": f"{base(request)}/agents/{name}{CARD_PATH}",
         }

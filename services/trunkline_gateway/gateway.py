@@ -16,7 +16,7 @@ from trunkline_gateway.hops import HOPS, Hop, Hops, Route, column, current
 from trunkline_gateway.identify import Caller
 from trunkline_gateway.project import project
 from trunkline_gateway.record import new_hop, record, settle
-from trunkline_gateway.registry import Registry
+from trunkline_gateway.registry import Health, Registry
 from trunkline_gateway.route import Router, named_skill
 from trunkline_gateway.spend import spend
 from trunkline_protocols.a2a import (
@@ -132,6 +132,12 @@ class Gateway:
         mine = (column.owner == caller.owner) & (column.context_id == message.context_id)
         waiting = await self.board.commit(Hops.where, mine, column.state == "INPUT_REQUIRED")
         return next((hop for hop in reversed(waiting) if caller.door in ("", hop.agent)), None)
+
+    def health(self, agent: str) -> Health:
+        """An agent is up once requests in plain words can reach it."""
+        health = self.registry.health[agent]
+        routable = health != "up" or self.router.knows(self.registry.members[agent])
+        return health if routable else "starting"
 
     async def get(self, caller: Caller, task_id: str) -> Task:
         return (await self.board.get(task_id, caller.owner)).task

@@ -6,6 +6,7 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from typing import Literal
 
 import httpx
 import sqlalchemy as sa
@@ -26,6 +27,9 @@ from trunkline_protocols.extension import SkillSpec
 
 log = logging.getLogger(__name__)
 _REFRESH_SECONDS = 10
+
+Health = Literal["starting", "up", "down", "refused"]
+"""It is refused while its card does not agree with the fleet file or with its policy."""
 
 CARDS = sa.Table(
     "cards",
@@ -64,8 +68,7 @@ class Registry:
         self.addresses = {name: _address(name, entry) for name, entry in fleet.agents.items()}
         self.policies = policy_texts(fleet)
         self.members: dict[str, Member] = {}
-        self.answering: dict[str, bool] = {}
-        """Whether each served its card when last asked. It is absent until first asked."""
+        self.health: dict[str, Health] = dict.fromkeys(fleet.agents, "starting")
         self.changed = asyncio.Event()
         self._database = database
         self._http = http
@@ -111,13 +114,15 @@ class Registry:
                 if name not in self.members or card != self.members[name].card:
                     self._admit(name, card)
                     await self._database.run(_keep_card, name, card)
-                self.answering[name], trouble, pause = True, "", _REFRESH_SECONDS
+                self.health[name], trouble, pause = "up", "", _REFRESH_SECONDS
             except TrunklineError as error:
-                starting = isinstance(error, Unreachable) and not self.answering.get(name)
-                if str(error) != trouble and not starting:
-                    log.warning("no usable card: %s", error)
+                expected = self.entries[name].run and self.health[name] == "starting"
+                if isinstance(error, Invalid) or not expected:
+                    self.health[name] = "refused" if isinstance(error, Invalid) else "down"
+                    if str(error) != trouble:
+                        log.warning("no usable card: %s", error)
                 pause = min(pause * 1.1, _REFRESH_SECONDS) if trouble else 0.1
-                self.answering[name], trouble = False, str(error)
+                trouble = str(error)
             await asyncio.sleep(pause)
 
 

@@ -44,7 +44,8 @@ class Router:
             yield
 
     def knows(self, member: Member) -> bool:
-        return self._fitted_on.get(member.name) is member
+        fitted = self._fitted_on.get(member.name)
+        return fitted is not None and fitted.skills is member.skills
 
     async def route(self, message: Message, door: str, offered: dict[str, str]) -> Route:
         """`offered` is what we asked the caller to choose from, if this is their answer."""

@@ -10,6 +10,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from trunkline_protocols.errors import Invalid, TrunklineError, Unauthenticated, explain
+from trunkline_protocols.extension import Json
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -27,15 +28,14 @@ async def read_body(request: Request, model: type[M]) -> M:
         raise Invalid(f"bad request body: {explain(error)}") from None
 
 
-def application(routes: Sequence[BaseRoute], check_ready: Callable[[], object]) -> Starlette:
+def application(routes: Sequence[BaseRoute], check_ready: Callable[[], Json | None]) -> Starlette:
     """The routes, with `/healthz`, and a `/readyz` that fails while `check_ready` raises."""
 
     async def healthz(request: Request) -> Response:
         return JSONResponse({"status": "alive"})
 
     async def readyz(request: Request) -> Response:
-        check_ready()
-        return JSONResponse({"status": "ready"})
+        return JSONResponse({"status": "ready"} | (check_ready() or {}))
 
     async def on_error(request: Request, error: Exception) -> Response:
         assert isinstance(error, TrunklineError)

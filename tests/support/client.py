@@ -79,10 +79,12 @@ class Client:
         return Seen(response.task)
 
     async def stream(self, *args, **options):
-        async with self.sdk(streaming=True) as client:
-            async with aclosing(client.send_message(message(*args, **options))) as responses:
-                async for response in responses:
-                    yield MessageToDict(response)
+        async with (
+            self.sdk(streaming=True) as client,
+            aclosing(client.send_message(message(*args, **options))) as responses,
+        ):
+            async for response in responses:
+                yield MessageToDict(response)
 
     async def subscribe(self, task):
         async with self.sdk(streaming=True) as client:

@@ -1,15 +1,13 @@
 """Running a whole fleet on this machine, one process for each service."""
 
 import asyncio
-import logging
 import os
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from pathlib import Path
 
 import httpx
 
-from trunkline.auth.principal import Principal
 from trunkline.background import in_background
 from trunkline.fleet.file import find_fleet, load_fleet
 from trunkline.fleet.folder import FleetFolder
@@ -17,9 +15,9 @@ from trunkline.fleet.model import GATEWAY, Fleet, variable
 from trunkline.fleet.policies import policy_texts
 from trunkline.fleet.process import Process
 from trunkline.serving import listen, local_url, sole_use_of
-from trunkline_protocols.errors import Unavailable
+from trunkline_protocols.a2a.client import http_client
+from trunkline_protocols.errors import Invalid, Unavailable
 
-log = logging.getLogger(__name__)
 _LOOPBACK = "127.0.0.1"
 _START_SECONDS = 120
 
@@ -44,7 +42,7 @@ async def running_fleet(name: str, data: Path, host: str, port: int) -> AsyncIte
         stack.push_async_callback(stop_all)
         for process in processes:
             await process.start()
-        await _until_ready(fleet, processes, folder)
+        await _until_ready(processes)
         async with in_background(*(process.keep_running() for process in processes)):
             yield processes[0].url
 
@@ -89,35 +87,25 @@ def _plan(
     return processes
 
 
-async def _until_ready(fleet: Fleet, processes: list[Process], folder: FleetFolder) -> None:
+async def _until_ready(processes: list[Process]) -> None:
+    """An agent that runs elsewhere and is down does not hold up the others."""
     deadline = asyncio.get_running_loop().time() + _START_SECONDS
-    starting = list(processes)
-    async with httpx.AsyncClient(trust_env=False, timeout=1) as http:
-        while True:
-            for process in processes:
-                if process.exit_code is not None:
-                    raise Unavailable(f"{process.name} could not start; its own error is above")
-            late = [process.name for process in starting]
-            with suppress(httpx.HTTPError):
-                while starting and (await http.get(f"{starting[0].url}/readyz")).is_success:
-                    starting.pop(0)
-                if not starting and not (late := await _unknown(http, fleet, processes[0], folder)):
-                    return
-            if asyncio.get_running_loop().time() > deadline:
-                raise Unavailable(f"not ready after {_START_SECONDS} s: {', '.join(late)}")
-            await asyncio.sleep(0.1)
+    async with http_client() as http:
+        for process in reversed(processes):  # the gateway last, once it can have every card
+            while not await _is_ready(http, process):
+                if dead := [each.name for each in processes if each.exit_code is not None]:
+                    raise Unavailable(f"{dead[0]} could not start; its own error is above")
+                if asyncio.get_running_loop().time() > deadline:
+                    raise Unavailable(f"{process.name} is not ready after {_START_SECONDS} s")
+                await asyncio.sleep(0.1)
 
 
-async def _unknown(
-    http: httpx.AsyncClient, fleet: Fleet, gateway: Process, folder: FleetFolder
-) -> list[str]:
-    """The agents that the gateway cannot route to yet. We do not wait for a dead `url:`."""
-    token = folder.issuer().bearer(Principal(subject="up", roles=("operator",)), 60)
-    response = await http.get(f"{gateway.url}/agents", headers={"Authorization": f"Bearer {token}"})
-    health = {agent["name"]: agent["health"] for agent in response.raise_for_status().json()}
-    elsewhere = {name for name, entry in fleet.agents.items() if entry.url}
-    down = [name for name in elsewhere if health[name] == "down"]
-    unknown = [name for name in fleet.agents if health[name] != "up" and name not in down]
-    if down and not unknown:
-        log.warning("starting without %s: no card at its url", ", ".join(down))
-    return unknown
+async def _is_ready(http: httpx.AsyncClient, process: Process) -> bool:
+    try:
+        response = await http.get(f"{process.url}/readyz", timeout=1)
+    except httpx.HTTPError:
+        return False
+    agents = response.json().get("agents", {})
+    if agents.get("refused"):
+        raise Invalid("the gateway refused an agent's card; its reason is above")
+    return response.is_success and not agents.get("starting")

@@ -38,6 +38,9 @@ async def agent_app(agent: Agent, settings: Settings, target: str) -> AsyncItera
             card_json(build_card(settings.name, agent.description, agent.version, url, skills))
         )
 
+    def check_ready() -> None:
+        _ = uplink.trust
+
     async def identify(token: str, request: HTTPConnection) -> Delivery:
         return Delivery(
             hop=HopClaims.from_claims(await uplink.verify(token)),
@@ -52,8 +55,6 @@ async def agent_app(agent: Agent, settings: Settings, target: str) -> AsyncItera
     ):
         uplink = Uplink(http, settings, skills)
         service = Service(agent, settings, database, uplink, tools)
-        app = application(
-            [*server.routes(service, "/"), Route(CARD_PATH, card)], lambda: uplink.trust
-        )
+        app = application([*server.routes(service, "/"), Route(CARD_PATH, card)], check_ready)
         async with uplink.running(), service.running():
             yield Authenticate(app, identify, public=r"/\.well-known/.*|/healthz|/readyz")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar, overload
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
@@ -31,6 +31,9 @@ from trunkline_protocols.extension import (
     Provenance,
 )
 from trunkline_protocols.mcp.client import ToolClient
+
+T = TypeVar("T")
+Choices = Sequence[str] | Mapping[str, str] | None
 
 
 @dataclass
@@ -94,12 +97,21 @@ class Call:
         self._stage.artifacts.append(made)
         self._stage.publish(lambda task: artifact_event(task, made))
 
+    @overload
+    async def ask(self, question: str, choices: Choices = None) -> str: ...
+
+    @overload
     async def ask(
-        self, question: str, choices: Sequence[str] | Mapping[str, str] | None = None
-    ) -> str:
+        self, question: str, choices: Choices = None, *, read: Callable[[str], T | None]
+    ) -> T: ...
+
+    async def ask(
+        self, question: str, choices: Choices = None, *, read: Callable[[str], Any] | None = None
+    ) -> Any:
         """The caller's answer or, given choices, the one chosen (its key, for key to label).
 
-        An answer that names no single choice is asked again. "Never mind" ends the task.
+        With `read`, it is whatever that makes of the answer. An answer that names no single
+        choice, or that `read` gives None for, is asked again. "Never mind" ends the task.
         """
         offered = dict(choices) if isinstance(choices, Mapping) else {c: c for c in choices or ()}
         data = {"choices": [{"value": k, "label": v} for k, v in offered.items()]}
@@ -110,8 +122,9 @@ class Call:
             answer: str = self._steps.answer(asked)["text"]
             if gives_up(answer) and answer not in offered:
                 raise Refused("Stopped, as you asked.")
-            if choice := chosen(answer, offered) if offered else answer.strip():
-                return choice
+            plain = chosen(answer, offered) if offered else answer.strip() or None
+            if (understood := read(answer) if read else plain) is not None:
+                return understood
             prompt = f"Sorry, I did not follow that. {text}"
 
     async def tool(self, name: str, /, **arguments: Any) -> Any:
