@@ -10,19 +10,24 @@ _APART = (
     r"\b(?:except|excluding|other than|apart from|aside from|besides|instead of|rather than"
     r"|neither)\b|(?:(?<=everything )|(?<=anything )|(?<=all )|(?<=items )|(?<=them ))but\b"
 )
-_CLAUSE = r".*?(?=[,;!?\n]|\.(?!\d)| - |\b(?:but|so|just|because|since|only|instead|{})\b|$)"
+_CLAUSE = r".*?(?=[,;!?)\n]|\.(?!\d)| - |\b(?:but|so|just|because|since|only|instead|{})\b|$)"
 _NEW_THOUGHT = r"(?:and )?(?:i|please|use|make|give|send|put)(?= )|and (?!the\b|my\b)\w+"
 _REST = _CLAUSE.format(_NEW_THOUGHT)
-_ACTS = r"cancel|return|exchange|change|swap|replace|touch|send|include|mean|modify|update"
-
-NEGATED = re.compile(rf"(?:{_NOT}|{_APART}|\b(?:no|without)\b)(?: \w+)?{_REST}")
-"""Any negation. Right for what is wanted: a colour, a card, a reason."""
-
-SPARED = re.compile(
-    rf"(?:{_APART}|(?<!not )(?<!n't )(?<!to )\b(?:keep|keeping|leave)\b|(?<!n't )(?<!not )"
-    rf"\b(?:want|like) to keep\b|{_NOT} (?:(?:want|wish|need) (?:you )?to )?(?:{_ACTS})\b"
-    rf"|\bnot (?=(?:the|my|order|for|from|in)\b|#|w?\d)){_REST}"
+_ACT = r"(?:cancel|return|exchang|chang|swap|replac|touch|send|includ|mean|modif|updat)\w*"
+_INTENDING = r"(?: (?:really|want|wish|need|like|have|going|planning|trying|you|to|be))*"
+_SETTING_ASIDE = (
+    _APART,
+    r"(?<!not )(?<!n't )(?<!to )\b(?:keep|keeping|leave)\b",
+    r"(?<!not )(?<!n't )\b(?:want|like|going|decided) to keep\b",
+    rf"(?:{_NOT}|\bno need){_INTENDING} {_ACT}",
+    rf"{_NOT} want(?=(?: \w+){{1,5}} (?:returned|exchanged|changed|cancell?ed|touched))",
+    r"\bnot (?=(?:the|my|order|for|from|in)\b|#|w?\d)",
 )
+
+NEGATED = re.compile(rf"(?:(?:{_NOT}|{_APART})(?: \w+)?|(?<!: )\b(?:no|without) (?!and\b)){_REST}")
+"""Any negation. Right for what is claimed: a reason, a status."""
+
+SPARED = re.compile(rf"(?:{'|'.join(_SETTING_ASIDE)}){_REST}")
 """Only what is set aside. Right for things: "I don't want the lamp" is about the lamp."""
 
 

@@ -14,19 +14,59 @@ agents:
     policies: [billing/policy.cedar]
 
 routing:
-  # "Can I cancel it?" reads much like "cancel it", and must never start a change.
+  # "Can I cancel it?" reads much like "cancel it", and must never start a change. So questions
+  # of permission are routed by rule. The first rule that matches decides.
   rules:
-    - match: >-
-        (?isx)
-        ^(?=.*? (?: (?<!\w) \#?w?\d{7}\b | \b(?:my|our|this|that|these|those|it(?!\s+(?:still|too|possible))|them)\b ))
-        (?! .*? \b(?:change|update|set|edit)\s+(?:my|the)\s+(?:default|profile|account|home)\b )
-        .*? \b(?: (?:can|could|may)\s+(?:i|we) | (?:if|whether)\s+(?:i|we)\s+(?:can|could)
-                | too\s+late | possible\s+to | (?:am\s+i|be)\s+(?:still\s+)?(?:able|allowed)
-                | still\s+(?:have\s+)?time | eligible | can\s+(?:\S+\s+){1,4}be )\b
-        [^.?!]{0,80}? \b(?: cancel|return|exchang|swap|replac|chang|modif|switch|updat|redirect|refund
-                          | back\b | different | another )
-      skill: orders.status
-    - match: >-
-        (?ix) \b(?:can|could|may)\s+(?:i|we)\s+(?:still\s+)?(?:cancel|return|exchange|change|modify)
-        (?:\s+(?:an?|any|orders|items|something)\b | \s*\?)
-      skill: policy.answer
+    # With an order's id: "can I still cancel w1000001?", "W1000001: is it too late to return it?"
+    - skill: orders.status
+      match: >-
+        (?isx) ^(?=.* (?<!\w) w? \d{7} \b)
+        .* \b( (can|could|may) \s (i|we) | (if|whether) \s (i|we) \s (can|could) | too \s late
+             | possible \s to | (am \s i|be|i'm) \s (still \s)? (able|allowed) | eligible
+             | still \s (have \s)? time | can \s (\S+ \s){1,4} be | cancell?able | returnable )\b
+
+    # About the account, and no order: "can I change my default address?"
+    - skill: orders.change_default_address
+      match: (?i)\b(can|could|may) i (change|update|set|edit) (my|the) (default|profile|account|home)\b
+
+    # About no order in particular: "can I return an item?", "can I cancel after it ships?"
+    - skill: policy.answer
+      match: >-
+        (?isx) ^(?!.* \b(my|our|this|that|these)\b)
+        .* \b( (can|could|may) \s (i|we) | (possible|allowed) \s to ) \s (still \s)?
+        (cancel|return|exchange|change|modify) ( \s (an?|any|orders|items|something|after)\b | \s*\? )
+
+    # About an order, however it is named: "can I send the boots back?"
+    - skill: orders.status
+      match: >-
+        (?isx) \b( (can|could|may) \s (i|we) | (if|whether) \s (i|we) \s (can|could) | too \s late
+                 | possible \s to | (am \s i|be) \s (still \s)? (able|allowed) | still \s (have \s)? time )\b
+        (?! \s (see|view|check) ) [^.?!]{0,60}?
+        \b( cancel|return|exchang|swap|replac|chang|modif|switch|updat|redirect|refund
+          | (back|different|another|instead)\b )
+
+    # The same, from the order's side: "can my order be cancelled?", "is my lamp eligible?"
+    - skill: orders.status
+      match: (?i)\b(can (my|this|that|it)\b[^.?!]{0,40} be|(is|are) my [^.?!]{0,40}eligible)\b
+
+    # Nothing but an order's id.
+    - skill: orders.status
+      match: (?i)^\W*(order\W+)?w\d{7}\W*$
+
+    # The rest are commands that the classifier takes for a close neighbour. It sees no ids, so
+    # "update the address on W1000001" looks like a change to the account.
+    - skill: orders.change_address
+      match: >-
+        (?isx) ^(please \s)? (change|update|fix|correct) \s (the|my) \s (shipping \s|delivery \s)?
+        address \s (on|of|for) \s (my \s)? (order\b|\#?w\d{7}\b) (?!.* \b(and|also)\b)
+
+    # "Change the mug in W1000001 to the blue one" looks like an exchange.
+    - skill: orders.change_items
+      match: >-
+        (?isx) ^(?=.* \bw\d{7}\b) (?=.* \b(items?|ones?|size|colou?r)\b)
+        (please \s)? (change|modify) \b (?! [^,.]* \b(pay\w*|card)\b)
+        (?!.* \b(address|cancel|return|exchange)\b)
+
+    # "Don't return the boots, just the mug" looks like no request at all.
+    - skill: orders.return_items
+      match: (?i)\b(don['’]?t|do not) return [^.?]*\b(just|only)\b

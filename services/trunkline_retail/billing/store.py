@@ -60,9 +60,9 @@ def methods_of(db: sa.Connection, user_id: str) -> list[Method]:
     return [_method(row) for row in rows]
 
 
-def entries(db: sa.Connection, **where: object) -> list[Entry]:
-    rows = db.execute(sa.select(ledger).filter_by(**where).order_by(ledger.c.number))
-    return [Entry(amount=from_cents(row.cents), **row._asdict()) for row in rows]
+def entries_of(db: sa.Connection, user_id: str, order_id: str) -> list[Entry]:
+    _lock_account(db, user_id, order_id)
+    return _entries(db, order_id=order_id)
 
 
 def record(
@@ -79,10 +79,8 @@ def record(
         dict(transfer, kind=kind, compensates=authority.compensates, **effect)
     )
     # Always the account and then the method, so that two transfers cannot deadlock.
-    account = sa.select(accounts).filter_by(order_id=entry.order_id, user_id=user_id)
-    if not db.execute(account.with_for_update()).first():
-        raise NotFound(f"order {entry.order_id} was not found")
-    if made := entries(db, **effect):
+    _lock_account(db, user_id, entry.order_id)
+    if made := _entries(db, **effect):
         if made != [entry]:
             raise Conflict("this approval has already been used for something else")
         return entry
@@ -91,13 +89,24 @@ def record(
     row = db.execute(sa.select(methods).filter_by(**which).with_for_update()).first()
     if row is None:
         raise NotFound(f"payment method {entry.payment_method_id} was not found")
-    history = entries(db, order_id=entry.order_id)
+    history = _entries(db, order_id=entry.order_id)
     admit(entry, _method(row), history)
     db.execute(sa.insert(ledger), _row(entry, len(history)))
     if row.balance_cents is not None:
         left = row.balance_cents - to_cents(entry.paid)
         db.execute(sa.update(methods).filter_by(**which).values(balance_cents=left))
     return entry
+
+
+def _lock_account(db: sa.Connection, user_id: str, order_id: str) -> None:
+    account = sa.select(accounts).filter_by(order_id=order_id, user_id=user_id)
+    if not db.execute(account.with_for_update()).first():
+        raise NotFound(f"order {order_id} was not found")
+
+
+def _entries(db: sa.Connection, **where: object) -> list[Entry]:
+    rows = db.execute(sa.select(ledger).filter_by(**where).order_by(ledger.c.number))
+    return [Entry(amount=from_cents(row.cents), **row._asdict()) for row in rows]
 
 
 def _method(row: sa.Row[Any]) -> Method:

@@ -16,6 +16,12 @@ async def list_methods(use: ToolUse[Database]) -> list[Method]:
     return await use.resource.run(store.methods_of, customer_id(use.principal))
 
 
+@tools.tool(effect="read")
+async def list_entries(use: ToolUse[Database], order_id: str) -> list[Entry]:
+    """The ledger's entries for one of the customer's orders, oldest first."""
+    return await use.resource.run(store.entries_of, customer_id(use.principal), order_id)
+
+
 @tools.tool(effect="write")
 async def record_entry(
     use: ToolUse[Database], kind: Kind, transfer: Transfer, authority: Authority

@@ -19,6 +19,13 @@ STATUS = (
     "which address is my order going to?",
     "did my cancellation go through?",
     "look up #W5490111",
+    "check on my order",
+    "has it been shipped?",
+    "is my kettle on the way?",
+    "tell me about order W7735102",
+    "what is going on with my order?",
+    "where are my things?",
+    "details of #W3308416",
 )
 LIST = (
     "show my orders",
@@ -60,6 +67,9 @@ CANCEL = (
     "void my pending purchase",
     "I no longer want that order",
     "withdraw my order, it was an error",
+    "cancel order #W5520913 because it is no longer needed",
+    "order W7130228 was ordered by mistake, I'd like it cancelled",
+    "cancel it and put the money back on my card",
 )
 CHANGE_ADDRESS = (
     "change the shipping address of my order",
@@ -74,6 +84,15 @@ CHANGE_ADDRESS = (
     "fix the suite number on my pending order",
     "reroute my parcel to my office",
     "my order is going to my old house, please correct that",
+    "change the address of order W7735102 to 41 Birch Road, Suite 300, Tampa, FL 33602",
+    "ship #W3308416 to 7 Mill Lane, Dayton, OH 45402",
+    "deliver order W5520913 to 310 Bay Drive, Unit 6, Mobile, Alabama 36602 instead",
+    "use 18 Lake Avenue, Suite 210, Fargo, ND 58102 for order W7130228",
+    "correct the address on order #W6602871",
+    "send the tablet to my default address",
+    "the address on my order is wrong",
+    "deliver my headphones to my default address",
+    "use my default address for this order",
 )
 CHANGE_PAYMENT = (
     "change the payment method of my order",
@@ -87,6 +106,9 @@ CHANGE_PAYMENT = (
     "bill my other card for this order",
     "I want to pay another way",
     "update how my order is paid",
+    "use my gift card for order W7735102",
+    "use credit_card_4410023 for #W3308416",
+    "put W5520913 on PayPal",
 )
 CHANGE_ITEMS = (
     "change an item in my pending order",
@@ -101,6 +123,13 @@ CHANGE_ITEMS = (
     "swap the backpack for the green one before you send it",
     "change the keyboard to clicky switches and the mouse to wireless",
     "edit my order to a different model",
+    "change the kettle in W7735102 to the 2L steel one and use my gift card for the difference",
+    "in my pending order, switch the helmet to size L; charge PayPal for any difference",
+    "modify order #W3308416: item 4410023817 to item 9920134455, paying with the card ending 1180",
+    "change my jacket to the navy one, use the original payment method",
+    "change the speaker to one with color: red, battery life: 20 hours, and pay with my visa",
+    "change the size of the shirt I ordered",
+    "modify my pending order to the 128GB tablet and refund the difference to my mastercard",
 )
 RETURN_ITEMS = (
     "I want to return an item",
@@ -115,6 +144,13 @@ RETURN_ITEMS = (
     "I'm sending the camera back",
     "return the mouse and the keyboard, refund to PayPal",
     "give me a refund for the chair I got",
+    "return the tablet from order W7735102 to the original payment method",
+    "I want to return the clock (color: black, type: analog); put the money on the card ending 1180",
+    "return item 4410023817 and item 9920134455 from #W3308416, refund my visa",
+    "I'd like to send the sneakers back",
+    "return only the hose, I'm keeping the grill",
+    "don't return the watch, just the charger",
+    "return the backpack, the mat and the puzzle to my gift card",
 )
 EXCHANGE_ITEMS = (
     "I want to exchange an item",
@@ -129,6 +165,12 @@ EXCHANGE_ITEMS = (
     "exchange both bottles for blue ones, use my gift card",
     "I got the camera but want the 4K model in its place",
     "send me a replacement for the damaged helmet",
+    "exchange the tablet in W7735102 for the 64GB one, use the original payment method",
+    "I'd like to exchange the helmet for a size L; put any difference on the card ending 1180",
+    "exchange item 4410023817 for item 9920134455 in #W3308416 and charge PayPal",
+    "swap the speaker for one with color: red, battery life: 20 hours, and pay with my visa",
+    "exchange the hose for the 50ft one and the mat for a pink one, paying with my mastercard",
+    "swap my watch for the silver one and pay with my gift card",
 )
 CHANGE_DEFAULT_ADDRESS = (
     "change my default address",
@@ -142,4 +184,6 @@ CHANGE_DEFAULT_ADDRESS = (
     "correct the address you have on file for me",
     "send all future orders to my new place",
     "make this my primary address",
+    "I have moved, my new address is 7 Mill Lane, Dayton, OH 45402",
+    "change my default address to 41 Birch Road, Suite 300, Tampa, FL 33602",
 )

@@ -34,7 +34,11 @@ async def new(call: Call, question: str, current: Address, order_id: str | None)
     def read(answer: str, choice: str | None) -> Address | None:
         if choice:
             return known[choice]
-        return addresses.address_in(answer) or book.meant(answer, answer)
+        if typed := addresses.address_in(answer):
+            return typed
+        # What the request's address lacked, such as its ZIP code, may be all that is answered.
+        completed = addresses.address_in(f"{call.text.rstrip('. ')}, {answer}")
+        return completed or book.meant(answer, answer)
 
     return await ask(call, question, {line: line for line in known}, read)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from trunkline import Call
-from trunkline.choices import listed, named
+from trunkline.choices import named
 
 T = TypeVar("T")
 Fields = dict[str, Any]
@@ -24,10 +24,7 @@ async def ask(
         agreed = len(choices) == 1 and answer.lower().strip(" .!") in _YES
         return read(answer, next(iter(choices)) if agreed else named(answer, choices))
 
-    text = prompt = f"{question}\n{listed(choices)}".strip()
-    while (value := reading(await call.ask(prompt))) is None:
-        prompt = f"Sorry, I did not follow that. {text}"
-    return value
+    return await call.ask(question, choices, read=reading)
 
 
 def only(candidates: list[T] | None) -> T | None:

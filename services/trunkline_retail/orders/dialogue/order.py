@@ -7,6 +7,7 @@ from trunkline_retail.orders import facts
 from trunkline_retail.orders.dialogue.asking import Fields, ask, only
 from trunkline_retail.orders.inputs import normal_order_id
 from trunkline_retail.orders.reading.orders import order_ids, orders_described
+from trunkline_retail.orders.reading.positions import positions_in
 from trunkline_retail.orders.records import KeptOrder, headline
 from trunkline_retail.verdicts import Change, OrderFacts
 
@@ -75,6 +76,8 @@ async def _ask(
     def read(answer: str, choice: str | None) -> tuple[str, str] | None:
         if choice:
             return choice, text
+        if number := only(positions_in(answer, len(choices))):
+            return list(choices)[number - 1], text
         if typed := only(order_ids(answer)):
             return typed, f"{text}\n{answer}"
         order = only(orders_described(answer, offered, catalogue))

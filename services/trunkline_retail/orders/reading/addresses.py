@@ -17,6 +17,7 @@ _ENDING = re.compile(
     r"(?P<zip>\d{5}(?:-\d{4})?)(?![\w-])",
     re.IGNORECASE,
 )
+_LABEL = re.compile(r"\b(?:address ?2|city|state|zip(?: ?code)?|country) ?[:=]", re.IGNORECASE)
 _PREAMBLE = re.compile(r".*(?:\b(?:to|from|is|be|address|order)\b|[:;!?]|\bw\d{7})", re.IGNORECASE)
 _UNIT_NAME = r"suite|ste|apartment|apt|unit|floor|room|rm|building|bldg"
 _UNIT = re.compile(
@@ -45,7 +46,7 @@ _DEFAULT = re.compile(
 
 def address_in(text: str) -> Address | None:
     """The one whole address in the text, leaving aside any that is given as the old one."""
-    text = re.sub(r"\s+", " ", re.sub(r",?\s*\n", ", ", text))
+    text = re.sub(r"\s+", " ", re.sub(r",?\s*\n", ", ", _LABEL.sub(" ", text)))
     found, start = set(), 0
     for ending in _ENDING.finditer(text):
         before, start = text[start : ending.start()], ending.end()

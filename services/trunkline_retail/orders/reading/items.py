@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from trunkline_retail.language import SPARED, plain, sides
 from trunkline_retail.orders.reading.methods import MENTION
+from trunkline_retail.orders.reading.names import mentions
 from trunkline_retail.orders.reading.options import described
 from trunkline_retail.orders.reading.orders import ORDER_ID
 from trunkline_retail.orders.reading.phrases import PIVOT, Phrase, phrases
@@ -25,11 +26,19 @@ _EVERYTHING = re.compile(
 _NUMBERS = {"one": 1, "single": 1, "two": 2, "both": 2, "three": 3, "four": 4, "five": 5}
 _COUNT = re.compile(
     rf"\b(?:({'|'.join(_NUMBERS)}|all|each|every)\b(?: (?:pairs? )?of\b)?"
-    r"|(\d)(?: ?x\b| (?:pairs? )?of\b|(?= *$)))(?=(?: +[\w.-]+){0,4} *$)"
+    r"|(?<!size )(?<![.\d-])([1-5])(?: ?x\b| (?:pairs? )?of\b|(?= (?!cup|l\b|lit|ft|piece|hour|mm))))"
+    r"(?=(?: +[\w.-]+){0,4} *$)"
 )
 _TIMES = re.compile(r" *\(?(?:x ?(\d)\b|(both|twice)\b)")
 _REMARK = re.compile(r" (?:is|are|was|were|arrived|came|has|have|does|do)(?:n'?t)?\b")
 _SWAPPED_FOR = re.compile(r" *(?:for|to|into|with) (?:an?|the) (?:(?!one\b)[\w-]+ ){0,2}")
+_ADJECTIVES = re.compile(r"\b(?:the|my)((?: [\w.-]+){1,3}) +$")
+_STRANGER = re.compile(
+    r"(?:\band|\breturn|\bexchange) (?:the|my) (?!(?:\w+ )?(?:order|item|purchase|package|parcel"
+    r"|product|thing|refund|money|difference|rest|other|one|lot|card)s?\b)(\w+(?: \w+)??)"
+    r"(?= *(?:$|[,.]|and\b|for\b|to\b))"
+)
+"""Named like an item, and known to be none once the products' own names are ruled out."""
 _WITH = re.compile(r"\bwith\b")
 
 
@@ -96,6 +105,10 @@ def items_named(
     before_pivot = PIVOT.split(text)[0] if replacing else text
     held = {item.item_id for item in items}
     result.absent += [f"item {id}" for id in ITEM_ID.findall(before_pivot) if id not in held]
+    for noun in _STRANGER.findall(sides(before_pivot, SPARED).affirmed):
+        options = [item.options for item in items]
+        if not (mentions(noun, catalogue) or described(noun, options) or noun in held):
+            result.absent.append(noun)
     if not said:
         result.wanted = text
     result.wishes = _sharing_wants(result.wishes)
@@ -131,7 +144,9 @@ def _add(
     lead = _COUNT.sub("", phrase.lead)
     about, wanted = _halves(lead, phrase.tail) if replacing else (lead + phrase.tail, phrase.tail)
     among = [place for place in _fitting(phrase, about, items) if place in free]
-    if among:
+    if _misdescribed(lead, [items[place] for place in own]) and lead not in wanted:
+        wish = Wish(tuple(own), None, wanted)
+    elif among:
         wish = Wish(tuple(among), _count(phrase, items, among), wanted, told_apart=among != own)
     elif own:  # a description that fits no unit is, when replacing, of the new one
         wish = Wish(tuple(own), _count(phrase, items, own) if replacing else None, wanted)
@@ -140,6 +155,14 @@ def _add(
     wishes.append(wish)
     for place in settled(wish, items) or ():
         free.remove(place)
+
+
+def _misdescribed(lead: str, units: Sequence[Item]) -> bool:
+    """As with "the red mug", when every mug in the order is blue."""
+    adjectives = _ADJECTIVES.search(lead)
+    return bool(
+        adjectives and units and described(adjectives[1], [u.options for u in units]).unknown
+    )
 
 
 def _halves(lead: str, tail: str) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from trunkline_retail.language import plain, sides
+from trunkline_retail.language import plain
 from trunkline_retail.shop import Method
 
 MENTION = re.compile(
@@ -27,6 +27,11 @@ MENTION = re.compile(
     re.VERBOSE,
 )
 _BARE_DIGITS = re.compile(r"(?:^|(?<=visa)|(?<=mastercard))[ (*.x]*(\d{4})\b")
+_UNWANTED = re.compile(
+    r"(?:\b(?:not|dont|never|neither|nor|instead of|rather than|other than|except|anything but)"
+    r"|n't|(?<!:)(?:^|\W)no(?= $))(?: (?:want|use|using|refund(?:ed)?|charged?|put|pay|send|go"
+    r"|it|that|anything|money|back|to|on|onto|with|by|via|or|my|the|a))* $"
+)
 _FORMER = re.compile(
     r"\b(?:from|off|(?:paid|bought)(?: \w+){0,2} (?:with|by|using|via)) (?:\w+ )?$"
 )
@@ -38,17 +43,22 @@ def methods_named(text: str, own: Sequence[Method], original: str | None) -> lis
     An id that is typed out is given back even if it is not the customer's, for `policy` to refuse.
     """
     text = _BARE_DIGITS.sub(r" ending \1", plain(text).strip())
-    if not MENTION.search(text):
+    mentions = list(MENTION.finditer(text))
+    if not mentions:
         return None
-    affirmed = sides(text).affirmed
-    mentions = list(MENTION.finditer(affirmed))
+    mentions = [m for m in mentions if not _UNWANTED.search(_before(m))]
     # In "from my Visa to PayPal", only the second is asked for.
-    mentions = [m for m in mentions if not _FORMER.search(affirmed[: m.start()])] or mentions
+    mentions = [m for m in mentions if not _FORMER.search(_before(m))] or mentions
     fits = [_fitting(mention, own, original) for mention in mentions]
     if not fits or not all(fits):
         return []
     # "The Visa ending 2478" is one method twice over; "Visa or PayPal" is two.
     return sorted(set.intersection(*fits) or set.union(*fits))
+
+
+def _before(mention: re.Match[str]) -> str:
+    """Less other mentions, so that "not my Visa ending 2478" negates both of its halves."""
+    return re.sub(" +", " ", MENTION.sub("", mention.string[: mention.start()]))
 
 
 def _fitting(mention: re.Match[str], own: Sequence[Method], original: str | None) -> set[str]:

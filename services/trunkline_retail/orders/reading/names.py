@@ -7,7 +7,7 @@ from typing import NamedTuple
 from trunkline_retail.orders.reading.words import stems, words
 
 _LONGEST = 4
-_TOO_VAGUE = frozenset("set kit machine maker cleaner".split())
+_TOO_VAGUE = frozenset("set kit machine maker".split())
 _ALSO = {
     "bicycle": ("bike",),
     "bookshelf": ("shelf", "bookcase"),
@@ -24,6 +24,7 @@ _ALSO = {
     "smartphone": ("phone",),
     "sneaker": ("shoe", "trainer"),
     "tshirt": ("tee",),
+    "vacuumcleaner": ("vacuum",),
     "wristwatch": ("watch",),
 }
 

@@ -10,7 +10,7 @@ Options = Mapping[str, str]
 Setting = tuple[str, str]
 """An option and one of its values."""
 
-_LONGEST = 5
+_LONGEST = 8
 _ALSO = {
     "xs": ("extrasmall", "xsmall"),
     "s": ("small",),
@@ -29,8 +29,9 @@ _TOO_VAGUE = frozenset(
 """Parts of a value that do not stand for it."""
 _NEGATORS = frozenset("no not non without except than instead don't dont isn't too".split())
 _SEEN_THROUGH = frozenset("a an the be in of any want need like one size color".split())
-_COLOURS = frozenset(
-    "red orange yellow green blue purple pink brown black white gray silver gold navy beige".split()
+_COLOURS_AND_SIZES = frozenset(
+    "red orange yellow green blue purple pink brown black white gray silver gold navy beige "
+    "xs xl xxl xxxl small medium large".split()
 )
 
 
@@ -40,7 +41,7 @@ class Description:
     """Of each set, one must hold."""
     refused: set[Setting] = field(default_factory=set)
     unknown: bool = False
-    """It names a colour or a figure that the product does not come in."""
+    """It names a colour, a size or a figure that the product does not come in."""
 
     def __bool__(self) -> bool:
         return bool(self.asked or self.refused)
@@ -60,27 +61,25 @@ class Description:
 
 def described(text: str, variants: Sequence[Options]) -> Description:
     settings = {setting for options in variants for setting in options.items()}
-    vocabulary, said = _vocabulary(settings), stems(text)
-    description, at = Description(), 0
+    lacks = _lacks(settings)
+    vocabulary, said = lacks | _vocabulary(settings), stems(text)
+    description, at, unread = Description(), 0, 0
     while at < len(said):
+        denied = _negated(said[unread:at])
         ends = range(min(at + _LONGEST, len(said)), at, -1)
         end = next((end for end in ends if _key(said[at:end]) in vocabulary), None)
         if end is None:
-            stray = said[at] in _COLOURS or said[at][0].isdigit()
-            description.unknown |= stray and not _negated(said[:at])
+            telling = said[at] in _COLOURS_AND_SIZES or said[at][0].isdigit()
+            description.unknown |= telling and not denied
             at += 1
             continue
-        meant = _by_label(vocabulary[_key(said[at:end])], said[:at], said[end:])
-        denied = _negated(said[:at])
-        if all(_is_absence(value) for _, value in meant) and _is_label(said[at:end], meant):
-            denied = not (denied or _answered_no(said[end:]))  # the feature is named, not its lack
-            if denied and said[end : end + 1] == [":"]:
-                meant = set()  # a mere label: its value follows
-        if denied:
+        key = _key(said[at:end])
+        meant = _by_label(vocabulary[key], said[unread:at], said[end:])
+        if denied != (key in lacks):  # to ask for a feature is to refuse the lack of it
             description.refused |= meant
         else:
             description.ask_for(meant)
-        at = end + _answered_no(said[end:]) * (1 + (said[end : end + 1] == [":"]))
+        at = unread = end
     return description
 
 
@@ -89,19 +88,28 @@ def _vocabulary(settings: set[Setting]) -> dict[str, set[Setting]]:
     labels = {word for option, _ in settings for word in stems(option)}
     whole: dict[str, set[Setting]] = defaultdict(set)
     partial: dict[str, set[Setting]] = defaultdict(set)
-    for option, value in settings:
-        names = [] if value.lower() in ("yes", "no") else [_key(stems(value))]
-        if _is_absence(value):
-            names.append(_key(stems(option)))
-        elif value.lower() == "yes":
-            whole[_key([*stems(option), ":", "ye"])].add((option, value))
+    for setting in settings:
+        option, value = map(stems, setting)
+        names = [_key([*option, *link, *value]) for link in ([], [":"], ["to"], ["is"])]
+        if setting[1].lower() not in ("yes", "no"):
+            names += [_key(value), *_ALSO.get(_key(value), ())]
         for name in names:
-            for spelling in (name, *_ALSO.get(name, ())):
-                whole[spelling].add((option, value))
-        for part in _parts(stems(value)):
+            whole[name].add(setting)
+        for part in _parts(value):
             if not set(part) <= _TOO_VAGUE | labels:
-                partial[_key(part)].add((option, value))
+                partial[_key(part)].add(setting)
     return partial | whole
+
+
+def _lacks(settings: set[Setting]) -> dict[str, set[Setting]]:
+    """By the name of each feature that a variant may be without, the setting that says so."""
+    return {
+        name: {(option, value)}
+        for option, value in settings
+        if value.lower().partition(" ")[0] in ("no", "none", "not")
+        for label in [_key(stems(option))]
+        for name in (label, *_ALSO.get(label, ()))
+    }
 
 
 def _parts(value: list[str]) -> Iterator[list[str]]:
@@ -119,27 +127,13 @@ def _key(said: Sequence[str]) -> str:
 
 def _by_label(meant: set[Setting], before: list[str], after: list[str]) -> set[Setting]:
     """Sunglasses may be black in the frame or in the lens: the nearest label says which."""
-    labelled = before[-3:-1][::-1] if before[-1:] == [":"] else []
-    for word in (*labelled, *after[:1], *before[:-3:-1]):
+    for word in (*after[:1], *before[:-4:-1]):
         named = {(option, value) for option, value in meant if word in stems(option)}
         if named and named != meant:
             return named
     return meant
 
 
-def _is_absence(value: str) -> bool:
-    return value.lower().partition(" ")[0] in ("no", "none", "not")
-
-
-def _is_label(said: list[str], meant: set[Setting]) -> bool:
-    return all(said != stems(value) for _, value in meant)
-
-
-def _answered_no(after: list[str]) -> bool:
-    """As in "waterproof: no", where the "no" must not go on to negate the next word."""
-    return after[:2] == [":", "no"] or after[:2] in (["no"], ["no", ","], ["no", "and"])
-
-
 def _negated(before: list[str]) -> bool:
     telling = [word for word in before[-4:] if word not in _SEEN_THROUGH]
-    return bool(telling) and telling[-1] in _NEGATORS and telling[-2:] != [":", "no"]
+    return bool(telling) and telling[-1] in _NEGATORS

@@ -23,12 +23,17 @@ _ADDRESS_SOURCE = re.compile(
         (?:\ (?:for|on|in)\b)?\ (?:(?!\b(?:for|to|and)\b|on\ (?:order|\#?w\d))[^,.;])+""",
     re.VERBOSE,
 )
+_SET_ASIDE = re.compile(
+    r"(?:\bnot|(?:\bnot|\bdon'?t) (?:cancel|change|touch|return)|\bexcept|\binstead of"
+    r"|\brather than|\bkeep|\bleave)(?: (?:from|in|my|order))* ?$"
+)
 _STATUS = re.compile(r"\b(?:my|the) (pending|processed|delivered|cancell?ed)\b")
 
 
 def order_ids(text: str) -> list[str]:
     """Each id that is typed and not set aside, in the shop's own spelling."""
-    typed = ORDER_ID.finditer(sides(text, SPARED).affirmed)
+    text = plain(text)
+    typed = (m for m in ORDER_ID.finditer(text) if not _SET_ASIDE.search(text[: m.start()]))
     return list(dict.fromkeys(f"#W{match[match.lastindex or 0]}" for match in typed))
 
 
@@ -58,6 +63,8 @@ def orders_described(
 
     most = max(map(held, orders), default=0)
     best = [order for order in orders if held(order) == most > 0]
+    if "instead of" in text.lower():  # the adjectives are then of an item not yet had
+        return best
     return _by_adjectives(said, best, catalogue) or best
 
 

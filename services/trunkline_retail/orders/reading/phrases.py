@@ -22,12 +22,18 @@ _LEAD = re.compile(
     rf"|(?:(?!{_BREAK}).)*$)"
 )
 _GLUE = re.compile(r"(?:[ ,]|\b(?:and|or|nor|the|my)\b)*")
-_BECOMES = re.compile(r".*(?:\b(?:for|to|with|into)\b|>)(?:(?!\b(?:and|ones?)\b|, the\b)[^;])*")
-_IN_PASSING = re.compile(r"(?<!along )\b(?:with|on|in|fits?|than|match(?:es)?|for) (?:my|our) $")
+_BECOMES = re.compile(
+    r".*(?:\b(?:for|to|with|into)\b|>)(?:(?!\b(?:and|ones?)\b|, (?:the|my|item)\b|, $)[^;])*"
+)
+_IN_PASSING = re.compile(
+    r"(?<!along )\b(?:with|on|in|fits?|than|match(?:es)?|for) (?:my|our) $"
+    r"|\b(?:because|since)\b(?:(?!\b(?:and|also)\b)[^,.;])*$"
+)
 _PRAISED_BEFORE = re.compile(r"(?<!not )(?<!n't )\b(?:love|happy with) (?:the|my) $")
 _PRAISED_AFTER = re.compile(
     r" (?:(?:is|are|was|were|works?) (?:fine|ok|okay|good|great|perfect)|(?:can |will )?stays?)\b"
 )
+_BEFORE_ONE = re.compile(r"(?:,? (?!(?:for|to|with|into|and|the)\b)[\w-]+){0,3} one\b")
 _ANOTHER = re.compile(
     r"(?:,|\band) (?:\w+ )?the (other(?: one)?|second(?: one)?|(?:\S+ ){1,3}one)\b"
 )
@@ -77,8 +83,9 @@ def _is_option(
     """A backpack's "laptop compartment" is no laptop."""
     noun = stems(text[mention.start : mention.end])
     beside = {*stems(text[: mention.start].rstrip(": ="))[-1:], *stems(text[mention.end :])[:1]}
+    adjective = _BEFORE_ONE.match(text, mention.end) or not mention.names & held
     return any(
-        stems(value) == noun and (beside & set(stems(option)) or not mention.names & held)
+        stems(value) == noun and (adjective or beside & set(stems(option)))
         for product in products
         for variant in product.variants.values()
         for option, value in variant.options.items()

@@ -59,7 +59,7 @@ def variants_meant(
 def _wish(text: str, item: Item, variants: Sequence[Variant]) -> Description:
     wish = described(text, [variant.options for variant in variants])
     for alternatives in wish.asked:  # "from white to black" asks only for black
-        if len({value for _, value in alternatives}) > 1:
+        if len(alternatives) > len({option for option, _ in alternatives}):
             alternatives -= set(item.options.items())
     unchanged = {word for label in re.findall(r"\bsame (\w+)", text) for word in stems(label)}
     for option, value in item.options.items():

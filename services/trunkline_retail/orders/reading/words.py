@@ -55,11 +55,6 @@ def stems(text: str) -> list[str]:
     return [word.stem for word in words(text)]
 
 
-def blanked(text: str, pattern: re.Pattern[str]) -> str:
-    """The text with spaces where the pattern matched, so that positions stay as they were."""
-    return pattern.sub(lambda match: " " * len(match[0]), text)
-
-
 def _stem(word: str) -> str:
     if word[0].isdigit():
         return word.replace(",", "")

@@ -1,0 +1,59 @@
+"""A skill's dialogue with no fleet around it: the shop is in memory, and the answers are a list."""
+
+from types import SimpleNamespace
+
+from pydantic_core import to_jsonable_python
+
+from trunkline import NotFound
+from trunkline.choices import listed
+from trunkline_retail.orders.agent import agent
+from trunkline_retail.policy.judge import judge
+from trunkline_retail.verdicts import Check
+
+
+class Asked(Exception):
+    """The dialogue asked one more question than there were answers."""
+
+
+class ScriptedCall:
+    def __init__(self, shop, user, text, answers, context):
+        self.text, self.context = text, context
+        self._shop, self._user, self._answers = shop, shop.users[user], answers
+        self._orders = {id: o for id, o in sorted(shop.orders.items()) if o.user_id == user}
+
+    async def ask(self, question, choices, *, read):
+        text = prompt = f"{question}\n{listed(choices)}"
+        while (answer := self._answers(prompt)) is not None:
+            if (value := read(answer)) is not None:
+                return value
+            prompt = f"Sorry. {text}"
+        raise Asked(prompt)
+
+    async def tool(self, name, order_id=None, product_ids=()):
+        if order_id and order_id not in self._orders:
+            raise NotFound(f"order {order_id} was not found")
+        results = {
+            "get_order": {"order": self._orders.get(order_id), "version": 1, "reserved": False},
+            "list_orders": list(self._orders.values()),
+            "get_products": [self._shop.products[id] for id in product_ids],
+            "list_product_names": [product.name for product in self._shop.products.values()],
+            "get_profile": {"address": self._user.address, "version": 1},
+        }
+        return to_jsonable_python(results[name])
+
+    async def delegate(self, skill, input=None):
+        if skill == "policy.check":
+            return SimpleNamespace(data=to_jsonable_python(judge(Check.model_validate(input))))
+        methods = list(self._user.payment_methods.values())
+        return SimpleNamespace(data={"methods": to_jsonable_python(methods)})
+
+
+async def understood(shop, user, skill, text, answers=(), *, given=None, context=None):
+    """The skill's input, as JSON. `answers` is a list to be used up, or a function of the question."""
+    left = [] if callable(answers) else list(answers)
+    answer = answers if callable(answers) else lambda question: left.pop(0) if left else None
+    skill = agent.skills[skill]
+    call = ScriptedCall(shop, user, text, answer, context or {})
+    fields = await skill.understand(call, given or {})
+    assert not left, f"{left} answered nothing, and it understood {fields}"
+    return skill.input.model_validate(fields, extra="forbid").model_dump(mode="json")
