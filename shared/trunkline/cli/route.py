@@ -12,65 +12,115 @@ from trunkline.cli.output import say
 from trunkline_protocols.errors import Invalid, Unavailable
 
 if TYPE_CHECKING:
-    from trunkline.routing import Encoder
+    from trunkline.routing import Classifier, Encoder, Target
+    from trunkline.routing.fleet import Inventory
+    from trunkline.routing.labelled import Labelled
 
 app = typer.Typer(help="Measure and explain routing.", no_args_is_help=True)
 
-OVERLAPS_SHOWN = 10
+SHOWN = 10
+LISTS = {
+    "most_confused": ("Most confused", "{count:>6}  {label} taken for {taken_for}"),
+    "overlaps": (
+        "Overlapping skills: rename them, merge them or sharpen their examples",
+        "{score:>6.2f}  {first} and {second}",
+    ),
+    "tool_overlaps": (
+        "Overlapping tools: rename or merge them before you split the agent",
+        "{score:>6.2f}  {agent}: {first} and {second}",
+    ),
+}
 
 
 @app.command("eval")
 def evaluate(
     examples: Annotated[
-        list[Path], typer.Option(metavar="FILE", help="What to fit on. Repeat to add corrections.")
-    ],
-    test: Annotated[Path, typer.Option(metavar="FILE", help="What to score on.")],
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="What to fit on. Repeat to add corrections."),
+    ] = None,
+    test: Annotated[Path | None, typer.Option(metavar="FILE", help="What to score on.")] = None,
+    fleet: Annotated[
+        str | None,
+        typer.Option("--fleet", metavar="FLEET", help="Fit on its skills, and check its tools."),
+    ] = None,
     write: Annotated[
         list[str] | None, typer.Option(metavar="LABEL", help="A skill that writes. Repeatable.")
     ] = None,
     encoder: Annotated[
-        str, typer.Option(metavar="MODEL", help="A hub name, a folder, or none.")
-    ] = "default",
+        str | None, typer.Option(metavar="MODEL", help="A hub name, a folder, or none.")
+    ] = None,
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw risk against coverage, as SVG.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Fit the classifier and score it. Files are CSV with text,label; oos means no skill fits."""
-    from trunkline.routing import Classifier, evaluation, overlaps
+    from trunkline.routing import Classifier, overlaps
     from trunkline.routing.labelled import OUT_OF_SCOPE, check_labels, read_labelled, to_targets
-    from trunkline.routing.plot import draw
 
-    known = [row for path in examples for row in read_labelled(path)]
-    targets = to_targets(known, write or ())
-    rows = read_labelled(test)
+    if not (fleet or (examples and test)):
+        raise Invalid("give --examples FILE and --test FILE, or --fleet FLEET")
+    if plot:
+        _check_plot(plot, test)
+    known = [row for path in examples or () for row in read_labelled(path)]
+    rows = read_labelled(test) if test else []
+    inventory = _inventory(fleet) if fleet else None
+    if inventory:
+        check_labels(known, inventory.skills)
+    targets = to_targets(known, write or (), inventory.skills if inventory else ())
     check_labels(rows, targets)
-    model = _load(encoder)
+    model = _load(encoder or (inventory.encoder if inventory else "default"))
 
     started = time.perf_counter()
     out_of_scope = [row.text for row in known if row.label == OUT_OF_SCOPE]
     classifier = Classifier(targets, encoder=model, out_of_scope=out_of_scope)
-    fit_seconds = time.perf_counter() - started
-    outcomes = [evaluation.decide(classifier, row) for row in rows]
-    figures = evaluation.figures(outcomes, {target.skill: target.effect for target in targets})
-
-    if plot:
-        curve = evaluation.risk_against_coverage(outcomes)
-        _save(plot, draw(curve, figures["coverage"], figures["risk"]))
-    report = {
+    report: dict[str, Any] = {
         "method": classifier.method,
         "skills": len(targets),
-        "examples": len(known),
-        "cases": len(rows),
-        **figures,
-        "fit_seconds": fit_seconds,
-        "most_confused": [asdict(each) for each in evaluation.most_confused(outcomes)],
-        "overlaps": [asdict(each) for each in overlaps(targets, encoder=model)],
+        "examples": sum(len(target.examples) for target in targets) + len(out_of_scope),
+        "fit_seconds": time.perf_counter() - started,
     }
+    if rows:
+        report |= _score(classifier, rows, targets, plot)
+    report["overlaps"] = [asdict(each) for each in overlaps(targets, encoder=model)]
+    if inventory:
+        report["tool_overlaps"] = [
+            {"agent": agent} | asdict(each)
+            for agent, tools in inventory.tools.items()
+            for each in overlaps(tools, encoder=model)
+        ]
     if as_json:
         typer.echo(json.dumps(report))
     else:
-        _show(**report)
+        _show(report)
+
+
+def _inventory(fleet: str) -> "Inventory":
+    from trunkline.fleet.file import find_fleet
+    from trunkline.routing.fleet import read_inventory
+
+    inventory = read_inventory(find_fleet(fleet))
+    for agent in inventory.elsewhere:
+        say(f"leaving out {agent}, which runs elsewhere", "yellow", aside=True)
+    return inventory
+
+
+def _score(
+    classifier: "Classifier", rows: "list[Labelled]", targets: "list[Target]", plot: Path | None
+) -> dict[str, Any]:
+    from trunkline.routing import evaluation
+    from trunkline.routing.plot import draw
+
+    outcomes = [evaluation.decide(classifier, row) for row in rows]
+    figures = evaluation.figures(outcomes, {target.skill: target.effect for target in targets})
+    if plot:
+        curve = evaluation.risk_against_coverage(outcomes)
+        try:
+            plot.write_text(draw(curve, figures["coverage"], figures["risk"]), encoding="utf-8")
+        except OSError as error:
+            raise Invalid(f"cannot write {plot}: {error.strerror}") from error
+    confused = [asdict(each) for each in evaluation.most_confused(outcomes)]
+    return {"cases": len(rows), **figures, "most_confused": confused}
 
 
 def _load(model: str) -> "Encoder | None":
@@ -87,26 +137,26 @@ def _load(model: str) -> "Encoder | None":
         return None
 
 
-def _save(path: Path, svg: str) -> None:
-    if path.suffix.lower() != ".svg":
-        raise Invalid(f"the plot is SVG, so name it {path.stem}.svg")
-    try:
-        path.write_text(svg, encoding="utf-8")
-    except OSError as error:
-        raise Invalid(f"cannot write {path}: {error.strerror}") from error
+def _check_plot(plot: Path, test: Path | None) -> None:
+    if test is None:
+        raise Invalid("--plot draws the scores on a file; give one with --test")
+    if plot.suffix.lower() != ".svg":
+        raise Invalid(f"the plot is SVG, so name it {plot.stem}.svg")
+    if not plot.parent.is_dir():
+        raise Invalid(f"cannot write {plot}: there is no folder {plot.parent}")
 
 
-def _show(**report: Any) -> None:
-    confused, overlaps = report.pop("most_confused"), report.pop("overlaps")
+def _show(report: dict[str, Any]) -> None:
     for name, value in report.items():
-        if value is not None:
+        if value is not None and name not in LISTS:
             shown = f"{value:.3f}" if isinstance(value, float) else value
             say(f"{name.replace('_', ' '):<36}{shown}")
-    if confused:
-        say("\nMost confused", bold=True)
-    for each in confused:
-        say(f"{each['count']:>6}  {each['label']} taken for {each['taken_for']}")
-    if overlaps:
-        say("\nOverlapping skills: rename them, merge them or sharpen their examples", bold=True)
-    for each in overlaps[:OVERLAPS_SHOWN]:
-        say(f"{each['score']:>6.2f}  {each['first']} and {each['second']}")
+    for name, (heading, line) in LISTS.items():
+        if name in report:
+            say(f"\n{heading}", bold=True)
+            for each in report[name][:SHOWN]:
+                say(line.format(**each))
+            if len(report[name]) > SHOWN:
+                say(f"        and {len(report[name]) - SHOWN} more, which --json lists")
+            elif not report[name]:
+                say("  none")

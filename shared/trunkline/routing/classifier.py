@@ -1,15 +1,16 @@
 """Rank skills for a text, and say whether the best one is sure enough to act on."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from trunkline.routing.clauses import Span, possible_requests
-from trunkline.routing.confidence import Belief, Effect, blend
+from trunkline.routing.clauses import Span, possible_requests, repeats_a_sequel
+from trunkline.routing.confidence import Effect, is_sure
 from trunkline.routing.encoder import Encoder
 from trunkline.routing.index import Index
+from trunkline.routing.lexical import latin_part
 from trunkline.routing.negation import Request, forbids, read_request
-from trunkline.routing.text import latin_part, normalize, spoken, words
+from trunkline.routing.text import normalize, spoken, words
 from trunkline_protocols.errors import Invalid
 
 CANDIDATES = 4
@@ -40,7 +41,7 @@ class Ranking:
     candidates: tuple[Candidate, ...]
     """Best first. There are none if the text has no words, or no skill is allowed."""
     sure: bool
-    """The text is in scope, and the best candidate passes the threshold for its effect."""
+    """The best candidate passes the threshold for its effect, and the text does not forbid it."""
 
 
 @dataclass(frozen=True)
@@ -91,14 +92,14 @@ class Classifier:
             among is not None and self._effects.keys().isdisjoint(among)
         ):
             return Ranking((), sure=False)
-        belief = self._believe(request.text, among)
-        ranked = sorted(belief.confidences.items(), key=lambda each: -each[1])[:CANDIDATES]
-        best = ranked[0][0]
+        confidences = self._confidences(request.text, among)
+        ranked = sorted(confidences.items(), key=lambda each: -each[1])[:CANDIDATES]
+        best, confidence = ranked[0]
         effect = self._effects[best]
         forbidden = effect == "write" and forbids(request, self._examples[best])
         return Ranking(
-            tuple(Candidate(skill, confidence) for skill, confidence in ranked),
-            sure=belief.is_sure(best, effect) and not forbidden,
+            tuple(Candidate(*each) for each in ranked),
+            sure=is_sure(confidence, effect) and not forbidden,
         )
 
     def split(self, text: str, among: Collection[str] | None = None) -> tuple[Part, ...]:
@@ -108,38 +109,43 @@ class Classifier:
         """
         spans = possible_requests(text)
         found: list[tuple[Span, Ranking]] = []
-        for span in spans if 1 < len(spans) <= MAX_PARTS else ():
-            ranking = self.rank(text[span.start : span.end], among)
-            skill = _sure_skill(ranking)
-            if skill and not (found and skill == _sure_skill(found[-1][1])):
-                found.append((span if found else Span(0, span.end), ranking))
+        for start, end in spans if 1 < len(spans) <= MAX_PARTS else ():
+            ranking = self.rank(text[start:end], among)
+            if self._stands_alone(text[start:end], ranking, found[-1][1] if found else None):
+                found.append((Span(start if found else 0, end), ranking))
             elif found:
                 earlier, ranking = found.pop()
-                found.append((Span(earlier.start, span.end), ranking))
+                found.append((Span(earlier.start, end), ranking))
         if len(found) < 2:
             return (Part(text, self.rank(text, among)),)
         return tuple(Part(text[start:end].strip(), ranking) for (start, end), ranking in found)
 
-    def _believe(self, text: str, among: Collection[str] | None) -> Belief:
-        if not self._latin_only:
-            return self._index.believe(text, among)
-        latin, share = latin_part(text)
-        parts = [(share, self._index.believe(latin, among))]
-        if share < 1 and self._other_scripts:
-            parts.append((1 - share, self._other_scripts.believe(text, among)))
-        return blend(parts)
+    def _stands_alone(self, clause: str, ranking: Ranking, previous: Ranking | None) -> bool:
+        if not ranking.sure or ranking.candidates[0].confidence < PART_CONFIDENCE:
+            return False
+        if previous is None:
+            return True
+        skill, earlier = ranking.candidates[0].skill, previous.candidates[0].skill
+        examples = (each.text for each in self._examples[earlier])
+        is_detail = self._effects[skill] == "write" and repeats_a_sequel(clause, examples)
+        return skill != earlier and not is_detail
+
+    def _confidences(self, text: str, among: Collection[str] | None) -> dict[str, float]:
+        """Each script has its share of the say, and one that no example uses leaves doubt."""
+        latin, share = latin_part(text) if self._latin_only else (text, 1.0)
+        readings = ((self._index, latin, share), (self._other_scripts, text, 1 - share))
+        blended: dict[str, float] = defaultdict(float)
+        for index, part, weight in readings:
+            if index and (weight or not self._other_scripts):
+                for skill, confidence in index.confidences([part], among)[0].items():
+                    blended[skill] += weight * confidence
+        return blended
 
 
 def requests_for(target: Target) -> list[Request]:
     """A skill's name and description count as two more examples of it."""
     texts = (spoken(target.skill), target.description, *target.examples)
     return _requests(texts) or [read_request("")]
-
-
-def _sure_skill(ranking: Ranking) -> str | None:
-    if ranking.sure and ranking.candidates[0].confidence >= PART_CONFIDENCE:
-        return ranking.candidates[0].skill
-    return None
 
 
 def _requests(texts: Sequence[str]) -> list[Request]:

@@ -5,9 +5,11 @@ really ask for different things is for the classifier to say.
 """
 
 import re
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
+from trunkline.routing.lexical import content_words
 from trunkline.routing.negation import read_request
 from trunkline.routing.text import normalize, words
 
@@ -47,6 +49,8 @@ class Span(NamedTuple):
 def possible_requests(text: str) -> list[Span]:
     """A span for each question, command or wish, with the statements that go with it."""
     breaks = list(_BREAK.finditer(text))
+    if not breaks:
+        return [Span(0, len(text))]
     asking = [index for index, clause in enumerate(_BREAK.split(text)) if _asks(clause)]
     spans, start = [], 0
     for first, second in pairwise(asking):
@@ -54,6 +58,13 @@ def possible_requests(text: str) -> list[Span]:
         spans.append(Span(start, cut.start()))
         start = cut.end()
     return [*spans, Span(start, len(text))]
+
+
+def repeats_a_sequel(clause: str, examples: Iterable[str]) -> bool:
+    """Whether some example goes on as this clause does: "cancel it, and refund me"."""
+    said = set(content_words(normalize(clause)))
+    sequels = (text[start:end] for text in examples for start, end in possible_requests(text)[1:])
+    return any(2 * len(said.intersection(words(sequel))) >= len(said) for sequel in sequels)
 
 
 def _strength(found: re.Match[str]) -> tuple[bool, bool, int]:

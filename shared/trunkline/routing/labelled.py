@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 
@@ -79,25 +80,32 @@ def _row(cells: list[str], header: list[str], place: str) -> Labelled:
     return Labelled(row["text"], row["label"].casefold(), place)
 
 
-def to_targets(rows: Iterable[Labelled], writes: Collection[str] = ()) -> list[Target]:
-    examples: dict[str, list[str]] = {}
+def to_targets(
+    rows: Iterable[Labelled], writes: Collection[str] = (), declared: Iterable[Target] = ()
+) -> list[Target]:
+    """A target for each label. Rows add to the examples of a skill that is `declared`."""
+    targets = {each.skill.casefold(): each for each in declared}
+    added: dict[str, list[str]] = {label: [] for label in targets}
     for row in rows:
         if row.label != OUT_OF_SCOPE:
-            examples.setdefault(row.label, []).append(row.text)
+            added.setdefault(row.label, []).append(row.text)
     writes = {label.casefold() for label in writes}
-    if unknown := writes - examples.keys():
+    if unknown := writes - added.keys():
         raise Invalid(f"no example has the label {min(unknown)}, so it cannot be a write")
-    return [
-        Target(label, examples=tuple(texts), effect="write" if label in writes else "read")
-        for label, texts in examples.items()
-    ]
+    if not added:
+        raise Invalid(f"every example is labelled {OUT_OF_SCOPE}; add some for each skill")
+    joined = []
+    for label, texts in added.items():
+        target = targets.get(label, Target(label))
+        effect = "write" if label in writes else target.effect
+        joined.append(Target(label, target.description, (*target.examples, *texts), effect))
+    return joined
 
 
 def check_labels(rows: Iterable[Labelled], targets: Iterable[Target]) -> None:
-    known = {target.skill for target in targets} | {OUT_OF_SCOPE}
+    known = {target.skill.casefold() for target in targets} | {OUT_OF_SCOPE}
     for row in rows:
         if row.label not in known:
-            raise Invalid(
-                f"{row.place}: no example has the label {row.label!r}; "
-                f"add examples of it, or label the row {OUT_OF_SCOPE}"
-            )
+            close = get_close_matches(row.label, known, n=1)
+            way_out = f"did you mean {close[0]}?" if close else f"use {OUT_OF_SCOPE} if none fits"
+            raise Invalid(f"{row.place}: no skill has the label {row.label!r}; {way_out}")

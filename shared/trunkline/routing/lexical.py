@@ -1,6 +1,7 @@
 """Vectors made from spelling alone: they join the encoder's, and stand in when it is absent."""
 
 import math
+import re
 import zlib
 from collections import Counter
 from collections.abc import Sequence
@@ -10,8 +11,11 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from trunkline.routing.text import words
+from trunkline.routing.text import UNSPACED, words
 from trunkline.routing.vectors import Floats, Sparse, unit
+
+_NOT_LATIN = re.compile("[\u0370-\u1dff\u3040-\ud7af]+")
+_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 WORD_WIDTH = 512
 FUNCTION_WEIGHT = 0.4
@@ -49,6 +53,21 @@ class Lexicon:
     def _weight(self, term: str) -> float:
         rarity = 1 + math.log((1 + self._texts) / (1 + self._counts[term]))
         return rarity * (FUNCTION_WEIGHT if FUNCTION_WORDS.issuperset(term.split()) else 1)
+
+
+def content_words(text: str) -> list[str]:
+    return [word for word in words(text) if word not in FUNCTION_WORDS]
+
+
+def latin_part(text: str) -> tuple[str, float]:
+    """What an English encoder can read of a text, and what share of its content that is."""
+    latin = " ".join(_NOT_LATIN.sub(" ", text).split())
+    if latin == text:
+        return text, 1.0
+    content = content_words(text)
+    # A Chinese word is about two characters long.
+    total = sum(0.5 if _UNSPACED.match(word) else 1 for word in content)
+    return latin, min(1.0, len(content_words(latin)) / max(total, 1))
 
 
 @lru_cache(maxsize=4096)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trunkline.routing.text import words
+from trunkline.routing.text import without_courtesy, words
 
 _FORBIDS = re.compile(
     r"""
@@ -38,7 +38,7 @@ STEM = 5
 @dataclass(frozen=True)
 class Request:
     text: str
-    """The message without what it forbids, or all of it if it says nothing else."""
+    """What is routed: the message without what it forbids, unless it says nothing else."""
     wanted: frozenset[str]
     """The stems of the words outside the forbidding clauses."""
     forbidden: frozenset[str]
@@ -49,7 +49,7 @@ def read_request(text: str) -> Request:
     verbs = {stem for match in _FORBIDS.finditer(text) for stem in _stems(match["what"])[:1]}
     rest = _FORBIDS.sub(" ", text).strip(" ,;:.-") if verbs else text
     wanted = frozenset(_stems(rest)) - {"i", "im", "pleas", "我", "请"}
-    return Request(rest if wanted else text, wanted, frozenset(verbs - wanted))
+    return Request(without_courtesy(rest if wanted else text), wanted, frozenset(verbs - wanted))
 
 
 def forbids(request: Request, examples: Sequence[Request]) -> bool:

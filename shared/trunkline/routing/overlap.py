@@ -45,7 +45,7 @@ def _cross_validate(
     for fitted, held_out in (halves, halves[::-1]):
         index = Index(fitted, (), encoder)
         for skill, some in held_out.items():
-            for text in some:
-                for other, confidence in index.believe(text).confidences.items():
+            for confidences in index.confidences(some):
+                for other, confidence in confidences.items():
                     sent[skill, other] += confidence / len(some) / 2
     return sent

@@ -10,13 +10,16 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trunkline.routing.vectors import Floats, Sparse, cosines, lengths, unit
 
 MAX_EXAMPLES = 20
-SHARPNESS = 2.0
-PHRASE_WEIGHT = 0.3
+SHARPNESS = 1.0
+PHRASE_WEIGHT = 0.2
 RIDGE = 0.1
+CONTEXT_REMOVED = 0.5
+BYTE = 127
 
 
 @dataclass(frozen=True)
@@ -25,14 +28,18 @@ class Features:
 
     meaning: Floats
     phrases: Sparse
-    tokens: Floats
+    tokens: NDArray[np.int8]
+    """Vectors of length `BYTE`. They are most of a classifier's memory, so they are kept small."""
     emphasis: Floats
 
     @classmethod
     def of(cls, tokens: Floats, phrases: Sparse) -> Self:
+        mean = tokens.mean(axis=0)
+        # Each token echoes its whole sentence, which `meaning` already stands for.
+        own = np.rint(unit(tokens - CONTEXT_REMOVED * mean) * BYTE).astype(np.int8)
         # The tokens that carry the meaning have the longer vectors.
         emphasis = lengths(tokens)
-        return cls(unit(tokens.mean(axis=0)), phrases, unit(tokens), emphasis / emphasis.sum())
+        return cls(unit(mean), phrases, own, emphasis / emphasis.sum())
 
 
 class Examples:
@@ -41,7 +48,9 @@ class Examples:
     def __init__(self, texts: Sequence[Features]) -> None:
         self.texts = texts
         self.meanings = np.array([text.meaning for text in texts])
-        self.centre = unit(self.meanings.mean(axis=0))
+        mean = self.meanings.mean(axis=0)
+        self.centre = unit(mean)
+        self.likeness = float(lengths(mean))
 
     def nearest(self, text: Features) -> "Examples":
         """A bounded number of them, so that a skill with hundreds does not slow a request."""
@@ -62,6 +71,8 @@ class Evidence(NamedTuple):
     """The cosine to the mean of the examples."""
     scarcity: Floats
     """Falls as examples are added. With few of them, even a right text matches loosely."""
+    likeness: Floats
+    """How alike the examples are. Where they vary, so may a right text."""
 
 
 def weigh(text: Features, skills: Sequence[Examples]) -> Evidence:
@@ -71,6 +82,7 @@ def weigh(text: Features, skills: Sequence[Examples]) -> Evidence:
         tokens=np.array([_match_tokens(text, skill) for skill in near]),
         centre=np.array([skill.centre @ text.meaning for skill in near]),
         scarcity=np.array([len(skill.texts) ** -0.5 for skill in near]),
+        likeness=np.array([skill.likeness for skill in near]),
     )
 
 
@@ -85,5 +97,6 @@ def _regress(text: Features, skills: Sequence[Examples]) -> Floats:
 
 
 def _match_tokens(text: Features, skill: Examples) -> float:
-    tokens = np.concatenate([each.tokens for each in skill.texts])
-    return float((tokens @ text.tokens.T).max(axis=0) @ text.emphasis)
+    tokens = np.concatenate([each.tokens for each in skill.texts], dtype=np.float32)
+    best = (tokens @ text.tokens.T.astype(np.float32)).max(axis=0)
+    return float(best @ text.emphasis) / BYTE**2

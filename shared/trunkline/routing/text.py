@@ -11,8 +11,6 @@ UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0900-\u0963\u0980-\u0dff])"
 
 _WORD = re.compile(rf"[{UNSPACED}]|{LETTER}+")
-_NOT_LATIN = re.compile("[\u0370-\u1dff\u3040-\ud7af]+")
-_UNSPACED = re.compile(f"[{UNSPACED}]")
 _ID = re.compile(
     r"""
       https?://\S+
@@ -21,6 +19,19 @@ _ID = re.compile(
     | \#[a-z-]*\d[a-z\d-]*
     """,
     re.VERBOSE | re.ASCII,
+)
+_COURTESY = re.compile(
+    r"""
+      (?:^|(?<=[,.;:!?]\ ))
+      (?:(?: hi\ there|hi|hello|hey|ok|okay|so|oh|um|please|pls|plz|kindly|just
+           | (?:can|could|would|will)\ you(?=\ \w+\ \w)
+           | (?:tell\ me|let\ me\ know|i(?:'d\ like|\ would\ like|\ want|\ need)\ to\ know)
+             (?=\ (?:wh|how|if))
+      )\b[ ,.!]*)+
+    | [ ,]*\b(?:please|pls|plz|thanks|thank\ you)[ .!?]*$
+    | 你好|您好|请问|麻烦你?|谢谢|请?帮我(?:[查看]一?下)?|告诉我
+    """,
+    re.VERBOSE,
 )
 _NUMBER = re.compile(r"\b\d+(?:[.,:]\d+)*\b", re.ASCII)
 _LINE_BREAK = re.compile(r"(?<=\w)[ \r]*\n\s*")
@@ -42,6 +53,12 @@ def _ends(text: str) -> str:
     return text if len(text) <= HEAD + TAIL else f"{text[: HEAD - 1]} {text[-TAIL:]}"
 
 
+def without_courtesy(text: str) -> str:
+    """An encoder gives "just tell me" as much weight as the "where it is" that follows."""
+    rest = _COURTESY.sub("", text)
+    return (rest if words(rest) else text).strip(" ,.!?。")
+
+
 def words(text: str) -> list[str]:
     return _WORD.findall(text.replace("'", ""))
 
@@ -49,13 +66,3 @@ def words(text: str) -> list[str]:
 def spoken(skill: str) -> str:
     """A skill's name as a phrase: `orders.change_address` is "orders change address"."""
     return _NAME_BREAK.sub(" ", skill)
-
-
-def latin_part(text: str) -> tuple[str, float]:
-    """What an English encoder can read of a text, and what share of its words that is."""
-    latin = " ".join(_NOT_LATIN.sub(" ", text).split())
-    if latin == text:
-        return text, 1.0
-    # A Chinese word is about two characters long.
-    total = len(words(text)) - len(_UNSPACED.findall(text)) / 2
-    return latin, min(1.0, len(words(latin)) / max(total, 1))
