@@ -23,8 +23,8 @@ class ScriptedCall:
 
     async def ask(self, question, choices, *, read):
         text = prompt = f"{question}\n{listed(choices)}"
-        while (answer := self._answers(prompt)) is not None:
-            if (value := read(answer)) is not None:
+        while self._answers:
+            if (value := read(self._answers.pop(0))) is not None:
                 return value
             prompt = f"Sorry. {text}"
         raise Asked(prompt)
@@ -49,11 +49,9 @@ class ScriptedCall:
 
 
 async def understood(shop, user, skill, text, answers=(), *, given=None, context=None):
-    """The skill's input, as JSON. `answers` is a list to be used up, or a function of the question."""
-    left = [] if callable(answers) else list(answers)
-    answer = answers if callable(answers) else lambda question: left.pop(0) if left else None
-    skill = agent.skills[skill]
-    call = ScriptedCall(shop, user, text, answer, context or {})
+    """The skill's input, as JSON. Every one of the answers must be asked for."""
+    left, skill = list(answers), agent.skills[skill]
+    call = ScriptedCall(shop, user, text, left, context or {})
     fields = await skill.understand(call, given or {})
     assert not left, f"{left} answered nothing, and it understood {fields}"
     return skill.input.model_validate(fields, extra="forbid").model_dump(mode="json")

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from tests.services.retail.scripted import understood
 from tests.support.processes import Up
 from trunkline_retail.seeding import read_shop
 
-FOLDER = Path(os.environ["RETAIL_CASES"])
+FOLDER = Path(os.environ["RETAIL_CASES"]).absolute()
 SHOP = read_shop(FOLDER / "db.json")
 CASES = [
     json.loads(line)
@@ -22,31 +23,19 @@ CASES = [
 ]
 
 
-@pytest.fixture(scope="module")
-def fleet(tmp_path_factory):
-    """Every case needs its customer untouched, so each has a copy of its own, under new ids."""
-    folder = tmp_path_factory.mktemp("shared")
-    shop = json.loads((FOLDER / "db.json").read_text())
-    orders = list(shop["orders"].values())
-    for number, case in enumerate(CASES):
-        user = copied(shop["users"][case["user"]], number)
-        shop["users"][user["user_id"]] = user
-        for order in orders:
-            if order["user_id"] == case["user"]:
-                copy = copied(order, number)
-                shop["orders"][copy["order_id"]] = copy
-    (folder / "db.json").write_text(json.dumps(shop))
-    with Up(folder, env={"RETAIL_DATA": folder / "db.json"}) as fleet:
+def rounds(cases):
+    """Each case needs a fresh shop. Cases of different customers can share one."""
+    turns, grouped = Counter(), defaultdict(list)
+    for case in cases:
+        grouped[turns[case["user"]]].append(case)
+        turns[case["user"]] += 1
+    return list(grouped.values())
+
+
+@pytest.fixture
+def fleet(tmp_path):
+    with Up(tmp_path, env={"RETAIL_DATA": FOLDER / "db.json"}) as fleet:
         yield fleet
-
-
-def copied(value, number):
-    """Other people's orders keep their ids, so a case that names one still names a real one."""
-    user, text = CASES[number]["user"], json.dumps(value)
-    for id, order in SHOP.orders.items():
-        if order.user_id == user:
-            text = text.replace(f'"{id}"', f'"{id}{number:03}"')
-    return json.loads(text.replace(f'"{user}"', f'"{user}_case{number}"'))
 
 
 async def for_each(things, check, at_once=6):
@@ -75,9 +64,9 @@ async def test_every_order_has_its_status_for_its_owner_and_for_nobody_else(flee
     await for_each(SHOP.orders.values(), check)
 
 
-async def test_every_case_reaches_its_expected_state(fleet):
-    async def check(number):
-        case = copied(CASES[number], number)
+@pytest.mark.parametrize("cases", rounds(CASES))
+async def test_every_case_reaches_its_expected_state(fleet, cases):
+    async def check(case):
         customer = fleet.client(case["user"])
         for step in case["steps"]:
             task = await customer.send(data=step["input"], skill=step["skill"])
@@ -91,7 +80,7 @@ async def test_every_case_reaches_its_expected_state(fleet):
             "default_address": await default_address(customer),
         } == case["expect"], case["id"]
 
-    await for_each(range(len(CASES)), check)
+    await for_each(cases, check)
 
 
 async def test_every_allowed_step_is_understood_from_plain_text_with_no_question():

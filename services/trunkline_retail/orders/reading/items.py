@@ -26,7 +26,8 @@ _EVERYTHING = re.compile(
 _NUMBERS = {"one": 1, "single": 1, "two": 2, "both": 2, "three": 3, "four": 4, "five": 5}
 _COUNT = re.compile(
     rf"\b(?:({'|'.join(_NUMBERS)}|all|each|every)\b(?: (?:pairs? )?of\b)?"
-    r"|(?<!size )(?<![.\d-])([1-5])(?: ?x\b| (?:pairs? )?of\b|(?= (?!cup|l\b|lit|ft|piece|hour|mm))))"
+    r"|(?<!size )(?<![.\d-])([1-5])"
+    r"(?: ?x\b| (?:pairs? )?of\b|(?= (?!cup|l\b|lit|ft|piece|hour|mm))))"
     r"(?=(?: +[\w.-]+){0,4} *$)"
 )
 _TIMES = re.compile(r" *\(?(?:x ?(\d)\b|(both|twice)\b)")
