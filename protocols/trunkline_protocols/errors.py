@@ -1,6 +1,6 @@
 """Every error that crosses a process boundary, and what each looks like on each wire."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -9,6 +9,13 @@ from pydantic_core import ErrorDetails
 class TrunklineError(Exception):
     """An error whose message is written for the caller, and is safe to show to them."""
 
+    def __init__(self, message: str, *, rule: str = "", provenance: Any = None) -> None:
+        super().__init__(message)
+        self.rule = rule
+        """The check that refused, for the audit log, which keeps no message."""
+        self.provenance = provenance
+        """For the error of another agent's task, that task's provenance as JSON."""
+
     @property
     def wire(self) -> "Wire":
         return next(WIRE[kind] for kind in type(self).__mro__ if kind in WIRE)
@@ -16,6 +23,10 @@ class TrunklineError(Exception):
 
 class Invalid(TrunklineError):
     """The request, file or setting is malformed."""
+
+
+class TooLarge(Invalid):
+    """The request is over a stated limit on its size."""
 
 
 class Unauthenticated(TrunklineError):
@@ -38,6 +49,14 @@ class OverBudget(TrunklineError):
     """The call tree has used up what it may spend."""
 
 
+class TimedOut(TrunklineError):
+    """The task passed its deadline, and was stopped."""
+
+
+class Breach(TrunklineError):
+    """The agent's result is not what its contract asked for."""
+
+
 class Conflict(TrunklineError):
     """The thing is no longer in the state that the request needs."""
 
@@ -58,6 +77,12 @@ class Unreachable(Unavailable):
     """No connection could be made, so nothing was sent."""
 
 
+class Limited(Unavailable):
+    """The caller is over a limit on its rate. Nothing was done, and it may try again."""
+
+    retry_seconds = 1
+
+
 class Failed(TrunklineError):
     """A fault of the service's own. Its log has the details."""
 
@@ -71,24 +96,30 @@ class Wire(NamedTuple):
 
 WIRE: dict[type, Wire] = {
     Invalid: Wire("invalid", 400, -32602, "REJECTED"),
+    TooLarge: Wire("too_large", 413, -32602, "REJECTED"),
     Unauthenticated: Wire("unauthenticated", 401, -32600, "FAILED"),
     Denied: Wire("denied", 403, -32600, "REJECTED"),
     NotFound: Wire("not_found", 404, -32001, "REJECTED"),
     Refused: Wire("refused", 422, -32600, "REJECTED"),
     OverBudget: Wire("over_budget", 429, -32600, "REJECTED"),
+    TimedOut: Wire("timed_out", 504, -32603, "FAILED"),
+    Breach: Wire("breach", 502, -32006, "FAILED"),
     Conflict: Wire("conflict", 409, -32004, "REJECTED"),
     NotCancelable: Wire("not_cancelable", 409, -32002, "REJECTED"),
     Canceled: Wire("canceled", 409, -32004, "CANCELED"),
     Unavailable: Wire("unavailable", 503, -32603, "FAILED"),
+    Limited: Wire("limited", 429, -32603, "FAILED"),
     Failed: Wire("failed", 500, -32603, "FAILED"),
 }
 
 _BY_KIND: dict[object, type[TrunklineError]] = {wire.kind: error for error, wire in WIRE.items()}
 
 
-def from_kind(kind: object, message: str, default: type[TrunklineError] = Failed) -> TrunklineError:
+def from_kind(
+    kind: object, message: str, default: type[TrunklineError] = Failed, provenance: Any = None
+) -> TrunklineError:
     """Rebuild an error that another process sent."""
-    return _BY_KIND.get(str(kind), default)(message)
+    return _BY_KIND.get(str(kind), default)(message, provenance=provenance)
 
 
 def explain(error: ValidationError | list[ErrorDetails], *, most: int = 5) -> str:

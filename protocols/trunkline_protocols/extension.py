@@ -12,7 +12,15 @@ PARENT_HEADER = "Trunkline-Parent"
 # Keys in a message's metadata.
 SKILL_ID = "skillId"
 CONTEXT = "context"
+CONTEXT_KEYS = "contextKeys"
+CONTRACT = "contract"
 GRANT = "grant"
+HANDOFF = "handoff"
+HISTORY = "history"
+
+# Keys in the metadata of a result, or of the status that ends a task.
+ERROR = "error"
+PROVENANCE = "provenance"
 
 NEEDS_GRANT = "needs-grant"
 """The tag of a skill that runs only as an approved effect. No text is ever routed to one."""
@@ -42,13 +50,70 @@ class SkillSpec(Value):
 
 
 class Provenance(Value):
-    """Where a result came from."""
+    """Where a result came from, and how each task beneath it ended."""
 
     agent: str
     version: str = ""
     skill: str = ""
+    task: str = ""
+    status: str = "COMPLETED"
+    error: str | None = None
+    """The kind of error, unless it completed."""
+    uncertainty: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
     sources: tuple["Provenance", ...] = ()
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """What this agent and all of its sources were unsure of."""
+        beneath = (doubt for source in self.sources for doubt in source.doubts)
+        return tuple(dict.fromkeys((*self.uncertainty, *beneath)))
+
+
+class Contract(Value, extra="forbid"):
+    """What a delegation asks for, and how far the other agent may go."""
+
+    goal: str = ""
+    output_schema: Json | None = None
+    tools: tuple[str, ...] | None = None
+    """Which of its own tools it may use. None is any."""
+    sources: tuple[str, ...] | None = None
+    """The agents or skills that it, and all beneath it, may call. None is any."""
+    read_only: bool = False
+    seconds: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    boundaries: tuple[str, ...] = ()
+    """In words, for the agent to heed. No code can check these."""
+
+
+class Packet(Value, extra="forbid"):
+    """What the next owner of a conversation needs, so that the user need not repeat it."""
+
+    goal: str = Field(min_length=1)
+    facts: Json = {}
+    """Only what has been confirmed."""
+    actions: tuple[str, ...] = ()
+    questions: tuple[str, ...] = ()
+    ask: str = Field(min_length=1)
+
+    def __str__(self) -> str:
+        lines = [
+            f"Goal: {self.goal}",
+            *(f"Confirmed: {name} is {value}" for name, value in self.facts.items()),
+            *(f"Done: {action}" for action in self.actions),
+            *(f"Open: {question}" for question in self.questions),
+            f"Asked of you: {self.ask}",
+        ]
+        return "\n".join(lines)
+
+
+class Handoff(Value, extra="forbid"):
+    """The `handoff` data part, with which an agent ends its task and gives up the conversation."""
+
+    to: str = Field(min_length=1, max_length=200)
+    """A skill, or `queue:NAME` for people."""
+    when: str
+    """The declared condition that holds."""
+    packet: Packet
 
 
 class Effect(Value):

@@ -1,69 +1,107 @@
 """The gateway as a web application."""
 
-import re
+import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import replace
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from typing import get_args
 
-from starlette.requests import HTTPConnection
+from starlette.requests import Request
+from starlette.routing import BaseRoute
 from starlette.types import ASGIApp
 
+from trunkline import tls
 from trunkline.auth.middleware import Authenticate
 from trunkline.auth.tokens import Issuer
 from trunkline.background import in_background
 from trunkline.fleet.model import Fleet
+from trunkline.models import Model
 from trunkline.storage import Database, Location
 from trunkline.web import application
+from trunkline_gateway.api import discovery_routes, routing_routes, task_routes
 from trunkline_gateway.approvals.routes import approval_routes
 from trunkline_gateway.approvals.upkeep import announce_waiting, expire_overdue
-from trunkline_gateway.discovery import discovery_routes
+from trunkline_gateway.conversations.routes import conversation_routes
 from trunkline_gateway.gateway import Gateway
 from trunkline_gateway.hops import MIGRATIONS
-from trunkline_gateway.identify import Caller, identify
-from trunkline_gateway.issuer import issuer_routes
+from trunkline_gateway.identify import Identify
+from trunkline_gateway.identity.bearers import Bearers
+from trunkline_gateway.identity.credentials import Credentials
+from trunkline_gateway.identity.issuer import issuer_routes
+from trunkline_gateway.identity.operations import operator_routes
+from trunkline_gateway.limits import Limiter
+from trunkline_gateway.memory.access import Access
+from trunkline_gateway.memory.routes import memory_routes
+from trunkline_gateway.memory.store import forget_expired
 from trunkline_gateway.registry import Health, Registry
+from trunkline_gateway.witness import audit_routes
 from trunkline_protocols.a2a import server
 from trunkline_protocols.a2a.client import http_client
-from trunkline_protocols.errors import NotFound, Unavailable
+from trunkline_protocols.errors import TrunklineError, Unavailable
 from trunkline_protocols.extension import Json
 
 _PUBLIC = r"(/agents/[^/]+)?/\.well-known/[^/]+|/oauth/token|/healthz|/readyz"
-_DOOR = re.compile(r"/agents/([^/]+)/?")
 
 
 @asynccontextmanager
 async def create_app(fleet: Fleet, data: Location) -> AsyncIterator[ASGIApp]:
-    async with Database.open(data, "hops", MIGRATIONS) as database, http_client() as http:
-        registry = Registry(fleet, database, http)
-        gateway = Gateway(fleet, database, registry, Issuer.open(data.folder))
-        async with registry.running(), gateway.router.running(), gateway.board.running():
-            upkeep = [expire_overdue(gateway.board, gateway.desk)]
-            if fleet.approvals.webhook:
-                upkeep.append(announce_waiting(gateway.board, http, fleet.approvals.webhook))
-            async with in_background(*upkeep):
-                yield _served(gateway)
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        database = await enter(Database.open(data, "hops", MIGRATIONS))
+        http = await enter(http_client(tls.for_client()))
+        model = await enter(Model.open(fleet.routing.model)) if fleet.routing.model else None
+        registry, issuer = Registry(fleet, database, http), Issuer.open(data.folder)
+        gateway = Gateway(fleet, database, registry, issuer, model)
+        board, witness = gateway.board, gateway.witness
+        credentials = Credentials({n: a.secret for n, a in registry.addresses.items()}, database)
+        await credentials.load()
+        for part in registry, gateway.fitting, board:
+            await enter(part.running())
+        await enter(in_background(expire_overdue(board, gateway.desk)))
+        if webhook := fleet.approvals.webhook:
+            await enter(in_background(announce_waiting(board, registry.outbound, webhook)))
+
+        memory = partial(Access, database, fleet)
+        routes: list[BaseRoute] = [
+            *server.routes(gateway, "/", "/agents/{agent}", "/agents/{agent}/"),
+            *discovery_routes(gateway),
+            *routing_routes(gateway),
+            *task_routes(gateway),
+            *issuer_routes(issuer, credentials, registry, witness),
+            *operator_routes(issuer, credentials, board),
+            *approval_routes(board, gateway.desk),
+            *conversation_routes(board, fleet),
+            *memory_routes(memory),
+            *audit_routes(database),
+        ]
+        if fleet.memory:
+            from trunkline_gateway.memory.tools import memory_tools  # MCP is slow to import
+
+            routes.append(await enter(memory_tools(memory, witness)))
+            await enter(in_background(_keep_forgetting(database)))
+
+        app = application(routes, partial(_readiness, gateway), partial(_refused, gateway))
+        bearers = Bearers(fleet.identity, issuer, credentials, http)
+        identify = Identify(fleet, bearers, board, witness)
+        yield Authenticate(Limiter(app, fleet, witness), identify, _PUBLIC)
 
 
-def _served(gateway: Gateway) -> ASGIApp:
-    def check_ready() -> Json:
-        """Anyone may ask, so it counts the agents and does not name them."""
-        if not gateway.router.ready.is_set():
-            raise Unavailable("the gateway is not ready: it is fitting its classifier")
-        states = [gateway.health(name) for name in gateway.registry.entries]
-        return {"agents": {state: states.count(state) for state in get_args(Health)}}
+def _readiness(gateway: Gateway) -> Json:
+    """Anyone may ask, so it counts the agents and does not name them."""
+    if not gateway.fitting.ready.is_set():
+        raise Unavailable("the gateway is not ready: it is fitting its classifier")
+    states = [gateway.health(name) for name in gateway.registry.entries]
+    return {"agents": {state: states.count(state) for state in get_args(Health)}}
 
-    async def caller(token: str, request: HTTPConnection) -> Caller:
-        found = await identify(gateway.verifier, gateway.board, token, request.headers)
-        door = _DOOR.fullmatch(request.scope["path"])
-        if door and door[1] not in gateway.registry.entries:
-            raise NotFound(f"unknown agent {door[1]!r}")
-        return replace(found, door=door[1]) if door else found
 
-    routes = [
-        *server.routes(gateway, "/", "/agents/{agent}", "/agents/{agent}/"),
-        *discovery_routes(gateway),
-        *issuer_routes(gateway.issuer, gateway.registry),
-        *approval_routes(gateway.board, gateway.desk),
-    ]
-    return Authenticate(application(routes, check_ready), caller, _PUBLIC)
+async def _refused(gateway: Gateway, request: Request, error: TrunklineError) -> None:
+    if caller := request.scope.get("auth"):
+        action = f"{request.method} {request.scope['route'].path}"  # the pattern, with no ids
+        await gateway.witness.refused(caller.principal, action, error)
+
+
+async def _keep_forgetting(database: Database) -> None:
+    while True:
+        with suppress(Unavailable):
+            await database.run(forget_expired)
+        await asyncio.sleep(60)

@@ -1,16 +1,14 @@
 """Whether this principal, through these agents, may make this call."""
 
-from pydantic import ValidationError
-
 from trunkline.auth.grants import check_grant
 from trunkline.auth.principal import Principal
 from trunkline.auth.tokens import Verifier
 from trunkline_gateway.hops import Hop
 from trunkline_gateway.registry import Member
 from trunkline_protocols.a2a import Message
-from trunkline_protocols.a2a.parts import input_of, to_json
-from trunkline_protocols.errors import Denied, Invalid, explain
-from trunkline_protocols.extension import GRANT, Grant, Json
+from trunkline_protocols.a2a.parts import in_metadata, input_of
+from trunkline_protocols.errors import Denied
+from trunkline_protocols.extension import GRANT, NEEDS_GRANT, Grant, Json
 
 
 def authorize(
@@ -19,20 +17,22 @@ def authorize(
     hop.agent, hop.agent_version = member.name, member.card.version
     hop.effect = member.skills[hop.skill].effect
     if parent and parent.effect == "read" and hop.effect == "write":
-        raise Denied(f"{parent.skill} only reads, so it cannot start the write {hop.skill}")
-    input, grant = input_of(message), _grant_in(message)
+        why = f"{parent.skill} only reads, so it cannot start the write {hop.skill}"
+        raise Denied(why, rule="read-cannot-write")
+    input, grant = input_of(message), in_metadata(message, GRANT, Grant)
     if grant:
         check_grant(verifier, grant, hop.claims, input)
     hop.rule = _rule(hop.principal, member, hop.skill, input, granted=grant is not None)
-    hop.committed = grant is not None
+    if not grant and NEEDS_GRANT in member.skills[hop.skill].tags:
+        raise Denied(f"{hop.skill} runs only with a grant", rule="grant.required")
+    hop.input = input or {}
+    hop.granted = hop.committed = grant is not None
 
 
 def authorize_again(hop: Hop, member: Member, answer: Json | None = None) -> None:
     """A task can wait for days, and the policy or the user's roles may change meanwhile."""
-    first = input_of(hop.task.history[0]) or {}
-    hop.rule = _rule(
-        hop.principal, member, hop.skill, first | (answer or {}), granted=hop.committed
-    )
+    input = hop.input | (answer or {})
+    hop.rule = _rule(hop.principal, member, hop.skill, input, granted=hop.granted)
 
 
 def may_use(principal: Principal, member: Member, skill: str) -> bool:
@@ -43,20 +43,5 @@ def may_use(principal: Principal, member: Member, skill: str) -> bool:
 
 
 def _rule(who: Principal, member: Member, skill: str, input: Json | None, *, granted: bool) -> str:
-    try:
-        rule = member.policy.authorize(who, skill, input, granted=granted)
-        if member.foreign:  # it may run any of its skills, whichever we name
-            for other in member.skills.keys() - {skill}:
-                member.policy.authorize(who, other, input, granted=granted)
-    except Invalid as error:
-        raise Invalid(f"bad input for {skill}: {error}") from None
-    return rule
-
-
-def _grant_in(message: Message) -> Grant | None:
-    if GRANT not in message.metadata:
-        return None
-    try:
-        return Grant.model_validate(to_json(message.metadata)[GRANT])
-    except ValidationError as error:
-        raise Denied(f"the grant is malformed: {explain(error)}") from None
+    """A foreign agent may run any of its skills, whichever we name."""
+    return member.policy.authorize(who, skill, input, granted=granted, whole=member.foreign)

@@ -1,9 +1,10 @@
 """When the gateway is unsure where a request goes, it holds the task and asks."""
 
+from trunkline.auth.principal import Principal
 from trunkline.choices import listed
 from trunkline_gateway.authorize import may_use
 from trunkline_gateway.hops import Hop, Route
-from trunkline_gateway.project import projected
+from trunkline_gateway.project import bare
 from trunkline_gateway.registry import Registry
 from trunkline_protocols.a2a import Message, SendMessageRequest
 from trunkline_protocols.a2a.parts import agent_message, copy
@@ -12,14 +13,22 @@ from trunkline_protocols.a2a.tasks import INPUT_REQUIRED, set_status, status
 _OFFERED = 3
 
 
+def usable(route: Route, principal: Principal, registry: Registry) -> dict[str, float]:
+    """The runners-up that this principal may use, and so may know of."""
+    return {
+        skill: score
+        for skill, score in route.runners_up.items()
+        if may_use(principal, registry.members[skill.partition(".")[0]], skill)
+    }
+
+
 def ask_which(hop: Hop, request: SendMessageRequest, registry: Registry) -> None:
-    members = {skill: registry.members[skill.partition(".")[0]] for skill in hop.route.runners_up}
-    usable = [skill for skill, member in members.items() if may_use(hop.principal, member, skill)]
-    hop.choices = {skill: members[skill].skills[skill].description for skill in usable[:_OFFERED]}
-    # Its agent is unknown, so keep only the context that some agent could be given.
-    anyone = [key for entry in registry.entries.values() for key in entry.context]
-    hop.outbox, hop.withheld = projected(request, anyone)
+    offered = list(usable(hop.route, hop.principal, registry))[:_OFFERED]
+    hop.choices = {skill: registry.owner_of(skill).skills[skill].description for skill in offered}
+    hop.outbox = bare(request)
     text = "I am not sure what you need. Could you put it another way?"
+    if hop.route.stage == "several":
+        text = "That is more than one request, and I take one at a time. Could you ask again?"
     if hop.choices:
         text += f" Or choose one of these:\n{listed(hop.choices)}"
     choices = [{"value": skill, "label": label} for skill, label in hop.choices.items()]

@@ -6,20 +6,27 @@ import time
 from contextlib import aclosing
 
 from trunkline import tracing
-from trunkline.auth.policy import Policy
 from trunkline.auth.tokens import Issuer
 from trunkline.backoff import Backoff
 from trunkline.tasks.board import Board
-from trunkline_gateway.hops import Hop, Hops, current
+from trunkline_gateway.hops import IS_OPEN, Hop, Hops, column, current
 from trunkline_gateway.registry import Member, Registry
-from trunkline_gateway.relay import relay
-from trunkline_protocols.a2a import Role, TaskArtifactUpdateEvent, TaskStatus
+from trunkline_gateway.relay import Sources, relay
+from trunkline_protocols.a2a import (
+    Event,
+    Role,
+    Task,
+    TaskArtifactUpdateEvent,
+    TaskStatus,
+    TaskStatusUpdateEvent,
+)
 from trunkline_protocols.a2a.parts import agent_message, data_of, text_of
 from trunkline_protocols.a2a.tasks import (
     INPUT_REQUIRED,
     SETTLED,
     WORKING,
     error_status,
+    provenance_of,
     status,
     status_event,
 )
@@ -50,10 +57,11 @@ class Forwarder:
 
     def headers(self, hop: Hop) -> dict[str, str]:
         """A fresh token for each delivery, good at this one agent only."""
-        claims = hop.claims.to_claims()
-        claims["policy"] = Policy.revision(self._registry.policies[hop.agent])
+        member = self._registry.member(hop.agent)
+        claims = hop.claims.to_claims() | {"policy": member.policy.revision}
         token = self._issuer.sign(hop.agent, claims, self._token_seconds)
-        return {
+        declared = {k: v for k, v in hop.held.headers.items() if k in member.entry.headers}
+        return declared | {
             "Authorization": f"Bearer {token}",
             PARENT_HEADER: hop.handle,
             tracing.HEADER: hop.traceparent,
@@ -109,7 +117,7 @@ class Forwarder:
                         )
                         if once_only:
                             await self._note(hop, sent=False)
-                    for update in relay(hop, event):
+                    for update in relay(hop, event, await self._sources(hop, member, event)):
                         self._board.publish(update)
                     if not isinstance(event, TaskArtifactUpdateEvent):
                         outcome = event.status if event.status.state in SETTLED else None
@@ -120,6 +128,19 @@ class Forwarder:
         if hop.outbox is not None:
             raise Failed(f"{hop.agent} closed its stream without answering")
         return outcome
+
+    async def _sources(self, hop: Hop, member: Member, event: Event) -> Sources:
+        """A foreign agent does not report whom it called, but each call crossed the gateway."""
+        may_call = member.foreign and self._registry.addresses[hop.agent].secret
+        if not may_call or isinstance(event, TaskStatusUpdateEvent):
+            return ()
+        if isinstance(event, Task) and not event.artifacts:
+            return ()
+        beneath = (column.root_id == hop.root_id) & (column.parent_id == hop.id) & ~IS_OPEN
+        children = await self._board.commit(Hops.where, beneath)
+        return tuple(
+            provenance_of(each.task) for each in children if each.principal.via == hop.agent
+        )
 
     async def _note(self, hop: Hop, *, sent: bool) -> None:
         """Only for an agent that would repeat a write. Any other is sent the outbox again."""

@@ -1,99 +1,132 @@
 """The way of a request through the gateway."""
 
+import asyncio
+import time
 from collections.abc import AsyncGenerator
 
-from trunkline.auth.tokens import Issuer, Verifier
+from trunkline.auth.tokens import Issuer
 from trunkline.choices import gives_up
 from trunkline.fleet.model import Fleet
+from trunkline.models import Model
 from trunkline.storage import Database
 from trunkline.tasks.board import Board
 from trunkline_gateway.approvals.desk import Desk
 from trunkline_gateway.authorize import authorize, authorize_again
 from trunkline_gateway.cancel import Canceller
 from trunkline_gateway.clarify import ask_which, clarified
+from trunkline_gateway.contracts import bind, check_result
+from trunkline_gateway.conversations import handoff
+from trunkline_gateway.conversations.continuing import standing
+from trunkline_gateway.conversations.owners import take_over
+from trunkline_gateway.conversations.queues import wait_in_queue
+from trunkline_gateway.discovery import card_for
+from trunkline_gateway.fitting import Fitting
 from trunkline_gateway.forward import Forwarder
 from trunkline_gateway.hops import HOPS, Hop, Hops, Route, column, current
 from trunkline_gateway.identify import Caller
-from trunkline_gateway.project import project
-from trunkline_gateway.record import new_hop, record, settle
+from trunkline_gateway.limits import check_parts
+from trunkline_gateway.project import hold, project
+from trunkline_gateway.record import new_hop, record, take_outcome
 from trunkline_gateway.registry import Health, Registry
-from trunkline_gateway.route import Router, named_skill
-from trunkline_gateway.spend import spend
+from trunkline_gateway.route import Router
+from trunkline_gateway.spend import path_to, spend
+from trunkline_gateway.witness import Witness, note
 from trunkline_protocols.a2a import (
+    AgentCard,
     Event,
     ListTasksRequest,
     ListTasksResponse,
-    Message,
     SendMessageRequest,
     Task,
     TaskState,
+    TaskStatus,
 )
-from trunkline_protocols.a2a.parts import input_of, text_of
-from trunkline_protocols.a2a.tasks import add_turn, status_event
-from trunkline_protocols.errors import Refused, TrunklineError
+from trunkline_protocols.a2a.parts import from_json, input_of, text_of
+from trunkline_protocols.a2a.tasks import COMPLETED, add_turn, status_event
+from trunkline_protocols.errors import Breach, NotFound, Refused, TrunklineError
+from trunkline_protocols.extension import Handoff
+
+Stopped = list[Hop]
 
 
 class Gateway:
     def __init__(
-        self, fleet: Fleet, database: Database, registry: Registry, issuer: Issuer
+        self,
+        fleet: Fleet,
+        database: Database,
+        registry: Registry,
+        issuer: Issuer,
+        model: Model | None,
     ) -> None:
         self.fleet = fleet
         self.registry = registry
         self.issuer = issuer
-        self.verifier = Verifier(issuer.jwks)
+        self.witness = Witness(database)
         self.board = Board(database, HOPS, self._follow)
-        self.router = Router(fleet.routing, registry)
+        self.fitting = Fitting(fleet.routing, registry, database)
+        self.router = Router(fleet.routing, registry, self.fitting, model)
         self.desk = Desk(fleet.approvals, registry, issuer)
         self._forwarder = Forwarder(self.board, registry, issuer, fleet.identity.hop_token_seconds)
         self._canceller = Canceller(self.board, registry, self._forwarder, self.desk)
 
     async def send(self, caller: Caller, request: SendMessageRequest) -> str:
         """`identify` has run already, as middleware, so that a bad token is HTTP 401."""
-        waiting = await self._task_for(caller, request.message)
-        if waiting and waiting.route.skill:
-            return await self.board.commit(self._answer, caller, request, waiting)
-        offered = waiting.choices if waiting else {}
-        route = await self.router.route(request.message, caller.door, offered)
-        return await self.board.commit(self._admit, caller, request, route, waiting)
+        message = request.message
+        async with self.witness.watching(caller.principal, "send", ""):
+            check_parts(message, self.fleet)
+            waiting, situation = await standing(self.board, caller, message)
+            if waiting and waiting.route.skill:
+                return await self.board.commit(self._answer, caller, request, waiting)
+            route = await self.router.route(message, situation)
+            return await self.board.commit(self._open, caller, request, route, waiting)
 
-    def _admit(
+    def _open(
         self,
         hops: Hops,
         caller: Caller,
         request: SendMessageRequest,
         route: Route,
-        held: Hop | None,
+        unsure: Hop | None,
     ) -> str:
         """One transaction: a call is checked, paid for and stored, or none of these."""
         message = request.message
         if repeated := hops.received(caller.owner, message.message_id):
             return repeated
-        if held:
-            hop = current(hops, held)
+        if unsure:
+            hop = current(hops, unsure)
             hop.check_takes(message)
-            request, hop.route, hop.principal = (
-                clarified(hop, message, route),
-                route,
-                caller.principal,
-            )
+            request = clarified(hop, message, route)
+            hop.route, hop.principal = route, caller.principal
         else:
-            hop = new_hop(hops, caller, message, route)
+            hop = new_hop(hops, caller, message, route, self.fleet.budget)
         add_turn(hop.task, message)
         try:
-            if held and gives_up(text_of(message)):
+            hop.held = hold(hop.held, message, caller.headers, self.fleet.agents.values())
+            if unsure and gives_up(text_of(message)):
                 raise Refused("Stopped, as you asked.")
             if route.skill is None:
                 ask_which(hop, request, self.registry)
             else:
-                member = self.registry.owner_of(route.skill)
-                authorize(hop, caller.parent, member, request.message, self.verifier)
-                project(hop, member, request)
-                spend(hops, hop, self.fleet.budget)
-                hop.admitted = True
-                self.desk.hold_if_required(hops, hop, member)
+                self._admit(hops, hop, caller.parent, request)
+                note(hops.db, hop.principal, "call", hop.rule, hop.skill, hop.id)
         except TrunklineError as refusal:
             hop.end(refusal)
+            note(hops.db, hop.principal, "call", refusal, hop.skill if hop.agent else "", hop.id)
         return record(hops, hop, message)
+
+    def _admit(self, hops: Hops, hop: Hop, parent: Hop | None, request: SendMessageRequest) -> None:
+        try:
+            member = self.registry.owner_of(hop.skill)
+        except NotFound as unknown:
+            raise (
+                NotFound(f"{unknown} ({path_to(hop, hop.skill)})") if parent else unknown
+            ) from None
+        authorize(hop, parent, member, request.message, self.issuer.verifier)
+        bind(hop, parent, request.message)
+        project(hops, hop, member, request)
+        spend(hops, hop, self.fleet.budget)
+        self.desk.hold_if_required(hops, hop, member)
+        hop.admitted = True
 
     def _answer(self, hops: Hops, caller: Caller, request: SendMessageRequest, seen: Hop) -> str:
         message = request.message
@@ -109,45 +142,89 @@ class Gateway:
             record(hops, hop, message)
             self.desk.hear(hops, hop, message)
             return hop.id
-        member = self.registry.member(hop.agent)
-        authorize_again(hop, member, input_of(message))
-        project(hop, member, request)
+        if hop.queue:
+            wait_in_queue(hop)
+        else:
+            member = self.registry.member(hop.agent)
+            authorize_again(hop, member, input_of(message))
+            hop.held = hold(hop.held, message, caller.headers, self.fleet.agents.values())
+            project(hops, hop, member, request)
+            note(hops.db, hop.principal, "answer", hop.rule, hop.skill, hop.id)
         return record(hops, hop, message)
 
     async def _follow(self, hop: Hop) -> None:
         """Runs whenever a hop is stored as working, here or by a process that has since died."""
-        if hop.path and not hop.upstream_id and (root := self.board.working(hop.root_id)):
-            self.board.publish(status_event(root, metadata={"hop": hop.summary()}))
-        outcome = await self._forwarder.forward(hop)
-        settled = await self.board.commit(settle, hop, outcome, self.desk)
-        if settled.ended:
-            await self._canceller.clear_up(settled)
+        root = self.board.working(hop.root_id)
+        if root and (hop.path or hop.legs) and not hop.upstream_id:
+            self.board.publish(status_event(root.task, metadata={"hop": hop.summary()}))
+        began = time.monotonic()
+        try:
+            async with asyncio.timeout(None if hop.committed else hop.seconds_left):
+                outcome = await self._forwarder.forward(hop)
+        except TimeoutError:
+            if await self._canceller.time_out(hop):
+                return
+            hop.committed = True
+            outcome = await self._forwarder.forward(hop)
+        hop.seconds_left -= time.monotonic() - began
+        await self._canceller.tell(await self.board.commit(self._settle, hop, outcome))
 
-    async def _task_for(self, caller: Caller, message: Message) -> Hop | None:
-        """The task that a message continues: the one it names, or one waiting in its context."""
-        if message.task_id:
-            return await self.board.get(message.task_id, caller.owner)
-        if not message.context_id or named_skill(message):
-            return None
-        mine = (column.owner == caller.owner) & (column.context_id == message.context_id)
-        waiting = await self.board.commit(Hops.where, mine, column.state == "INPUT_REQUIRED")
-        return next((hop for hop in reversed(waiting) if caller.door in ("", hop.agent)), None)
+    def _settle(self, hops: Hops, followed: Hop, outcome: TaskStatus) -> Stopped:
+        """Store what the agent did, unless the task was cancelled meanwhile."""
+        hop = current(hops, followed)
+        if not hop.working:
+            return []
+        take_outcome(hop, followed, outcome)
+        try:
+            if hop.waiting:
+                self.desk.meet(hops, hop)
+            elif offer := handoff.offered(hop):
+                hop = self._hand_off(hops, hop, offer)
+            elif hop.task.status.state == COMPLETED:
+                check_result(hop)
+        except TrunklineError as refusal:
+            hop.end(refusal)
+            if isinstance(refusal, Breach):
+                del hop.task.artifacts[:]
+            note(hops.db, hop.principal, "result", refusal, hop.skill, hop.id)
+        record(hops, hop)
+        gone = hop.ended or hop.handle != followed.handle
+        return self._canceller.stop_beneath(hops, hop) if gone else []
+
+    def _hand_off(self, hops: Hops, hop: Hop, offer: Handoff) -> Hop:
+        handoff.check_handoff(hops, hop, offer, self.fleet, self.registry)
+        heir, request = handoff.succeed(hop, offer)
+        if heir.queue:
+            spend(hops, heir, self.fleet.budget)
+            wait_in_queue(heir)
+        else:
+            self._admit(hops, heir, hop, request)
+        take_over(hops, heir)
+        note(hops.db, heir.principal, "handoff", heir.rule, heir.skill, heir.id)
+        return heir
 
     def health(self, agent: str) -> Health:
         """An agent is up once requests in plain words can reach it."""
         health = self.registry.health[agent]
-        routable = health != "up" or self.router.knows(self.registry.members[agent])
+        routable = health != "up" or self.fitting.knows(self.registry.members[agent])
         return health if routable else "starting"
 
     async def get(self, caller: Caller, task_id: str) -> Task:
-        return (await self.board.get(task_id, caller.owner)).task
+        async with self.witness.watching(caller.principal, "get", task_id):
+            return (await self.board.get(task_id, caller.owner)).task
 
     async def list(self, caller: Caller, query: ListTasksRequest) -> ListTasksResponse:
         at_door = [column.agent == caller.door] if caller.door else []
         return await self.board.commit(Hops.page, caller.owner, query, *at_door)
 
     async def cancel(self, caller: Caller, task_id: str) -> Task:
-        return (await self._canceller.cancel(await self.board.get(task_id, caller.owner))).task
+        async with self.witness.watching(caller.principal, "cancel", task_id):
+            hop = await self.board.get(task_id, caller.owner)
+        return (await self._canceller.cancel(hop, caller.principal)).task
+
+    def extended_card(self, caller: Caller) -> AgentCard:
+        card = card_for(caller.principal, self.registry, caller.base_url, caller.door)
+        return from_json(AgentCard, card)
 
     def watch(self, task_id: str, until: frozenset[TaskState]) -> AsyncGenerator[Event, None]:
         return self.board.watch(task_id, until)

@@ -8,21 +8,29 @@ import sqlalchemy as sa
 
 from trunkline.auth.claims import HopClaims
 from trunkline.auth.principal import Principal
+from trunkline.fleet.sections import QUEUE
 from trunkline.storage.columns import Model, Proto
 from trunkline.tasks.records import Layout, Record, Records
 from trunkline_protocols.a2a import SendMessageRequest
 from trunkline_protocols.a2a.tasks import error_status, set_status
 from trunkline_protocols.errors import TrunklineError
-from trunkline_protocols.extension import Decider, EffectKind, Json, Value
+from trunkline_protocols.extension import Contract, Decider, EffectKind, Handoff, Json, Value
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 
-Stage = Literal["named", "rule", "classifier", "question"]
+Stage = Literal[
+    "named", "owner", "rule", "classifier", "several", "model", "question", "fallback", "handoff"
+]
 _DECIDERS: dict[Stage, Decider] = {
     "named": "code",
+    "owner": "code",
     "rule": "rule",
     "classifier": "code",
+    "several": "code",
+    "model": "model",
     "question": "human",
+    "fallback": "rule",
+    "handoff": "rule",
 }
 
 
@@ -39,6 +47,31 @@ class Route(Value):
     def decider(self) -> Decider:
         return _DECIDERS[self.stage]
 
+    def summary(self) -> Json:
+        return {
+            "skill": self.skill,
+            "decider": self.decider,
+            "stage": self.stage,
+            "confidence": self.confidence,
+        }
+
+
+class Held(Value):
+    """What came beside a request, and that some agent may be given. It goes when the hop ends."""
+
+    context: Json = {}
+    headers: dict[str, str] = {}
+    dropped: tuple[str, ...] = ()
+    """The keys whose values were not kept."""
+
+
+class Leg(Value):
+    """An earlier owner's part in a task that was handed off."""
+
+    agent: str
+    summary: Json
+    ended_ns: int
+
 
 @dataclass(kw_only=True)
 class Hop(Record):
@@ -47,7 +80,11 @@ class Hop(Record):
     """The hops above this one, from the root down."""
     root_id: str
     parent_id: str | None
+    account: str
+    """Whose budget it spends: its tree's or, for an agent acting as itself, that agent's."""
     started_ns: int
+    seconds_left: float
+    """Until its deadline. The clock runs only while the hop is working."""
     traceparent: str
     handle: str = field(repr=False)
     route: Route
@@ -58,7 +95,18 @@ class Hop(Record):
     """The policy that allowed it."""
     admitted: bool = False
     """It passed every check, and counts against the budget."""
+    input: Json = field(default_factory=dict)
+    """What policy was shown, to be shown again when the task resumes."""
+    granted: bool = False
+    """It is one of the effects of a grant."""
+    contract: Contract = field(default_factory=Contract)
+    bounds: tuple[tuple[str, ...], ...] = ()
+    """The `sources` of each contract from the root down. A call from here must be in them all."""
+    held: Held = field(default_factory=Held)
     withheld: tuple[str, ...] = ()
+    legs: tuple[Leg, ...] = ()
+    handoff: Handoff | None = None
+    """How its present owner came by it."""
     upstream_id: str = ""
     outbox: SendMessageRequest | None = None
     """The request to deliver. It is stored before it is sent, so that no crash can lose it."""
@@ -76,12 +124,22 @@ class Hop(Record):
         return self.route.skill or ""
 
     @property
+    def queue(self) -> str:
+        """The queue in which it waits for a person, if any."""
+        return self.agent.removeprefix(QUEUE) if self.agent.startswith(QUEUE) else ""
+
+    @property
+    def agents(self) -> list[str]:
+        """Each that has had the task, in order."""
+        return [*(leg.agent for leg in self.legs), self.agent]
+
+    @property
     def claims(self) -> HopClaims:
         return HopClaims(principal=self.principal, skill=self.skill, root=self.root_id)
 
     def end(self, error: TrunklineError) -> None:
         set_status(self.task, error_status(error))
-        self.outbox = None
+        self.outbox, self.held = None, Held()
 
     def summary(self) -> Json:
         """What a trace shows of it. There is no content here."""
@@ -90,11 +148,8 @@ class Hop(Record):
             "parent": self.parent_id,
             "depth": len(self.path),
             "caller": self.principal.via or self.principal.subject,
-            "skill": self.route.skill,
+            **self.route.summary(),
             "version": self.agent_version,
-            "decider": self.route.decider,
-            "stage": self.route.stage,
-            "confidence": self.route.confidence,
             "allowedBy": self.rule,
             "withheld": list(self.withheld),
             "traceId": self.traceparent.split("-")[1],
@@ -108,7 +163,9 @@ HOPS = Layout(
     sa.Column("path", Model(tuple[str, ...]), nullable=False),
     sa.Column("root_id", sa.Text, nullable=False),
     sa.Column("parent_id", sa.Text),
+    sa.Column("account", sa.Text, nullable=False),
     sa.Column("started_ns", sa.BigInteger, nullable=False),
+    sa.Column("seconds_left", sa.Double, nullable=False),
     sa.Column("traceparent", sa.Text, nullable=False),
     sa.Column("handle", sa.Text, nullable=False),
     sa.Column("route", Model(Route), nullable=False),
@@ -117,7 +174,14 @@ HOPS = Layout(
     sa.Column("effect", sa.Text, nullable=False),
     sa.Column("rule", Model(str), nullable=False),
     sa.Column("admitted", sa.Boolean, nullable=False),
+    sa.Column("input", Model(Json), nullable=False),
+    sa.Column("granted", sa.Boolean, nullable=False),
+    sa.Column("contract", Model(Contract), nullable=False),
+    sa.Column("bounds", Model(tuple[tuple[str, ...], ...]), nullable=False),
+    sa.Column("held", Model(Held), nullable=False),
     sa.Column("withheld", Model(tuple[str, ...]), nullable=False),
+    sa.Column("legs", Model(tuple[Leg, ...]), nullable=False),
+    sa.Column("handoff", Model(Handoff)),
     sa.Column("upstream_id", Model(str), nullable=False),
     sa.Column("outbox", Proto(SendMessageRequest)),
     sa.Column("sent", sa.Boolean, nullable=False),
@@ -125,9 +189,11 @@ HOPS = Layout(
     sa.Column("approval_id", sa.Text),
     sa.Column("committed", sa.Boolean, nullable=False),
     sa.Index("hops_by_root", "root_id"),
+    sa.Index("hops_by_account", "account", "started_ns"),
 )
 Hops = Records[Hop]
 column = HOPS.table.c
+IS_OPEN = column.state.in_(["WORKING", "INPUT_REQUIRED", "AUTH_REQUIRED"])
 
 
 def current(hops: Hops, hop: Hop) -> Hop:

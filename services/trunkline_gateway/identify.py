@@ -1,18 +1,22 @@
 """Who is calling: a person, an agent acting for one, or an agent acting as itself."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 
-from starlette.datastructures import Headers
+from starlette.requests import HTTPConnection
 
 from trunkline import tracing
-from trunkline.auth.claims import GATEWAY_AUDIENCE, principal_of
 from trunkline.auth.principal import Principal
 from trunkline.auth.secrets import same_secret
-from trunkline.auth.tokens import Verifier
+from trunkline.fleet.model import Fleet
 from trunkline.tasks.board import Board
 from trunkline_gateway.hops import Hop
-from trunkline_protocols.errors import Denied, NotFound
+from trunkline_gateway.identity.bearers import Bearers
+from trunkline_gateway.witness import Witness
+from trunkline_protocols.errors import Denied, NotFound, TrunklineError
 from trunkline_protocols.extension import PARENT_HEADER
+
+_DOOR = re.compile(r"/agents/([^/]+)/?")
 
 
 @dataclass(frozen=True)
@@ -22,30 +26,81 @@ class Caller:
     traceparent: str = ""
     door: str = ""
     """The agent whose own URL was called, or "" for the front door."""
+    base_url: str = ""
+    headers: dict[str, str] = field(default_factory=dict)
+    """Only those that some agent declares."""
 
     @property
     def owner(self) -> str:
         """An agent reaches only the tasks that it began for this hop, not all of its user's."""
-        return f"hop:{self.parent.id}" if self.parent else self.principal.id
+        return f"hop:{self.parent.id}:{self.parent.agent}" if self.parent else self.principal.id
+
+    @property
+    def agent(self) -> str:
+        """The agent whose credential this is, or "" for a person's."""
+        if self.parent:
+            return self.parent.agent
+        return self.principal.subject if self.principal.kind == "agent" else ""
+
+    def has(self, *roles: str) -> bool:
+        """A user's role is theirs in person. No agent borrows it."""
+        return self.principal.in_person and any(role in self.principal.roles for role in roles)
+
+    def require(self, *roles: str) -> Principal:
+        if not self.has(*roles):
+            raise Denied(f"this needs the role {' or '.join(roles)}", rule=f"role.{roles[0]}")
+        return self.principal
 
 
-async def identify(verifier: Verifier, board: Board[Hop], token: str, headers: Headers) -> Caller:
+class Identify:
     """Only the token and the stored hop count. Nothing else in a request can name a principal."""
-    bearer = principal_of(verifier.verify(token, GATEWAY_AUDIENCE))
-    if (handle := headers.get(PARENT_HEADER)) is None:
-        return Caller(bearer, traceparent=headers.get(tracing.HEADER, ""))
-    parent = await _open_hop(board, handle, bearer)
-    chain = (*parent.principal.chain, parent.agent)
-    return Caller(parent.principal.model_copy(update={"chain": chain}), parent, parent.traceparent)
+
+    def __init__(self, fleet: Fleet, bearers: Bearers, board: Board[Hop], witness: Witness) -> None:
+        self._fleet = fleet
+        self._declared = {name for entry in fleet.agents.values() for name in entry.headers}
+        self._bearers = bearers
+        self._board = board
+        self._witness = witness
+
+    async def __call__(self, token: str, request: HTTPConnection) -> Caller:
+        bearer, parent, headers = None, None, request.headers
+        try:
+            principal = bearer = await self._bearers.verify(token)
+            if (handle := headers.get(PARENT_HEADER)) is not None:
+                parent = await self._open_hop(handle, bearer)
+                chain = (*parent.principal.chain, parent.agent)
+                principal = parent.principal.model_copy(update={"chain": chain})
+        except TrunklineError as error:
+            await self._witness.refused(bearer, "request", error)
+            raise
+        door = _DOOR.fullmatch(request.scope["path"])
+        if door and door[1] not in self._fleet.agents:
+            raise NotFound(f"unknown agent {door[1]!r}")
+        return Caller(
+            principal,
+            parent,
+            traceparent=parent.traceparent if parent else headers.get(tracing.HEADER, ""),
+            door=door[1] if door else "",
+            base_url=base_url(self._fleet, request),
+            headers={
+                name: value
+                for name in self._declared
+                if (value := headers.get(name)) and value.isascii()
+            },
+        )
+
+    async def _open_hop(self, handle: str, bearer: Principal) -> Hop:
+        try:
+            hop = await self._board.get(handle.partition(".")[0])
+        except NotFound:
+            hop = None
+        if not (hop and same_secret(handle, hop.handle) and bearer.id == f"agent:{hop.agent}"):
+            why = f"is not a handle that was given to {bearer.subject}"
+            raise Denied(f"{PARENT_HEADER} {why}", rule="parent.holder")
+        if hop.ended:
+            raise Denied(f"{PARENT_HEADER} is of a request that has ended", rule="parent.ended")
+        return hop
 
 
-async def _open_hop(board: Board[Hop], handle: str, bearer: Principal) -> Hop:
-    try:
-        hop = await board.get(handle.partition(".")[0])
-    except NotFound:
-        hop = None
-    if not (hop and same_secret(handle, hop.handle) and bearer.id == f"agent:{hop.agent}"):
-        raise Denied(f"{PARENT_HEADER} is not a handle that was given to {bearer.subject}")
-    if hop.ended:
-        raise Denied(f"{PARENT_HEADER} is of a request that has ended")
-    return hop
+def base_url(fleet: Fleet, request: HTTPConnection) -> str:
+    return (fleet.public_url or str(request.base_url)).rstrip("/")

@@ -1,25 +1,57 @@
-"""What an agent is sent: the message, and only the context on its allowlist."""
+"""What an agent is sent: the message, and only the context and history that it declares."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 
-from trunkline_gateway.hops import Hop
+from trunkline.fleet.sections import Entry
+from trunkline_gateway.hops import Held, Hop, Hops, column
 from trunkline_gateway.registry import Member
+from trunkline_protocols import extension
 from trunkline_protocols.a2a import Message, Role, SendMessageRequest
-from trunkline_protocols.a2a.parts import copy, derived_id, to_json
-from trunkline_protocols.errors import Invalid
-from trunkline_protocols.extension import CONTEXT, SKILL_ID, Json
+from trunkline_protocols.a2a.parts import copy, derived_id, in_metadata, text_of
+from trunkline_protocols.a2a.tasks import answer_of
+from trunkline_protocols.extension import CONTEXT, CONTEXT_KEYS, HANDOFF, HISTORY, Json
 
 
-def project(hop: Hop, member: Member, request: SendMessageRequest) -> None:
-    """Fill the hop's outbox. No header, history or reference to another task goes along."""
-    request, withheld = projected(request, member.entry.context)
-    hop.withheld = tuple(sorted({*hop.withheld, *withheld}))
+def hold(
+    earlier: Held, message: Message, headers: Mapping[str, str], entries: Iterable[Entry]
+) -> Held:
+    """The context of a hop and of those beneath it. A value that nobody may have is not kept."""
+    context = earlier.context | (in_metadata(message, CONTEXT, Json) or {})
+    dropped = list(earlier.dropped)
+    if context:
+        anyones = [key for entry in entries for key in entry.context]
+        narrowed = in_metadata(message, CONTEXT_KEYS, list[str])
+        for allowed in [anyones] if narrowed is None else [anyones, narrowed]:
+            context, keys = split(context, allowed)
+            dropped += keys
+    return Held(context=context, headers=earlier.headers | dict(headers), dropped=tuple(dropped))
+
+
+def project(hops: Hops, hop: Hop, member: Member, request: SendMessageRequest) -> None:
+    """Fill the hop's outbox."""
+    context, withheld = split(hop.held.context, member.entry.context)
+    hop.withheld = tuple(sorted({*hop.held.dropped, *withheld}))
+    request = bare(request)
     hop.outbox = addressed(hop, request.message)
+    ours: Json = {CONTEXT: context}
+    if not hop.upstream_id:
+        ours[HISTORY] = _history(hops, hop, member.entry.history)
+        ours[HANDOFF] = hop.handoff and hop.handoff.model_dump(mode="json")
+    hop.outbox.message.metadata.update({key: value for key, value in ours.items() if value})
     if request.metadata:
         hop.outbox.metadata.CopyFrom(request.metadata)
-    hop.outbox.configuration.accepted_output_modes.extend(
-        request.configuration.accepted_output_modes
-    )
+    modes = request.configuration.accepted_output_modes
+    hop.outbox.configuration.accepted_output_modes.extend(modes)
+
+
+def bare(request: SendMessageRequest) -> SendMessageRequest:
+    """The request without the keys that only the gateway may fill."""
+    request = copy(request)
+    for metadata in request.metadata, request.message.metadata:
+        for key in CONTEXT, CONTEXT_KEYS, HANDOFF, HISTORY:
+            if key in metadata:
+                del metadata[key]
+    return request
 
 
 def addressed(hop: Hop, message: Message) -> SendMessageRequest:
@@ -30,36 +62,18 @@ def addressed(hop: Hop, message: Message) -> SendMessageRequest:
     sent.task_id = hop.upstream_id
     sent.context_id = "" if hop.upstream_id else derived_id(hop.owner, hop.task.context_id)
     sent.ClearField("reference_task_ids")
-    sent.metadata[SKILL_ID] = hop.skill
+    sent.metadata[extension.SKILL_ID] = hop.skill
     return SendMessageRequest(message=sent)
 
 
-def projected(
-    request: SendMessageRequest, allowed: Collection[str]
-) -> tuple[SendMessageRequest, tuple[str, ...]]:
-    """The request without the context that is not allowed, and the keys that were withheld."""
-    request = copy(request)
-    request.metadata.fields.pop(CONTEXT, None)  # context belongs to the message
-    metadata = request.message.metadata
-    if CONTEXT not in metadata:
-        return request, ()
-    context = to_json(metadata)[CONTEXT]
-    if not isinstance(context, dict):
-        raise Invalid(f"metadata.{CONTEXT} must be a JSON object")
-    kept, withheld = split(context, [tuple(key.split(".")) for key in allowed])
-    del metadata[CONTEXT]
-    if kept:
-        metadata[CONTEXT] = kept
-    return request, tuple(withheld)
-
-
-def split(context: Json, allowed: list[tuple[str, ...]]) -> tuple[Json, list[str]]:
-    """`customer` allows all beneath it. `customer.tier` allows that alone."""
+def split(context: Json, allowed: Collection[str]) -> tuple[Json, list[str]]:
+    """What is kept, and the keys withheld. `user` allows all beneath it, and `user.tier` less."""
     kept: Json = {}
     withheld: list[str] = []
+    paths = [key.partition(".") for key in allowed]
     for key, value in context.items():
-        beneath = [path[1:] for path in allowed if path[0] == key]
-        if () in beneath:
+        beneath = [rest for first, _, rest in paths if first == key]
+        if "" in beneath:
             kept[key] = value
         elif beneath and isinstance(value, dict):
             inner, hidden = split(value, beneath)
@@ -68,3 +82,17 @@ def split(context: Json, allowed: list[tuple[str, ...]]) -> tuple[Json, list[str
         else:
             withheld.append(key)
     return kept, withheld
+
+
+def _history(hops: Hops, hop: Hop, most: int) -> list[Json]:
+    """The last things said in the user's conversation, before the task at this tree's root."""
+    if not most:
+        return []
+    root = hops.get(hop.root_id, lock=False) if hop.path else hop
+    same = (column.owner == root.owner) & (column.context_id == root.task.context_id)
+    said = []
+    for earlier in hops.where(same, column.id != root.id):
+        said += [(m.role == Role.ROLE_USER, text_of(m)) for m in earlier.task.history]
+        said.append((False, text_of(answer_of(earlier.task))))
+    turns = [{"role": "user" if user else "agent", "text": text} for user, text in said if text]
+    return turns[-most:]

@@ -4,19 +4,22 @@ import secrets
 import time
 
 from trunkline import tracing
-from trunkline_gateway.approvals.desk import Desk
-from trunkline_gateway.hops import Hop, Hops, Route, current
+from trunkline.fleet.sections import Budget
+from trunkline_gateway.hops import Held, Hop, Hops, Route, current
 from trunkline_gateway.identify import Caller
+from trunkline_gateway.relay import sign
 from trunkline_protocols.a2a import Message, Task, TaskStatus
 from trunkline_protocols.a2a.parts import new_id
-from trunkline_protocols.a2a.tasks import set_status
-from trunkline_protocols.errors import Denied, TrunklineError
+from trunkline_protocols.a2a.tasks import set_status, status
+from trunkline_protocols.errors import Denied
+from trunkline_protocols.extension import PROVENANCE
 
 
-def new_hop(hops: Hops, caller: Caller, message: Message, route: Route) -> Hop:
+def new_hop(hops: Hops, caller: Caller, message: Message, route: Route, budget: Budget) -> Hop:
     parent, task_id = caller.parent, new_id()
-    if parent and current(hops, parent).ended:
-        raise Denied("the request that this call is for has ended")
+    if parent and ((now := current(hops, parent)).ended or now.handle != parent.handle):
+        raise Denied("the request that this call is for has ended", rule="parent.ended")
+    own_account = caller.principal.id if caller.principal.kind == "agent" else task_id
     return Hop(
         owner=caller.owner,
         task=Task(id=task_id, context_id=message.context_id or new_id()),
@@ -24,34 +27,39 @@ def new_hop(hops: Hops, caller: Caller, message: Message, route: Route) -> Hop:
         path=(*parent.path, parent.id) if parent else (),
         root_id=parent.root_id if parent else task_id,
         parent_id=parent.id if parent else None,
+        account=parent.account if parent else own_account,
         started_ns=time.time_ns(),
+        seconds_left=budget.deadline_seconds,
         traceparent=tracing.child_of(caller.traceparent),
-        handle=f"{task_id}.{secrets.token_urlsafe(24)}",
+        handle=new_handle(task_id),
         route=route,
+        held=parent.held if parent else Held(),
     )
 
 
-def record(hops: Hops, hop: Hop, message: Message) -> str:
-    """Store the hop with the message that moved it. If it is working, forwarding then begins."""
+def new_handle(task_id: str) -> str:
+    return f"{task_id}.{secrets.token_urlsafe(24)}"
+
+
+def record(hops: Hops, hop: Hop, message: Message | None = None) -> str:
+    """Store the hop, with any message that moved it. If it is working, forwarding then begins."""
     hop.task.metadata["hop"] = hop.summary()
-    hops.receive(hop.owner, message.message_id, hop.id)
+    if hop.ended:
+        hop.held = Held()
+    if message:
+        hops.receive(hop.owner, message.message_id, hop.id)
     hops.save(hop)
     return hop.id
 
 
-def settle(hops: Hops, followed: Hop, outcome: TaskStatus, desk: Desk) -> Hop:
-    """Store what the agent did, unless the task was cancelled meanwhile."""
-    hop = current(hops, followed)
-    if not hop.working:
-        return hop
+def take_outcome(hop: Hop, followed: Hop, outcome: TaskStatus) -> None:
+    """Bring the stored hop up to what its worker has seen. The time on it is by our own clock."""
     hop.upstream_id, hop.outbox, hop.sent = followed.upstream_id, None, False
+    hop.seconds_left = followed.seconds_left
     del hop.task.artifacts[:]
     hop.task.artifacts.extend(followed.task.artifacts)
-    set_status(hop.task, outcome)
-    if hop.waiting:
-        try:
-            desk.meet(hops, hop)
-        except TrunklineError as error:
-            hop.end(error)
-    hops.save(hop)
-    return hop
+    set_status(
+        hop.task, status(outcome.state, outcome.message if outcome.HasField("message") else None)
+    )
+    if PROVENANCE in hop.task.status.message.metadata:
+        sign(hop.task.status.message, hop)

@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import httpx
@@ -13,12 +13,16 @@ import sqlalchemy as sa
 
 from trunkline.auth.policy import Policy
 from trunkline.background import in_background
-from trunkline.fleet.model import Entry, Fleet, variable
-from trunkline.fleet.policies import policy_texts
-from trunkline.storage import Database
+from trunkline.environment import setting
+from trunkline.fleet.cards import dialled, overlaid_skills
+from trunkline.fleet.model import Fleet, variable
+from trunkline.fleet.policies import Shelf
+from trunkline.fleet.sections import Entry
+from trunkline.storage import Database, upsert
 from trunkline.storage.columns import Proto
-from trunkline_gateway.cards import dialled, overlaid_skills
 from trunkline_gateway.hops import HOPS
+from trunkline_gateway.outbound import outbound_client
+from trunkline_gateway.witness import GATEWAY, note
 from trunkline_protocols.a2a import AgentCard
 from trunkline_protocols.a2a.cards import speaks_extension
 from trunkline_protocols.a2a.client import Remote, fetch_card
@@ -66,12 +70,16 @@ class Registry:
     def __init__(self, fleet: Fleet, database: Database, http: httpx.AsyncClient) -> None:
         self.entries = fleet.agents
         self.addresses = {name: _address(name, entry) for name, entry in fleet.agents.items()}
-        self.policies = policy_texts(fleet)
+        self._shelf = Shelf(fleet)
+        self.policies = self._shelf.read_all()
+        self.policy_troubles: dict[str, str] = {}
+        """Why an agent's files, as they are on disk, are not the ones in force."""
         self.members: dict[str, Member] = {}
         self.health: dict[str, Health] = dict.fromkeys(fleet.agents, "starting")
         self.changed = asyncio.Event()
         self._database = database
         self._http = http
+        self._fleet = fleet
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -82,7 +90,11 @@ class Registry:
                     self._admit(name, card)
             except TrunklineError as error:
                 log.warning("ignoring the last card of %s: %s", name, error)
-        async with in_background(*map(self._watch, self.entries)):
+        started = [self.addresses[name].url for name, e in self.entries.items() if e.run]
+        async with (
+            outbound_client(self._fleet, started) as self.outbound,
+            in_background(self._watch_policies(), *map(self._watch, self.entries)),
+        ):
             yield
 
     def member(self, name: str) -> Member:
@@ -101,7 +113,8 @@ class Registry:
     def _admit(self, name: str, card: AgentCard) -> None:
         entry = self.entries[name]
         skills = overlaid_skills(name, card, entry)
-        policy = Policy(name, self.policies[name], skills.values())
+        self.policies[name].validate(skills.values())
+        policy = Policy(name, self.policies[name].text, skills.values())
         remote = Remote(self._http, name, dialled(card, self.addresses[name].url))
         self.members[name] = Member(name, entry, card, skills, policy, remote)
         self.changed.set()
@@ -110,10 +123,10 @@ class Registry:
         trouble, pause = "", 0.05
         while True:
             try:
-                card = await fetch_card(self._http, name, self.addresses[name].url)
+                card = await fetch_card(self.outbound, name, self.addresses[name].url)
                 if name not in self.members or card != self.members[name].card:
                     self._admit(name, card)
-                    await self._database.run(_keep_card, name, card)
+                    await self._database.run(upsert, CARDS, {"agent": name, "card": card})
                 self.health[name], trouble, pause = "up", "", _REFRESH_SECONDS
             except TrunklineError as error:
                 expected = self.entries[name].run and self.health[name] == "starting"
@@ -125,17 +138,33 @@ class Registry:
                 trouble = str(error)
             await asyncio.sleep(pause)
 
+    async def _watch_policies(self) -> None:
+        """One team's broken file holds back only the agents that it is listed for."""
+        async for agents in self._shelf.changes():
+            for name in agents:
+                try:
+                    await self._reload(name)
+                    self.policy_troubles.pop(name, None)
+                except TrunklineError as error:
+                    log.error("keeping the last good policy of %s: %s", name, error)
+                    self.policy_troubles[name] = str(error)
+
+    async def _reload(self, name: str) -> None:
+        member = self.members.get(name)
+        files = self._shelf.read(name, member.skills.values() if member else None)
+        if files == self.policies[name]:
+            return
+        self.policies[name] = files
+        if member:
+            policy = Policy(name, files.text, member.skills.values())
+            self.members[name] = replace(member, policy=policy)
+        await self._database.run(note, GATEWAY, "reload policy", "valid", name)
+
 
 def _address(name: str, entry: Entry) -> Address:
     url = entry.url or os.environ.get(variable(name, "URL"), "")
-    secret = os.environ.get(variable(name, "SECRET"), "")
-    secret = entry.secret.get_secret_value() if entry.secret else secret
+    secret = entry.secret.get_secret_value() if entry.secret else setting(variable(name, "SECRET"))
     if entry.run and not (url and secret):
         wanted = f"{variable(name, 'URL')} and {variable(name, 'SECRET')}"
         raise Invalid(f"set {wanted}, or start {name} with `trunkline up`")
     return Address(url, secret)
-
-
-def _keep_card(db: sa.Connection, name: str, card: AgentCard) -> None:
-    if not db.execute(CARDS.update().where(CARDS.c.agent == name).values(card=card)).rowcount:
-        db.execute(CARDS.insert().values(agent=name, card=card))

@@ -1,24 +1,39 @@
-"""Which skill a request is for: the one it names, then rules, then the classifier, then we ask."""
+"""Which skill a request is for. Each stage is tried only if those before it cannot say."""
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
 
-from trunkline.background import in_background
 from trunkline.choices import named
-from trunkline.fleet.model import Routing
-from trunkline.routing import DEFAULT_ENCODER, Classifier, Encoder, Target, load_encoder
+from trunkline.fleet.sections import Routing
+from trunkline.models import Model
+from trunkline.routing import Part, Ranking
+from trunkline_gateway.conversations.owners import Owner
+from trunkline_gateway.fitting import Fitting, routable
 from trunkline_gateway.hops import Route
-from trunkline_gateway.registry import Member, Registry
+from trunkline_gateway.registry import Registry
 from trunkline_protocols.a2a import Message
 from trunkline_protocols.a2a.parts import text_of, to_json
-from trunkline_protocols.errors import Invalid, TrunklineError
-from trunkline_protocols.extension import NEEDS_GRANT, SKILL_ID
+from trunkline_protocols.errors import Invalid, Unavailable
+from trunkline_protocols.extension import SKILL_ID
 
 log = logging.getLogger(__name__)
-_READ = 2000
+READ = 2000
 """How many characters routing reads, which bounds what a rule or the encoder can cost."""
+_MOST_FOR_A_MODEL = 40
+_QUESTION = "Which one of these skills does the user's message ask for?"
+
+
+@dataclass(frozen=True)
+class Situation:
+    """What bears on a route, other than the words."""
+
+    door: str = ""
+    owner: Owner | None = None
+    offered: dict[str, str] = field(default_factory=dict)
+    """What we asked the caller to choose from, if this is their answer."""
+    callers: tuple[str, ...] = ()
+    """The agents above, to none of which the request may fall back."""
 
 
 def named_skill(message: Message) -> str | None:
@@ -31,79 +46,104 @@ def named_skill(message: Message) -> str | None:
 
 
 class Router:
-    def __init__(self, settings: Routing, registry: Registry) -> None:
+    def __init__(
+        self, settings: Routing, registry: Registry, fitting: Fitting, model: Model | None
+    ) -> None:
         self._settings = settings
         self._registry = registry
-        self._classifier: Classifier | None = None
-        self._fitted_on: dict[str, Member] = {}
-        self.ready = asyncio.Event()
+        self._fitting = fitting
+        self._model = model
 
-    @asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
-        async with in_background(self._keep_fitted()):
-            yield
-
-    def knows(self, member: Member) -> bool:
-        fitted = self._fitted_on.get(member.name)
-        return fitted is not None and fitted.skills is member.skills
-
-    async def route(self, message: Message, door: str, offered: dict[str, str]) -> Route:
-        """`offered` is what we asked the caller to choose from, if this is their answer."""
+    async def route(self, message: Message, at: Situation) -> Route:
         if skill := named_skill(message):
-            if door and not skill.startswith(f"{door}."):
-                skill = f"{door}.{skill}"
-            return Route(skill=skill, stage="named")
-        text = text_of(message)[:_READ]
-        if skill := named(text, offered):
+            in_full = not at.door or skill.startswith(f"{at.door}.")
+            return Route(skill=skill if in_full else f"{at.door}.{skill}", stage="named")
+        return await self.place(text_of(message)[:READ], at)
+
+    async def place(self, text: str, at: Situation) -> Route:
+        if skill := named(text, at.offered):
             return Route(skill=skill, stage="question")
+        if at.owner:
+            return await self._within(text, at.owner)
+        among = self._among(at.door)
+        if among is not None and len(among) == 1:
+            return Route(skill=among[0], stage="named")  # the agent itself was named
+        ruled, several = self._rule(text, at.door), self._usable(self._settings.several, at)
+        if ruled and not several:
+            return Route(skill=ruled, stage="rule")
+        parts = await self._split(text, among)
+        # A rule that fits one of several requests is left for that request.
+        if ruled and (len(parts) == 1 or all(self._rule(p.text, "") != ruled for p in parts)):
+            return Route(skill=ruled, stage="rule")
+        if len(parts) > 1:
+            each = {p.ranking.candidates[0].skill: _scores(p.ranking) for p in parts}
+            return Route(skill=several, stage="several", runners_up={s: each[s][s] for s in each})
+        scores = _scores(parts[0].ranking)
+        if parts[0].ranking.sure:
+            best = next(iter(scores))
+            return Route(
+                skill=best, stage="classifier", confidence=scores.pop(best), runners_up=scores
+            )
+        if skill := await self._ask_model(text, among, scores):
+            return Route(skill=skill, stage="model", runners_up=scores)
+        fallback = self._usable(self._settings.fallback, at)
+        return Route(
+            skill=fallback, stage="fallback" if fallback else "classifier", runners_up=scores
+        )
+
+    async def place_each(self, text: str, at: Situation) -> list[tuple[str, Route]]:
+        """The requests in a message, each with the route that it would take alone."""
+        alone = replace(at, callers=(*at.callers, (self._settings.several or "").partition(".")[0]))
+        parts = await self._split(text, self._among(at.door))
+        return [(part.text, await self.place(part.text, alone)) for part in parts]
+
+    async def _within(self, text: str, owner: Owner) -> Route:
+        """To the skill that took over, unless it is surely for another of the same agent's."""
+        ranking = (await self._split(text, None))[0].ranking
+        scores = _scores(ranking)
+        best = next(iter(scores), "")
+        if ranking.sure and best.partition(".")[0] == owner.agent:
+            return Route(skill=best, stage="owner", confidence=scores.pop(best), runners_up=scores)
+        return Route(skill=owner.skill, stage="owner", runners_up=scores)
+
+    def _among(self, door: str) -> list[str] | None:
+        if not door:
+            return None
+        member = self._registry.member(door)
+        skills = [skill.name for skill in routable(member)]
+        return skills[:1] if member.foreign else skills  # a foreign agent chooses for itself
+
+    def _rule(self, text: str, door: str) -> str | None:
         for rule in self._settings.rules:
             if door in ("", rule.skill.partition(".")[0]) and rule.match.search(text):
-                return Route(skill=rule.skill, stage="rule")
-        return await self._classify(text, self._registry.member(door) if door else None)
-
-    async def _classify(self, text: str, door: Member | None) -> Route:
-        among = [target.skill for target in _targets(door)] if door else None
-        if among and door and (len(among) == 1 or door.foreign):
-            return Route(skill=among[0], stage="named")  # the agent itself was named
-        await self.ready.wait()
-        if self._classifier is None or among == [] or not text.strip():
-            return Route(skill=None, stage="classifier")
-        ranking = await asyncio.to_thread(self._classifier.rank, text, among)
-        scores = {each.skill: round(each.confidence, 3) for each in ranking.candidates}
-        if not ranking.sure:
-            return Route(skill=None, stage="classifier", runners_up=scores)
-        best = ranking.candidates[0].skill
-        return Route(skill=best, stage="classifier", confidence=scores.pop(best), runners_up=scores)
-
-    async def _keep_fitted(self) -> None:
-        """Requests go on using the last classifier while the next is fitted."""
-        encoder = await asyncio.to_thread(_encoder, self._settings.encoder)
-        while True:
-            self._registry.changed.clear()
-            members = dict(self._registry.members)
-            try:
-                if targets := [target for each in members.values() for target in _targets(each)]:
-                    self._classifier = await asyncio.to_thread(Classifier, targets, encoder=encoder)
-            except Exception:
-                log.exception("cannot fit the classifier; keeping the last one")
-            self._fitted_on = members
-            self.ready.set()
-            await self._registry.changed.wait()
-
-
-def _targets(member: Member) -> list[Target]:
-    return [
-        Target(skill.name, skill.description, skill.examples, skill.effect)
-        for skill in member.skills.values()
-        if NEEDS_GRANT not in skill.tags
-    ]
-
-
-def _encoder(model: str) -> Encoder | None:
-    if model == "none":
+                return rule.skill
         return None
-    try:
-        return load_encoder(DEFAULT_ENCODER if model == "default" else model)
-    except TrunklineError as error:
-        log.warning("routing on lexical features alone: %s", error)
-        return None
+
+    def _usable(self, skill: str | None, at: Situation) -> str | None:
+        agent = (skill or "").partition(".")[0]
+        return skill if at.door in ("", agent) and agent not in at.callers else None
+
+    async def _split(self, text: str, among: list[str] | None) -> tuple[Part, ...]:
+        await self._fitting.ready.wait()
+        if (classifier := self._fitting.classifier) is None:
+            return (Part(text, Ranking((), sure=False)),)
+        return await asyncio.to_thread(classifier.split, text, among)
+
+    async def _ask_model(
+        self, text: str, among: list[str] | None, scores: dict[str, float]
+    ) -> str | None:
+        if not (self._model and text.strip()):
+            return None
+        skills = self._fitting.targets()
+        names = [name for name in skills if among is None or name in among]
+        shortlist = names if len(names) <= _MOST_FOR_A_MODEL else [n for n in scores if n in skills]
+        try:
+            options = {name: skills[name].description for name in shortlist}
+            return await self._model.choose(_QUESTION, text, options)
+        except Unavailable as error:
+            log.warning("routing without the model: %s", error)
+            return None
+
+
+def _scores(ranking: Ranking) -> dict[str, float]:
+    return {each.skill: round(each.confidence, 3) for each in ranking.candidates}

@@ -1,33 +1,113 @@
-"""One budget for a whole call tree, counted from the hop table."""
+"""One budget for a whole call tree. Its account is locked, so racing children take turns."""
+
+import time
+from decimal import ROUND_CEILING, Decimal
 
 import sqlalchemy as sa
+from pydantic import BaseModel, Field
 
-from trunkline.fleet.model import Budget
-from trunkline_gateway.hops import Hop, Hops, column
+from trunkline.fleet.sections import Budget
+from trunkline.storage import upsert
+from trunkline_gateway.hops import HOPS, IS_OPEN, Hop, Hops, column, current
 from trunkline_protocols.errors import Denied, OverBudget
+from trunkline_protocols.extension import Json
+
+_MILLIONTHS = 1_000_000
+
+CHARGES = sa.Table(
+    "charges",
+    HOPS.metadata,
+    sa.Column("hop_id", sa.Text, primary_key=True),
+    sa.Column("agent", sa.Text, primary_key=True),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("tokens", sa.BigInteger, nullable=False),
+    sa.Column("millionths", sa.BigInteger, nullable=False),
+)
+
+
+class Charge(BaseModel, extra="forbid"):
+    """What an agent is about to spend or, sent again with `used`, what that came to."""
+
+    key: str = Field(pattern=r"^[\w.:-]{1,100}$")
+    tokens: int = Field(default=0, ge=0, le=10**12)
+    cost: Decimal = Field(default=Decimal(0), ge=0, le=10**9)
+    used: bool = False
 
 
 def spend(hops: Hops, hop: Hop, budget: Budget) -> None:
-    """The tree is locked, so racing children are counted one after another."""
-    callers = list(hop.principal.chain)
-    if hop.principal.kind == "agent":
-        callers.insert(0, hop.principal.subject)
-    path = " → ".join([*callers, hop.agent])
-    if hop.agent in callers:
-        raise Denied(f"an agent cannot call itself, directly or through others ({path})")
-    if hop.committed or not hop.path:  # approved effects must be made, whatever is left
+    if hop.agent in _callers(hop):
+        why = f"an agent cannot call itself, directly or through others ({path_to(hop)})"
+        raise Denied(why, rule="cycle")
+    if hop.granted:  # approved effects must be made, whatever is left
         return
-    if len(hop.path) > budget.max_depth:
-        raise _exceeded("depth", len(hop.path), budget.max_depth, path, "max_depth")
-    below_root = (column.root_id == hop.root_id) & (column.id != hop.root_id)
-    admitted = sa.select(sa.func.count()).where(below_root, column.id != hop.id, column.admitted)
-    number = hops.db.execute(admitted).scalar_one() + 1
-    if number > budget.max_delegations:
-        raise _exceeded("delegation", number, budget.max_delegations, path, "max_delegations")
+    if hop.legs:
+        check(hop, "handoff", len(hop.legs), budget, "max_handoffs")
+    elif hop.path or hop.principal.kind == "agent":
+        _delegate(hops, hop, budget)
 
 
-def _exceeded(what: str, number: object, most: object, path: str, setting: str) -> OverBudget:
-    return OverBudget(
-        f"budget exceeded: {what} {number} of {most} ({path}); "
-        f"raise budget.{setting} in trunkline.yaml"
-    )
+def _delegate(hops: Hops, hop: Hop, budget: Budget) -> None:
+    check(hop, "depth", len(hop.path), budget, "max_depth")
+    others = _in_account(hops, hop, budget) & column.admitted & (column.id != hop.id)
+    # A user's own request is no delegation. An agent's is, or it could start over for free.
+    delegated = column.id != column.account
+    running = IS_OPEN & column.parent_id.is_not_distinct_from(hop.parent_id)
+    counts = sa.select(sa.func.count().filter(delegated), sa.func.count().filter(running))
+    delegations, siblings = hops.db.execute(counts.where(others)).one()
+    check(hop, "delegation", delegations + 1, budget, "max_delegations")
+    check(hop, "branch", siblings + 1, budget, "max_fan_out")
+    _check_totals(hop, *spent(hops, others), budget)
+
+
+def charge(hops: Hops, seen: Hop, asked: Charge, budget: Budget) -> Json:
+    """Refuses what would go over. What has been used is recorded even so, and stops the tree."""
+    hop = current(hops, seen)
+    account = _in_account(hops, hop, budget)
+    millionths = int((asked.cost * _MILLIONTHS).to_integral_value(ROUND_CEILING))
+    row = {"hop_id": hop.id, "agent": seen.agent, "key": asked.key}
+    upsert(hops.db, CHARGES, row | {"tokens": asked.tokens, "millionths": millionths})
+    tokens, cost = spent(hops, account)
+    if not asked.used:
+        _check_totals(hop, tokens, cost, budget)
+    return {
+        "tokens": max(0, budget.max_tokens - tokens),
+        "cost": str(max(0, budget.max_cost - cost)),
+    }
+
+
+def spent(hops: Hops, *conditions: sa.ColumnElement[bool]) -> tuple[int, Decimal]:
+    sums = sa.select(sa.func.sum(CHARGES.c.tokens), sa.func.sum(CHARGES.c.millionths))
+    joined = sums.join_from(CHARGES, HOPS.table, CHARGES.c.hop_id == column.id)
+    tokens, millionths = hops.db.execute(joined.where(*conditions)).one()
+    return int(tokens or 0), Decimal(millionths or 0) / _MILLIONTHS
+
+
+def check(hop: Hop, what: str, amount: int | Decimal, budget: Budget, setting: str) -> None:
+    if amount > (most := getattr(budget, setting)):
+        raise OverBudget(
+            f"budget exceeded: {what} {amount} of {most} ({path_to(hop)}); "
+            f"raise budget.{setting} in trunkline.yaml",
+            rule=f"budget.{setting}",
+        )
+
+
+def path_to(hop: Hop, last: str = "") -> str:
+    return " → ".join([*_callers(hop), last or hop.agent])
+
+
+def _check_totals(hop: Hop, tokens: int, cost: Decimal, budget: Budget) -> None:
+    check(hop, "tokens", tokens, budget, "max_tokens")
+    check(hop, "cost", cost, budget, "max_cost")
+
+
+def _callers(hop: Hop) -> list[str]:
+    itself = [hop.principal.subject] if hop.principal.kind == "agent" else []
+    return [*itself, *hop.principal.chain]
+
+
+def _in_account(hops: Hops, hop: Hop, budget: Budget) -> sa.ColumnElement[bool]:
+    hops.exclusive(hop.account)
+    if hop.account == hop.root_id:
+        return column.root_id == hop.root_id
+    lately = column.started_ns > time.time_ns() - int(budget.agent_window_seconds * 1e9)
+    return (column.account == hop.account) & (lately | IS_OPEN | (column.root_id == hop.root_id))

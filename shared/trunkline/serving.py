@@ -15,6 +15,7 @@ from typing import Any
 
 import filelock
 
+from trunkline import tls
 from trunkline_protocols.errors import Invalid
 
 LIFELINE = "TRUNKLINE_LIFELINE"
@@ -33,7 +34,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 def local_url(host: str, port: int) -> str:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return f"{tls.scheme()}://{f'[{host}]' if ':' in host else host}:{port}"
 
 
 @contextmanager
@@ -72,8 +73,10 @@ async def serve(app: AbstractAsyncContextManager[Any], listener: socket.socket) 
         def capture_signals(self) -> Any:
             return nullcontext()  # uvicorn's would end the process before the app has closed
 
+    secure = tls.for_server()
     config = uvicorn.Config(
         "",
+        ssl_context_factory=(lambda config, default: secure) if secure else None,
         lifespan="off",
         log_config=None,
         access_log=False,

@@ -1,6 +1,6 @@
 """What every HTTP route of ours has in common: JSON bodies, JSON errors and health."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -8,17 +8,22 @@ from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
+from starlette.types import Message, Receive
 
-from trunkline_protocols.errors import Invalid, TrunklineError, Unauthenticated, explain
+from trunkline_protocols.errors import Invalid, Limited, TrunklineError, Unauthenticated, explain
 from trunkline_protocols.extension import Json
 
 M = TypeVar("M", bound=BaseModel)
 
 
 def error_response(error: TrunklineError) -> Response:
-    challenge = {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthenticated) else None
+    headers = {}
+    if isinstance(error, Unauthenticated):
+        headers["WWW-Authenticate"] = "Bearer"
+    if isinstance(error, Limited):
+        headers["Retry-After"] = str(error.retry_seconds)
     body = {"error": error.wire.kind, "message": str(error)}
-    return JSONResponse(body, error.wire.http_status, challenge)
+    return JSONResponse(body, error.wire.http_status, headers)
 
 
 async def read_body(request: Request, model: type[M]) -> M:
@@ -28,7 +33,35 @@ async def read_body(request: Request, model: type[M]) -> M:
         raise Invalid(f"bad request body: {explain(error)}") from None
 
 
-def application(routes: Sequence[BaseRoute], check_ready: Callable[[], Json | None]) -> Starlette:
+def read_query(request: Request, model: type[M]) -> M:
+    try:
+        return model.model_validate(dict(request.query_params))
+    except ValidationError as error:
+        raise Invalid(f"bad query: {explain(error)}") from None
+
+
+async def buffered(receive: Receive, most: int, over: TrunklineError) -> tuple[bytes, Receive]:
+    """A request's whole body, and a `receive` that gives it again."""
+    body = bytearray()
+    event: Message = {"more_body": True}
+    while event.get("more_body"):
+        event = await receive()
+        body += event.get("body", b"")
+        if len(body) > most:
+            raise over
+    pending = [{"type": "http.request", "body": bytes(body)}]
+
+    async def again() -> Message:
+        return pending.pop() if pending else await receive()
+
+    return bytes(body), again
+
+
+def application(
+    routes: Sequence[BaseRoute],
+    check_ready: Callable[[], Json | None],
+    witness: Callable[[Request, TrunklineError], Awaitable[None]] | None = None,
+) -> Starlette:
     """The routes, with `/healthz`, and a `/readyz` that fails while `check_ready` raises."""
 
     async def healthz(request: Request) -> Response:
@@ -39,6 +72,8 @@ def application(routes: Sequence[BaseRoute], check_ready: Callable[[], Json | No
 
     async def on_error(request: Request, error: Exception) -> Response:
         assert isinstance(error, TrunklineError)
+        if witness:
+            await witness(request, error)
         return error_response(error)
 
     return Starlette(

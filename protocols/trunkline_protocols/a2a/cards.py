@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from a2a.server.request_handlers.response_helpers import agent_card_to_dict as card_json
 from pydantic import ValidationError
 
 from trunkline_protocols import extension
@@ -10,8 +9,6 @@ from trunkline_protocols.a2a import AgentCard
 from trunkline_protocols.a2a.parts import from_json, to_json
 from trunkline_protocols.errors import Invalid, explain
 from trunkline_protocols.extension import Json, SkillSpec
-
-__all__ = ["CARD_PATH", "build_card", "card_json", "skills_of", "speaks_extension"]
 
 CARD_PATH = "/.well-known/agent-card.json"
 _MODES = ["text/plain", "application/json"]
@@ -21,6 +18,13 @@ _DETAILS = {"effect": "effect", "input_schema": "inputSchema", "output_schema": 
 def build_card(
     name: str, description: str, version: str, url: str, skills: Iterable[SkillSpec]
 ) -> AgentCard:
+    return from_json(AgentCard, card_json(name, description, version, url, skills))
+
+
+def card_json(
+    name: str, description: str, version: str, url: str, skills: Iterable[SkillSpec]
+) -> Json:
+    """A card as it is served. By way of protobuf, its schemas would cost many times more."""
     skills = list(skills)
     details = {
         skill.name: {wire: getattr(skill, field) for field, wire in _DETAILS.items()}
@@ -31,7 +35,7 @@ def build_card(
         "description": "A message's metadata may name a skillId. A data part is the input.",
         "params": {"skills": details},
     }
-    card: Json = {
+    return {
         "name": name,
         "description": description or name,
         "version": version or "0",
@@ -42,7 +46,7 @@ def build_card(
         "securitySchemes": {
             "bearer": {"httpAuthSecurityScheme": {"scheme": "Bearer", "bearerFormat": "JWT"}}
         },
-        "securityRequirements": [{"schemes": {"bearer": {}}}],
+        "securityRequirements": [{"schemes": {"bearer": {"list": []}}}],
         "defaultInputModes": _MODES,
         "defaultOutputModes": _MODES,
         "skills": [
@@ -56,7 +60,6 @@ def build_card(
             for skill in skills
         ],
     }
-    return from_json(AgentCard, card)
 
 
 def speaks_extension(card: AgentCard) -> bool:

@@ -1,9 +1,10 @@
 """Call an A2A agent through the SDK's client, with our errors in place of the transport's."""
 
 import asyncio
+import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 from contextlib import aclosing, contextmanager, suppress
-from typing import cast
+from typing import Any, cast
 from urllib.parse import urljoin
 
 import aiohttp
@@ -32,12 +33,11 @@ _BY_SDK_ERROR: dict[type, type[errors.TrunklineError]] = {
 }
 
 
-def http_client() -> httpx.AsyncClient:
+def http_client(tls: ssl.SSLContext | None = None, **options: Any) -> httpx.AsyncClient:
     """One per process. It is aiohttp underneath, whose pool stays fast with many open streams."""
     limits = httpx.Limits(max_connections=None, keepalive_expiry=4)
-    return httpx.AsyncClient(
-        transport=AiohttpTransport(limits=limits), timeout=httpx.Timeout(60, connect=3)
-    )
+    transport = AiohttpTransport(verify=tls or True, limits=limits)
+    return httpx.AsyncClient(transport=transport, timeout=httpx.Timeout(60, connect=3), **options)
 
 
 def http_error(peer: str, response: httpx.Response) -> errors.TrunklineError:
@@ -45,8 +45,9 @@ def http_error(peer: str, response: httpx.Response) -> errors.TrunklineError:
     try:
         body = response.json()
         return errors.from_kind(body["error"], str(body["message"]))
-    except (ValueError, KeyError, TypeError):
-        kind = errors.Unavailable if response.status_code in (502, 503, 504) else errors.Failed
+    except (ValueError, KeyError, TypeError, httpx.ResponseNotRead):
+        passing = response.status_code in (429, 502, 503, 504)
+        kind = errors.Unavailable if passing else errors.Failed
         return kind(f"{peer} answered HTTP {response.status_code}")
 
 
@@ -61,6 +62,8 @@ def calling(peer: str) -> Iterator[None]:
             raise http_error(peer, cause.response) from None
         if not isinstance(cause, httpx.TransportError):
             raise errors.Failed(f"{peer} did not answer in A2A") from error
+        if isinstance(cause.__cause__, aiohttp.ClientSSLError):
+            raise errors.Unreachable(f"{peer} is unavailable: its TLS is not trusted") from error
         if isinstance(
             cause.__cause__, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError
         ):

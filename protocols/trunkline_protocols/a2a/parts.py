@@ -3,11 +3,12 @@
 import hashlib
 import json
 import uuid
+from functools import cache
 from typing import Any, TypeVar, cast
 
-from google.protobuf.json_format import MessageToDict, ParseDict
+from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
 from google.protobuf.message import Message as Proto
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from trunkline_protocols.a2a import Artifact, Message, Part, Role
 from trunkline_protocols.errors import Invalid, explain
@@ -15,6 +16,8 @@ from trunkline_protocols.extension import Json
 
 P = TypeVar("P", bound=Proto)
 M = TypeVar("M", bound=BaseModel)
+T = TypeVar("T")
+_adapter: Any = cache(TypeAdapter)
 
 
 def new_id() -> str:
@@ -98,7 +101,27 @@ def input_of(message: Message) -> Json | None:
     return found[0] if found else None
 
 
-def named_part(message: Message, name: str, model: type[M]) -> M | None:
+def sent_message(body: bytes) -> Message | None:
+    """The message in the body of a JSON-RPC or an HTTP+JSON request, if it has one."""
+    try:
+        request = json.loads(body or b"{}")
+        sent = (request.get("params") or request).get("message")
+        return None if sent is None else ParseDict(sent, Message(), ignore_unknown_fields=True)
+    except (ValueError, AttributeError, TypeError, RecursionError, ParseError):
+        raise Invalid("the body is not one A2A request in JSON") from None
+
+
+def in_metadata(message: Message, key: str, kind: type[T]) -> T | None:
+    """What the message's metadata has under one of our extension's keys."""
+    if key not in message.metadata:
+        return None
+    try:
+        return cast(T, _adapter(kind).validate_python(to_json(message.metadata)[key]))
+    except ValidationError as error:
+        raise Invalid(f"metadata.{key} is malformed: {explain(error)}") from None
+
+
+def named_part(message: Message | Artifact, name: str, model: type[M]) -> M | None:
     """The data part of the form `{name: {...}}`, such as an approval."""
     for part in message.parts:
         if name in part.data.struct_value.fields:

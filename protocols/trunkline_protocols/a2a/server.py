@@ -16,6 +16,7 @@ from starlette.requests import Request
 from starlette.routing import BaseRoute
 
 from trunkline_protocols.a2a import (
+    AgentCard,
     Event,
     ListTasksRequest,
     ListTasksResponse,
@@ -44,6 +45,9 @@ class Tasks(Protocol[Caller]):
     async def list(self, caller: Caller, query: ListTasksRequest) -> ListTasksResponse: ...
 
     async def cancel(self, caller: Caller, task_id: str) -> Task: ...
+
+    def extended_card(self, caller: Caller) -> AgentCard | None:
+        """The card as this caller may see it, if that differs from the public one."""
 
     def watch(self, task_id: str, until: frozenset[TaskState]) -> AsyncGenerator[Event, None]:
         """The task as it stands, then its updates. Whoever asks has been checked already."""
@@ -147,8 +151,13 @@ class _Handler(RequestHandler):
             _check_ids(id=params.id)
             return await self._tasks.cancel(context.state["caller"], params.id)
 
-    async def on_get_extended_agent_card(self, params: Any, context: ServerCallContext) -> NoReturn:
-        raise sdk.UnsupportedOperationError("this agent has no extended card")
+    async def on_get_extended_agent_card(
+        self, params: Any, context: ServerCallContext
+    ) -> AgentCard:
+        with _errors_on_the_wire():
+            if (card := self._tasks.extended_card(context.state["caller"])) is None:
+                raise sdk.UnsupportedOperationError("this agent has no extended card")
+            return card
 
     async def _no_push(self, params: Any, context: ServerCallContext) -> NoReturn:
         raise sdk.PushNotificationNotSupportedError

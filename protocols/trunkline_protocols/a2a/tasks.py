@@ -4,6 +4,7 @@ from a2a.server.tasks.task_manager import append_artifact_to_task
 from a2a.utils.constants import INTERRUPTED_TASK_STATES as WAITING
 from a2a.utils.constants import TERMINAL_TASK_STATES as ENDED
 from a2a.utils.errors import InvalidAgentResponseError
+from pydantic import ValidationError
 
 from trunkline_protocols.a2a import (
     Artifact,
@@ -17,7 +18,15 @@ from trunkline_protocols.a2a import (
 )
 from trunkline_protocols.a2a.parts import agent_message, copy, text_of, to_json
 from trunkline_protocols.errors import Canceled, Failed, Refused, TrunklineError, from_kind
-from trunkline_protocols.extension import CONTEXT, GRANT, Json
+from trunkline_protocols.extension import (
+    CONTEXT,
+    ERROR,
+    GRANT,
+    HISTORY,
+    PROVENANCE,
+    Json,
+    Provenance,
+)
 
 __all__ = ["ENDED", "WAITING"]
 
@@ -41,15 +50,49 @@ def status(state: TaskState, message: Message | None = None) -> TaskStatus:
 def error_status(error: TrunklineError) -> TaskStatus:
     """The end of a task that met this error."""
     state = getattr(TaskState, f"TASK_STATE_{error.wire.task_state}")
-    return status(state, agent_message(str(error), metadata={"error": error.wire.kind}))
+    metadata = {ERROR: error.wire.kind} | (
+        {PROVENANCE: error.provenance} if error.provenance else {}
+    )
+    return status(state, agent_message(str(error), metadata=metadata))
 
 
 def error_of(task: Task) -> TrunklineError:
     """The reverse of `error_status`, which also reads other frameworks' tasks."""
     name = state_name(task.status.state)
     default = {"REJECTED": Refused, "CANCELED": Canceled}.get(name, Failed)
-    kind = to_json(task.status.message.metadata).get("error")
-    return from_kind(kind, text_of(task.status.message) or f"the task ended {name}", default)
+    said, metadata = text_of(task.status.message), to_json(task.status.message.metadata)
+    return from_kind(
+        metadata.get(ERROR), said or f"the task ended {name}", default, metadata.get(PROVENANCE)
+    )
+
+
+def answer_of(task: Task) -> Artifact | Message:
+    """The last artifact is the result. Some frameworks answer in the status alone."""
+    return task.artifacts[-1] if task.artifacts else task.status.message
+
+
+def reported_provenance(holder: Artifact | Message) -> Provenance:
+    """What an agent says of its own work. If that is malformed, it has said nothing."""
+    try:
+        return Provenance.model_validate({"agent": ""} | to_json(holder.metadata)[PROVENANCE])
+    except (KeyError, TypeError, ValidationError):
+        return Provenance(agent="")
+
+
+def provenance_of(task: Task) -> Provenance:
+    """Of a gateway's task that has ended: what its agent reported, under what the gateway knows."""
+    completed = task.status.state == COMPLETED
+    hop = to_json(task.metadata).get("hop", {})
+    known = {
+        "agent": (hop.get("skill") or "").partition(".")[0],
+        "version": hop.get("version", ""),
+        "skill": hop.get("skill") or "",
+        "task": task.id,
+        "status": state_name(task.status.state),
+        "error": None if completed else error_of(task).wire.kind,
+    }
+    holder = answer_of(task) if completed else task.status.message
+    return reported_provenance(holder).model_copy(update=known)
 
 
 def set_status(task: Task, new: TaskStatus) -> None:
@@ -67,7 +110,7 @@ def add_turn(task: Task, message: Message) -> None:
     task.history.append(message)
     kept = task.history[-1]
     _address(kept, task)
-    for private in (CONTEXT, GRANT):  # they are for one delivery, not for the record
+    for private in (CONTEXT, GRANT, HISTORY):  # they are for one delivery, not for the record
         kept.metadata.fields.pop(private, None)
 
 

@@ -3,11 +3,15 @@
 import asyncio
 import logging
 import os
-from collections.abc import Callable, Sequence
+import ssl
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 from typing import Any, Self, cast
 
+import httpx2
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.oauth import BearerAuth
+from mcp.client.streamable_http import streamable_http_client
 from mcp.server import MCPServer
 from mcp.types import RequestParamsMeta, TextContent
 
@@ -37,8 +41,17 @@ class ToolClient:
         return cls(name, lambda: Client(child))
 
     @classmethod
-    def http(cls, name: str, url: str, secret: str) -> Self:
-        return cls(name, lambda: Client(url, auth=BearerAuth(secret, allow_insecure_http=True)))
+    def http(cls, name: str, url: str, secret: str, tls: ssl.SSLContext | None) -> Self:
+        @asynccontextmanager
+        async def transport() -> AsyncIterator[Any]:
+            auth = BearerAuth(secret, allow_insecure_http=True)
+            async with (
+                httpx2.AsyncClient(auth=auth, verify=tls or True, timeout=_TIMEOUT_SECONDS) as http,
+                streamable_http_client(url, http_client=http) as streams,
+            ):
+                yield streams
+
+        return cls(name, lambda: Client(transport()))
 
     async def connected(self) -> Client:
         if self._holder is None or self._holder.done():

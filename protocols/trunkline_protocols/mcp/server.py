@@ -26,10 +26,11 @@ class Tool:
     effect: EffectKind
 
 
-def tool_server(
-    name: str, tools: Iterable[Tool], admit: Callable[[Tool, Any], object]
-) -> MCPServer:
-    """`admit` turns a call's envelope into the tool's first argument, or raises."""
+Admit = Callable[[Tool, Any, Any], object]
+"""From a call's envelope, and its HTTP request's `auth` if any, to the tool's first argument."""
+
+
+def tool_server(name: str, tools: Iterable[Tool], admit: Admit) -> MCPServer:
     server = MCPServer(name, log_level=None)
     for tool in tools:
         hints = ToolAnnotations(read_only_hint=tool.effect == "read")
@@ -37,20 +38,24 @@ def tool_server(
     return server
 
 
-def http_app(server: MCPServer) -> Starlette:
-    """Serves `/mcp`. Run it inside `server.session_manager.run()`, behind a credential check."""
+def http_app(server: MCPServer, path: str = "/mcp") -> Starlette:
+    """Run it inside `server.session_manager.run()`, behind a credential check."""
     # That check is what stops DNS rebinding; the SDK's would refuse `Host: orders-tools:8000`.
     security = TransportSecuritySettings(enable_dns_rebinding_protection=False)
     return server.streamable_http_app(
-        stateless_http=True, json_response=True, transport_security=security
+        streamable_http_path=path,
+        stateless_http=True,
+        json_response=True,
+        transport_security=security,
     )
 
 
-def _adapt(tool: Tool, admit: Callable[[Tool, Any], object]) -> Callable[..., Awaitable[Any]]:
+def _adapt(tool: Tool, admit: Admit) -> Callable[..., Awaitable[Any]]:
     async def run(mcp_context: Context, **arguments: Any) -> Any:
         envelope = (mcp_context.request_context.meta or {}).get(ENVELOPE)
+        auth = getattr(mcp_context.request_context.request, "scope", {}).get("auth")
         try:
-            return {"result": await tool.function(admit(tool, envelope), **arguments)}
+            return {"result": await tool.function(admit(tool, envelope, auth), **arguments)}
         except TrunklineError as error:
             said = TextContent(type="text", text=str(error))
             return CallToolResult(

@@ -5,7 +5,7 @@ import time
 from trunkline.auth.claims import GRANT_AUDIENCE, GrantClaims
 from trunkline.auth.principal import Principal
 from trunkline.auth.tokens import Issuer
-from trunkline.fleet.model import Approvals
+from trunkline.fleet.sections import Approvals
 from trunkline_gateway.approvals import store
 from trunkline_gateway.approvals.delivery import close, resume, show, waiting_on
 from trunkline_gateway.approvals.store import Request
@@ -13,9 +13,18 @@ from trunkline_gateway.approvals.wording import verdict
 from trunkline_gateway.authorize import authorize_again
 from trunkline_gateway.hops import Hop, Hops, current
 from trunkline_gateway.registry import Member, Registry
+from trunkline_gateway.witness import GATEWAY, note
 from trunkline_protocols.a2a import Message
 from trunkline_protocols.a2a.parts import input_of, named_part, new_id, text_of
-from trunkline_protocols.errors import Conflict, Denied, Failed, Invalid, NotFound, Refused
+from trunkline_protocols.errors import (
+    Conflict,
+    Denied,
+    Failed,
+    Invalid,
+    NotFound,
+    Refused,
+    TrunklineError,
+)
 from trunkline_protocols.extension import OWNER, Approval, Grant, Terms
 
 _EXPIRED = "The approval expired before it was given. Nothing was changed."
@@ -34,7 +43,10 @@ class Desk:
         answered, hop.approval_id = hop.approval_id, None
         if part and not part.id:
             if hop.effect == "read":
-                raise Denied(f"{hop.skill} only reads, so it cannot ask for an approval")
+                raise Denied(
+                    f"{hop.skill} only reads, so it cannot ask for an approval",
+                    rule="read-cannot-write",
+                )
             terms = Terms(action=hop.skill, input=part.input, effects=part.effects)
             return show(hop, self._open(hops, hop, terms, text_of(asked), part.approver))
         tree = store.where(hops.db, store.column.root_id == hop.root_id)
@@ -72,19 +84,21 @@ class Desk:
         show(hop, request, "" if said is not None else "Sorry, I need a plain yes or no.")
         hops.save(hop)
         if request.overdue:
-            close(hops, request, "expired", _EXPIRED)
+            self.expire(hops, request.id)
         elif said is False:  # the owner may also withdraw while a role is awaited
-            close(hops, request, "denied", "You said no. Nothing was changed.")
+            self._deny(hops, request, hop.principal, "You said no.")
         elif said and request.may_decide(hop.principal):
             self._approve(hops, request, hop.principal)
 
     def decide(self, hops: Hops, approval_id: str, person: Principal, approve: bool) -> Request:
         request = self._request(hops, approval_id)
         if not (person.id == request.requester or request.approver in set(person.roles) - {OWNER}):
-            raise NotFound(f"approval {approval_id} not found")
+            raise NotFound(f"approval {approval_id} not found", rule="ownership")
         if not request.may_decide(person):
             who = "its owner" if request.approver == OWNER else f"another {request.approver}"
-            raise Denied(f"this approval is for {who} to decide, with their own token")
+            raise Denied(
+                f"this approval is for {who} to decide, with their own token", rule="approver"
+            )
         if request.state != "pending" or request.overdue:
             state = "expired" if request.state == "pending" else request.state
             raise Conflict(f"approval {approval_id} is {state} already")
@@ -92,21 +106,28 @@ class Desk:
             self._approve(hops, request, person)
         else:
             who = "You" if request.approver == OWNER else f"A {request.approver}"
-            close(hops, request, "denied", f"{who} denied it. Nothing was changed.")
+            self._deny(hops, request, person, f"{who} denied it.")
         return request
 
     def commit(self, hops: Hops, approval_id: str, asker: Hop) -> Grant:
         """From here the grant cannot expire, and its hop cannot be cancelled."""
         hop, request = current(hops, asker), self._request(hops, approval_id)
         if request.hop_id != hop.id or hop.ended:
-            raise NotFound(f"approval {approval_id} not found")
+            raise NotFound(f"approval {approval_id} not found", rule="ownership")
         if request.state == "approved" and request.overdue:
             raise Refused("The approval expired before it could be used. Nothing was changed.")
         if request.state not in ("approved", "committed"):
-            raise Denied(f"approval {approval_id} is {request.state}, so there is no grant")
+            raise Denied(
+                f"approval {approval_id} is {request.state}, so there is no grant",
+                rule="grant.approved",
+            )
         request.state, hop.committed = "committed", True
         store.save(hops.db, request)
         hops.save(hop, moved=False)
+        holder = hop.principal.model_copy(update={"chain": (hop.agent,)})
+        note(
+            hops.db, holder, "commit grant", f"approval {request.id}", request.terms.action, hop.id
+        )
         claims = GrantClaims(
             sub=request.requester,
             jti=request.id,
@@ -122,6 +143,7 @@ class Desk:
         request = self._request(hops, approval_id)
         if request.state == "pending":
             close(hops, request, "expired", _EXPIRED)
+            _note(hops, request, GATEWAY, Refused(_EXPIRED, rule="approvals.expire_seconds"))
 
     def withdraw(self, hops: Hops, hop: Hop) -> None:
         """The hop has ended, so nobody need decide what it asked."""
@@ -159,7 +181,9 @@ class Desk:
         try:
             authorize_again(asker, self._registry.member(asker.agent))
         except Denied as denial:
+            _note(hops, request, person, denial)
             return close(hops, request, "denied", str(denial))
+        _note(hops, request, person, request.approver)
         request.deciders[request.approver] = person.subject
         if request.role in (None, request.approver):
             return close(hops, request, "approved")
@@ -170,6 +194,10 @@ class Desk:
             hops.save(hop)
         return None
 
+    def _deny(self, hops: Hops, request: Request, person: Principal, said: str) -> None:
+        _note(hops, request, person, Refused(said, rule=request.approver))
+        close(hops, request, "denied", f"{said} Nothing was changed.")
+
     def _request(self, hops: Hops, approval_id: str) -> Request:
         """With its call tree locked."""
         this = store.column.id == approval_id
@@ -178,3 +206,8 @@ class Desk:
             raise NotFound(f"approval {approval_id} not found")
         hops.exclusive(found[0].root_id)
         return store.where(hops.db, this)[0]
+
+
+def _note(hops: Hops, request: Request, by: Principal, outcome: str | TrunklineError) -> None:
+    action, task = request.terms.action, request.hop_id
+    note(hops.db, by, "approve", outcome, action, task, for_whom=request.requester)

@@ -47,7 +47,10 @@ def approval_routes(board: Board[Hop], desk: Desk) -> list[Route]:
 
     async def commit(request: Request) -> Response:
         if request.auth.parent is None:
-            raise Denied(f"only the agent that asked can commit a grant, with its {PARENT_HEADER}")
+            raise Denied(
+                f"only the agent that asked can commit a grant, with its {PARENT_HEADER}",
+                rule="agents-only",
+            )
         grant = await board.commit(desk.commit, request.path_params["id"], request.auth.parent)
         return JSONResponse(grant.model_dump(mode="json"))
 

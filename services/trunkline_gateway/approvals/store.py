@@ -8,6 +8,7 @@ from typing import Literal
 import sqlalchemy as sa
 
 from trunkline.auth.principal import Principal
+from trunkline.storage import upsert
 from trunkline.storage.columns import Model
 from trunkline_gateway.hops import HOPS
 from trunkline_protocols.extension import OWNER, Approval, Decision, Json, Terms
@@ -92,6 +93,4 @@ def where(db: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[Reques
 
 
 def save(db: sa.Connection, request: Request) -> None:
-    row = vars(request)
-    if not db.execute(APPROVALS.update().where(column.id == request.id).values(row)).rowcount:
-        db.execute(APPROVALS.insert().values(row))
+    upsert(db, APPROVALS, vars(request))

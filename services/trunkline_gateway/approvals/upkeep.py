@@ -11,7 +11,7 @@ from contextlib import suppress
 import httpx
 
 from trunkline.backoff import Backoff
-from trunkline.fleet.model import Webhook
+from trunkline.fleet.sections import Webhook
 from trunkline.tasks.board import Board
 from trunkline_gateway.approvals import store
 from trunkline_gateway.approvals.desk import Desk
@@ -71,7 +71,9 @@ async def _post(http: httpx.AsyncClient, webhook: Webhook, request: Request) -> 
         "webhook-signature": f"v1,{base64.b64encode(mac).decode()}",
     }
     try:
-        response = await http.post(webhook.url, content=body, headers=headers, timeout=5)
+        response = await http.post(
+            webhook.url, content=body, headers=headers, timeout=5, follow_redirects=False
+        )
     except httpx.HTTPError as error:
         log.warning("the approvals webhook did not answer: %s", type(error).__name__)
         return False

@@ -21,7 +21,9 @@ def upgrade() -> None:
         sa.Column("path", sa.Text, nullable=False),
         sa.Column("root_id", sa.Text, nullable=False),
         sa.Column("parent_id", sa.Text),
+        sa.Column("account", sa.Text, nullable=False),
         sa.Column("started_ns", sa.BigInteger, nullable=False),
+        sa.Column("seconds_left", sa.Double, nullable=False),
         sa.Column("traceparent", sa.Text, nullable=False),
         sa.Column("handle", sa.Text, nullable=False),
         sa.Column("route", sa.Text, nullable=False),
@@ -30,13 +32,21 @@ def upgrade() -> None:
         sa.Column("effect", sa.Text, nullable=False),
         sa.Column("rule", sa.Text, nullable=False),
         sa.Column("admitted", sa.Boolean, nullable=False),
+        sa.Column("input", sa.Text, nullable=False),
+        sa.Column("granted", sa.Boolean, nullable=False),
+        sa.Column("contract", sa.Text, nullable=False),
+        sa.Column("bounds", sa.Text, nullable=False),
+        sa.Column("held", sa.Text, nullable=False),
         sa.Column("withheld", sa.Text, nullable=False),
+        sa.Column("legs", sa.Text, nullable=False),
+        sa.Column("handoff", sa.Text),
         sa.Column("upstream_id", sa.Text, nullable=False),
         sa.Column("outbox", sa.LargeBinary),
         sa.Column("sent", sa.Boolean, nullable=False),
         sa.Column("choices", sa.Text, nullable=False),
         sa.Column("approval_id", sa.Text),
         sa.Column("committed", sa.Boolean, nullable=False),
+        sa.Index("hops_by_account", "account", "started_ns"),
         sa.Index("hops_by_context", "owner", "context_id"),
         sa.Index("hops_by_owner", "owner", "updated_ns"),
         sa.Index("hops_by_root", "root_id"),
@@ -47,6 +57,11 @@ def upgrade() -> None:
         sa.Column("owner", sa.Text, primary_key=True),
         sa.Column("message_id", sa.Text, primary_key=True),
         sa.Column("task_id", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "cards",
+        sa.Column("agent", sa.Text, primary_key=True),
+        sa.Column("card", sa.LargeBinary, nullable=False),
     )
     op.create_table(
         "approvals",
@@ -68,7 +83,71 @@ def upgrade() -> None:
         sa.Index("approvals_by_state", "state", "expires_ns"),
     )
     op.create_table(
-        "cards",
+        "charges",
+        sa.Column("hop_id", sa.Text, primary_key=True),
         sa.Column("agent", sa.Text, primary_key=True),
-        sa.Column("card", sa.LargeBinary, nullable=False),
+        sa.Column("key", sa.Text, primary_key=True),
+        sa.Column("tokens", sa.BigInteger, nullable=False),
+        sa.Column("millionths", sa.BigInteger, nullable=False),
     )
+    op.create_table(
+        "conversations",
+        sa.Column("principal", sa.Text, primary_key=True),
+        sa.Column("context_id", sa.Text, primary_key=True),
+        sa.Column("skill", sa.Text, nullable=False),
+        sa.Column("task_id", sa.Text, nullable=False),
+        sa.Column("agents", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "revocations",
+        sa.Column("what", sa.Text, primary_key=True),
+        sa.Column("at", sa.Double, nullable=False),
+    )
+    op.create_table(
+        "corrections",
+        sa.Column("text", sa.Text, primary_key=True),
+        sa.Column("label", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "memory",
+        sa.Column("principal", sa.Text, primary_key=True),
+        sa.Column("namespace", sa.Text, primary_key=True),
+        sa.Column("key", sa.Text, primary_key=True),
+        sa.Column("version", sa.Integer, nullable=False),
+        sa.Column("write_id", sa.Text, nullable=False),
+        sa.Column("expires", sa.Double, nullable=False),
+        sa.Column("entry", sa.Text),
+        sa.Index("memory_by_expiry", "expires"),
+    )
+    op.create_table(
+        "audit",
+        sa.Column("number", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("time", sa.Text, nullable=False),
+        sa.Column("who", sa.Text, nullable=False),
+        sa.Column("for_whom", sa.Text, nullable=False),
+        sa.Column("action", sa.Text, nullable=False),
+        sa.Column("target", sa.Text, nullable=False),
+        sa.Column("task", sa.Text, nullable=False),
+        sa.Column("allowed", sa.Boolean, nullable=False),
+        sa.Column("rule", sa.Text, nullable=False),
+        sa.Column("hash", sa.Text, nullable=False),
+    )
+    _make_the_audit_log_append_only()
+
+
+def _make_the_audit_log_append_only() -> None:
+    if op.get_bind().dialect.name == "postgresql":
+        op.execute(
+            "CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS "
+            "$$ BEGIN RAISE EXCEPTION 'the audit log is append-only'; END $$"
+        )
+        op.execute(
+            "CREATE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON audit "
+            "FOR EACH STATEMENT EXECUTE FUNCTION refuse()"
+        )
+        return
+    for change in "update", "delete":
+        op.execute(
+            f"CREATE TRIGGER no_{change} BEFORE {change} ON audit "
+            "BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END"
+        )

@@ -23,12 +23,14 @@ def check_grant(verifier: Verifier, grant: Grant, hop: HopClaims, input: Json | 
     try:
         claims = GrantClaims.model_validate(verifier.verify(grant.token, GRANT_AUDIENCE))
     except Unauthenticated as error:
-        raise Denied(f"the grant does not verify ({error})") from None
+        raise Denied(f"the grant does not verify ({error})", rule="grant.signature") from None
     if claims.digest != grant.terms.digest:
-        raise Denied("the grant's terms are not the ones that were approved")
+        raise Denied("the grant's terms are not the ones that were approved", rule="grant.terms")
     if (claims.sub, claims.root, claims.holder) != (hop.principal.id, hop.root, hop.principal.via):
-        raise Denied("the grant was given for another user, task or agent")
+        raise Denied("the grant was given for another user, task or agent", rule="grant.holder")
     position = grant.terms.position(hop.skill, input)
     if position is None:
-        raise Denied(f"this call to {hop.skill} is not one of the approved effects")
+        raise Denied(
+            f"this call to {hop.skill} is not one of the approved effects", rule="grant.effects"
+        )
     return Granted(claims.jti, position, grant.terms.effects, frozenset(claims.deciders))

@@ -8,7 +8,7 @@ from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from trunkline.web import error_response
-from trunkline_protocols.errors import TrunklineError, Unauthenticated
+from trunkline_protocols.errors import Invalid, TrunklineError, Unauthenticated
 
 Identify = Callable[[str, HTTPConnection], Awaitable[object]]
 """From a bearer token and its request, to what routes see as `request.auth`."""
@@ -24,6 +24,8 @@ class Authenticate:
         if scope["type"] != "lifespan" and not self._public.fullmatch(scope["path"]):
             request = HTTPConnection(scope)
             try:
+                if not scope["path"].isprintable():
+                    raise Invalid("the path has characters that no route has")
                 scope["auth"] = await self._identify(_bearer(request.headers), request)
             except TrunklineError as error:
                 return await error_response(error)(scope, receive, send)

@@ -4,13 +4,12 @@ import hashlib
 import json
 import logging
 from collections.abc import Iterable
-from functools import lru_cache
 
 import cedarpy
 
 from trunkline.auth.cedar import input_type, input_value
 from trunkline.auth.principal import Principal
-from trunkline_protocols.errors import Denied, Invalid
+from trunkline_protocols.errors import Denied, Invalid, NotFound
 from trunkline_protocols.extension import Json, SkillSpec
 
 log = logging.getLogger(__name__)
@@ -31,20 +30,34 @@ class Policy:
         self._policies = parse_policies(text, f"the policy of {agent}")
         skills = list(skills)
         self._inputs = {skill.name: input_type(skill.input_schema) for skill in skills}
-        actions: Json = {"read": {}, "write": {}}
-        actions |= {skill.name: _action(skill, self._inputs[skill.name]) for skill in skills}
-        schema = {"": {"entityTypes": _ENTITY_TYPES, "actions": actions}}
-        self._schema = cedarpy.Schema.from_json_str(json.dumps(schema))
-
-    @staticmethod
-    @lru_cache(maxsize=4096)
-    def revision(text: str) -> str:
-        return hashlib.sha256(text.encode()).hexdigest()[:16]
+        schema = schema_for(skills)
+        self._schema = cedarpy.Schema.from_json_str(schema)
+        self.revision = hashlib.sha256(f"{text}{schema}".encode()).hexdigest()[:16]
 
     def authorize(
-        self, principal: Principal, skill: str, input: Json | None = None, *, granted: bool = False
+        self,
+        principal: Principal,
+        skill: str,
+        input: Json | None = None,
+        *,
+        granted: bool = False,
+        whole: bool = False,
     ) -> str:
-        """The rule that allows the call. Raises `Denied` if there is none, or on any doubt."""
+        """The rule that allows the call. Raises `Denied` if there is none, or on any doubt.
+
+        With `whole`, each of the agent's other skills must be allowed too.
+        """
+        if skill not in self._inputs:
+            raise NotFound(f"{self._agent} has no skill {skill}")
+        try:
+            rule = self._decide(principal, skill, input, granted)
+            for other in sorted(self._inputs.keys() - {skill}) if whole else ():
+                self._decide(principal, other, input, granted)
+        except Invalid as error:
+            raise Invalid(f"bad input for {skill}: {error}") from None
+        return rule
+
+    def _decide(self, principal: Principal, skill: str, input: Json | None, granted: bool) -> str:
         who = {"type": principal.kind.title(), "id": principal.subject}
         roles = [{"type": "Role", "id": role} for role in principal.roles]
         request = {
@@ -64,21 +77,28 @@ class Policy:
         rules = ", ".join(sorted(found.id_annotations_by_reason.get(r, r) for r in found.reasons))
         if found.errors:  # Cedar skips a `forbid` that fails, and would then allow
             log.error("policy for %s failed to evaluate: %s", skill, found.errors)
-            why = "a rule could not be evaluated"
+            why, rules = "a rule could not be evaluated", "evaluation-error"
         elif result.allowed:
             return rules
         else:
             why = f"rule {rules} forbids it" if rules else "no rule permits it"
         caller = principal.subject + (f" (through {principal.via})" if principal.via else "")
-        raise Denied(f"{caller} may not use {skill}: {why}")
+        raise Denied(f"{caller} may not use {skill}: {why}", rule=rules or "default-deny")
 
 
-def _action(skill: SkillSpec, input: Json) -> Json:
+def schema_for(skills: Iterable[SkillSpec]) -> str:
+    """Cedar's schema: each skill is an action, and is in the action `read` or `write`."""
+    actions: Json = {"read": {}, "write": {}}
+    actions |= {skill.name: _action(skill) for skill in skills}
+    return json.dumps({"": {"entityTypes": _ENTITY_TYPES, "actions": actions}})
+
+
+def _action(skill: SkillSpec) -> Json:
     context = {
         "via": {"type": "String"},
         "chain": {"type": "Set", "element": {"type": "String"}},
         "granted": {"type": "Boolean"},
-        "input": input,
+        "input": input_type(skill.input_schema),
     }
     return {
         "memberOf": [{"id": skill.effect}],

@@ -7,10 +7,14 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from trunkline.environment import private
+
 
 def write_private(path: Path, text: str) -> None:
     """Replace a file whole, so that a crash leaves the old one or the new."""
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for folder in reversed(path.parents):  # `parents=True` would leave these open to all
+        if not folder.exists():
+            folder.mkdir(mode=0o700, exist_ok=True)
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
         file.write(text)
         file.flush()
@@ -21,7 +25,7 @@ def write_private(path: Path, text: str) -> None:
 def kept_secret(path: Path, make: Callable[[], str] = secrets.token_urlsafe) -> str:
     if not path.exists():
         write_private(path, make())
-    return path.read_text(encoding="utf-8").strip()
+    return private(path).read_text(encoding="utf-8").strip()
 
 
 def same_secret(given: str, expected: str) -> bool:

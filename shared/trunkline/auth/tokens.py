@@ -12,46 +12,61 @@ from jwt.algorithms import OKPAlgorithm
 
 from trunkline.auth.claims import GATEWAY_AUDIENCE, GRANT_AUDIENCE, ISSUER, principal_claims
 from trunkline.auth.principal import Principal
-from trunkline.auth.secrets import kept_secret
-from trunkline_protocols.errors import Invalid, Unauthenticated
+from trunkline.auth.secrets import kept_secret, write_private
+from trunkline_protocols.errors import Conflict, Invalid, NotFound, Unauthenticated
 from trunkline_protocols.extension import Json
 
-KEY_FILE = "signing-key.pem"
+KEYS = "keys"
 _ALGORITHM = "EdDSA"
 
 
+class UnknownKey(Unauthenticated):
+    """The signer's key is not among those that we have, which may be out of date."""
+
+
 class Issuer:
-    def __init__(self, key: Ed25519PrivateKey) -> None:
-        self._key = key
-        self._key_id = hashlib.sha256(key.public_key().public_bytes_raw()).hexdigest()[:16]
+    """The newest key signs. The others still verify, until they are retired."""
+
+    def __init__(self, keys: Path) -> None:
+        self._folder = keys
+        self._load()
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        """The issuer whose key is in the gateway's folder. The key is made on first use."""
-        pem = kept_secret(folder / KEY_FILE, _new_key)
-        try:
-            key = serialization.load_pem_private_key(pem.encode(), None)
-        except (ValueError, TypeError):
-            key = None
-        if not isinstance(key, Ed25519PrivateKey):
-            raise Invalid(f"{folder / KEY_FILE} is not an Ed25519 private key in PEM form")
-        return cls(key)
+        """The issuer whose keys are in the gateway's folder. The first is made on first use."""
+        return cls(folder / KEYS)
 
-    @property
-    def jwks(self) -> Json:
-        public = OKPAlgorithm.to_jwk(self._key.public_key(), as_dict=True)
-        return {"keys": [public | {"kid": self._key_id, "alg": _ALGORITHM, "use": "sig"}]}
+    def rotate(self) -> None:
+        number = int(self._files[self.key_id].stem) + 1
+        write_private(self._folder / f"{number:06}.pem", _new_key())
+        self._load()
+
+    def retire(self, key_id: str) -> None:
+        if key_id not in self._files:
+            raise NotFound(f"key {key_id} not found")
+        if key_id == self.key_id:
+            raise Conflict(f"key {key_id} is the one that signs; rotate first")
+        self._files[key_id].unlink()
+        self._load()
+
+    def _load(self) -> None:
+        files = sorted(self._folder.glob(f"{'[0-9]' * 6}.pem")) or [self._folder / "000001.pem"]
+        keys = list(map(_read_key, files))
+        self._files = {_id_of(key): file for key, file in zip(keys, files, strict=True)}
+        self._key, self.key_id = keys[-1], _id_of(keys[-1])
+        self.jwks: Json = {"keys": list(map(_public, keys))}
+        self.verifier = Verifier(self.jwks)
 
     def sign(self, audience: str, claims: Json, seconds: float | None) -> str:
         now = int(time.time())
         claims = claims | {"iss": ISSUER, "aud": audience, "iat": now}
         if seconds is not None:
             claims["exp"] = now + int(seconds)
-        return jwt.encode(claims, self._key, _ALGORITHM, headers={"kid": self._key_id})
+        return jwt.encode(claims, self._key, _ALGORITHM, headers={"kid": self.key_id})
 
-    def bearer(self, principal: Principal, seconds: float = 3600) -> str:
+    def bearer(self, principal: Principal, seconds: float = 3600, **claims: str) -> str:
         """A token with which to call the gateway."""
-        return self.sign(GATEWAY_AUDIENCE, principal_claims(principal), seconds)
+        return self.sign(GATEWAY_AUDIENCE, principal_claims(principal) | claims, seconds)
 
 
 class Verifier:
@@ -73,9 +88,28 @@ class Verifier:
                 options={"require": required, "verify_iat": False},
             )
         except KeyError:
-            raise Unauthenticated("bad token: it was not signed by this fleet's gateway") from None
+            raise UnknownKey("bad token: it was not signed by this fleet's gateway") from None
         except jwt.InvalidTokenError as error:
             raise Unauthenticated(f"bad token: {error}") from None
+
+
+def _read_key(file: Path) -> Ed25519PrivateKey:
+    try:
+        key = serialization.load_pem_private_key(kept_secret(file, _new_key).encode(), None)
+    except (ValueError, TypeError):
+        key = None
+    if not isinstance(key, Ed25519PrivateKey):
+        raise Invalid(f"{file} is not an Ed25519 private key in PEM form")
+    return key
+
+
+def _id_of(key: Ed25519PrivateKey) -> str:
+    return hashlib.sha256(key.public_key().public_bytes_raw()).hexdigest()[:16]
+
+
+def _public(key: Ed25519PrivateKey) -> Json:
+    public = OKPAlgorithm.to_jwk(key.public_key(), as_dict=True)
+    return public | {"kid": _id_of(key), "alg": _ALGORITHM, "use": "sig"}
 
 
 def _new_key() -> str:

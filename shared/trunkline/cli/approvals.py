@@ -1,13 +1,12 @@
 """`trunkline approvals`."""
 
-import asyncio
 import json
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
 import typer
 
-from trunkline.cli.options import DEFAULT_DATA, AsJson, Data, GatewayUrl, Roles, Token, User
+from trunkline.cli.options import DEFAULT_DATA, AsJson, Data, GatewayUrl, Roles, Token, User, Who
 from trunkline.cli.output import say
 from trunkline_protocols.errors import Invalid
 
@@ -23,19 +22,18 @@ def approvals(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """List what waits for your decision, or decide it. With --as, the default role is manager."""
-    from trunkline.cli.connection import connect
+    from trunkline.cli.connection import call
 
     if (action == "list") == bool(id):
         raise Invalid("use `approvals list`, `approvals approve ID` or `approvals deny ID`")
 
-    async def call() -> Any:
-        async with connect(data, gateway, user, role or ["manager"], token) as connection:
-            if action == "list":
-                return await connection.api("GET", "/api/approvals?detail=true")
-            path = f"/api/approvals/{quote(id, safe='')}"
-            return await connection.api("POST", path, json={"decision": action})
-
-    result = asyncio.run(call())
+    who = Who(data, gateway, user, token, role or ["manager"])
+    if action == "list":
+        result = call(who, "GET", "/api/approvals?detail=true")
+    else:
+        result = call(
+            who, "POST", f"/api/approvals/{quote(id, safe='')}", json={"decision": action}
+        )
     if as_json:
         print(json.dumps(result, indent=2))
     elif action == "list":

@@ -4,11 +4,21 @@ import asyncio
 import json
 import signal
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from trunkline.cli.options import DEFAULT_DATA, AsJson, Data, GatewayUrl, Roles, Token, User
+from trunkline.cli.options import (
+    DEFAULT_DATA,
+    AsJson,
+    Data,
+    GatewayUrl,
+    Roles,
+    Token,
+    User,
+    Who,
+    json_object,
+)
 from trunkline.cli.output import say
 from trunkline_protocols.errors import Invalid
 
@@ -23,7 +33,15 @@ def ask(
     input: Annotated[str | None, typer.Option(metavar="JSON", help="The skill's input.")] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Confirm what you are asked to.")] = False,
     task: Annotated[str, typer.Option(metavar="ID", help="Answer, or look at, this task.")] = "",
-    wait: Annotated[bool, typer.Option("--wait", help="Wait while a manager decides.")] = False,
+    conversation: Annotated[
+        str, typer.Option(metavar="ID", help="Go on with this conversation: an A2A contextId.")
+    ] = "",
+    context: Annotated[
+        str | None, typer.Option(metavar="JSON", help="For the agents whose allowlists have it.")
+    ] = None,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Wait while another person decides.")
+    ] = False,
     hops: Annotated[bool, typer.Option("--hops", help="Show each hop as it happens.")] = False,
     as_json: AsJson = False,
     role: Roles = None,
@@ -34,29 +52,31 @@ def ask(
     """Send a request, and answer its questions from standard input. Exits 0 only on COMPLETED."""
     if not (text.strip() or to or input or task):
         raise Invalid("say what to ask, in words or with --to AGENT.SKILL")
-    fields = None if input is None else _json_object(input)
+    fields = None if input is None else json_object("--input", input)
+    shared = None if context is None else json_object("--context", context)
 
     from trunkline.cli.connection import connect
-    from trunkline.cli.conversation import Conversation, approval_of
+    from trunkline.cli.conversation import Conversation, approval_of, awaits_another
     from trunkline_protocols.a2a.parts import to_json, user_message
     from trunkline_protocols.a2a.tasks import COMPLETED, ENDED, WAITING
-    from trunkline_protocols.extension import OWNER, SKILL_ID
+    from trunkline_protocols.extension import CONTEXT, SKILL_ID
 
     def answer(asked: "Task") -> str | None:
         return "yes" if yes and approval_of(asked) else _read_line()
 
     async def converse() -> "Task":
-        async with connect(data, gateway, user, role or ["customer"], token) as connection:
+        async with connect(Who(data, gateway, user, token, role or ["customer"])) as connection:
             talk = Conversation(connection, answer, show_hops=hops, aside=as_json)
             if task and not (text or fields):
                 last = await talk.carry_on(await connection.get(task))
             else:
                 words = text.encode(errors="replace").decode()
-                metadata = {SKILL_ID: to} if to else None
-                last = await talk.begin(user_message(words, fields, metadata, task_id=task))
+                metadata = {k: v for k, v in ((SKILL_ID, to), (CONTEXT, shared)) if v}
+                message = user_message(words, fields, metadata, task_id=task)
+                message.context_id = conversation
+                last = await talk.begin(message)
             while wait and last.status.state not in ENDED:
-                approval = approval_of(last)
-                if last.status.state in WAITING and not (approval and approval.approver != OWNER):
+                if last.status.state in WAITING and not awaits_another(last):
                     break
                 last = await talk.carry_on(await connection.next_change(last, talk.show))
             return await connection.get(last.id)
@@ -67,19 +87,6 @@ def ask(
     if last.status.state not in ENDED:
         say(f"The task is still open. Come back to it with --task {last.id}", aside=True)
     raise typer.Exit(0 if last.status.state == COMPLETED else 1)
-
-
-def _json_object(text: str) -> dict[str, Any]:
-    def refuse(constant: str) -> None:
-        raise ValueError(f"{constant} is not a JSON number")
-
-    try:
-        value = json.loads(text, parse_constant=refuse)
-    except ValueError as error:
-        raise Invalid(f"--input is not valid JSON: {error}") from None
-    if not isinstance(value, dict):
-        raise Invalid("--input must be a JSON object of the skill's fields")
-    return value
 
 
 def _read_line() -> str | None:

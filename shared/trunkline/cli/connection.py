@@ -1,12 +1,16 @@
 """A command's connection to a gateway, as one person."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
+import asyncio
+from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 from typing import Any
 
 import httpx
 
+from trunkline import tls
+from trunkline.cli import logins
+from trunkline.cli.options import Who
 from trunkline.cli.tokens import mint
 from trunkline.fleet.folder import FleetFolder
 from trunkline_protocols.a2a import Event, Message, SendMessageRequest, Task
@@ -65,16 +69,36 @@ class Connection:
 
 
 @asynccontextmanager
-async def connect(
-    data: Path, gateway: str | None, user: str | None, roles: Sequence[str], token: str | None
-) -> AsyncIterator[Connection]:
-    if not (user or token):
-        raise Invalid("say who is calling, with --as USER or --token")
-    if gateway and not gateway.startswith(("http://", "https://")):
-        raise Invalid(f"--gateway must be an http:// or https:// URL, not {gateway!r}")
-    url = gateway or FleetFolder(data).gateway_url()
-    bearer = mint(data, user, roles) if user else (token or "").strip()
-    if not (bearer.isascii() and bearer.isprintable()):
-        raise Invalid("the token has characters that no token has")
-    async with http_client() as http:
+async def connect(who: Who) -> AsyncIterator[Connection]:
+    url = gateway_url(who.data, who.gateway)
+    async with http_client(tls.for_client()) as http:
+        bearer = await _bearer(who, url, http)
+        if not (bearer.isascii() and bearer.isprintable()):
+            raise Invalid("the token has characters that no token has")
         yield Connection(http, url, bearer)
+
+
+def call(who: Who, method: str, path: str, **options: Any) -> Any:
+    """One request to the gateway's API."""
+
+    async def run() -> Any:
+        async with connect(who) as connection:
+            return await connection.api(method, path, **options)
+
+    return asyncio.run(run())
+
+
+def gateway_url(data: Path, given: str | None) -> str:
+    if given and not given.startswith(("http://", "https://")):
+        raise Invalid(f"--gateway must be an http:// or https:// URL, not {given!r}")
+    return (given or FleetFolder(data).gateway_url()).rstrip("/")
+
+
+async def _bearer(who: Who, url: str, http: httpx.AsyncClient) -> str:
+    if who.user:
+        return mint(who.data, who.user, who.roles)
+    if token := (who.token or "").strip() or await logins.token_for(url, http):
+        return token
+    if who.is_operator and not who.gateway:  # whoever has the fleet's keys is its operator
+        return mint(who.data, "operator", who.roles)
+    raise Invalid("say who is calling, with --as USER or --token, or run `trunkline login`")

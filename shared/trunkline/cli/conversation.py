@@ -6,8 +6,8 @@ from textwrap import indent
 
 from trunkline.cli.connection import Connection
 from trunkline.cli.output import say
-from trunkline_protocols.a2a import Event, Message, Task, TaskArtifactUpdateEvent
-from trunkline_protocols.a2a.parts import named_part, text_of, to_json, user_message
+from trunkline_protocols.a2a import Artifact, Event, Message, Task, TaskArtifactUpdateEvent
+from trunkline_protocols.a2a.parts import data_of, named_part, text_of, to_json, user_message
 from trunkline_protocols.a2a.tasks import COMPLETED, SETTLED, WAITING, state_name
 from trunkline_protocols.extension import OWNER, Approval, Json
 
@@ -17,16 +17,32 @@ def approval_of(task: Task) -> Approval | None:
     return named_part(task.status.message, "approval", Approval) if waiting else None
 
 
-def describe_hop(hop: Json) -> str:
+def awaits_another(task: Task) -> bool:
+    """It waits for a manager, or in a queue, and not for its owner."""
+    approval, data = approval_of(task), data_of(task.status.message)
+    return approval.approver != OWNER if approval else isinstance(data, dict) and "queue" in data
+
+
+def describe_route(route: Json) -> str:
     how = {
         "named": "named by the caller",
+        "owner": "it owns the conversation",
         "rule": "a routing rule",
-        "classifier": f"the classifier, {hop.get('confidence') or 0:.0%} sure",
+        "classifier": f"the classifier, {route.get('confidence') or 0:.0%} sure",
+        "several": "several requests in one",
+        "model": "a language model",
         "question": "chosen when asked",
-    }.get(hop["stage"], hop["stage"])
+        "fallback": "the fallback",
+        "handoff": "a declared handoff",
+    }.get(route["stage"], route["stage"])
+    return f"decided by {route['decider']}: {how}"
+
+
+def describe_hop(hop: Json) -> str:
     allowed = f"allowed by {hop['allowedBy']}" if hop["allowedBy"] else "not allowed"
-    arrow = f"{'  ' * hop['depth']}{hop['caller']} → {hop['skill']}"
-    return f"{arrow}  [decided by {hop['decider']}: {how}; {allowed}]"
+    verb = "hands off to" if hop["stage"] == "handoff" else "→"
+    arrow = f"{'  ' * hop['depth']}{hop['caller']} {verb} {hop['skill']}"
+    return f"{arrow}  [{describe_route(hop)}; {allowed}]"
 
 
 @dataclass
@@ -47,8 +63,7 @@ class Conversation:
         """Answer its questions, until it ends or waits for someone else."""
         self.show_outcome(task)
         while task.status.state in WAITING:
-            approval = approval_of(task)
-            if (approval and approval.approver != OWNER) or (reply := self.answer(task)) is None:
+            if awaits_another(task) or (reply := self.answer(task)) is None:
                 break
             task = await self.connection.send(user_message(reply, task_id=task.id), self.show)
             self.show_outcome(task)
@@ -56,10 +71,12 @@ class Conversation:
 
     def show(self, event: Event) -> None:
         if isinstance(event, TaskArtifactUpdateEvent):
+            if event.last_chunk and not event.append:
+                self._show_artifact(event.artifact)
             return
         hop = to_json(event.metadata).get("hop")
-        if hop and hop["skill"] and hop["id"] not in self._shown:
-            self._shown.add(hop["id"])
+        if hop and hop["skill"] and hop["id"] + hop["skill"] not in self._shown:
+            self._shown.add(hop["id"] + hop["skill"])
             if self.show_hops:
                 say(self.margin + describe_hop(hop), "bright_black", aside=self.aside)
         elif not hop and event.status.state not in SETTLED and text_of(event.status.message):
@@ -68,7 +85,15 @@ class Conversation:
     def show_outcome(self, task: Task) -> None:
         said, colour = text_of(task.status.message), "yellow"
         if task.status.state == COMPLETED:
-            said, colour = "\n".join(filter(None, [*map(text_of, task.artifacts), said])), ""
+            colour = ""
+            for artifact in task.artifacts:
+                self._show_artifact(artifact)
         elif task.status.state not in WAITING:
             said, colour = f"{state_name(task.status.state)}: {said}", "red"
-        say(indent(said, self.margin), colour or None, aside=self.aside)
+        if said:
+            say(indent(said, self.margin), colour or None, aside=self.aside)
+
+    def _show_artifact(self, artifact: Artifact) -> None:
+        if artifact.artifact_id not in self._shown and text_of(artifact):
+            self._shown.add(artifact.artifact_id)
+            say(indent(text_of(artifact), self.margin), aside=self.aside)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trunkline import serving
+from trunkline.cli.options import Who
 from trunkline.cli.output import say
 from trunkline.cli.processes import until_signalled
 from trunkline_protocols.errors import Failed
@@ -48,7 +49,12 @@ def demo() -> None:
         say("\nNow try your own: `trunkline up`, then `trunkline ask --as alice 'my orders'`.")
 
     # The scenes are about the sample shop, and must never touch anyone's real data.
-    for setting in ("RETAIL_DATA", "RETAIL_REFUND_LIMIT", "TRUNKLINE_DATABASE"):
+    for setting in (
+        "RETAIL_DATA",
+        "RETAIL_REFUND_LIMIT",
+        "TRUNKLINE_DATABASE",
+        "TRUNKLINE_DATABASE_FILE",
+    ):
         os.environ.pop(setting, None)
     serving.start_logging("demo")
     until_signalled(run())
@@ -70,7 +76,7 @@ async def _play(scene: Scene, data: Path) -> None:
         return reply
 
     say(f"  {scene.user}: {scene.says}", "cyan")
-    async with connect(data, None, scene.user, ["customer"], None) as customer:
+    async with connect(Who(data, user=scene.user, roles=["customer"])) as customer:
         talk = Conversation(customer, answer, show_hops=True, margin=_MARGIN)
         metadata = {SKILL_ID: scene.to} if scene.to else None
         task = await talk.begin(user_message(scene.says, None, metadata))
@@ -78,7 +84,7 @@ async def _play(scene: Scene, data: Path) -> None:
 
             async def approve() -> None:
                 say(f"  {scene.manager} (a manager) approves  [decided by human]", "cyan")
-                async with connect(data, None, scene.manager, ["manager"], None) as manager:
+                async with connect(Who(data, user=scene.manager, roles=["manager"])) as manager:
                     path = f"/api/approvals/{approval.id}"
                     await manager.api("POST", path, json={"decision": "approve"})
 

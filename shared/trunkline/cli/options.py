@@ -1,9 +1,14 @@
 """The options that several commands share."""
 
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+
+from trunkline_protocols.errors import Invalid
 
 DEFAULT_DATA = Path(".trunkline")
 
@@ -23,3 +28,32 @@ Token = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 is any free port.")]
+
+
+@dataclass(frozen=True)
+class Who:
+    """Which gateway a command calls, and as whom."""
+
+    data: Path
+    gateway: str | None = None
+    user: str | None = None
+    token: str | None = None
+    roles: Sequence[str] = ("operator",)
+    """For a token that is minted from `data`."""
+
+    @property
+    def is_operator(self) -> bool:
+        return "operator" in self.roles
+
+
+def json_object(option: str, text: str) -> dict[str, Any]:
+    def refuse(constant: str) -> None:
+        raise ValueError(f"{constant} is not a JSON number")
+
+    try:
+        value = json.loads(text, parse_constant=refuse)
+    except ValueError as error:
+        raise Invalid(f"{option} is not valid JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise Invalid(f"{option} must be a JSON object")
+    return value

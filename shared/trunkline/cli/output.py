@@ -14,3 +14,8 @@ def say(text: str, colour: str | None = None, *, aside: bool = False, bold: bool
     encoding = sys.stdout.encoding or "utf-8"
     text = text.encode(encoding, "replace").decode(encoding)
     typer.secho(text, fg=colour, bold=bold or None, err=aside)
+
+
+def inert(cell: str) -> str:
+    """Text that a spreadsheet will not take for a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -1,7 +1,8 @@
-"""The commands that run until they are stopped: `up`, `serve`, `gateway` and `tools`."""
+"""The commands that run until they are stopped: `up`, `serve`, `gateway`, `tools` and `guard`."""
 
 import asyncio
 import os
+import re
 import signal
 from collections.abc import Coroutine
 from contextlib import suppress
@@ -13,6 +14,7 @@ import typer
 
 from trunkline import serving
 from trunkline.cli.options import DEFAULT_DATA, Data, Host, Port
+from trunkline_protocols.errors import Invalid
 
 FleetName = Annotated[str, typer.Argument(help="A fleet file, or the name of a bundled fleet.")]
 Target = Annotated[str, typer.Argument(metavar="MODULE:AGENT")]
@@ -61,7 +63,7 @@ def gateway(fleet: FleetName = "retail", port: Port = 8000, host: Host = "127.0.
     from trunkline.auth.secrets import write_private
     from trunkline.fleet.file import find_fleet, load_fleet
     from trunkline.fleet.folder import ADDRESS_FILE
-    from trunkline.fleet.model import GATEWAY
+    from trunkline.fleet.sections import GATEWAY
     from trunkline.storage import Location
 
     serving.start_logging(GATEWAY)
@@ -99,6 +101,20 @@ def tools(
         asyncio.run(serve_stdio(agent.tools, settings))
     else:
         asyncio.run(serving.serve(tools_app(agent.tools, settings), serving.listen(host, port)))
+
+
+def guard(
+    upstream: Annotated[str, typer.Argument(metavar="URL", help="Where the agent listens.")],
+    port: Port = 8000,
+    host: Host = "127.0.0.1",
+) -> None:
+    """Check each call to an agent in any language, from TRUNKLINE_GATEWAY, _NAME and _SECRET."""
+    from trunkline.sidecar import sidecar_app
+
+    if not re.fullmatch(r"https?://[^/@\s]+/?", upstream):
+        raise Invalid(f"give the agent's origin, such as http://127.0.0.1:9000, not {upstream!r}")
+    serving.start_logging("guard")
+    asyncio.run(serving.serve(sidecar_app(upstream), serving.listen(host, port)))
 
 
 def until_signalled(work: Coroutine[Any, Any, None]) -> None:

@@ -1,6 +1,5 @@
 """Reading a fleet file."""
 
-import os
 import re
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -9,12 +8,13 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
+from trunkline.environment import setting
 from trunkline.fleet.model import Fleet
 from trunkline_protocols.errors import Invalid, explain
 from trunkline_protocols.extension import Json
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
-_ADDED_TO = ("policies", "rules")
+_ADDED_TO = ("policies", "rules", "handoffs")
 
 
 def find_fleet(name: str, folder: Path = Path()) -> Path:
@@ -74,7 +74,7 @@ def _resolved(value: Any, path: Path, key: object = None) -> Any:
     """With `${NAME}` read from the environment, and policy files found beside this one."""
 
     def from_environment(match: re.Match[str]) -> str:
-        found = os.environ.get(match[1]) or match[2]
+        found = setting(match[1]) or match[2]
         if found is None:
             raise Invalid(f"{path} uses {match[0]}, which is not set in the environment")
         return found

@@ -2,18 +2,21 @@
 
 import asyncio
 import os
+import re
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from pathlib import Path
 
 import httpx
 
+from trunkline import tls
 from trunkline.background import in_background
 from trunkline.fleet.file import find_fleet, load_fleet
 from trunkline.fleet.folder import FleetFolder
-from trunkline.fleet.model import GATEWAY, Fleet, variable
-from trunkline.fleet.policies import policy_texts
+from trunkline.fleet.model import Fleet, variable
+from trunkline.fleet.policies import Shelf
 from trunkline.fleet.process import Process
+from trunkline.fleet.sections import GATEWAY
 from trunkline.serving import listen, local_url, sole_use_of
 from trunkline_protocols.a2a.client import http_client
 from trunkline_protocols.errors import Invalid, Unavailable
@@ -27,7 +30,8 @@ async def running_fleet(name: str, data: Path, host: str, port: int) -> AsyncIte
     """Gives the gateway's URL once every service is healthy. Port 0 is any free port."""
     path = find_fleet(name)
     fleet = load_fleet(path)
-    policy_texts(fleet)  # a bad file or a busy port must stop us before anything is written
+    tls.for_server()
+    Shelf(fleet).read_all()  # a bad file or a busy port must stop us before anything is written
     async with AsyncExitStack() as stack:
         with listen(host, port) as reserved:
             port = reserved.getsockname()[1]
@@ -51,9 +55,9 @@ def _plan(
     fleet: Fleet, path: Path, modules: Path | None, folder: FleetFolder, host: str, port: int
 ) -> list[Process]:
     arguments = ["gateway", str(path), "--host", host, "--port", str(port)]
-    gateway = Process(GATEWAY, local_url(host, port), arguments, {})
+    gateway = Process(GATEWAY, local_url(host, port), arguments, dict(os.environ))
     gateway.environment["TRUNKLINE_DATA"] = str(folder.of(GATEWAY))
-    processes = [gateway]
+    processes, inherited = [gateway], _without_secrets(fleet)
     with ExitStack() as taken:  # held together, so that no two are the same
 
         def add(name: str, command: list[str], environment: dict[str, str]) -> str:
@@ -66,15 +70,19 @@ def _plan(
             if entry.run is None:
                 continue
             secret = entry.secret.get_secret_value() if entry.secret else folder.secret(name)
-            environment = entry.env | {
-                "TRUNKLINE_GATEWAY": gateway.url,
-                "TRUNKLINE_NAME": name,
-                "TRUNKLINE_SECRET": secret,
-                "TRUNKLINE_DATA": str(folder.of(name)),
-            }
+            environment = (
+                inherited
+                | entry.env
+                | {
+                    "TRUNKLINE_GATEWAY": gateway.url,
+                    "TRUNKLINE_NAME": name,
+                    "TRUNKLINE_SECRET": secret,
+                    "TRUNKLINE_DATA": str(folder.of(name)),
+                }
+            )
             if modules:
-                paths = [str(modules), os.environ.get("PYTHONPATH", "")]
-                environment.setdefault("PYTHONPATH", os.pathsep.join(filter(None, paths)))
+                paths = [str(modules), environment.get("PYTHONPATH", "")]
+                environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
             if entry.tools == "http":
                 url = add(f"the tool server of {name}", ["tools", entry.run], dict(environment))
                 environment["TRUNKLINE_TOOLS"] = f"{url}/mcp"
@@ -87,10 +95,17 @@ def _plan(
     return processes
 
 
+def _without_secrets(fleet: Fleet) -> dict[str, str]:
+    """Our environment, less what is for the gateway or for one agent alone."""
+    secrets = fleet.secrets()
+    ours = re.compile(r"TRUNKLINE_(\w*SECRET|TOKEN)(_FILE)?")
+    return {k: v for k, v in os.environ.items() if v not in secrets and not ours.fullmatch(k)}
+
+
 async def _until_ready(processes: list[Process]) -> None:
     """An agent that runs elsewhere and is down does not hold up the others."""
     deadline = asyncio.get_running_loop().time() + _START_SECONDS
-    async with http_client() as http:
+    async with http_client(tls.for_client()) as http:
         for process in reversed(processes):  # the gateway last, once it can have every card
             while not await _is_ready(http, process):
                 if dead := [each.name for each in processes if each.exit_code is not None]:

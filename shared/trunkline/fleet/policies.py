@@ -1,29 +1,141 @@
-"""Each agent's policy text. A file listed under one agent is never evaluated for another."""
+"""Each agent's policy files. A file is evaluated only for the agents that it is listed for."""
 
+import asyncio
+import json
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
-from trunkline.auth.policy import parse_policies
+import cedarpy
+
+from trunkline.auth.policy import parse_policies, schema_for
 from trunkline.fleet.model import Fleet
 from trunkline_protocols.errors import Invalid
+from trunkline_protocols.extension import SkillSpec
+
+STARTER = Path(__file__).with_name("starter.cedar")
+_LOOK_SECONDS = 0.5
 
 
-def policy_texts(fleet: Fleet) -> dict[str, str]:
-    everyone = [_read(path) for path in fleet.policies]
-    return {
-        name: "\n".join([*everyone, *map(_read, entry.policies), *map(_permit, entry.allow)])
-        for name, entry in fleet.agents.items()
-    }
+@dataclass(frozen=True)
+class PolicyFiles:
+    """One agent's files, as they were read."""
+
+    agent: str
+    texts: Mapping[Path, str]
+    allow: tuple[str, ...]
+
+    @property
+    def text(self) -> str:
+        return "\n".join([*self.texts.values(), *map(_permit, self.allow)])
+
+    def validate(self, skills: Collection[SkillSpec] | None) -> None:
+        """Until the agent's card is known, any skill of its is taken on trust."""
+        for path, text in self.texts.items():
+            unchecked = [
+                SkillSpec(name=name)
+                for kind, name in _named(text)
+                if kind == "Action" and (skills is None or _agent_of(kind, name) != self.agent)
+            ]
+            either = [SkillSpec(name=f".{effect}", effect=effect) for effect in ("read", "write")]
+            result = cedarpy.validate_policies(
+                text, schema_for([*either, *unchecked, *(skills or ())])
+            )
+            for problem in result.errors:
+                rule = result.id_annotations_by_policy_id.get(problem.policy_id, problem.policy_id)
+                cause = problem.error.replace(f"for policy `{problem.policy_id}`, ", "")
+                raise Invalid(f"{path}: rule {rule}: {cause}")
 
 
-def _read(path: Path) -> str:
+class Shelf:
+    """Reads the policy files of a fleet."""
+
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+        self._listed_for: dict[Path, set[str]] = {}
+        for agent in fleet.agents:
+            for path in self.paths(agent):
+                self._listed_for.setdefault(path, set()).add(agent)
+
+    def paths(self, agent: str) -> list[Path]:
+        entry = self._fleet.agents[agent]
+        team = self._fleet.teams.get(entry.team)
+        paths = [*self._fleet.policies, *(team.policies if team else ()), *entry.policies]
+        return list(dict.fromkeys(paths))
+
+    def read(self, agent: str, skills: Collection[SkillSpec] | None = None) -> PolicyFiles:
+        texts = {path: self._read(path) for path in self.paths(agent)}
+        files = PolicyFiles(agent, texts, self._fleet.agents[agent].allow)
+        files.validate(skills)
+        return files
+
+    def read_all(self) -> dict[str, PolicyFiles]:
+        return {agent: self.read(agent) for agent in self._fleet.agents}
+
+    async def changes(self) -> AsyncIterator[list[str]]:
+        """The agents whose files may have changed, starting with all of them.
+
+        A file must be the same at two looks. An editor may be half way through writing it, and
+        the first half of a policy can be valid, and lack its `forbid`.
+        """
+        reported: dict[Path, bytes | None] = {}
+        last: dict[Path, bytes | None] = {}
+        while True:
+            now = await asyncio.to_thread(lambda: {path: _bytes(path) for path in self._listed_for})
+            moving = {path for path in now if last.get(path, b"") != now[path]}
+            changed = {path for path in now if reported.get(path, b"") != now[path]}
+            if changed and not moving:
+                reported = now
+                yield sorted({agent for path in changed for agent in self._listed_for[path]})
+            last = now
+            await asyncio.sleep(_LOOK_SECONDS)
+
+    def _read(self, path: Path) -> str:
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+        except OSError as error:
+            raise Invalid(f"cannot read the policy file {path}: {error.strerror}") from None
+        except UnicodeError:
+            raise Invalid(f"the policy file {path} is not UTF-8 text; save it as UTF-8") from None
+        parse_policies(text, str(path))
+        for kind, name in _named(text):
+            if (agent := _agent_of(kind, name)) not in self._listed_for[path]:
+                known = agent in self._fleet.agents
+                why = f"the file is not listed for {agent}" if known else f"no agent is {agent!r}"
+                raise Invalid(f"{path} has a rule on {name}, and can decide nothing there: {why}")
+        return text
+
+
+def _bytes(path: Path) -> bytes | None:
     try:
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise Invalid(f"cannot read the policy file {path}: {error.strerror}") from None
-    except UnicodeError:
-        raise Invalid(f"the policy file {path} is not UTF-8 text; save it as UTF-8") from None
-    parse_policies(text, str(path))
-    return text
+        return path.read_bytes()
+    except OSError:
+        return None
+
+
+def _agent_of(kind: str, name: str) -> str:
+    return name.partition(".")[0] if kind == "Action" else name
+
+
+@lru_cache(maxsize=64)
+def _named(text: str) -> list[tuple[str, str]]:
+    """The skills that the rules name anywhere, and the agents that they name as the resource."""
+    rules = json.loads(cedarpy.policies_to_json_str(text))["staticPolicies"].values()
+    skills = {name for kind, name in _entities(list(rules)) if kind == "Action"}
+    agents = {name for _, name in _entities([rule["resource"] for rule in rules])}
+    return [
+        *(("Action", name) for name in sorted(skills - {"read", "write"})),
+        *(("Agent", name) for name in sorted(agents)),
+    ]
+
+
+def _entities(node: object) -> Iterator[tuple[str, str]]:
+    if isinstance(node, dict) and all(isinstance(node.get(key), str) for key in ("type", "id")):
+        yield node["type"], node["id"]
+    elif isinstance(node, dict | list):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from _entities(child)
 
 
 def _permit(role: str) -> str:

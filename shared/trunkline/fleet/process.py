@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import sys
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -29,7 +28,7 @@ class Process:
     async def start(self) -> None:
         self._child = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "trunkline", *self.arguments),
-            env=os.environ | self.environment | {LIFELINE: "1"},
+            env=self.environment | {LIFELINE: "1"},
             stdin=asyncio.subprocess.PIPE,
             stdout=sys.stderr,  # ours is for `ready URL` alone
         )

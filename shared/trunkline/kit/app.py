@@ -8,19 +8,21 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from trunkline import tracing
-from trunkline.auth.claims import HopClaims
+from trunkline import tls, tracing
 from trunkline.auth.middleware import Authenticate
+from trunkline.background import in_background
 from trunkline.kit import tool_hosting
 from trunkline.kit.agent import Agent
 from trunkline.kit.runs import MIGRATIONS
-from trunkline.kit.service import Delivery, Service
+from trunkline.kit.service import Service
 from trunkline.kit.settings import Settings
+from trunkline.kit.transitions import Delivery
+from trunkline.kit.trust import TrustKeeper
 from trunkline.kit.uplink import Uplink
 from trunkline.storage import Database
 from trunkline.web import application
 from trunkline_protocols.a2a import server
-from trunkline_protocols.a2a.cards import CARD_PATH, build_card, card_json
+from trunkline_protocols.a2a.cards import CARD_PATH, card_json
 from trunkline_protocols.a2a.client import http_client
 from trunkline_protocols.extension import PARENT_HEADER
 
@@ -34,16 +36,14 @@ async def agent_app(agent: Agent, settings: Settings, target: str) -> AsyncItera
 
     async def card(request: Request) -> Response:
         url = str(request.base_url)
-        return JSONResponse(
-            card_json(build_card(settings.name, agent.description, agent.version, url, skills))
-        )
+        return JSONResponse(card_json(settings.name, agent.description, agent.version, url, skills))
 
     def check_ready() -> None:
-        _ = uplink.trust
+        _ = keeper.trust
 
     async def identify(token: str, request: HTTPConnection) -> Delivery:
         return Delivery(
-            hop=HopClaims.from_claims(await uplink.verify(token)),
+            hop=await keeper.verify(token),
             parent=request.headers.get(PARENT_HEADER, ""),
             traceparent=tracing.child_of(request.headers.get(tracing.HEADER, "")),
         )
@@ -51,10 +51,11 @@ async def agent_app(agent: Agent, settings: Settings, target: str) -> AsyncItera
     async with (
         tool_hosting.connect(agent.tools, settings, target) as tools,
         Database.open(settings.data, "tasks", MIGRATIONS) as database,
-        http_client() as http,
+        http_client(tls.for_client()) as http,
     ):
-        uplink = Uplink(http, settings, skills)
-        service = Service(agent, settings, database, uplink, tools)
+        uplink = Uplink(http, settings)
+        keeper = TrustKeeper(uplink, settings, skills)
+        service = Service(agent, settings, database, uplink, keeper, tools)
         app = application([*server.routes(service, "/"), Route(CARD_PATH, card)], check_ready)
-        async with uplink.running(), service.running():
+        async with in_background(keeper.keep_fresh()), service.running():
             yield Authenticate(app, identify, public=r"/\.well-known/.*|/healthz|/readyz")

@@ -1,8 +1,12 @@
 """Everything that a skill can do."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeVar, overload
+import math
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, NoReturn, TypeVar, overload
+from urllib.parse import quote
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
@@ -11,46 +15,37 @@ from trunkline import tracing
 from trunkline.auth.grants import Granted
 from trunkline.auth.principal import Principal
 from trunkline.choices import chosen, gives_up, listed
-from trunkline.kit.delegation import Delegation, Result
-from trunkline.kit.runs import Question, Turn
-from trunkline.kit.steps import Steps
+from trunkline.kit.delegation import Branch, Delegation, Result
+from trunkline.kit.fan_out import Gathered, Need, gather, least_of
+from trunkline.kit.memory import Memories
+from trunkline.kit.runs import Question
+from trunkline.kit.stage import Stage
+from trunkline.kit.steps import HandedOff
 from trunkline.kit.tools import Envelope
-from trunkline.kit.uplink import Uplink
 from trunkline_protocols import extension
-from trunkline_protocols.a2a import Artifact, Task, Update
-from trunkline_protocols.a2a.parts import agent_message, artifact, user_message
+from trunkline_protocols.a2a.parts import agent_message, artifact
 from trunkline_protocols.a2a.tasks import WORKING, artifact_event, status, status_event
-from trunkline_protocols.errors import Denied, Invalid, Refused
+from trunkline_protocols.errors import Denied, Invalid, Refused, TrunklineError
 from trunkline_protocols.extension import (
     Approval,
+    Contract,
     Decision,
     Effect,
-    EffectKind,
     Grant,
+    Handoff,
     Json,
-    Provenance,
+    Packet,
 )
-from trunkline_protocols.mcp.client import ToolClient
 
 T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
 Choices = Sequence[str] | Mapping[str, str] | None
 
 
 @dataclass
-class Stage:
-    """The kit's side of a `Call`: what the turn works with, and what it has gathered."""
-
-    turn: Turn
-    effect: EffectKind
-    steps: Steps
-    uplink: Uplink
-    tools: ToolClient
-    publish: Callable[[Callable[[Task], Update]], None]
-    input: Json = field(default_factory=dict)
-    granted: Granted | None = None
-    artifacts: list[Artifact] = field(default_factory=list)
-    tools_used: dict[str, None] = field(default_factory=dict)
-    sources: dict[Provenance, None] = field(default_factory=dict)
+class Usage:
+    tokens: int
+    cost: Decimal
 
 
 class Call:
@@ -79,6 +74,25 @@ class Call:
     def context(self) -> Json:
         """The request's context, cut down to this agent's allowlist."""
         return self._turn.context
+
+    @property
+    def history(self) -> list[Json]:
+        """The conversation's last turns, each with `role` and `text`, if the fleet declares any."""
+        return self._turn.history
+
+    @property
+    def contract(self) -> Contract:
+        """What our caller asked of us. By default it sets no bounds."""
+        return self._turn.contract
+
+    @property
+    def packet(self) -> Packet | None:
+        """What the last owner passed on, if this request is a handoff."""
+        return self._turn.handoff.packet if self._turn.handoff else None
+
+    @property
+    def memory(self) -> Memories:
+        return Memories(self._stage)
 
     @property
     def granted(self) -> Granted:
@@ -129,6 +143,8 @@ class Call:
 
     async def tool(self, name: str, /, **arguments: Any) -> Any:
         """Call one of this service's own tools, and return its result as JSON."""
+        if self.contract.tools is not None and name not in self.contract.tools:
+            raise Denied(f"the contract does not allow {self._turn.hop.skill} the tool {name}")
         arguments = _json(arguments)
         key = self._steps.key("tool", name, arguments)
         envelope = Envelope(principal=self.principal, effect=self._stage.effect, key=key)
@@ -141,26 +157,101 @@ class Call:
         )
 
     async def delegate(
-        self, skill: str, input: BaseModel | Json | str | None = None, *, grant: Grant | None = None
+        self,
+        skill: str | None,
+        input: BaseModel | Json | str | None = None,
+        *,
+        contract: Contract | None = None,
+        context_keys: Sequence[str] | None = None,
+        grant: Grant | None = None,
     ) -> Result:
-        """Have another agent do something, such as `policy.check`, for the same principal.
+        """Have another agent do something, such as `policy.check`, and get its result back.
 
         What it asks is put to our own caller. If it refuses or fails, that error is raised.
+        `context_keys` narrows the context that it, and all beneath it, may be given.
         """
-        text, data = (input, None) if isinstance(input, str) else ("", _json(input or {}))
-        key = self._steps.key("delegate", skill, text, data)
-        metadata: Json = {extension.SKILL_ID: skill}
-        if grant:
-            metadata[extension.GRANT] = _json(grant)
-        request = user_message(text, data, metadata, id=key)
+        branch = Branch(skill, input, contract=contract, context_keys=context_keys)
+        request = branch.message(self._steps, grant)
         delegation = Delegation(self._stage.uplink, self._turn, self._steps, request)
-
-        async def run() -> Any:
-            return _json(await delegation.run())
-
-        result = Result.model_validate(await self._steps.run(f"delegate {skill}", key, run))
-        self._stage.sources[result.provenance or Provenance(agent=skill.partition(".")[0])] = None
+        try:
+            result = await self._step(
+                f"delegate {skill}", request.message_id, delegation.run, Result
+            )
+        except TrunklineError as error:
+            self._stage.sources.append(Result.of_error(skill, error).provenance)
+            raise
+        self._stage.sources.append(result.provenance)
         return result
+
+    async def fan_out(
+        self,
+        branches: Mapping[str, Branch],
+        *,
+        need: Need = "all",
+        limit: int = 8,
+        seconds: float | None = None,
+    ) -> Gathered:
+        """Delegate to each named branch, `limit` at a time, giving each at most `seconds`.
+
+        If fewer answer than are needed, it raises and names those missing. Otherwise they
+        are in `.missing`, and in this skill's uncertainty.
+        """
+        if limit < 1:
+            raise Invalid(f"a fan-out's limit must be at least 1, not {limit}")
+        least, runs, keys = least_of(need, len(branches)), {}, []
+        for name, branch in branches.items():
+            request = branch.within(seconds).message(self._steps)
+            delegation = Delegation(self._stage.uplink, self._turn, self._steps, request)
+            runs[name] = (branch.skill, delegation.run)
+            keys.append(request.message_id)
+        # One step for all of them, since the journal replays steps in a fixed order.
+        key = self._steps.key("fan out", keys)
+        gathered = await self._step("fan out", key, lambda: gather(runs, limit, least), Gathered)
+        ended = gathered.results | gathered.missing
+        self._stage.sources += [ended[name].provenance for name in branches]
+        gathered.require(least)
+        self._stage.doubts += gathered.shortfall
+        return gathered
+
+    async def route(self, text: str) -> list[Branch]:
+        """The requests in a text, each with the skill that the gateway would give it, if any."""
+        routed = await self._stage.api("POST", "/api/route", {"text": text})
+        return [Branch(part["skill"], part["text"]) for part in routed["parts"]]
+
+    async def handoff(self, to: str, packet: Packet, *, when: str) -> NoReturn:
+        """Give up the conversation, to a skill or to `queue:NAME`. The skill ends here.
+
+        `to` and `when` must be a handoff that the fleet file declares for this agent.
+        """
+        raise HandedOff(Handoff(to=to, when=when, packet=packet))
+
+    async def release(self) -> None:
+        """Let go of a conversation that was handed to us. Its next turn is routed afresh."""
+        await self._stage.api("DELETE", "/api/conversation")
+
+    @asynccontextmanager
+    async def spending(self, *, tokens: int = 0, cost: Decimal | str = "0") -> AsyncIterator[Usage]:
+        """Reserve the most that the block may spend, or raise `OverBudget` before it runs.
+
+        Set the usage to what was really spent, and the rest goes back to the tree's budget.
+        """
+        again = self._turn.number if self._stage.effect == "read" else 0  # a read really reruns
+        usage, key = Usage(tokens, Decimal(cost)), self._steps.key("spend", again)
+        await self._stage.api("POST", "/api/spend", _json(usage) | {"key": key})
+        yield usage
+        await self._stage.api("POST", "/api/spend", _json(usage) | {"key": key, "used": True})
+
+    def unsure(self, doubt: str) -> None:
+        """Say what the result may have wrong. It stays with the result through every level."""
+        self._stage.doubts.append(doubt)
+
+    async def _step(
+        self, name: str, key: str, run: Callable[[], Awaitable[M]], model: type[M]
+    ) -> M:
+        async def as_json() -> Any:
+            return _json(await run())
+
+        return model.model_validate(await self._steps.run(name, key, as_json))
 
     async def require_approval(
         self, summary: str, *, effects: Sequence[Effect] = (), role: str | None = None
@@ -186,12 +277,9 @@ class Call:
         decision = Decision.model_validate(answer["decision"])
         if not decision.approved:
             raise Refused(decision.reason)
-        committed = await self._steps.run(
-            "commit",
-            self._steps.key("commit", decision.approval),
-            lambda: self._stage.uplink.commit(self._turn, decision.approval),
-        )
-        grant = Grant.model_validate(committed)
+        # With no answer it may have been committed, and then we must go through with it.
+        path = f"/api/approvals/{quote(decision.approval, safe='')}/commit"
+        grant = Grant.model_validate(await self._stage.api("POST", path, patience=math.inf))
         if grant.terms.digest != proposal.digest:
             raise Denied("the grant is for something other than what was proposed")
         self._steps.committed = True

@@ -1,29 +1,90 @@
 """Calling another agent through the gateway, and relaying what it asks."""
 
-from contextlib import aclosing
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Self
 
-from trunkline.backoff import Backoff
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
 from trunkline.kit.runs import Question, Turn
 from trunkline.kit.steps import Pause, Steps
 from trunkline.kit.uplink import Uplink
-from trunkline_protocols.a2a import Message, SendMessageRequest, Task
-from trunkline_protocols.a2a.parts import data_of, derived_id, text_of, to_json, user_message
-from trunkline_protocols.a2a.tasks import COMPLETED, SETTLED, WAITING, error_of, fold
-from trunkline_protocols.errors import Unavailable
-from trunkline_protocols.extension import Provenance, Value
+from trunkline_protocols import extension
+from trunkline_protocols.a2a import Message, Task
+from trunkline_protocols.a2a.parts import data_of, derived_id, text_of, user_message
+from trunkline_protocols.a2a.tasks import (
+    COMPLETED,
+    WAITING,
+    answer_of,
+    error_of,
+    provenance_of,
+)
+from trunkline_protocols.errors import TrunklineError
+from trunkline_protocols.extension import Contract, Grant, Json, Provenance, Value
 
-_PATIENCE_SECONDS = 10
-"""How long to wait for a gateway that is restarting."""
+
+@dataclass(frozen=True)
+class Branch:
+    """One delegation. With no skill, the gateway routes its words."""
+
+    skill: str | None
+    input: BaseModel | Json | str | None = None
+    _: KW_ONLY
+    contract: Contract | None = None
+    context_keys: Sequence[str] | None = None
+
+    def within(self, seconds: float | None) -> Self:
+        contract = self.contract or Contract()
+        if seconds is None or contract.seconds is not None:
+            return self
+        return replace(self, contract=contract.model_copy(update={"seconds": seconds}))
+
+    def message(self, steps: Steps, grant: Grant | None = None) -> Message:
+        text, data = (self.input, None) if isinstance(self.input, str) else ("", self.input or {})
+        metadata = {
+            extension.SKILL_ID: self.skill,
+            extension.CONTRACT: self.contract and self.contract.model_dump(exclude_defaults=True),
+            extension.CONTEXT_KEYS: self.context_keys,
+            extension.GRANT: grant,
+        }
+        given = {key: value for key, value in metadata.items() if value is not None}
+        data, given = to_jsonable_python((data, given), by_alias=True)
+        return user_message(text, data, given, id=steps.key("delegate", self.skill, text, data))
 
 
 class Result(Value):
-    """What another agent answered."""
+    """How another agent's task ended. If it failed, `text` says why."""
 
-    task_id: str
     text: str
-    data: Any
-    provenance: Provenance | None
+    data: Any = None
+    provenance: Provenance
+
+    @property
+    def task_id(self) -> str:
+        return self.provenance.task
+
+    @property
+    def status(self) -> str:
+        return self.provenance.status
+
+    @property
+    def error(self) -> str | None:
+        return self.provenance.error
+
+    @property
+    def uncertainty(self) -> tuple[str, ...]:
+        return self.provenance.doubts
+
+    @classmethod
+    def of_error(cls, skill: str | None, error: TrunklineError) -> Self:
+        never_began = Provenance(
+            agent=(skill or "").partition(".")[0],
+            skill=skill or "",
+            status=error.wire.task_state,
+            error=error.wire.kind,
+        )
+        return cls(text=str(error), provenance=error.provenance or never_began)
 
 
 class Delegation:
@@ -35,7 +96,7 @@ class Delegation:
 
     async def run(self) -> Result:
         """The message ids are the same on every rerun, so the gateway runs the child once."""
-        task = await self._send(self._request)
+        task = await self._uplink.send(self._turn, self._request)
         relayed = set()
         while task.status.state in WAITING:
             question = _question(task)
@@ -44,32 +105,18 @@ class Delegation:
             relayed.add(question.key)
             answer = self._steps.answer(question)
             reply_id = derived_id(question.key, "reply")
-            task = await self._send(
-                user_message(answer["text"], answer["data"], id=reply_id, task_id=task.id)
-            )
+            reply = user_message(answer["text"], answer["data"], id=reply_id, task_id=task.id)
+            task = await self._uplink.send(self._turn, reply)
         if task.status.state != COMPLETED:
             # That child is over, so a further try must be a new one.
             self._request.message_id = derived_id(self._request.message_id, "again")
-            raise error_of(task)
-        return _result(task)
-
-    async def _send(self, message: Message) -> Task:
-        backoff = Backoff(_PATIENCE_SECONDS)
-        while True:
-            task = None
-            try:
-                headers = await self._uplink.headers(self._turn)
-                events = self._uplink.gateway.send(SendMessageRequest(message=message), headers)
-                async with aclosing(events):
-                    async for event in events:
-                        task = fold(task, event)
-                        backoff.reset()
-                if task and task.status.state in SETTLED:
-                    return task
-                raise Unavailable("the gateway is unavailable: it stopped answering")
-            except Unavailable:
-                if not await backoff.wait():
-                    raise
+            error = error_of(task)
+            error.provenance = provenance_of(task).model_dump(mode="json")
+            raise error
+        answer_given = answer_of(task)
+        return Result(
+            text=text_of(answer_given), data=data_of(answer_given), provenance=provenance_of(task)
+        )
 
 
 def _question(task: Task) -> Question:
@@ -79,15 +126,4 @@ def _question(task: Task) -> Question:
         key=derived_id(task.id, asked.message_id, task.status.timestamp.ToNanoseconds()),
         text=text_of(asked),
         data=data if isinstance(data, dict) else None,
-    )
-
-
-def _result(task: Task) -> Result:
-    """The last artifact is the result. Some frameworks answer in the status alone."""
-    answer = task.artifacts[-1] if task.artifacts else task.status.message
-    return Result(
-        task_id=task.id,
-        text=text_of(answer),
-        data=data_of(answer),
-        provenance=to_json(answer.metadata).get("provenance"),
     )

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from trunkline.auth.claims import HopClaims
 from trunkline.storage.columns import Model
 from trunkline.tasks.records import Layout, Record
-from trunkline_protocols.extension import Grant, Json, Value
+from trunkline_protocols.extension import Contract, Grant, Handoff, Json, Value
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 
@@ -35,6 +35,9 @@ class Turn(Value):
     text: str
     given: Json
     context: Json
+    history: list[Json] = []
+    contract: Contract = Contract()
+    handoff: Handoff | None = None
     grant: Grant | None = None
     steps: dict[str, Json] = {}
     """The answers so far and, in a write skill, the outcome of each step of earlier turns."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from trunkline.environment import setting
 from trunkline.storage import Location
 from trunkline_protocols.errors import Invalid
 
@@ -20,7 +21,7 @@ class Settings:
 
     @classmethod
     def from_environment(cls, default_name: str, *, needs: tuple[str, ...]) -> Self:
-        if missing := [variable for variable in needs if not os.environ.get(variable)]:
+        if missing := [variable for variable in needs if not setting(variable)]:
             raise Invalid(f"set {' and '.join(missing)} in the environment")
         name = os.environ.get("TRUNKLINE_NAME") or default_name
         folder = Path(os.environ.get("TRUNKLINE_DATA") or f".trunkline/{name}").absolute()
@@ -30,5 +31,5 @@ class Settings:
         tools = os.environ.get("TRUNKLINE_TOOLS") or "in-process"
         if tools not in ("in-process", "stdio") and not tools.startswith(("http://", "https://")):
             raise Invalid(f"TRUNKLINE_TOOLS must be in-process, stdio or a URL, not {tools!r}")
-        secret = os.environ.get("TRUNKLINE_SECRET", "")
+        secret = setting("TRUNKLINE_SECRET")
         return cls(name, gateway, secret, Location.from_environment(name, folder), tools)

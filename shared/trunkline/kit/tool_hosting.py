@@ -8,6 +8,7 @@ from starlette.requests import HTTPConnection
 from starlette.routing import Mount
 from starlette.types import ASGIApp
 
+from trunkline import tls
 from trunkline.auth.middleware import Authenticate
 from trunkline.auth.secrets import same_secret
 from trunkline.kit.settings import Settings
@@ -29,7 +30,9 @@ async def connect(tools: Tools, settings: Settings, target: str) -> AsyncIterato
             command = [sys.executable, "-m", "trunkline", "tools", target]
             client = ToolClient.stdio(settings.name, command)
         else:
-            client = ToolClient.http(settings.name, settings.tools, settings.secret)
+            client = ToolClient.http(
+                settings.name, settings.tools, settings.secret, tls.for_client()
+            )
         stack.push_async_callback(client.close)
         if settings.tools in ("in-process", "stdio"):  # ours to start, so fail now if it cannot
             await client.connected()

@@ -63,7 +63,7 @@ class Tools:
     async def _server(self, settings: Settings) -> AsyncIterator[MCPServer]:
         async with self._resource(settings) as resource:
 
-            def admit(tool: Tool, sent: object) -> ToolUse[Any]:
+            def admit(tool: Tool, sent: object, auth: object) -> ToolUse[Any]:
                 try:
                     envelope = Envelope.model_validate(sent)
                 except ValidationError:

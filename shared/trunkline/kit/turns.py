@@ -2,32 +2,38 @@
 
 import logging
 from collections.abc import Callable
+from typing import Any
 
 from trunkline.auth.grants import check_grant
 from trunkline.kit.agent import Agent
-from trunkline.kit.call import Call, Stage
+from trunkline.kit.call import Call
 from trunkline.kit.inputs import take_input
 from trunkline.kit.runs import Question, Turn
 from trunkline.kit.skill import Skill
-from trunkline.kit.steps import Pause, Recorder, Steps
+from trunkline.kit.stage import Stage
+from trunkline.kit.steps import HandedOff, Pause, Recorder, Steps
+from trunkline.kit.trust import TrustKeeper
 from trunkline.kit.uplink import Uplink
 from trunkline_protocols.a2a import Task, Update
 from trunkline_protocols.a2a.parts import artifact, to_json
 from trunkline_protocols.errors import Denied, Failed, NotFound, TrunklineError
-from trunkline_protocols.extension import Json, Provenance, Value
+from trunkline_protocols.extension import PROVENANCE, Handoff, Json, Provenance, Value
 from trunkline_protocols.mcp.client import ToolClient
 
 log = logging.getLogger(__name__)
 
 
 class Outcome(Value):
-    """How a turn ended: with a question, with an error, or with its result as the last artifact."""
+    """How a turn ended: with a question, an error, a handoff, or its result as last artifact."""
 
     artifacts: list[Json] = []
     steps: dict[str, Json] = {}
     question: Question | None = None
     error: tuple[str, str] | None = None
     """Its kind and its message."""
+    handoff: Handoff | None = None
+    provenance: Provenance | None = None
+    """For an error: what had been done, and by whom."""
 
 
 class Turns:
@@ -36,12 +42,14 @@ class Turns:
         name: str,
         agent: Agent,
         uplink: Uplink,
+        keeper: TrustKeeper,
         tools: ToolClient,
         publish: Callable[[str, Callable[[Task], Update]], None],
     ) -> None:
         self._name = name
         self._agent = agent
         self._uplink = uplink
+        self._keeper = keeper
         self._tools = tools
         self._publish = publish
         self.playing: dict[str, Steps] = {}
@@ -68,8 +76,12 @@ class Turns:
             await self._run(skill, stage)
         except Pause as pause:
             ending = {"question": pause.question, "steps": steps.kept}
+        except HandedOff as offer:
+            ending = {"handoff": offer.handoff}
         except TrunklineError as error:
-            ending = {"error": (error.wire.kind, str(error))}
+            kind, state = error.wire.kind, error.wire.task_state
+            provenance = stage and self._provenance(stage, status=state, error=kind)
+            ending = {"error": (kind, str(error)), "provenance": provenance}
         except Exception:
             log.exception("%s failed in task %s", turn.hop.skill, turn.task_id)
             fault = Failed(f"{turn.hop.skill} failed; its log has the details")
@@ -84,7 +96,7 @@ class Turns:
         turn, call = stage.turn, Call(stage)
         if turn.grant:
             stage.granted = check_grant(
-                self._uplink.trust.verifier, turn.grant, turn.hop, turn.given
+                self._keeper.trust.verifier, turn.grant, turn.hop, turn.given
             )
         elif skill.needs_grant:
             raise Denied(f"{turn.hop.skill} runs only with a grant")
@@ -97,22 +109,26 @@ class Turns:
         await self._authorize(stage, stage.input)
         stage.steps.committed = stage.granted is not None
         text, data = await skill.run(call, input)
-        provenance = Provenance(
+        metadata = {PROVENANCE: self._provenance(stage).model_dump(mode="json")}
+        stage.artifacts.append(artifact(stage.steps.key("result"), "result", text, data, metadata))
+
+    def _provenance(self, stage: Stage, **ending: Any) -> Provenance:
+        return Provenance(
             agent=self._name,
             version=self._agent.version,
-            skill=turn.hop.skill,
+            skill=stage.turn.hop.skill,
+            uncertainty=tuple(stage.doubts),
             tools=tuple(stage.tools_used),
             sources=tuple(stage.sources),
+            **ending,
         )
-        metadata = {"provenance": provenance.model_dump(mode="json")}
-        stage.artifacts.append(artifact(stage.steps.key("result"), "result", text, data, metadata))
 
     async def _authorize(self, stage: Stage, input: Json) -> None:
         """Decided afresh each turn. As a step, a new policy cannot stop a turn half done."""
         hop, granted = stage.turn.hop, stage.granted is not None
 
         async def decide() -> str:
-            return self._uplink.trust.policy.authorize(
+            return self._keeper.trust.policy.authorize(
                 hop.principal, hop.skill, input, granted=granted
             )
 

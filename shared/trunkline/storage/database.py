@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
 
 from trunkline.storage.location import Location
 from trunkline.storage.migrate import migrate
@@ -56,3 +57,15 @@ class Database:
                 raise Unavailable(f"the database of {self._service} is unavailable") from error
 
         return await asyncio.get_running_loop().run_in_executor(self._threads, transaction)
+
+
+def exclusive(db: sa.Connection, name: str) -> None:
+    """Lock something that is not one row. On SQLite a transaction has everything already."""
+    if db.dialect.name == "postgresql":
+        db.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtextextended(name, 0))))
+
+
+def upsert(db: sa.Connection, table: sa.Table, row: Mapping[str, object]) -> None:
+    insert = postgresql.insert if db.dialect.name == "postgresql" else sqlite.insert
+    statement = insert(table).values(dict(row))
+    db.execute(statement.on_conflict_do_update(index_elements=table.primary_key, set_=dict(row)))

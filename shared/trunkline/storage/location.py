@@ -1,6 +1,5 @@
 """Where a service keeps its databases."""
 
-import os
 import sqlite3
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Self
 
 import sqlalchemy as sa
 
+from trunkline.environment import setting
 from trunkline_protocols.errors import Invalid
 
 SETTING = "TRUNKLINE_DATABASE"
@@ -27,7 +27,7 @@ class Location:
 
     @classmethod
     def from_environment(cls, service: str, folder: Path) -> Self:
-        return cls(service, folder, os.environ.get(SETTING, ""))
+        return cls(service, folder, setting(SETTING))
 
     def schema(self, name: str) -> str:
         return f"{self.service}_{name}"
@@ -54,5 +54,6 @@ class Location:
             connection.execute("PRAGMA journal_mode=WAL")
             connection.execute("PRAGMA synchronous=FULL")  # a commit must outlast a power cut
             connection.execute("PRAGMA foreign_keys=ON")
+            connection.execute("PRAGMA secure_delete=ON")  # what is erased is overwritten
 
         return engine

@@ -17,10 +17,10 @@ from trunkline.background import stop
 from trunkline.backoff import Backoff
 from trunkline.storage import Database
 from trunkline.tasks.records import Layout, R, Records
-from trunkline_protocols.a2a import Event, Task, TaskState, Update
+from trunkline_protocols.a2a import Event, TaskState, Update
 from trunkline_protocols.a2a.parts import copy
 from trunkline_protocols.a2a.tasks import error_status, fold, reaches, set_status, status_event
-from trunkline_protocols.errors import Failed, NotFound, Unavailable
+from trunkline_protocols.errors import Failed, Unavailable
 
 log = logging.getLogger(__name__)
 P = ParamSpec("P")
@@ -87,13 +87,12 @@ class Board(Generic[R]):
         live = self._live.get(task_id)
         if live is None:
             return await self.commit(Records.get, task_id, owner, lock=False)
-        if owner not in (None, live.record.owner):
-            raise NotFound(f"task {task_id} not found")
-        return live.record
+        return live.record.owned_by(owner)
 
-    def working(self, task_id: str) -> Task | None:
+    def working(self, task_id: str) -> R | None:
+        """The record that its worker has, which may be ahead of the stored one."""
         live = self._live.get(task_id)
-        return live.record.task if live else None
+        return live.record if live else None
 
     def publish(self, update: Update) -> None:
         """Pass on progress or an artifact. It is stored with the task's next change of status."""

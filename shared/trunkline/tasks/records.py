@@ -1,10 +1,11 @@
 """Tasks in a database, each with whatever else its keeper must remember."""
 
 from dataclasses import dataclass, fields
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import sqlalchemy as sa
 
+from trunkline.storage import exclusive
 from trunkline.storage.columns import Proto
 from trunkline_protocols.a2a import ListTasksRequest, ListTasksResponse, Message, Task
 from trunkline_protocols.a2a.tasks import ENDED, WAITING, state_name
@@ -35,6 +36,11 @@ class Record:
     @property
     def working(self) -> bool:
         return not (self.ended or self.waiting)
+
+    def owned_by(self, owner: str | None) -> Self:
+        if owner not in (None, self.owner):
+            raise NotFound(f"task {self.id} not found", rule="ownership")
+        return self
 
     def check_takes(self, answer: Message) -> None:
         if answer.context_id and answer.context_id != self.task.context_id:
@@ -93,17 +99,14 @@ class Records(Generic[R]):
         """Those whose status has changed, to be announced once this commits."""
 
     def exclusive(self, name: str) -> None:
-        """Lock something that is not one row. On SQLite a transaction has everything already."""
-        if self.db.dialect.name == "postgresql":
-            key = sa.func.hashtextextended(name, 0)
-            self.db.execute(sa.select(sa.func.pg_advisory_xact_lock(key)))
+        exclusive(self.db, name)
 
     def get(self, task_id: str, owner: str | None = None, *, lock: bool = True) -> R:
         query = self._layout.lock if lock else self._layout.by_id
         row = self.db.execute(query, {"key": task_id}).mappings().first()
-        if row is None or owner not in (None, row["owner"]):
+        if row is None:
             raise NotFound(f"task {task_id} not found")
-        return self._layout.record(**row)
+        return self._layout.record(**row).owned_by(owner)
 
     def where(self, *conditions: sa.ColumnElement[bool]) -> list[R]:
         """Oldest first."""

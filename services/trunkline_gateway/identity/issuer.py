@@ -8,15 +8,18 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from trunkline.auth.principal import Principal
-from trunkline.auth.secrets import same_secret
 from trunkline.auth.tokens import Issuer
+from trunkline_gateway.identity.credentials import CLAIM, Credentials
 from trunkline_gateway.registry import Registry
-from trunkline_protocols.errors import Denied
+from trunkline_gateway.witness import Witness
+from trunkline_protocols.errors import Denied, Unauthenticated
 
 _TOKEN_SECONDS = 600
 
 
-def issuer_routes(issuer: Issuer, registry: Registry) -> list[Route]:
+def issuer_routes(
+    issuer: Issuer, credentials: Credentials, registry: Registry, witness: Witness
+) -> list[Route]:
     async def jwks(request: Request) -> Response:
         return JSONResponse(issuer.jwks)
 
@@ -27,21 +30,26 @@ def issuer_routes(issuer: Issuer, registry: Registry) -> list[Route]:
         if form.get("grant_type") != "client_credentials":
             return _refusal(400, "unsupported_grant_type", "grant_type must be client_credentials")
         name, secret = _basic(request) or (form.get("client_id", ""), form.get("client_secret", ""))
-        known = registry.addresses.get(name)
         # The standard has clients form-encode the secret in a Basic header, and many do not.
-        if not (
-            known and any(same_secret(s, known.secret) for s in (secret, unquote_plus(secret)))
-        ):
-            return _refusal(401, "invalid_client", "unknown agent name, or wrong secret")
-        bearer = issuer.bearer(Principal(subject=name, kind="agent"), _TOKEN_SECONDS)
+        if not any(credentials.accepts(name, each) for each in (secret, unquote_plus(secret))):
+            wrong = Unauthenticated("unknown agent name, or a wrong or revoked secret")
+            await witness.refused(None, "get token", wrong)
+            return _refusal(401, "invalid_client", str(wrong))
+        bound = {CLAIM: credentials.fingerprint(name)}
+        bearer = issuer.bearer(Principal(subject=name, kind="agent"), _TOKEN_SECONDS, **bound)
         issued = {"access_token": bearer, "token_type": "Bearer", "expires_in": _TOKEN_SECONDS}
         return JSONResponse(issued, headers={"Cache-Control": "no-store"})
 
     async def policy(request: Request) -> Response:
-        who: Principal = request.auth.principal
-        if who.kind != "agent" or who.chain or who.subject not in registry.policies:
-            raise Denied("only an agent can fetch its own policy")
-        return JSONResponse({"policy": registry.policies[who.subject]})
+        if not (agent := request.auth.agent):
+            raise Denied("only an agent can fetch its own policy", rule="agents-only")
+        member = registry.members.get(agent)
+        copy = {
+            "policy": registry.policies[agent].text,
+            "revision": member.policy.revision if member else "",
+            "skills": [skill.model_dump() for skill in member.skills.values()] if member else [],
+        }
+        return JSONResponse(copy)
 
     return [
         Route("/.well-known/jwks.json", jwks),

@@ -1,0 +1,130 @@
+"""The routes that tell of the fleet and of its tasks: discovery, routing, traces and spending."""
+
+from pydantic import BaseModel, Field
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from trunkline.auth.principal import Principal
+from trunkline.web import read_body
+from trunkline_gateway.clarify import usable
+from trunkline_gateway.discovery import card_for, visible
+from trunkline_gateway.gateway import Gateway
+from trunkline_gateway.hops import Route as Routed
+from trunkline_gateway.identify import Caller, base_url
+from trunkline_gateway.route import READ, Situation
+from trunkline_gateway.spend import Charge, charge
+from trunkline_gateway.trace import trace
+from trunkline_protocols.a2a.cards import CARD_PATH
+from trunkline_protocols.errors import Denied
+from trunkline_protocols.extension import PARENT_HEADER, Json
+
+
+class Words(BaseModel, extra="forbid"):
+    text: str
+
+
+class Correction(BaseModel, extra="forbid", str_strip_whitespace=True):
+    text: str = Field(min_length=1, max_length=500, pattern=r"^[^\x00]*$")
+    label: str | None
+
+
+def discovery_routes(gateway: Gateway) -> list[Route]:
+    fleet, registry = gateway.fleet, gateway.registry
+    role = fleet.discovery.public_role
+    public = Principal(subject="", roles=(role,)) if role else None
+
+    async def card(request: Request) -> Response:
+        agent = request.path_params.get("agent", "")
+        return JSONResponse(card_for(public, registry, base_url(fleet, request), agent))
+
+    def listed(name: str, caller: Caller) -> Json | None:
+        member, operator = registry.members.get(name), caller.has("operator")
+        skills = [skill.name for skill in visible(member, caller.principal)] if member else []
+        if not (skills or operator):
+            return None
+        return {
+            "name": name,
+            "team": registry.entries[name].team,
+            "description": member.card.description if member else "",
+            "version": member.card.version if member else "",
+            "health": gateway.health(name),
+            "skills": list(member.skills) if member and operator else skills,
+            "card": f"{caller.base_url}/agents/{name}{CARD_PATH}",
+        } | ({"policyProblem": registry.policy_troubles.get(name)} if operator else {})
+
+    async def agents(request: Request) -> Response:
+        return JSONResponse(list(filter(None, (listed(n, request.auth) for n in registry.entries))))
+
+    async def me(request: Request) -> Response:
+        return JSONResponse(request.auth.principal.model_dump())
+
+    async def resource(request: Request) -> Response:
+        """RFC 9728, with what `trunkline login` needs beside it."""
+        about: Json = {"resource": base_url(fleet, request), "bearer_methods_supported": ["header"]}
+        if oidc := fleet.identity.oidc:
+            about["authorization_servers"] = [oidc.issuer]
+            about["scopes_supported"] = oidc.scope.split()
+            about["trunkline_login"] = {"client_id": oidc.client_id, "audience": oidc.audience}
+        return JSONResponse(about)
+
+    return [
+        Route(CARD_PATH, card),
+        Route("/.well-known/oauth-protected-resource", resource),
+        Route("/api/me", me),
+        Route("/agents", agents),
+        Route(f"/agents/{{agent}}{CARD_PATH}", card),
+    ]
+
+
+def routing_routes(gateway: Gateway) -> list[Route]:
+    def shown(route: Routed, caller: Caller) -> Json:
+        scores = (
+            route.runners_up
+            if caller.has("operator")
+            else usable(route, caller.principal, gateway.registry)
+        )
+        return route.summary() | {"runnersUp": scores}
+
+    async def explain(request: Request) -> Response:
+        """Where words would go, with nothing run. A supervisor plans with it."""
+        caller, text = request.auth, (await read_body(request, Words)).text[:READ]
+        at = Situation(callers=caller.principal.chain)
+        whole, each = (
+            await gateway.router.place(text, at),
+            await gateway.router.place_each(text, at),
+        )
+        classifier = gateway.fitting.classifier
+        return JSONResponse(
+            shown(whole, caller)
+            | {"method": classifier and classifier.method}
+            | {"parts": [shown(route, caller) | {"text": part} for part, route in each]}
+        )
+
+    async def corrections(request: Request) -> Response:
+        operator = request.auth.require("operator")
+        if request.method == "POST":
+            given = await read_body(request, Correction)
+            await gateway.fitting.correct(given.text, given.label, operator)
+        stored = await gateway.fitting.corrections()
+        return JSONResponse([{"text": text, "label": label} for text, label in stored.items()])
+
+    return [
+        Route("/api/route", explain, methods=["POST"]),
+        Route("/api/route/corrections", corrections, methods=["GET", "POST"]),
+    ]
+
+
+def task_routes(gateway: Gateway) -> list[Route]:
+    async def traced(request: Request) -> Response:
+        return JSONResponse(
+            await gateway.board.commit(trace, request.auth, request.path_params["id"])
+        )
+
+    async def spend(request: Request) -> Response:
+        if (hop := request.auth.parent) is None:
+            raise Denied(f"only an agent can spend, with its {PARENT_HEADER}", rule="agents-only")
+        asked = await read_body(request, Charge)
+        return JSONResponse(await gateway.board.commit(charge, hop, asked, gateway.fleet.budget))
+
+    return [Route("/api/tasks/{id}/trace", traced), Route("/api/spend", spend, methods=["POST"])]

@@ -1,0 +1,33 @@
+"""Whether a message begins something, or goes on with a task or a conversation."""
+
+from trunkline.tasks.board import Board
+from trunkline_gateway.conversations.owners import Owner, owner_of
+from trunkline_gateway.hops import Hop, Hops, column
+from trunkline_gateway.identify import Caller
+from trunkline_gateway.route import Situation, named_skill
+from trunkline_protocols.a2a import Message
+
+
+async def standing(
+    board: Board[Hop], caller: Caller, message: Message
+) -> tuple[Hop | None, Situation]:
+    """The task that the message names or that waits in its context, and what routing must know."""
+    waiting, owner = None, None
+    if message.task_id:
+        waiting = await board.get(message.task_id, caller.owner)
+    elif message.context_id and not named_skill(message):
+        waiting, owner = await board.commit(_in_context, caller, message.context_id)
+    offered = waiting.choices if waiting else {}
+    return waiting, Situation(caller.door, owner, offered, caller.principal.chain)
+
+
+def _in_context(hops: Hops, caller: Caller, context_id: str) -> tuple[Hop | None, Owner | None]:
+    """A client that came by an earlier owner's URL goes on using it after a handoff."""
+    owner = owner_of(hops, caller.owner, context_id)
+    if owner and caller.door not in ("", *owner.agents):
+        owner = None
+    mine = (column.owner == caller.owner) & (column.context_id == context_id)
+    for hop in reversed(hops.where(mine, column.state == "INPUT_REQUIRED")):
+        if hop.agent == owner.agent if owner else caller.door in ("", *hop.agents):
+            return hop, owner
+    return None, owner

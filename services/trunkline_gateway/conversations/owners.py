@@ -1,0 +1,60 @@
+"""The owner of each conversation that has been handed off. One row, so never two owners."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from trunkline.fleet.sections import QUEUE
+from trunkline.storage import upsert
+from trunkline.storage.columns import Model
+from trunkline_gateway.hops import HOPS, Hop, Hops
+
+CONVERSATIONS = sa.Table(
+    "conversations",
+    HOPS.metadata,
+    sa.Column("principal", sa.Text, primary_key=True),
+    sa.Column("context_id", sa.Text, primary_key=True),
+    sa.Column("skill", sa.Text, nullable=False),
+    sa.Column("task_id", sa.Text, nullable=False),
+    sa.Column("agents", Model(tuple[str, ...]), nullable=False),
+)
+
+
+@dataclass(frozen=True)
+class Owner:
+    skill: str
+    task_id: str
+    """The task in which it took over."""
+    agents: tuple[str, ...]
+    """Each that has had the conversation, ending with this one."""
+
+    @property
+    def agent(self) -> str:
+        return self.agents[-1]
+
+
+def owner_of(hops: Hops, principal: str, context_id: str) -> Owner | None:
+    """The conversation stays locked until the transaction ends."""
+    hops.exclusive(f"conversation {principal} {context_id}")
+    c = CONVERSATIONS.c
+    query = sa.select(c.skill, c.task_id, c.agents).where(_this(principal, context_id))
+    row = hops.db.execute(query).first()
+    if row is None or (row.skill.startswith(QUEUE) and hops.get(row.task_id, lock=False).ended):
+        return None  # people keep a conversation only until they close its task
+    return Owner(*row)
+
+
+def take_over(hops: Hops, hop: Hop) -> None:
+    before = owner_of(hops, hop.owner, hop.task.context_id)
+    earlier = [*(before.agents if before else ()), *hop.agents]
+    agents = (*dict.fromkeys(agent for agent in earlier if agent != hop.agent), hop.agent)
+    key = {"principal": hop.owner, "context_id": hop.task.context_id}
+    upsert(hops.db, CONVERSATIONS, key | {"skill": hop.skill, "task_id": hop.id, "agents": agents})
+
+
+def release(hops: Hops, principal: str, context_id: str) -> None:
+    hops.db.execute(CONVERSATIONS.delete().where(_this(principal, context_id)))
+
+
+def _this(principal: str, context_id: str) -> sa.ColumnElement[bool]:
+    return (CONVERSATIONS.c.principal == principal) & (CONVERSATIONS.c.context_id == context_id)

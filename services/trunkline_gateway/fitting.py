@@ -1,0 +1,123 @@
+"""Keeping the classifier fitted to the cards and to operators' corrections."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+
+import sqlalchemy as sa
+
+from trunkline.auth.principal import Principal
+from trunkline.background import in_background
+from trunkline.fleet.sections import Routing
+from trunkline.routing import DEFAULT_ENCODER, Classifier, Encoder, Target, load_encoder
+from trunkline.storage import Database, upsert
+from trunkline_gateway.hops import HOPS
+from trunkline_gateway.registry import Member, Registry
+from trunkline_gateway.witness import note
+from trunkline_protocols.errors import Invalid, TrunklineError
+from trunkline_protocols.extension import NEEDS_GRANT, SkillSpec
+
+log = logging.getLogger(__name__)
+OUT_OF_SCOPE = "oos"
+
+CORRECTIONS = sa.Table(
+    "corrections",
+    HOPS.metadata,
+    sa.Column("text", sa.Text, primary_key=True),
+    sa.Column("label", sa.Text, nullable=False),
+)
+
+
+class Fitting:
+    """Requests go on using the last classifier while the next is fitted on a thread."""
+
+    def __init__(self, settings: Routing, registry: Registry, database: Database) -> None:
+        self.classifier: Classifier | None = None
+        self.ready = asyncio.Event()
+        self._settings = settings
+        self._registry = registry
+        self._database = database
+        self._fitted_on: dict[str, Member] = {}
+        self._encoder: Encoder | None = None
+        self._one_at_a_time = asyncio.Lock()
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with in_background(self._keep_fitted()):
+            yield
+
+    def knows(self, member: Member) -> bool:
+        fitted = self._fitted_on.get(member.name)
+        return fitted is not None and fitted.skills is member.skills
+
+    def targets(self) -> dict[str, SkillSpec]:
+        """The skills that words alone may be sent to."""
+        members = self._registry.members.values()
+        skills = (skill for member in members for skill in routable(member))
+        return {skill.name: skill for skill in skills if skill.name != self._settings.several}
+
+    async def corrections(self) -> dict[str, str]:
+        rows = await self._database.run(lambda db: db.execute(CORRECTIONS.select()).all())
+        return {row.text: row.label for row in sorted(rows)}
+
+    async def correct(self, text: str, label: str | None, by: Principal) -> None:
+        """Make the text an example of that skill or, with no label, take a correction back."""
+        if label not in (None, OUT_OF_SCOPE, *self.targets()):
+            raise Invalid(f"{label!r} is not a skill that text is routed to, nor {OUT_OF_SCOPE}")
+
+        def store(db: sa.Connection) -> None:
+            if label:
+                upsert(db, CORRECTIONS, {"text": text, "label": label})
+            else:
+                db.execute(CORRECTIONS.delete().where(CORRECTIONS.c.text == text))
+            note(db, by, "correct route", "operator", label or "")
+
+        await self._database.run(store)
+        await self.ready.wait()
+        await self._fit()
+
+    async def _keep_fitted(self) -> None:
+        self._encoder = await asyncio.to_thread(_encoder, self._settings.encoder)
+        while True:
+            self._registry.changed.clear()
+            await self._fit()
+            self.ready.set()
+            await self._registry.changed.wait()
+
+    async def _fit(self) -> None:
+        async with self._one_at_a_time:
+            members, skills = dict(self._registry.members), self.targets()
+            try:
+                corrections = await self.corrections()
+                targets = [_target(skill, corrections) for skill in skills.values()]
+                others = [text for text, label in corrections.items() if label == OUT_OF_SCOPE]
+                others += self._settings.out_of_scope
+                if targets:
+                    self.classifier = await asyncio.to_thread(
+                        Classifier, targets, encoder=self._encoder, out_of_scope=others
+                    )
+            except Exception:
+                log.exception("cannot fit the classifier; keeping the last one")
+            self._fitted_on = members
+
+
+def routable(member: Member) -> list[SkillSpec]:
+    return [skill for skill in member.skills.values() if NEEDS_GRANT not in skill.tags]
+
+
+def _target(skill: SkillSpec, corrections: Mapping[str, str]) -> Target:
+    """A correction also takes its text away from any card that has it as an example."""
+    kept = [text for text in skill.examples if text not in corrections]
+    added = [text for text, label in corrections.items() if label == skill.name]
+    return Target(skill.name, skill.description, (*kept, *added), skill.effect)
+
+
+def _encoder(model: str) -> Encoder | None:
+    if model == "none":
+        return None
+    try:
+        return load_encoder(DEFAULT_ENCODER if model == "default" else model)
+    except TrunklineError as error:
+        log.warning("routing on lexical features alone: %s", error)
+        return None

@@ -1,0 +1,45 @@
+"""From a bearer token to whoever it was issued to."""
+
+from contextlib import suppress
+
+import httpx
+import jwt
+
+from trunkline.auth.claims import GATEWAY_AUDIENCE, principal_of
+from trunkline.auth.principal import Principal
+from trunkline.auth.tokens import Issuer
+from trunkline.fleet.sections import Identity
+from trunkline_gateway.identity.credentials import Credentials
+from trunkline_gateway.identity.oidc import Provider, person
+from trunkline_protocols.errors import Unauthenticated
+
+
+class Bearers:
+    def __init__(
+        self, settings: Identity, issuer: Issuer, credentials: Credentials, http: httpx.AsyncClient
+    ) -> None:
+        self._settings = settings
+        self._issuer = issuer
+        self._credentials = credentials
+        self._provider = settings.oidc and Provider(settings.oidc, http)
+
+    async def verify(self, token: str) -> Principal:
+        oidc = self._settings.oidc
+        if oidc and self._provider and _claimed_issuer(token) == oidc.issuer:
+            claims = await self._provider.verify(token)
+            bearer = person(claims, oidc)
+        else:
+            claims = self._issuer.verifier.verify(token, GATEWAY_AUDIENCE)
+            bearer = principal_of(claims)
+            if bearer.kind == "user" and not self._settings.local_users:
+                why = "this gateway takes no local user tokens; use `trunkline login`"
+                raise Unauthenticated(f"bad token: {why}", rule="identity.local_users")
+        self._credentials.check(bearer, claims)
+        return bearer
+
+
+def _claimed_issuer(token: str) -> object:
+    """It chooses only which keys the token is then checked with."""
+    with suppress(jwt.PyJWTError):
+        return jwt.decode(token, options={"verify_signature": False}).get("iss")
+    return None

@@ -1,0 +1,89 @@
+"""Tokens from the company's OpenID Connect provider."""
+
+import logging
+from typing import Any
+
+import httpx
+import jwt
+
+from trunkline.auth.principal import Principal
+from trunkline.fleet.sections import Oidc
+from trunkline.oidc import discover, fetch_json
+from trunkline.refresh import Refresh
+from trunkline_protocols.errors import TrunklineError, Unauthenticated, Unavailable
+from trunkline_protocols.extension import Json
+
+log = logging.getLogger(__name__)
+_CACHE_SECONDS = 300
+_LEEWAY_SECONDS = 10
+
+
+class Provider:
+    def __init__(self, settings: Oidc, http: httpx.AsyncClient) -> None:
+        self._settings = settings
+        self._http = http
+        self._keys: dict[str | None, Json] = {}
+        self._trouble = ""
+        self._refresh = Refresh(self._fetch, apart=1)
+
+    async def verify(self, token: str) -> Json:
+        try:
+            header = jwt.get_unverified_header(token)
+            if header.get("alg") not in self._settings.algorithms:
+                raise Unauthenticated("bad token: its algorithm is not in identity.oidc.algorithms")
+            key = await self._key(header.get("kid"))
+            return jwt.decode(
+                token,
+                jwt.PyJWK(key, key.get("alg") or header["alg"]),
+                algorithms=self._settings.algorithms,
+                audience=self._settings.audience,
+                issuer=self._settings.issuer,
+                leeway=_LEEWAY_SECONDS,
+                options={"require": ["exp"]},
+            )
+        except jwt.PyJWTError as error:
+            raise Unauthenticated(f"bad token: {error}") from None
+
+    async def _key(self, key_id: str | None) -> Json:
+        if key_id not in self._keys or self._refresh.age > _CACHE_SECONDS:
+            await self._refresh()
+        if key_id in self._keys:
+            return self._keys[key_id]
+        if self._trouble:
+            raise Unavailable(self._trouble)
+        raise Unauthenticated("bad token: it was not signed by a key of the identity provider")
+
+    async def _fetch(self) -> None:
+        """While the provider is down, the last keys serve."""
+        try:
+            described = await discover(self._http, self._settings.issuer)
+            keys = (await fetch_json(self._http, described.jwks_uri)).get("keys", [])
+        except TrunklineError as error:
+            log.warning("%s", error)
+            self._trouble = "the identity provider is unavailable, so the token cannot be checked"
+        else:
+            signing = [key for key in keys if key.get("use", "sig") == "sig"]
+            self._keys, self._trouble = {key.get("kid"): key for key in signing}, ""
+
+
+def person(claims: Json, settings: Oidc) -> Principal:
+    """Always a user, whatever the token says. With `act`, it is someone else acting for them."""
+    subject = _claim(claims, settings.subject_claim)
+    if not (isinstance(subject, str) and subject.strip() and subject.isprintable()):
+        raise Unauthenticated(f"bad token: it has no usable {settings.subject_claim} claim")
+    found = _claim(claims, settings.roles_claim)
+    values = found if isinstance(found, list) else [found]
+    roles = [role for value, role in settings.roles.items() if value in values]
+    return Principal(
+        subject=subject,
+        roles=tuple(dict.fromkeys([*settings.default_roles, *roles])),
+        chain=("oidc:actor",) if "act" in claims else (),
+    )
+
+
+def _claim(claims: Json, name: str) -> Any:
+    """A claim of that name, such as a URL, or else a path such as `realm_access.roles`."""
+    if name in claims:
+        return claims[name]
+    first, _, rest = name.partition(".")
+    return _claim(claims[first], rest) if isinstance(claims.get(first), dict) else None

@@ -1,0 +1,119 @@
+"""How often, how much and how many at once. A refusal costs little, and names its limit."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from trunkline.fleet.model import Fleet
+from trunkline.fleet.urls import is_allowed
+from trunkline.web import buffered, error_response
+from trunkline_gateway.buckets import Buckets
+from trunkline_gateway.identify import Caller
+from trunkline_gateway.witness import Witness
+from trunkline_protocols.a2a import Message
+from trunkline_protocols.errors import Denied, Limited, TooLarge, TrunklineError
+
+
+class Limiter:
+    """ASGI middleware, inside the one that identifies the caller."""
+
+    def __init__(self, app: ASGIApp, fleet: Fleet, witness: Witness) -> None:
+        self._app = app
+        self._fleet = fleet
+        self._limits = fleet.limits
+        self._witness = witness
+        self._buckets = Buckets()
+        self._open: Counter[str] = Counter()
+        self._total = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        caller: Caller | None = scope.get("auth")
+        with ExitStack() as stack:
+            try:
+                if caller:
+                    self._check_rate(caller)
+                    stack.enter_context(self._counted(caller.owner))
+                most = self._limits.body_bytes
+                over = _over(TooLarge, f"a body of {most} bytes", "limits.body_bytes")
+                body, receive = await buffered(receive, most, over)
+                if _deeper_than(self._limits.nesting, body):
+                    raise _over(TooLarge, f"{self._limits.nesting} levels", "limits.nesting")
+            except TrunklineError as error:
+                if caller:
+                    await self._witness.refused(caller.principal, "request", error)
+                return await error_response(error)(scope, receive, send)
+            return await self._app(scope, receive, send)
+
+    def _check_rate(self, caller: Caller) -> None:
+        """What an agent sends counts against its team, and not against the user it acts for."""
+        who, rate = caller.principal.id, self._limits.requests_per_minute
+        setting = "limits.requests_per_minute"
+        if caller.agent:
+            name = self._fleet.agents[caller.agent].team or caller.agent
+            who, rate = f"team {name}", self._limits.team_requests_per_minute
+            setting = "limits.team_requests_per_minute"
+            if (team := self._fleet.teams.get(name)) and team.requests_per_minute:
+                rate, setting = team.requests_per_minute, f"teams.{name}.requests_per_minute"
+        if wait := self._buckets.wait_for(who, rate):
+            error = Limited(_said(f"{rate} requests a minute for {who}", setting), rule=setting)
+            error.retry_seconds = math.ceil(wait)
+            raise error
+
+    @contextmanager
+    def _counted(self, owner: str) -> Iterator[None]:
+        """Any request counts while it is open, since one that blocks costs what a stream does."""
+        each, total = self._limits.open_streams, self._limits.total_open_streams
+        if self._open[owner] >= each:
+            raise _over(Limited, f"{each} open streams for one caller", "limits.open_streams")
+        if self._total >= total:
+            raise _over(Limited, f"{total} open streams", "limits.total_open_streams")
+        self._open[owner] += 1
+        self._total += 1
+        try:
+            yield
+        finally:
+            self._total -= 1
+            self._open[owner] -= 1
+            if not self._open[owner]:
+                del self._open[owner]
+
+
+def check_parts(message: Message, fleet: Fleet) -> None:
+    if len(message.parts) > fleet.limits.parts:
+        raise _over(TooLarge, f"{fleet.limits.parts} parts in a message", "limits.parts")
+    for number, part in enumerate(message.parts, start=1):
+        if part.HasField("url") and not is_allowed(part.url, fleet.allowed_urls or ()):
+            raise Denied(f"the URL in part {number} is not in allowed_urls", rule="allowed_urls")
+
+
+def _said(limit: str, setting: str) -> str:
+    return f"over the limit of {limit} ({setting} in trunkline.yaml)"
+
+
+def _over(kind: type[TrunklineError], limit: str, setting: str) -> TrunklineError:
+    return kind(_said(limit, setting), rule=setting)
+
+
+def _deeper_than(most: int, body: bytes) -> bool:
+    if body.count(b"{") + body.count(b"[") <= most:
+        return False
+    try:
+        level = [json.loads(body)]
+    except RecursionError:
+        return True
+    except ValueError:
+        return False  # its route will say that it is not JSON
+    for _ in range(most):
+        within = (each.values() if isinstance(each, dict) else each for each in _nested(level))
+        level = [child for children in within for child in children]
+    return bool(_nested(level))
+
+
+def _nested(values: list[object]) -> list[dict[str, object] | list[object]]:
+    return [value for value in values if isinstance(value, dict | list)]

@@ -1,0 +1,90 @@
+"""One caller's view of memory. Whose it is comes from the token and the hop, never from a name."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from trunkline.fleet.model import Fleet
+from trunkline.fleet.sections import Namespace
+from trunkline.storage import Database
+from trunkline_gateway.identify import Caller
+from trunkline_gateway.memory import store
+from trunkline_gateway.witness import note
+from trunkline_protocols.errors import Denied, Invalid, NotFound, TooLarge
+from trunkline_protocols.memory import Memory, Note
+
+_MOST_BYTES = 65_536
+
+
+@dataclass(frozen=True)
+class Access:
+    database: Database
+    fleet: Fleet
+    caller: Caller
+
+    async def read(self, namespace: str, key: str | None = None) -> list[Memory]:
+        self._permit(namespace, key, "read")
+        return await self.database.run(store.read, self.caller.principal.id, namespace, key)
+
+    async def write(self, namespace: str, key: str, written: Note) -> Memory:
+        space = self._permit(namespace, key, "write")
+        if len(written.model_dump_json().encode()) > _MOST_BYTES:
+            raise TooLarge(f"over the limit of {_MOST_BYTES} bytes in a memory entry")
+        parent, principal = self.caller.parent, self.caller.principal
+        by = (parent.skill, parent.id) if parent else (self.caller.agent, "")
+
+        def write(db: sa.Connection) -> Memory:
+            entry = store.write(
+                db, principal.id, (namespace, key), written, by, space.expire_seconds
+            )
+            note(db, principal, "remember", f"memory.{namespace}", namespace, by[1])
+            return entry
+
+        return await self.database.run(write)
+
+    async def delete(self, namespace: str, key: str, version: int) -> None:
+        self._permit(namespace, key, "delete")
+        principal = self.caller.principal
+
+        def delete(db: sa.Connection) -> None:
+            store.delete(db, principal.id, (namespace, key), version)
+            note(db, principal, "forget", f"memory.{namespace}", namespace)
+
+        await self.database.run(delete)
+
+    async def everything(self) -> list[Memory]:
+        return await self.database.run(store.read, self._whole(None), None, None)
+
+    async def erase(self, subject: str | None) -> int:
+        """A user's own memory or, for an operator, anyone's."""
+        user = self._whole(subject)
+
+        def erase(db: sa.Connection) -> int:
+            count = store.erase(db, user)
+            note(db, self.caller.principal, "erase", "operator" if subject else "owner", user)
+            return count
+
+        return await self.database.run(erase)
+
+    def _whole(self, subject: str | None) -> str:
+        if not self.caller.principal.in_person:
+            raise Denied("only a person can reach the whole of a memory", rule="memory.whole")
+        if subject is None:
+            return self.caller.principal.id
+        self.caller.require("operator")
+        if not (subject and subject.isprintable()):
+            raise Invalid("a user's name must be printable text, and not empty")
+        return f"user:{subject}"
+
+    def _permit(self, namespace: str, key: str | None, action: str) -> Namespace:
+        """Users read and delete their own. Only an agent writes, so an entry's author is one."""
+        if (space := self.fleet.memory.get(namespace)) is None:
+            raise NotFound(f"unknown namespace {namespace!r}; declare it under `memory:`")
+        if key is not None and not (0 < len(key) <= 200 and key.isprintable()):
+            raise Invalid("a key must be 1 to 200 printable characters")
+        listed = space.read if action == "read" else space.write
+        own = self.caller.principal.in_person and action != "write"
+        if not (own or self.caller.agent in (space.owner, *listed)):
+            who = self.caller.agent or self.caller.principal.subject
+            raise Denied(f"{who} may not {action} in {namespace}", rule=f"memory.{namespace}")
+        return space

@@ -1,0 +1,25 @@
+"""The client for cards and webhooks, which goes only where the fleet file allows."""
+
+from collections.abc import Iterable
+
+import httpx
+
+from trunkline import tls
+from trunkline.fleet.model import Fleet
+from trunkline.fleet.urls import is_allowed, origin
+from trunkline_protocols.a2a.client import http_client
+from trunkline_protocols.errors import Invalid
+
+
+def outbound_client(fleet: Fleet, started: Iterable[str]) -> httpx.AsyncClient:
+    """`started` has the URLs of the agents with `run:`, which the file cannot know."""
+    named = [origin(url) for _, url in fleet.urls_named()]
+    allowed = [*map(origin, started), *(fleet.allowed_urls or named)]
+
+    async def check(request: httpx.Request) -> None:
+        """It runs again for each redirect."""
+        if not is_allowed(str(request.url), allowed):
+            place = request.url.copy_with(userinfo=b"", query=None)
+            raise Invalid(f"{place} is not in allowed_urls")
+
+    return http_client(tls.for_client(), follow_redirects=True, event_hooks={"request": [check]})

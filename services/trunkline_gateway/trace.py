@@ -1,0 +1,63 @@
+"""A task's call tree, read from the hop table. It has no content, and no withheld value."""
+
+import time
+
+from trunkline_gateway.hops import Hop, Hops, Leg, column
+from trunkline_gateway.identify import Caller
+from trunkline_gateway.spend import CHARGES, spent
+from trunkline_protocols.a2a.tasks import COMPLETED, error_of, state_name
+from trunkline_protocols.extension import Json
+
+
+def trace(hops: Hops, caller: Caller, task_id: str) -> Json:
+    """For the user whose tree it is, or an operator. A handoff is a further hop at the top."""
+    anyones = caller.has("operator", "auditor")
+    asked = hops.get(task_id, lock=False)
+    tree = sorted(hops.where(column.root_id == asked.root_id), key=lambda hop: hop.started_ns)
+    root = next(hop for hop in tree if not hop.path)
+    if not (anyones or root.owner == caller.owner):
+        asked.owned_by("nobody")
+
+    def nodes(hop: Hop, owner: str | None) -> list[Json]:
+        found, began = [], hop.started_ns
+        for leg in (*hop.legs, _last_leg(hop)):
+            last = leg not in hop.legs
+            tokens, cost = spent(hops, column.id == hop.id, CHARGES.c.agent == leg.agent)
+            beneath = [
+                child
+                for child in tree
+                if child.parent_id == hop.id
+                and began <= child.started_ns
+                and (last or child.started_ns < leg.ended_ns)
+            ]
+            failed = last and hop.ended and hop.task.status.state != COMPLETED
+            node = {
+                "runnersUp": hop.route.runners_up if anyones and last else None,
+                "owner": owner or leg.agent or None,
+                "state": state_name(hop.task.status.state) if last else "HANDED_OFF",
+                "error": error_of(hop.task).wire.kind if failed else None,
+                "startSeconds": (began - root.started_ns) / 1e9,
+                "seconds": max(0, leg.ended_ns - began) / 1e9,
+                "tokens": tokens,
+                "cost": str(cost),
+                "children": [n for child in beneath for n in nodes(child, owner or leg.agent)],
+            }
+            found.append(leg.summary | node)
+            began = leg.ended_ns
+        return found
+
+    tokens, cost = spent(hops, column.root_id == root.id)
+    return {
+        "task": root.id,
+        "principal": root.principal.id,
+        "delegations": sum(hop.admitted for hop in tree if hop.path),
+        "handoffs": len(root.legs),
+        "tokens": tokens,
+        "cost": str(cost),
+        "hops": nodes(root, None),
+    }
+
+
+def _last_leg(hop: Hop) -> Leg:
+    ended_ns = hop.task.status.timestamp.ToNanoseconds() if hop.ended else time.time_ns()
+    return Leg(agent=hop.agent, summary=hop.summary(), ended_ns=ended_ns)

@@ -1,0 +1,53 @@
+"""`trunkline trace`."""
+
+import json
+from collections.abc import Iterator
+from typing import Annotated, Any
+from urllib.parse import quote
+
+import typer
+
+from trunkline.cli.options import DEFAULT_DATA, AsJson, Data, GatewayUrl, Token, User, Who
+from trunkline.cli.output import say
+
+
+def trace(
+    task: Annotated[str, typer.Argument(help="Any task in the tree.")],
+    user: User = None,
+    as_json: AsJson = False,
+    token: Token = None,
+    gateway: GatewayUrl = None,
+    data: Data = DEFAULT_DATA,
+) -> None:
+    """Print a task's call tree: each hop's owner, decider, time, spend and withheld keys."""
+    from trunkline.cli.connection import call
+
+    who = Who(data, gateway, user, token, ["customer" if user else "operator"])
+    tree = call(who, "GET", f"/api/tasks/{quote(task, safe='')}/trace")
+    if as_json:
+        return print(json.dumps(tree, indent=2))
+    counts = f"delegations {tree['delegations']}, handoffs {tree['handoffs']}, {_spend(tree)}"
+    say(f"task {tree['task']} for {tree['principal']}: {counts}", bold=True)
+    return say("\n".join(_lines(tree["hops"], "")))
+
+
+def _lines(hops: list[dict[str, Any]], margin: str) -> Iterator[str]:
+    from trunkline.cli.conversation import describe_route
+
+    for hop in hops:
+        fork, stem = ("└─ ", "   ") if hop is hops[-1] else ("├─ ", "│  ")
+        state = hop["state"] + (f" ({hop['error']})" if hop["error"] else "")
+        time = f"{hop['seconds'] * 1000:.0f} ms from +{hop['startSeconds'] * 1000:.0f}"
+        yield f"{margin}{fork}{hop['skill'] or 'not routed'}  {state}  {time}  {_spend(hop)}"
+        facts = [
+            f"owner {hop['owner'] or 'gateway'}",
+            describe_route(hop),
+            f"allowed by {hop['allowedBy']}" if hop["allowedBy"] else "",
+            f"withheld {', '.join(hop['withheld']) or 'nothing'}",
+        ]
+        yield f"{margin}{stem}{'│ ' if hop['children'] else '  '}{'; '.join(filter(None, facts))}"
+        yield from _lines(hop["children"], margin + stem)
+
+
+def _spend(node: dict[str, Any]) -> str:
+    return f"tokens {node['tokens']}, cost {node['cost']}"

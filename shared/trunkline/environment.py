@@ -1,0 +1,29 @@
+"""Settings from the environment, or from the files that it names."""
+
+import os
+import stat
+from pathlib import Path
+
+from trunkline_protocols.errors import Invalid
+
+
+def setting(name: str) -> str:
+    """`NAME` or, to keep a secret out of the environment, the file that `NAME_FILE` names."""
+    file = os.environ.get(f"{name}_FILE")
+    if not file:
+        return os.environ.get(name, "")
+    if os.environ.get(name):
+        raise Invalid(f"set {name} or {name}_FILE, not both")
+    try:
+        return private(Path(file)).read_text(encoding="utf-8-sig").strip()
+    except OSError as error:
+        raise Invalid(f"cannot read {name}_FILE, {file}: {error.strerror}") from None
+    except UnicodeError:
+        raise Invalid(f"{name}_FILE, {file}, is not UTF-8 text") from None
+
+
+def private(path: Path) -> Path:
+    """A group may read it, since that is how Kubernetes gives a secret to a pod's user."""
+    if path.stat().st_mode & (stat.S_IRWXO | stat.S_IWGRP):
+        raise Invalid(f"{path} is a secret, and is open to other users; run `chmod 600` on it")
+    return path

@@ -1,0 +1,32 @@
+"""Whether a URL is on an allowlist."""
+
+from collections.abc import Iterable
+from urllib.parse import unquote
+
+import httpx
+
+ANY_HOST = "*."
+
+
+def is_allowed(url: str, allowlist: Iterable[str]) -> bool:
+    """An entry fixes the scheme, host and port, and covers the paths beneath its own."""
+    if not url.isprintable() or any(character in url for character in "\\ "):
+        return False  # parsers disagree about where such a URL points
+    try:
+        given = httpx.URL(url)
+    except httpx.InvalidURL:
+        return False
+    climbs = ".." in unquote(given.path).replace("\\", "/").replace(";", "/").split("/")
+    return not (given.userinfo or climbs) and any(_covers(entry, given) for entry in allowlist)
+
+
+def origin(url: str) -> str:
+    return str(httpx.URL(url).copy_with(path="/", query=None, fragment=None))
+
+
+def _covers(entry: str, given: httpx.URL) -> bool:
+    wild = f"://{ANY_HOST}" in entry
+    allowed = httpx.URL(entry.replace(ANY_HOST, "", 1) if wild else entry)
+    host = given.host.endswith(f".{allowed.host}") if wild else given.host == allowed.host
+    beneath = f"{given.path}/".startswith(f"{allowed.path.rstrip('/')}/")
+    return host and beneath and (given.scheme, given.port) == (allowed.scheme, allowed.port)

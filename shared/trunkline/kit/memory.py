@@ -1,0 +1,60 @@
+"""What the fleet remembers about the principal. The gateway keeps it, and says who may do what."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+from pydantic import ValidationError
+from pydantic_core import to_jsonable_python
+
+from trunkline.kit.stage import Stage
+from trunkline_protocols.errors import Invalid, explain
+from trunkline_protocols.memory import Kind, Memory, Note
+
+
+class Memories:
+    def __init__(self, stage: Stage) -> None:
+        self._stage = stage
+
+    async def all(self, namespace: str) -> list[Memory]:
+        found = await self._stage.api("GET", _path(namespace=namespace))
+        return [Memory.model_validate(entry) for entry in found]
+
+    async def get(self, namespace: str, key: str) -> Memory | None:
+        found = await self._stage.api("GET", _path(namespace=namespace, key=key))
+        return Memory.model_validate(found[0]) if found else None
+
+    async def put(
+        self,
+        namespace: str,
+        key: str,
+        value: Any,
+        *,
+        kind: Kind,
+        source: str,
+        version: int = 0,
+        expire_seconds: float | None = None,
+    ) -> Memory:
+        """`version` is the one that was read, or 0 for a new entry. A stale one is a `Conflict`."""
+        value = to_jsonable_python(value)
+        try:
+            note = Note(
+                value=value,
+                kind=kind,
+                source=source,
+                version=version,
+                expire_seconds=expire_seconds,
+                write_id=self._stage.steps.key("remember", namespace, key, value),
+            )
+        except ValidationError as error:
+            raise Invalid(f"bad memory entry: {explain(error)}") from None
+        stored = await self._stage.api(
+            "PUT", _path(namespace=namespace, key=key), note.model_dump(mode="json")
+        )
+        return Memory.model_validate(stored)
+
+    async def delete(self, namespace: str, key: str, *, version: int) -> None:
+        await self._stage.api("DELETE", _path(namespace=namespace, key=key, version=version))
+
+
+def _path(**query: object) -> str:
+    return f"/api/memory?{urlencode(query)}"

@@ -1,0 +1,111 @@
+"""A task's two moves: a message starts a turn, and a turn's outcome is stored."""
+
+import json
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from trunkline.auth.claims import HopClaims
+from trunkline.kit.runs import Run, Turn
+from trunkline.kit.turns import Outcome
+from trunkline.tasks.records import Records
+from trunkline_protocols import extension
+from trunkline_protocols.a2a import (
+    Artifact,
+    Message,
+    Task,
+    parts,
+    tasks,
+)
+from trunkline_protocols.errors import Denied, Invalid, explain, from_kind
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """The caller, as a service sees it: a verified hop token, and the headers beside it."""
+
+    hop: HopClaims
+    parent: str
+    traceparent: str
+
+    @property
+    def owner(self) -> str:
+        return self.hop.principal.id
+
+
+def receive(records: Records[Run], caller: Delivery, message: Message) -> str:
+    if repeated := records.received(caller.owner, message.message_id):
+        return repeated
+    if message.task_id:
+        run = records.get(message.task_id, caller.owner)
+        run.check_takes(message)
+        run.turn, run.question = _next_turn(run, caller, message), None
+    else:
+        task = Task(id=parts.new_id(), context_id=message.context_id or parts.new_id())
+        run = Run(owner=caller.owner, task=task, turn=_first_turn(task.id, caller, message))
+    tasks.add_turn(run.task, message)
+    records.receive(caller.owner, message.message_id, run.id)
+    records.save(run)
+    return run.id
+
+
+def _first_turn(task_id: str, caller: Delivery, message: Message) -> Turn:
+    metadata = parts.to_json(message.metadata)
+    try:
+        return Turn(
+            task_id=task_id,
+            hop=caller.hop,
+            parent=caller.parent,
+            traceparent=caller.traceparent,
+            text=parts.text_of(message),
+            given=parts.input_of(message) or {},
+            context=metadata.get(extension.CONTEXT, {}),
+            history=metadata.get(extension.HISTORY, []),
+            contract=metadata.get(extension.CONTRACT, {}),
+            handoff=metadata.get(extension.HANDOFF),
+            grant=metadata.get(extension.GRANT),
+        )
+    except ValidationError as error:
+        raise Invalid(f"malformed metadata: {explain(error)}") from None
+
+
+def _next_turn(run: Run, caller: Delivery, answer: Message) -> Turn:
+    turn, question = run.turn, run.question
+    assert question
+    if (caller.hop.skill, caller.hop.root) != (turn.hop.skill, turn.hop.root):
+        raise Denied(f"this token is for another request than task {run.id}")
+    text, data = parts.text_of(answer), parts.input_of(answer)
+    change: extension.Json = {"number": turn.number + 1, "hop": caller.hop}
+    if data and question.for_input:
+        change["given"] = turn.given | data
+    elif data and not text:
+        only, *others = data.values()
+        text = only if isinstance(only, str) and not others else json.dumps(data)
+    change["steps"] = turn.steps | {question.key: {"text": text, "data": data}}
+    return turn.model_copy(update=change)
+
+
+def settle(records: Records[Run], turn: Turn, outcome: Outcome) -> None:
+    run = records.get(turn.task_id)
+    if not run.working or run.turn.number != turn.number:
+        return
+    for made in outcome.artifacts:
+        tasks.fold(run.task, tasks.artifact_event(run.task, parts.from_json(Artifact, made)))
+    if outcome.question:
+        asked = parts.agent_message(outcome.question.text, outcome.question.data)
+        tasks.set_status(run.task, tasks.status(tasks.INPUT_REQUIRED, asked))
+    elif outcome.error:
+        provenance = outcome.provenance and outcome.provenance.model_dump(mode="json")
+        error = from_kind(*outcome.error, provenance=provenance)
+        tasks.set_status(run.task, tasks.error_status(error))
+    elif outcome.handoff:
+        offer = parts.agent_message(
+            "", {extension.HANDOFF: outcome.handoff.model_dump(mode="json")}
+        )
+        tasks.set_status(run.task, tasks.status(tasks.COMPLETED, offer))
+    else:
+        tasks.set_status(run.task, tasks.status(tasks.COMPLETED))
+    run.question = outcome.question
+    spent: extension.Json = {"context": {}, "history": [], "grant": None} if run.ended else {}
+    run.turn = turn.model_copy(update={"steps": outcome.steps} | spent)
+    records.save(run)
