@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from trunkline_retail.verdicts import Change
 
+_LONGEST = 2000
 _NOT = r"(?:\bnot|n't|\bnever|\b(?:do|does|did|was|is|ca|wo)nt|\bcannot)\b"
 _APART = (
     r"\b(?:except|excluding|other than|apart from|aside from|besides|instead of|rather than"
@@ -36,6 +37,11 @@ class Sides(NamedTuple):
 
     affirmed: str
     denied: str
+
+
+def readable(text: str) -> str:
+    """Reading costs the square of the length. A cut could lose a "not", so it is all or nothing."""
+    return text if len(text) <= _LONGEST else ""
 
 
 def plain(text: str) -> str:

@@ -32,7 +32,7 @@ routing:
     # About no order in particular: "can I return an item?", "can I cancel after it ships?"
     - skill: policy.answer
       match: >-
-        (?isx) ^(?!.* \b(my|our|this|that|these)\b)
+        (?isx) ^(?!.* \b(my|our|this|these)\b)
         .* \b( (can|could|may) \s (i|we) | (possible|allowed) \s to ) \s (still \s)?
         (cancel|return|exchange|change|modify) ( \s (an?|any|orders|items|something|after)\b | \s*\? )
 
@@ -49,23 +49,33 @@ routing:
     - skill: orders.status
       match: (?i)\b(can (my|this|that|it)\b[^.?!]{0,40} be|(is|are) my [^.?!]{0,40}eligible)\b
 
-    # Nothing but an order's id.
+    # A bare id, or one question about it: "was W1000001 cancelled?"
     - skill: orders.status
-      match: (?i)^\W*(order\W+)?w\d{7}\W*$
+      match: (?i)^\W*((was|has|is|did) (my )?)?(order\W+)?#?w\d{7}\b(( \w+){1,2}\?|\W*)$
 
-    # The rest are commands that the classifier takes for a close neighbour. It sees no ids, so
-    # "update the address on W1000001" looks like a change to the account.
+    # The rest are single commands that the classifier takes for a close neighbour. It sees no
+    # ids, so "update the address on W1000001" looks like a change to the account.
     - skill: orders.change_address
       match: >-
         (?isx) ^(please \s)? (change|update|fix|correct) \s (the|my) \s (shipping \s|delivery \s)?
         address \s (on|of|for) \s (my \s)? (order\b|\#?w\d{7}\b) (?!.* \b(and|also)\b)
+    - skill: orders.change_address
+      match: (?is)^(please )?(send|ship|deliver) (my )?(order )?#?w\d{7} to\s+\d(?!.*\b(and|also)\b)
 
-    # "Change the mug in W1000001 to the blue one" looks like an exchange.
+    # Changing, exchanging and returning an item share every word but the verb.
     - skill: orders.change_items
       match: >-
-        (?isx) ^(?=.* \bw\d{7}\b) (?=.* \b(items?|ones?|size|colou?r)\b)
-        (please \s)? (change|modify) \b (?! [^,.]* \b(pay\w*|card)\b)
-        (?!.* \b(address|cancel|return|exchange)\b)
+        (?isx) ^(?=.* \bw\d{7}\b) (?=.* \b(items?|ones?|size|colou?r|in \s (order \s)? \S+ \s to)\b)
+        (please \s)? (change|modify) \b (?! [^,.]* \b(pay\w*|card|paypal|visa|mastercard)\b)
+        (?!.* \b(address|shipping|delivery|cancel|return|exchange)\b)
+    - skill: orders.exchange_items
+      match: >-
+        (?isx) ^(please \s|i \s want \s to \s|i'd \s like \s to \s)? exchange \s (the|my|both|items?)\b
+        (?!.* (\?|\b(cancel|return|change|address|also|tell|show)\b))
+    - skill: orders.return_items
+      match: >-
+        (?isx) ^(please \s|i \s want \s to \s|i'd \s like \s to \s)? return \s (the|my|both|items?)\b
+        (?!.* (\?|\b(cancel|exchange|change|address|also|tell|show|list|status)\b))
 
     # "Don't return the boots, just the mug" looks like no request at all.
     - skill: orders.return_items

@@ -1,7 +1,7 @@
 """The `orders` agent. Every change reads the order, asks `policy`, plans, and runs the saga."""
 
 from trunkline import Agent, Call
-from trunkline_retail.language import asks_permission, change_named
+from trunkline_retail.language import asks_permission, change_named, readable
 from trunkline_retail.orders import dialogue, examples, facts, plans
 from trunkline_retail.orders.inputs import (
     AddressChange,
@@ -24,7 +24,7 @@ async def status(call: Call, ref: OrderRef) -> OrderStatus:
     """Report where one order stands, and whether it can still be changed."""
     order = (await facts.snapshot(call, ref.order_id)).order
     action = None
-    if asks_permission(call.text):
+    if asks_permission(readable(call.text)):
         action = change_named(call.text, delivered=order.status == "delivered")
     if action == "change_default_address":  # "can I send it to my default address?"
         action = "change_address"

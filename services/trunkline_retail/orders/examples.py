@@ -145,7 +145,7 @@ RETURN_ITEMS = (
     "return the mouse and the keyboard, refund to PayPal",
     "give me a refund for the chair I got",
     "return the tablet from order W7735102 to the original payment method",
-    "I want to return the clock (color: black, type: analog); put the money on the card ending 1180",
+    "I want to return the clock (color: black, type: analog); refund the card ending 1180",
     "return item 4410023817 and item 9920134455 from #W3308416, refund my visa",
     "I'd like to send the sneakers back",
     "return only the hose, I'm keeping the grill",

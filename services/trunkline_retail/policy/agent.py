@@ -5,6 +5,7 @@ from typing import Any, get_args
 from pydantic import Field
 
 from trunkline import Agent, Call
+from trunkline_retail.language import readable
 from trunkline_retail.policy.judge import judge
 from trunkline_retail.policy.questions import (
     TOPICS,
@@ -32,10 +33,11 @@ async def _topic(call: Call, question: str) -> Change:
 async def _facts(call: Call, given: dict[str, Any]) -> dict[str, Any]:
     if "order" in given:
         return given
-    action = given.get("action") or action_named(call.text) or await _topic(call, "Which change?")
+    text = readable(call.text)
+    action = given.get("action") or action_named(text) or await _topic(call, "Which change?")
     if action == "change_default_address":
         return given | {"action": action}
-    status = status_named(call.text) or await call.ask("What is its status?", get_args(Status))
+    status = status_named(text) or await call.ask("What is its status?", get_args(Status))
     return given | {"action": action, "order": {"status": status}}
 
 
@@ -88,6 +90,6 @@ async def check(call: Call, facts: Check) -> Verdict:
 )
 async def answer(call: Call, asked: Question) -> Answer:
     """Answer a general question about the shop's rules and policies, citing the rule."""
-    return answer_to(asked.question) or about(
+    return answer_to(readable(asked.question)) or about(
         await _topic(call, "I know of no rule on that. Which of these is it about?")
     )

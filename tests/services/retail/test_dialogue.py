@@ -63,6 +63,10 @@ async def test_the_order_being_viewed_stands_for_it_unless_another_is_described(
     assert await alice("status", "where is my laptop?", context=viewing) == {"order_id": LARGE}
 
 
+async def test_a_text_too_long_to_read_is_not_read_in_part():
+    assert "Which order" in await question("return_items", "return the mug, " * 5000)
+
+
 async def test_of_two_orders_one_must_be_chosen():
     assert "one order at a time" in await question("cancel", "cancel W1000001 and W1000002")
 
@@ -128,6 +132,9 @@ async def test_a_reason_that_cannot_be_read_is_asked_for_until_it_can():
         ("return the boots (not the mugs)", [BOOTS]),
         ("I want to keep the boots and return a mug", [BLUE_MUG]),
         ("return one mug and keep the other mug", [BLUE_MUG]),
+        ("return everything except the boots and one mug", [BLUE_MUG]),
+        ("return a mug, the boots I'll keep", [BLUE_MUG]),
+        ("return a mug, the boots shouldn't be returned", [BLUE_MUG]),
         ("the boots are fine but the mugs leak", [BLUE_MUG, BLUE_MUG]),
         ("return a mug, it leaked on my boots", [BLUE_MUG]),
     ],
@@ -142,6 +149,8 @@ async def test_the_items_to_return_are_those_named_and_not_set_aside(text, item_
     [
         ("return W1000003", "Which items"),
         ("do not return the boots or the mugs from W1000003", "Which items"),
+        ("return the boots or the mug from W1000003", "Which items"),
+        ("return the boots, no wait, the mug from W1000003", "Which items"),
         ("return the boots and the laptop from W1000003", "has no laptop"),
         ("return the boots and the blender from W1000003", "has no blender"),
         ("return the red mug from W1000003", "Which Travel Mug"),
@@ -158,6 +167,30 @@ async def test_doubt_about_a_return_is_a_question(text, asked):
 async def test_several_items_are_chosen_in_one_answer(answer):
     fields = await alice("return_items", "return W1000003", "banana", "4", answer, "original")
     assert (fields["item_ids"], fields["payment_method_id"]) == ([BOOTS, BLUE_MUG], VISA)
+
+
+TWO_MUGS = SHOP.model_copy(deep=True)
+TWO_MUGS.orders[DELIVERED] = SHOP.orders[DELIVERED].model_copy(
+    update={"items": (SHOP.orders[SMALL].items[0], SHOP.orders[DELIVERED].items[1])}
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "answers", "item_ids"),
+    [
+        ("return the blue mug", [], [BLUE_MUG]),
+        ("return the blue mug and the red one", [], [BLUE_MUG, RED_MUG]),
+        ("return the mugs except the blue one", [], [RED_MUG]),
+        ("return the red mug, keep the blue one", [], [RED_MUG]),
+        ("return a mug, but not the red mug", [], [BLUE_MUG]),
+        ("return the mug", ["the 350ml one", "the blue one"], [BLUE_MUG]),
+        ("return the mug", ["both"], [RED_MUG, BLUE_MUG]),
+    ],
+)
+async def test_two_variants_of_one_product_are_told_apart(text, answers, item_ids):
+    text += " from W1000003, to my gift card"
+    fields = await understood(TWO_MUGS, "alice", "return_items", text, answers)
+    assert fields["item_ids"] == item_ids
 
 
 async def test_only_the_methods_that_the_rules_accept_are_offered():

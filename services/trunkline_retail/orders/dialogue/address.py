@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trunkline import Call, NotFound
+from trunkline_retail.language import readable
 from trunkline_retail.orders import facts
 from trunkline_retail.orders.dialogue.asking import ask, only
 from trunkline_retail.orders.reading import addresses
@@ -16,7 +17,8 @@ _HOW = "Type it in full, such as 12 Oak Street, Apt 4, Austin, TX 78701"
 
 async def new(call: Call, question: str, current: Address, order_id: str | None) -> Address:
     """What is to replace `current` on that order or, without one, on the profile."""
-    if typed := addresses.address_in(call.text):
+    text = readable(call.text)
+    if typed := addresses.address_in(text):
         return typed
     book = _Book(
         current=current,
@@ -25,8 +27,8 @@ async def new(call: Call, question: str, current: Address, order_id: str | None)
         catalogue=await facts.product_names(call),
         changing=order_id,
     )
-    source = split_address_source(call.text)[1] if order_id else call.text
-    if meant := book.meant(call.text, source):
+    source = split_address_source(text)[1] if order_id else text
+    if meant := book.meant(text, source):
         return meant
     known = {str(address): address for address in book.known}
     question = f"{question} {_HOW}{', or choose one:' if known else '.'}"
@@ -37,7 +39,7 @@ async def new(call: Call, question: str, current: Address, order_id: str | None)
         if typed := addresses.address_in(answer):
             return typed
         # What the request's address lacked, such as its ZIP code, may be all that is answered.
-        completed = addresses.address_in(f"{call.text.rstrip('. ')}, {answer}")
+        completed = addresses.address_in(f"{text.rstrip('. ')}, {answer}")
         return completed or book.meant(answer, answer)
 
     return await ask(call, question, {line: line for line in known}, read)

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from trunkline import Call
 from trunkline.choices import named
+from trunkline_retail.language import readable
 
 T = TypeVar("T")
 Fields = dict[str, Any]
@@ -22,7 +23,7 @@ async def ask(
 
     def reading(answer: str) -> T | None:
         agreed = len(choices) == 1 and answer.lower().strip(" .!") in _YES
-        return read(answer, next(iter(choices)) if agreed else named(answer, choices))
+        return read(readable(answer), next(iter(choices)) if agreed else named(answer, choices))
 
     return await call.ask(question, choices, read=reading)
 

@@ -44,7 +44,7 @@ class _Reader:
     async def units(self, heard: Wishes) -> list[tuple[int, Wish]]:
         """Each chosen place in the order, with the wish that chose it."""
         wishes = heard.wishes
-        if not (wishes or heard.absent or heard.spares) and len(self._items) == 1:
+        if not (wishes or heard.absent or heard.names_any) and len(self._items) == 1:
             wishes = [Wish((0,), 1, heard.wanted)]
         if heard.absent or not wishes:
             question = (
@@ -74,7 +74,7 @@ class _Reader:
             if numbers := [int(choice)] if choice else positions_in(answer, len(offered)):
                 return [Wish((among[number - 1],), 1) for number in numbers]
             heard = self.read(answer, offered)
-            if alike and not (heard.wishes or heard.absent or heard.spares):
+            if alike and not (heard.wishes or heard.names_any):
                 heard = self.read(f"{offered[0].name} ({answer})", offered)  # "the blue one"
                 heard.wishes = [replace(w, wanted="") for w in heard.wishes if w.told_apart]
             if heard.absent or not heard.wishes:

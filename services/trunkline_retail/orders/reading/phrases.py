@@ -21,7 +21,7 @@ _LEAD = re.compile(
     rf"(?:{_BREAK})(?= *(?:the|my) (?:(?!and\b|ones?\b|for\b|to\b)[\w.-]+,? )*$"
     rf"|(?:(?!{_BREAK}).)*$)"
 )
-_GLUE = re.compile(r"(?:[ ,]|\b(?:and|or|nor|the|my)\b)*")
+_GLUE = re.compile(r"(?:[ ,]|\b(?:and|or|nor|the|my|a|one|both|of)\b)*")
 _BECOMES = re.compile(
     r".*(?:\b(?:for|to|with|into)\b|>)(?:(?!\b(?:and|ones?)\b|, (?:the|my|item)\b|, $)[^;])*"
 )
@@ -29,9 +29,13 @@ _IN_PASSING = re.compile(
     r"(?<!along )\b(?:with|on|in|fits?|than|match(?:es)?|for) (?:my|our) $"
     r"|\b(?:because|since)\b(?:(?!\b(?:and|also)\b)[^,.;])*$"
 )
-_PRAISED_BEFORE = re.compile(r"(?<!not )(?<!n't )\b(?:love|happy with) (?:the|my) $")
-_PRAISED_AFTER = re.compile(
-    r" (?:(?:is|are|was|were|works?) (?:fine|ok|okay|good|great|perfect)|(?:can |will )?stays?)\b"
+_KEPT_BEFORE = re.compile(
+    r"(?<!not )(?<!n't )\b(?:love|happy with|without|but i need|still (?:need|want)) (?:the|my) $"
+)
+_KEPT_AFTER = re.compile(
+    r" (?:(?:is|are|was|were|works?) (?:fine|ok|okay|good|great|perfect)|(?:can |will )?stays?"
+    r"|i(?:'ll|'m| will| am| want to|'d like to)? keep(?:ing)?"
+    r"|(?:should|must|is|are)(?: not|n't) (?:to )?be(?:ing)?)\b"
 )
 _BEFORE_ONE = re.compile(r"(?:,? (?!(?:for|to|with|into|and|the)\b)[\w-]+){0,3} one\b")
 _ANOTHER = re.compile(
@@ -71,8 +75,8 @@ def phrases(
     for (start, end, names), (first, last) in zip(found, pairwise(cuts), strict=True):
         lead, tail = text[first:start], text[end:last]
         listed = bool(result and result[-1].spared and _GLUE.fullmatch(result[-1].tail + lead))
-        praised = bool(_PRAISED_BEFORE.search(lead) or _PRAISED_AFTER.match(tail))
-        spared = affirmed[start] == " " or listed or praised
+        kept = bool(_KEPT_BEFORE.search(lead) or _KEPT_AFTER.match(tail))
+        spared = affirmed[start] == " " or listed or kept
         result.append(Phrase(lead, text[start:end], tail, names, spared))
     return result
 
@@ -102,7 +106,7 @@ def _subjects(text: str, found: list[Mention]) -> list[Mention]:
     """Drops a mention that only goes on about the last: "the red mug for a blue mug"."""
     kept = found[:1]
     for previous, mention in pairwise(found):
-        gap = _without_brackets(text[previous.end : mention.start])
+        gap = without_brackets(text[previous.end : mention.start])
         is_id = [text[each.start].isdigit() for each in (previous, mention)]
         restated = is_id[0] != is_id[1] and re.fullmatch(r"[ (#:_]*(?:item|id|[ #:])*", gap)
         same = mention.names & kept[-1].names and (restated or _BECOMES.fullmatch(gap))
@@ -131,10 +135,10 @@ def _pronouns(text: str, found: list[Mention], items: Sequence[Item]) -> list[Me
 
 def _cut(text: str, start: int, end: int) -> int:
     """Where, between two mentions, the words stop being about the first."""
-    gap = _without_brackets(text[start:end])
+    gap = without_brackets(text[start:end])
     lead = _LEAD.search(gap)
     return start + (lead.start() if lead else len(gap) - len(gap.lstrip(" _")))
 
 
-def _without_brackets(text: str) -> str:
+def without_brackets(text: str) -> str:
     return re.sub(r"\([^()]*\)", lambda match: "_" * len(match[0]), text)
