@@ -46,12 +46,12 @@ class Shop(Record):
         for key, user in self.users.items():
             yield from _misfiled(f"users.{key}.payment_methods", user.payment_methods, "id")
         for key, order in self.orders.items():
-            if not (user := self.users.get(order.user_id)):
+            if not (owner := self.users.get(order.user_id)):
                 yield f"orders.{key}.user_id: there is no user {order.user_id}"
                 continue
             for id in (payment.payment_method_id for payment in order.payment_history):
-                if id not in user.payment_methods:  # billing could never refund it
-                    yield f"orders.{key}.payment_history: {user.user_id} has no method {id}"
+                if id not in owner.payment_methods:  # billing could never refund it
+                    yield f"orders.{key}.payment_history: {owner.user_id} has no method {id}"
             if net_paid(order.payment_history) < 0:
                 yield f"orders.{key}.payment_history: more was refunded than paid"
 
