@@ -37,7 +37,7 @@ from trunkline.routing.vectors import unit
 
 Sets = dict[str, tuple[list[Labelled], list[Labelled]]]
 
-IN_SCOPE = 7 / 8
+IN_SCOPE = 0.9
 """The share of requests that calibration expects some skill to fit."""
 
 # Runs in semantic-router's own environment, and is handed our encoder's vectors.

@@ -55,7 +55,7 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Fit the classifier and score it. Files are CSV with text,label; oos means no skill fits."""
-    from trunkline.routing import Classifier, overlaps
+    from trunkline.routing import Classifier, lookalikes, overlaps
     from trunkline.routing.labelled import OUT_OF_SCOPE, check_labels, read_labelled, to_targets
 
     if not (fleet or (examples and test)):
@@ -69,10 +69,11 @@ def evaluate(
         check_labels(known, inventory.skills)
     targets = to_targets(known, write or (), inventory.skills if inventory else ())
     check_labels(rows, targets)
-    model = _load(encoder or (inventory.encoder if inventory else "default"))
+    model = _load(encoder or (inventory.routing.encoder if inventory else "default"))
 
     started = time.perf_counter()
     out_of_scope = [row.text for row in known if row.label == OUT_OF_SCOPE]
+    out_of_scope += inventory.routing.out_of_scope if inventory else ()
     classifier = Classifier(targets, encoder=model, out_of_scope=out_of_scope)
     report: dict[str, Any] = {
         "method": classifier.method,
@@ -87,7 +88,7 @@ def evaluate(
         report["tool_overlaps"] = [
             {"agent": agent} | asdict(each)
             for agent, tools in inventory.tools.items()
-            for each in overlaps(tools, encoder=model)
+            for each in lookalikes(tools, encoder=model)
         ]
     if as_json:
         typer.echo(json.dumps(report))

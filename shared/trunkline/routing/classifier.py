@@ -94,12 +94,12 @@ class Classifier:
             return Ranking((), sure=False)
         confidences = self._confidences(request.text, among)
         ranked = sorted(confidences.items(), key=lambda each: -each[1])[:CANDIDATES]
-        best, confidence = ranked[0]
+        best = ranked[0][0]
         effect = self._effects[best]
         forbidden = effect == "write" and forbids(request, self._examples[best])
         return Ranking(
             tuple(Candidate(*each) for each in ranked),
-            sure=is_sure(confidence, effect) and not forbidden,
+            sure=is_sure(confidences, best, effect) and not forbidden,
         )
 
     def split(self, text: str, among: Collection[str] | None = None) -> tuple[Part, ...]:

@@ -15,12 +15,16 @@ from trunkline.routing.text import normalize, words
 
 _SENTENCE_END = re.compile(r"[.?!;](?=\s)|[\n。\uff01\uff1b\uff1f]")
 _JOINER = re.compile(
-    r"\b(?:and|also|then|plus)\b|&|并且|而且|然后|另外|还有|顺便|以及|同时", re.IGNORECASE
+    r"""
+      \b(?:and|then|plus)\b | (?<!\bi\ )(?<!\bwe\ )(?<!you\ )(?<!d\ )\balso\b | &
+    | 并且|而且|然后|另外|还有(?!多|没)|顺便|以及|同时
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 _BULLET = r"(?<=\n)\s*(?:[-*•]|\d[.)])\s"
 _BREAK = re.compile(
     rf"(?:(?:{_BULLET}|{_SENTENCE_END.pattern}|{_JOINER.pattern}|,(?!\d)|\uff0c)\s*)+",
-    re.IGNORECASE,
+    re.IGNORECASE | re.VERBOSE,
 )
 
 _FILLER = re.compile(r"^(?:(?:oh|ok|okay|so|but|just|now|please|pls|hi|hey|hello|finally) )+")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trunkline.fleet.file import load_fleet
-from trunkline.fleet.model import Entry, Overlay
+from trunkline.fleet.sections import Entry, Overlay, Routing
 from trunkline.kit.agent import Agent, load_agent
 from trunkline.routing.classifier import Target
 from trunkline_protocols.errors import Invalid
@@ -20,7 +20,7 @@ class Inventory:
     """By agent, since a model chooses only among one agent's tools."""
     elsewhere: list[str]
     """The agents with `url:`, whose code is not here to read."""
-    encoder: str
+    routing: Routing
 
 
 def read_inventory(path: Path) -> Inventory:
@@ -33,7 +33,7 @@ def read_inventory(path: Path) -> Inventory:
         [each for name in agents for each in _skills(name, agents[name], fleet.agents[name])],
         {name: _tools(agent) for name, agent in agents.items()},
         [name for name in fleet.agents if name not in agents],
-        fleet.routing.encoder,
+        fleet.routing,
     )
 
 

@@ -12,6 +12,7 @@ from trunkline.routing.scoring import Evidence, Examples, Features, weigh
 from trunkline.routing.spelling import Speller
 
 SHORTLIST = 6
+MIN_FAMILIARITY = 0.35
 ENCODED_AT_ONCE = 2000
 
 
@@ -32,14 +33,25 @@ class Index:
         }
         self._out_of_scope = [Examples(list(features))] if out_of_scope else []
         self._names = list(examples)
-        self._centres = np.array([skill.centre for skill in self._skills.values()])
+        self.centres = np.array([skill.centre for skill in self._skills.values()])
 
     def confidences(
         self, texts: Sequence[str], among: Collection[str] | None = None
     ) -> list[dict[str, float]]:
         """For each text, the confidence in each of the skills nearest to it."""
-        calibration = ENCODED if self._encoder else LEXICAL
-        return [calibration.confidences(*found) for found in self.search(texts, among)]
+        found = self.search(texts, among)
+        if self._encoder:
+            return [ENCODED.confidences(*each) for each in found]
+        return [
+            self._doubt_strange_words(text, LEXICAL.confidences(*each))
+            for text, each in zip(texts, found, strict=True)
+        ]
+
+    def _doubt_strange_words(self, text: str, confidences: dict[str, float]) -> dict[str, float]:
+        """By spelling alone, "where is the nearest hospital" is much like "where is my order"."""
+        if self._lexicon.familiarity(self._speller.mend(text)) >= MIN_FAMILIARITY:
+            return confidences
+        return {skill: confidence / 2 for skill, confidence in confidences.items()}
 
     def search(
         self, texts: Sequence[str], among: Collection[str] | None = None
@@ -51,7 +63,7 @@ class Index:
     def _search(
         self, features: Features, among: Collection[str] | None
     ) -> tuple[list[str], Evidence]:
-        by_distance = (self._names[i] for i in np.argsort(-(self._centres @ features.meaning)))
+        by_distance = (self._names[i] for i in np.argsort(-(self.centres @ features.meaning)))
         allowed = (skill for skill in by_distance if among is None or skill in among)
         shortlist = list(islice(allowed, SHORTLIST))
         rivals = [self._skills[skill] for skill in shortlist] + self._out_of_scope

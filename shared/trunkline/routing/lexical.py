@@ -50,6 +50,11 @@ class Lexicon:
         """A row for each word, as an encoder would give. Words spelled alike lie close."""
         return np.array([_spelling(word) * self._weight(word) for word in words(text) or [""]])
 
+    def familiarity(self, text: str) -> float:
+        """The share of a text's content words that some example has."""
+        content = content_words(text)
+        return sum(word in self._counts for word in content) / len(content) if content else 1
+
     def _weight(self, term: str) -> float:
         rarity = 1 + math.log((1 + self._texts) / (1 + self._counts[term]))
         return rarity * (FUNCTION_WEIGHT if FUNCTION_WORDS.issuperset(term.split()) else 1)
