@@ -2,6 +2,11 @@
 
 DATA is a folder with NAME-examples.csv and NAME-dev.csv for each set. Every command uses one
 thread, and every ratio compares the CPU time of two things in the same run.
+
+`compare` needs semantic-router, whose dependencies are best kept apart from ours:
+
+    python -m venv rival && rival/bin/pip install "semantic-router>=1.1,<2"
+    python tests/benchmarks/routing.py compare DATA --python rival/bin/python
 """
 
 import argparse
@@ -44,9 +49,8 @@ IN_SCOPE = 0.9
 SEMANTIC_ROUTER = """
 import json, sys
 from importlib.metadata import version
-from semantic_router import Route
+from semantic_router import IndexedRouter, Route
 from semantic_router.encoders import DenseEncoder
-from semantic_router.routers import SemanticRouter
 
 job = json.load(open(sys.argv[1]))
 
@@ -56,15 +60,14 @@ class Given(DenseEncoder):
 
 results = {}
 for aggregation in ("mean", "max", "sum"):
-    router = SemanticRouter(
-        encoder=Given(name="given", score_threshold=-1.0),
+    router = IndexedRouter(
+        encoder=Given(name="given"),
         routes=[Route(name=name, utterances=texts) for name, texts in job["routes"].items()],
         aggregation=aggregation,
-        auto_sync="local",
     )
     choices = [router(text) for text in job["texts"]]
     name = f"semantic-router {version('semantic-router')}, {aggregation}"
-    results[name] = [(choice.name, float(choice.similarity_score or 0)) for choice in choices]
+    results[name] = [(choice.name, float(choice.confidence or 0)) for choice in choices]
 json.dump(results, open(sys.argv[1], "w"))
 """
 
@@ -183,9 +186,7 @@ def _semantic_router(
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "job.json")
         file.write_text(json.dumps(job))
-        # Its litellm would otherwise download a price list as it loads.
-        environment = os.environ | {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}
-        subprocess.run([python, "-c", SEMANTIC_ROUTER, file], check=True, env=environment)
+        subprocess.run([python, "-c", SEMANTIC_ROUTER, file], check=True)
         results = json.loads(file.read_text())
     return {
         router: [

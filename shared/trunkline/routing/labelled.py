@@ -2,6 +2,7 @@
 
 import csv
 import io
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -76,8 +77,9 @@ def _row(cells: list[str], header: list[str], place: str) -> Labelled:
     for column in ("text", "label"):
         if not row.get(column):
             raise Invalid(f"{place} has no {column}; fill it in, or remove the row")
-    # Spreadsheets capitalize what is typed, and "Cancel" is no other skill than "cancel".
-    return Labelled(row["text"], row["label"].casefold(), place)
+    # Spreadsheets and keyboards alter what is typed, and "Cancel." is the same skill as "cancel".
+    label = unicodedata.normalize("NFKC", row["label"]).casefold().removesuffix(".")
+    return Labelled(row["text"], label, place)
 
 
 def to_targets(

@@ -13,7 +13,7 @@ PLAIN = 'text,label\n"where is it, please?",status\n取消订单,cancel\n'
         PLAIN.encode(),
         PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),
         "text\tlabel\nwhere is it, please?\tstatus\n取消订单\tcancel".encode("utf-16"),
-        "Label;Note;Text\nStatus;;where is it, please?\n;;\ncancel ;new;取消订单\n".encode(),
+        "Label;Note;Text\nStatus.;;where is it, please?\n;;\ncancel ;new;取消订单\n".encode(),
         f"Routing examples,\n\n{PLAIN},\n".encode(),
     ],
     ids=["plain", "windows", "unicode-text", "semicolons-and-more-columns", "title"],
