@@ -54,10 +54,11 @@ async def lab(tmp_path):
 
 
 @pytest.fixture
-def each_lab(lab, location):
+async def each_lab(lab, location):
     """The lab, once on each kind of database."""
     lab.database = location.url
-    return lab
+    yield lab
+    await lab.down()
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,7 @@ import uvicorn
 import yaml
 
 from tests.support.client import Client, http
+from tests.support.processes import command
 from tests.support.waiting import eventually
 from trunkline import Agent, Principal, Settings
 from trunkline.auth.tokens import Issuer
@@ -102,8 +103,7 @@ class Lab:
         await eventually(self._settled)
 
     async def down(self, *names):
-        for name in names or list(self.servers):
-            await self.servers[name].stop()
+        await asyncio.gather(*(self.servers[name].stop() for name in names or self.servers))
 
     async def restart(self):
         await self.down()
@@ -148,6 +148,27 @@ class Lab:
             issued = await connection.post("/oauth/token", auth=credential, data=form)
         headers = {"Trunkline-Parent": parent} if parent else None
         return Client(self.url, issued.raise_for_status().json()["access_token"], headers)
+
+    async def command(self, *arguments, **options):
+        """A `trunkline` command, pointed at this gateway."""
+        return await command(*arguments, "--gateway", self.url, "--data", self.folder, **options)
+
+    async def audit(self, **query):
+        auditor = self.client("audrey", "auditor")
+        return (await auditor.api("GET", "/api/audit", params=query)).raise_for_status().json()
+
+    async def set_policy(self, text, file=None):
+        """Returns once the gateway has it in force."""
+
+        async def reloads():
+            return sum(entry["action"] == "reload policy" for entry in await self.audit())
+
+        async def reloaded():
+            return await reloads() >= wanted
+
+        wanted = await reloads() + (1 if file else len(self.agents))
+        (file or self.policy).write_text(text)
+        await eventually(reloaded)
 
     def stored(self, *names):
         """Every byte in these services' folders."""

@@ -1,5 +1,6 @@
 """Real fleets, started with the real commands."""
 
+import asyncio
 import os
 import signal
 import socket
@@ -24,7 +25,8 @@ TRUNKLINE = [sys.executable, "-m", "trunkline"]
 def environment(extra=None):
     """Ours, less any settings of the developer's own, with the test agents importable."""
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("TRUNKLINE_", "RETAIL_"))}
-    return kept | {"PYTHONPATH": str(ROOT)} | {k: str(v) for k, v in (extra or {}).items()}
+    ours = {"PYTHONPATH": str(ROOT), "XDG_CONFIG_HOME": str(ROOT / "no-such-folder")}
+    return kept | ours | {k: str(v) for k, v in (extra or {}).items()}
 
 
 def free_port():
@@ -43,6 +45,11 @@ def trunkline(*arguments, env=None, input="", cwd=None):
         text=True,
         timeout=PATIENCE * 2,
     )
+
+
+async def command(*arguments, **options):
+    """The same, while this process goes on serving a lab."""
+    return await asyncio.to_thread(trunkline, *arguments, **options)
 
 
 def is_ready(url):

@@ -7,6 +7,7 @@ and polls nothing. The next turn is a new workflow that is handed the steps done
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 
 import sqlalchemy as sa
@@ -65,6 +66,8 @@ async def open_journal(location: Location, play: Play) -> AsyncIterator[Journal]
     finally:
         await stop(playing)  # before their clients close, which they would journal as failures
         DBOS.destroy(destroy_registry=True)
+        # DBOS made its own pool the loop's default, and has just shut it down.
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor())
         engine.dispose()
 
 

@@ -1,0 +1,33 @@
+// Usage: node provider.mjs PORT JWKS. Anyone can sign in, and "morgan" is in the group of leads.
+import Provider from "oidc-provider";
+
+const [port, jwks] = process.argv.slice(2);
+const groups = (name) => (name === "morgan" ? ["team-leads", "operator"] : []);
+
+new Provider(`http://127.0.0.1:${port}`, {
+  jwks: JSON.parse(jwks),
+  cookies: { keys: ["for tests"] },
+  clients: [
+    {
+      client_id: "cli",
+      application_type: "native",
+      token_endpoint_auth_method: "none",
+      grant_types: ["authorization_code", "refresh_token"],
+      redirect_uris: ["http://127.0.0.1/callback"],
+    },
+  ],
+  issueRefreshToken: () => true,
+  extraTokenClaims: (_, token) => ({ realm: { groups: groups(token.accountId) } }),
+  features: {
+    resourceIndicators: {
+      defaultResource: () => "urn:trunkline",
+      useGrantedResource: () => true,
+      getResourceServerInfo: () => ({
+        scope: "fleet",
+        audience: "trunkline",
+        accessTokenFormat: "jwt",
+        accessTokenTTL: 25,
+      }),
+    },
+  },
+}).listen(Number(port), "127.0.0.1", () => console.log("listening"));
