@@ -35,6 +35,8 @@ services:
       TRUNKLINE_POLICY_SECRET: ${POLICY_SECRET:-}
       TRUNKLINE_BILLING_URL: http://billing:8000
       TRUNKLINE_BILLING_SECRET: ${BILLING_SECRET:-}
+      TRUNKLINE_SUPERVISOR_URL: http://supervisor:8000
+      TRUNKLINE_SUPERVISOR_SECRET: ${SUPERVISOR_SECRET:-}
     volumes: ["gateway:/data"]
 
   orders:
@@ -67,8 +69,19 @@ services:
       TRUNKLINE_DATA: /data
     volumes: ["billing:/data"]
 
+  supervisor:
+    <<: *agent
+    command: serve trunkline_retail.supervisor.agent:agent --host 0.0.0.0 --port 8000
+    environment:
+      TRUNKLINE_GATEWAY: http://gateway:8000
+      TRUNKLINE_NAME: supervisor
+      TRUNKLINE_SECRET: ${SUPERVISOR_SECRET:-}
+      TRUNKLINE_DATA: /data
+    volumes: ["supervisor:/data"]
+
 volumes:
   gateway:
   orders:
   policy:
   billing:
+  supervisor:

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from tests.support.lab import Lab
 from tests.support.processes import Up
+from trunkline.serving import set_log_level
 from trunkline.storage import Location
 
 
@@ -26,8 +27,7 @@ def anyio_backend():
     return "asyncio"
 
 
-@pytest.fixture
-def postgres():
+def new_postgres():
     """The URL of a new, empty PostgreSQL database."""
     server = os.environ.get("TRUNKLINE_TEST_POSTGRES")
     if not server:
@@ -39,11 +39,23 @@ def postgres():
         admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
+postgres = pytest.fixture(new_postgres, name="postgres")
+module_postgres = pytest.fixture(new_postgres, name="module_postgres", scope="module")
+
+
 @pytest.fixture(params=["sqlite", "postgres"])
 def location(request, tmp_path):
     """Somewhere for a service's databases, once on each kind."""
     url = request.getfixturevalue("postgres") if request.param == "postgres" else ""
     return Location("service", tmp_path, url)
+
+
+@pytest.fixture
+def debug_log(caplog):
+    """All that TRUNKLINE_LOG=debug would show."""
+    set_log_level("DEBUG")
+    yield caplog
+    set_log_level("WARNING")
 
 
 @pytest.fixture

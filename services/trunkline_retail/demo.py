@@ -19,6 +19,12 @@ SCENES = [
         to="billing.refund",
         ends="REJECTED",
     ),
+    Scene(
+        "A supervisor delegates twice, and then hands the conversation to billing",
+        "alice",
+        "Where is #W1000004, which payment methods do I have, and why was I charged twice for it?",
+    ),
+    Scene("Billing now owns that conversation", "alice", "thanks, that's all", goes_on=True),
     Scene("A cancellation", "alice", "cancel #W1000001, I ordered it by mistake", ("yes",)),
     Scene(
         "A large refund also needs a manager",

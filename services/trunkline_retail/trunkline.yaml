@@ -12,8 +12,24 @@ agents:
     run: trunkline_retail.billing.agent:agent
     team: billing
     policies: [billing/policy.cedar]
+    handoffs:
+      - {to: "queue:disputes", when: asks-for-a-person}
+  supervisor:
+    run: trunkline_retail.supervisor.agent:agent
+    team: service
+    policies: [supervisor/policy.cedar]
+    handoffs:
+      - {to: billing.dispute, when: billing-dispute}
+
+queues:
+  disputes: {role: manager}
+
+memory:
+  disputes: {owner: billing, expire_seconds: 86400}
 
 routing:
+  several: supervisor.assist
+
   # "Can I cancel it?" reads much like "cancel it", and must never start a change. So questions
   # of permission are routed by rule. The first rule that matches decides.
   rules:

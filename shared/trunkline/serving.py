@@ -20,6 +20,7 @@ from trunkline_protocols.errors import Invalid
 
 LIFELINE = "TRUNKLINE_LIFELINE"
 """Set by `up`, which holds the other end of standard input for as long as it lives."""
+_LIBRARIES = "a2a aiohttp dbos httpcore httpcore2 mcp openai python_multipart sse_starlette".split()
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -55,10 +56,18 @@ def start_logging(name: str) -> None:
     level = os.environ.get("TRUNKLINE_LOG", "warning").upper()
     if level not in logging.getLevelNamesMapping():
         raise Invalid("TRUNKLINE_LOG must be debug, info, warning or error")
-    logging.basicConfig(level=level, format=f"%(asctime)s {name} %(levelname)s %(message)s")
+    logging.basicConfig(format=f"%(asctime)s {name} %(levelname)s %(message)s")
+    set_log_level(level)
     # These log a caller's mistake, or a stream that shutdown cut, with a whole traceback.
     logging.getLogger("a2a.server.routes.jsonrpc_dispatcher").disabled = True
     logging.getLogger("uvicorn.error").addFilter(_not_a_cancellation)
+
+
+def set_log_level(level: str) -> None:
+    """The SDKs log whole requests at DEBUG, with their tokens, so they never go below INFO."""
+    for name in _LIBRARIES:
+        logging.getLogger(name).setLevel(max(logging.getLevelNamesMapping()[level], logging.INFO))
+    logging.root.setLevel(level)
 
 
 def _not_a_cancellation(record: logging.LogRecord) -> bool:

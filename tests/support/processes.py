@@ -142,10 +142,10 @@ class Up(_Fleet):
 class Apart(_Fleet):
     """A fleet whose gateway and services are each started alone, so a test can stop any one."""
 
-    def __init__(self, folder, fleet, agents, env=None):
+    def __init__(self, folder, fleet, agents, env=None, only=None):
         """`agents` is the MODULE:AGENT of each name that has `run:` in the fleet."""
         super().__init__(folder, fleet, env)
-        self.agents = agents
+        self.agents, self.only = agents, only
         self.urls = {name: f"http://127.0.0.1:{free_port()}" for name in ["gateway", *agents]}
         self.url = self.urls["gateway"]
         self.dialled = {}
@@ -157,7 +157,7 @@ class Apart(_Fleet):
         return f"secret-of-{name}"
 
     def start(self, *names, env=None, wait=True):
-        names = names or list(self.urls)
+        names = names or self.only or list(self.urls)
         for name in names:
             settings = {"TRUNKLINE_DATA": self.data / name} | (env or {})
             if name == "gateway":
@@ -175,6 +175,18 @@ class Apart(_Fleet):
         if wait:
             until(lambda: all(self._is_up(name) for name in names))
             until(self._routable)
+
+    def start_tools(self, name):
+        """The service's tool server as a process of its own, on the same data."""
+        port, own = (
+            free_port(),
+            {"TRUNKLINE_DATA": self.data / name, "TRUNKLINE_SECRET": self.secret(name)},
+        )
+        self.processes[f"{name} tools"] = self._spawn(
+            ["tools", self.agents[name], "--port", port], own
+        )
+        until(lambda: is_ready(f"http://127.0.0.1:{port}"))
+        return f"http://127.0.0.1:{port}"
 
     def _is_up(self, name):
         assert self.processes[name].poll() is None, self.log.read_text()

@@ -1,6 +1,7 @@
 """The `billing` agent."""
 
 from trunkline import Agent, Call
+from trunkline_retail.billing import disputes
 from trunkline_retail.billing.ledger import Authority, Entry, Kind, Transfer
 from trunkline_retail.billing.tools import tools
 from trunkline_retail.shop import Method, Record
@@ -40,6 +41,16 @@ class Methods(Record):
 async def methods(call: Call) -> Methods:
     """List the customer's saved payment methods, with the balance of each gift card."""
     return Methods(methods=await call.tool("list_methods"))
+
+
+class Disputed(Record):
+    order_id: str | None = None
+
+
+@agent.skill(effect="read", examples=disputes.EXAMPLES)
+async def dispute(call: Call, disputed: Disputed) -> disputes.Finding:
+    """Look into a charge that the customer disputes. It moves no money."""
+    return await disputes.look_into(call, disputed.order_id)
 
 
 @agent.skill(effect="write", needs_grant=True)

@@ -32,6 +32,8 @@ class Scene:
     manager: str | None = None
     """Who approves, if it comes to that."""
     ends: str = "COMPLETED"
+    goes_on: bool = False
+    """It is the next turn of the last scene's conversation."""
 
 
 def demo() -> None:
@@ -43,9 +45,10 @@ def demo() -> None:
         say("Starting the retail fleet: a gateway, and a process for each service…")
         with tempfile.TemporaryDirectory(prefix="trunkline-demo-") as folder:
             async with running_fleet("retail", Path(folder), "127.0.0.1", 0):
+                conversation = ""
                 for number, scene in enumerate(scenes, start=1):
                     say(f"\n{number}. {scene.title}", bold=True)
-                    await _play(scene, Path(folder))
+                    conversation = await _play(scene, Path(folder), conversation)
         say("\nNow try your own: `trunkline up`, then `trunkline ask --as alice 'my orders'`.")
 
     # The scenes are about the sample shop, and must never touch anyone's real data.
@@ -60,7 +63,7 @@ def demo() -> None:
     until_signalled(run())
 
 
-async def _play(scene: Scene, data: Path) -> None:
+async def _play(scene: Scene, data: Path, last_conversation: str) -> str:
     from trunkline.cli.connection import connect
     from trunkline.cli.conversation import Conversation, approval_of
     from trunkline_protocols.a2a.parts import user_message
@@ -79,7 +82,9 @@ async def _play(scene: Scene, data: Path) -> None:
     async with connect(Who(data, user=scene.user, roles=["customer"])) as customer:
         talk = Conversation(customer, answer, show_hops=True, margin=_MARGIN)
         metadata = {SKILL_ID: scene.to} if scene.to else None
-        task = await talk.begin(user_message(scene.says, None, metadata))
+        message = user_message(scene.says, None, metadata)
+        message.context_id = last_conversation if scene.goes_on else ""
+        task = await talk.begin(message)
         if scene.manager and (approval := approval_of(task)):
 
             async def approve() -> None:
@@ -92,3 +97,4 @@ async def _play(scene: Scene, data: Path) -> None:
             talk.show_outcome(task)
     if (state := state_name(task.status.state)) != scene.ends:
         raise Failed(f"the demo expected this request to end {scene.ends}, and it is {state}")
+    return task.context_id

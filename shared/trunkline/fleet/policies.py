@@ -83,10 +83,8 @@ class Shelf:
         last: dict[Path, bytes | None] = {}
         while True:
             now = await asyncio.to_thread(lambda: {path: _bytes(path) for path in self._listed_for})
-            moving = {path for path in now if last.get(path, b"") != now[path]}
-            changed = {path for path in now if reported.get(path, b"") != now[path]}
-            if changed and not moving:
-                reported = now
+            if now == last and now != reported:
+                changed, reported = [path for path, _ in now.items() - reported.items()], now
                 yield sorted({agent for path in changed for agent in self._listed_for[path]})
             last = now
             await asyncio.sleep(_LOOK_SECONDS)

@@ -1,7 +1,6 @@
 """Rotating keys, revoking credentials, and keeping secrets secret."""
 
 import asyncio
-import logging
 import stat
 
 import pytest
@@ -136,14 +135,15 @@ async def test_only_an_agent_gets_a_policy(lab):
     assert (await lab.client("a").api("GET", "/api/policy")).status_code == 403
 
 
-async def test_no_secret_reaches_a_log_a_store_or_another_agent_and_files_are_private(lab, caplog):
-    caplog.set_level(logging.DEBUG)
+async def test_no_secret_reaches_a_log_a_store_or_another_agent_and_files_are_private(
+    lab, debug_log
+):
     reads = {"b": {"skills": {"run": {"effect": "read"}}}}
     await lab.start(relay("a", "b.run"), b := Bare("b"), agents=reads)
     alice = lab.client()
     task = await alice.send(skill="a.run")
     trace = await alice.api("GET", f"/api/tasks/{task.id}/trace")
-    told = caplog.text.encode() + trace.content + str([task.json, await lab.audit()]).encode()
+    told = debug_log.text.encode() + trace.content + str([task.json, await lab.audit()]).encode()
     for secret in "secret-of-a", "secret-of-b", alice.token:
         assert secret.encode() not in told + b.received + lab.stored()
     assert b.turns[0].parent.encode() not in told

@@ -2,6 +2,7 @@
 
 import pytest
 from a2a import types
+from a2a.utils.errors import A2AError
 from pydantic import BaseModel
 
 from tests.support.bare import Bare
@@ -133,7 +134,7 @@ async def test_policy_is_asked_again_when_a_task_resumes(lab):
     await lab.start(a := Bare("a", asks))
     task = await lab.client().send(skill="a.run")
     await lab.set_policy("")
-    with pytest.raises(Exception, match="no rule permits it"):
+    with pytest.raises(A2AError, match="no rule permits it"):
         await lab.client().send("that one", task=task)
     assert len(a.turns) == 1
 

@@ -1,7 +1,5 @@
 """Each agent gets only the context, headers and history that it declares."""
 
-import logging
-
 import pytest
 
 from tests.support.bare import Bare
@@ -56,9 +54,7 @@ async def test_a_caller_can_narrow_a_delegations_context_and_never_widen_it(lab,
     assert orders.turns[0].metadata.get("context") == given
 
 
-async def test_a_withheld_value_is_in_no_delivery_log_trace_task_or_memory(lab, caplog):
-    caplog.set_level(logging.INFO)
-    caplog.set_level(logging.DEBUG, "trunkline")
+async def test_a_withheld_value_is_in_no_delivery_log_trace_task_or_memory(lab, debug_log):
     top = Agent("top", "Delegates and remembers")
 
     @top.skill(effect="write", examples=["do the thing"])
@@ -84,7 +80,7 @@ async def test_a_withheld_value_is_in_no_delivery_log_trace_task_or_memory(lab, 
     memory = await alice.api("GET", "/api/memory")
     assert memory.json()[0]["value"] == {"order_id": "#1"}
     assert b"do the thing" in lab.stored()
-    seen = [orders.received, lab.stored(), trace.content, memory.content, caplog.text.encode()]
+    seen = [orders.received, lab.stored(), trace.content, memory.content, debug_log.text.encode()]
     assert not any(SECRET.encode() in each for each in [*seen, str(task.json).encode()])
 
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from trunkline import Call, NotFound
 from trunkline_retail.language import readable
+from trunkline_retail.order_ids import order_ids
 from trunkline_retail.orders import facts
 from trunkline_retail.orders.dialogue.asking import ask, only
 from trunkline_retail.orders.reading import addresses
-from trunkline_retail.orders.reading.orders import order_ids, orders_described, split_address_source
+from trunkline_retail.orders.reading.orders import orders_described, split_address_source
 from trunkline_retail.orders.records import KeptOrder
 from trunkline_retail.shop import Address
 

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from trunkline import Call, NotFound, Refused
+from trunkline_retail.order_ids import order_ids
 from trunkline_retail.orders import facts
 from trunkline_retail.orders.dialogue.asking import Fields, ask, only
 from trunkline_retail.orders.inputs import normal_order_id
-from trunkline_retail.orders.reading.orders import order_ids, orders_described
+from trunkline_retail.orders.reading.orders import orders_described
 from trunkline_retail.orders.reading.positions import positions_in
 from trunkline_retail.orders.records import KeptOrder, headline
 from trunkline_retail.verdicts import Change, OrderFacts

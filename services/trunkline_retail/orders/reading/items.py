@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from trunkline_retail.language import SPARED, plain, sides
+from trunkline_retail.order_ids import ORDER_ID
 from trunkline_retail.orders.reading import units
 from trunkline_retail.orders.reading.methods import MENTION
 from trunkline_retail.orders.reading.names import mentions
 from trunkline_retail.orders.reading.options import described
-from trunkline_retail.orders.reading.orders import ORDER_ID
 from trunkline_retail.orders.reading.phrases import PIVOT, Phrase, phrases, without_brackets
 from trunkline_retail.orders.reading.variants import ITEM_ID
 from trunkline_retail.shop import Item, Product

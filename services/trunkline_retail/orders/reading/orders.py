@@ -1,4 +1,4 @@
-"""Which order is meant: by its id, or by what is in it."""
+"""Which order is meant: by what is in it."""
 
 import re
 from collections.abc import Sequence
@@ -11,9 +11,6 @@ from trunkline_retail.shop import Order
 
 AnOrder = TypeVar("AnOrder", bound=Order)
 
-ORDER_ID = re.compile(
-    r"(?<![\w#])(?:#? ?w(\d{3,20})|(?:#? ?w[ -]|# ?)?(\d{7})|(?<=order )#?(\d{4,9}))\b", re.I
-)
 _ADDRESS_SOURCE = re.compile(
     r"""\b(?: same\ (?:\w+\ ){0,2}as | as(?=\ (?:(?:in|on|for)\ )?(?:order\ )?\#?w?\d{7})
             | match(?:es)? | copy | where(?=\ (?:order|my|the)\b|\ \#?w\d)
@@ -23,18 +20,7 @@ _ADDRESS_SOURCE = re.compile(
         (?:\ (?:for|on|in)\b)?\ (?:(?!\b(?:for|to|and)\b|on\ (?:order|\#?w\d))[^,.;])+""",
     re.VERBOSE,
 )
-_SET_ASIDE = re.compile(
-    r"(?:\bnot|(?:\bnot|\bdon'?t) (?:cancel|change|touch|return)|\bexcept|\binstead of"
-    r"|\brather than|\bkeep|\bleave)(?: (?:from|in|my|order))* ?$"
-)
 _STATUS = re.compile(r"\b(?:my|the) (pending|processed|delivered|cancell?ed)\b")
-
-
-def order_ids(text: str) -> list[str]:
-    """Each id that is typed and not set aside, in the shop's own spelling."""
-    text = plain(text)
-    typed = (m for m in ORDER_ID.finditer(text) if not _SET_ASIDE.search(text[: m.start()]))
-    return list(dict.fromkeys(f"#W{match[match.lastindex or 0]}" for match in typed))
 
 
 def split_address_source(text: str) -> tuple[str, str]:

@@ -1,0 +1,3 @@
+@id("customers-use-the-supervisor")
+permit (principal in Role::"customer", action, resource)
+when { context.via == "" };
