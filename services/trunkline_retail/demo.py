@@ -22,7 +22,7 @@ SCENES = [
     Scene(
         "A supervisor delegates twice, and then hands the conversation to billing",
         "alice",
-        "Where is #W1000004, which payment methods do I have, and why was I charged twice for it?",
+        "Where is #W1000004? Which payment methods do I have? Also, I was charged twice for it.",
     ),
     Scene("Billing now owns that conversation", "alice", "thanks, that's all", goes_on=True),
     Scene("A cancellation", "alice", "cancel #W1000001, I ordered it by mistake", ("yes",)),

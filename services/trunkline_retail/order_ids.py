@@ -5,7 +5,8 @@ import re
 from trunkline_retail.language import plain
 
 ORDER_ID = re.compile(
-    r"(?<![\w#])(?:#? ?w(\d{3,20})|(?:#? ?w[ -]|# ?)?(\d{7})|(?<=order )#?(\d{4,9}))\b", re.I
+    r"(?<![\w#])(?:#? ?w(\d{3,20})|(?:#? ?w[ -]|# ?)?(\d{7})|(?<=order )#?(\d{4,9}))\b",
+    re.I | re.ASCII,
 )
 _SET_ASIDE = re.compile(
     r"(?:\bnot|(?:\bnot|\bdon'?t) (?:cancel|change|touch|return)|\bexcept|\binstead of"

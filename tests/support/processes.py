@@ -52,9 +52,9 @@ async def command(*arguments, **options):
     return await asyncio.to_thread(trunkline, *arguments, **options)
 
 
-def is_ready(url):
+def is_ready(url, route="readyz"):
     with suppress(httpx.HTTPError):
-        return httpx.get(f"{url}/readyz", verify=False, trust_env=False).is_success
+        return httpx.get(f"{url}/{route}", verify=False, trust_env=False).is_success
     return False
 
 

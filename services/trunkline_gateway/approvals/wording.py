@@ -8,14 +8,17 @@ from trunkline_protocols.a2a import Message
 from trunkline_protocols.a2a.parts import agent_message, data_of, text_of
 from trunkline_protocols.extension import OWNER, Effect
 
-_YES = "y|yes|yep|yeah|ok|okay|sure|(i )?confirm(ed)?|(i )?approved?|go ahead|(please )?do it"
-_NO = "n|no|nope|deny|stop|never ?mind|forget it|do not|don['\u2019]?t( do it)?"
+_YES = (
+    "y|yes|yep|yeah|ok|okay|sure|(i )?confirm(ed)?|(i )?approved?|go ahead|(please )?do it"
+    "|是的?|好的|确认"
+)
+_NO = "n|no|nope|deny|stop|never ?mind|forget it|do not|don['\u2019]?t( do it)?|不要?|否"
 _COURTESY = "please|thanks|thank you"
 
 
 def verdict(answer: Message) -> bool | None:
     """True only for a yes and nothing else. "Yes, but…" and "yes?" are unclear, which is None."""
-    text = " ".join(re.sub(r"[.,!]", " ", text_of(answer)).casefold().split())
+    text = " ".join(re.sub(r"[.,!。]", " ", text_of(answer)).casefold().split())
     if (data := data_of(answer)) is not None:
         said = {"approve": True, "deny": False}
         only = isinstance(data, dict) and data.keys() == {"decision"} and not text

@@ -36,6 +36,8 @@ class Methods(Record):
         "which credit card is on my account?",
         "what are the last four digits of my visa?",
         "is there money in my wallet?",
+        "我有哪些付款方式",
+        "礼品卡还有多少余额",
     ],
 )
 async def methods(call: Call) -> Methods:

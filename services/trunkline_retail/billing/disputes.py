@@ -23,6 +23,8 @@ EXAMPLES = [
     "why was I double billed for it?",
     "the amount on my bank statement is higher than my receipt",
     "I never authorized this charge",
+    "我被重复扣款了",
+    "这笔扣款不对",
 ]
 
 _NOTES, _LATEST = "disputes", "latest-order"

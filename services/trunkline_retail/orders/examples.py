@@ -26,6 +26,10 @@ STATUS = (
     "what is going on with my order?",
     "where are my things?",
     "details of #W3308416",
+    "我的订单到哪里了",
+    "订单发货了吗",
+    "查一下这个订单的状态",
+    "这个订单还可以取消吗",
 )
 LIST = (
     "show my orders",
@@ -40,6 +44,9 @@ LIST = (
     "which orders are on my account?",
     "see everything I've purchased",
     "what are my recent orders?",
+    "列出我所有的订单",
+    "我买过哪些东西",
+    "查看我的购买记录",
 )
 PROFILE = (
     "what is my default address?",
@@ -52,6 +59,8 @@ PROFILE = (
     "check my account information",
     "what address is on my profile?",
     "display my personal details",
+    "我的默认地址是什么",
+    "查看我的账户资料",
 )
 CANCEL = (
     "cancel my order",
@@ -70,6 +79,9 @@ CANCEL = (
     "cancel order #W5520913 because it is no longer needed",
     "order W7130228 was ordered by mistake, I'd like it cancelled",
     "cancel it and put the money back on my card",
+    "取消我的订单",
+    "请帮我取消这个订单",
+    "我下错单了请取消",
 )
 CHANGE_ADDRESS = (
     "change the shipping address of my order",
@@ -93,6 +105,8 @@ CHANGE_ADDRESS = (
     "the address on my order is wrong",
     "deliver my headphones to my default address",
     "use my default address for this order",
+    "修改这个订单的收货地址",
+    "把订单寄到另一个地址",
 )
 CHANGE_PAYMENT = (
     "change the payment method of my order",
@@ -109,6 +123,8 @@ CHANGE_PAYMENT = (
     "use my gift card for order W7735102",
     "use credit_card_4410023 for #W3308416",
     "put W5520913 on PayPal",
+    "更改订单的付款方式",
+    "改用另一张卡支付这个订单",
 )
 CHANGE_ITEMS = (
     "change an item in my pending order",
@@ -130,6 +146,8 @@ CHANGE_ITEMS = (
     "change the speaker to one with color: red, battery life: 20 hours, and pay with my visa",
     "change the size of the shirt I ordered",
     "modify my pending order to the 128GB tablet and refund the difference to my mastercard",
+    "发货前把商品改成别的颜色",
+    "修改订单里商品的尺码",
 )
 RETURN_ITEMS = (
     "I want to return an item",
@@ -151,6 +169,9 @@ RETURN_ITEMS = (
     "return only the hose, I'm keeping the grill",
     "don't return the watch, just the charger",
     "return the backpack, the mat and the puzzle to my gift card",
+    "我要退货",
+    "我想退掉收到的商品",
+    "申请退货退款",
 )
 EXCHANGE_ITEMS = (
     "I want to exchange an item",
@@ -171,6 +192,8 @@ EXCHANGE_ITEMS = (
     "swap the speaker for one with color: red, battery life: 20 hours, and pay with my visa",
     "exchange the hose for the 50ft one and the mat for a pink one, paying with my mastercard",
     "swap my watch for the silver one and pay with my gift card",
+    "我要换货",
+    "收到的商品想换一个尺码",
 )
 CHANGE_DEFAULT_ADDRESS = (
     "change my default address",
@@ -186,4 +209,6 @@ CHANGE_DEFAULT_ADDRESS = (
     "make this my primary address",
     "I have moved, my new address is 7 Mill Lane, Dayton, OH 45402",
     "change my default address to 41 Birch Road, Suite 300, Tampa, FL 33602",
+    "更改我的默认地址",
+    "我搬家了请更新账户地址",
 )

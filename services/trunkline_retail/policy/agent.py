@@ -86,6 +86,8 @@ async def check(call: Call, facts: Check) -> Verdict:
         "is exchanging for a different product permitted?",
         "explain the terms for changing a payment method",
         "tell me about your refund policy",
+        "你们的退货政策是什么",
+        "取消订单有什么规定",
     ],
 )
 async def answer(call: Call, asked: Question) -> Answer:

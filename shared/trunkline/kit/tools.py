@@ -59,6 +59,10 @@ class Tools:
 
         return register
 
+    @property
+    def descriptions(self) -> dict[str, str]:
+        return {name: inspect.getdoc(tool.function) or "" for name, tool in self._tools.items()}
+
     @asynccontextmanager
     async def _server(self, settings: Settings) -> AsyncIterator[MCPServer]:
         async with self._resource(settings) as resource:

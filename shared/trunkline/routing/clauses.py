@@ -41,6 +41,11 @@ _NO_REQUEST = frozenset(
         "in on at to for from of with without by about thanks thank sorry 2"
     )
 )
+# A statement counts where it is marked as one more thing: "also, I was charged twice".
+_ADDED = re.compile(
+    r"(?:\W*\b(?:also|plus|and)\b)+\W*(?:i|you|my \w+) (?:was|were|have|has|got|\w+ed)\b",
+    re.IGNORECASE,
+)
 _WHEN_QUESTION = re.compile(r"when(?:'s| (?:is|are|was|were|will|would|do|does|did|can|should))\b")
 _CHINESE_STATEMENT = re.compile(r"^(?:因为|如果|谢谢|你好)|^[^请帮把想要]*了$")
 
@@ -55,7 +60,12 @@ def possible_requests(text: str) -> list[Span]:
     breaks = list(_BREAK.finditer(text))
     if not breaks:
         return [Span(0, len(text))]
-    asking = [index for index, clause in enumerate(_BREAK.split(text)) if _asks(clause)]
+    leads = ["", *(found[0] for found in breaks)]
+    asking = [
+        index
+        for index, clause in enumerate(_BREAK.split(text))
+        if _asks(clause) or _ADDED.match(f"{leads[index]}{clause}")
+    ]
     spans, start = [], 0
     for first, second in pairwise(asking):
         cut = max(breaks[first:second], key=_strength)

@@ -1,6 +1,5 @@
 """The skills and tools of a fleet's own agents, read from their code with nothing started."""
 
-import inspect
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -29,8 +28,9 @@ def read_inventory(path: Path) -> Inventory:
     agents = {name: load_agent(entry.run) for name, entry in fleet.agents.items() if entry.run}
     if not agents:
         raise Invalid(f"{path} has no agent with `run:`, so there is no code to read skills from")
+    skills = [each for name in agents for each in _skills(name, agents[name], fleet.agents[name])]
     return Inventory(
-        [each for name in agents for each in _skills(name, agents[name], fleet.agents[name])],
+        [skill for skill in skills if skill.skill != fleet.routing.several],
         {name: _tools(agent) for name, agent in agents.items()},
         [name for name in fleet.agents if name not in agents],
         fleet.routing,
@@ -50,5 +50,4 @@ def _skills(name: str, agent: Agent, entry: Entry) -> Iterator[Target]:
 
 
 def _tools(agent: Agent) -> list[Target]:
-    tools = agent.tools._tools.items()
-    return [Target(name, inspect.getdoc(tool.function) or "") for name, tool in tools]
+    return [Target(name, about) for name, about in agent.tools.descriptions.items()]

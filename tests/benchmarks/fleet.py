@@ -1,0 +1,68 @@
+"""How soon a fleet is ready, and what parallel branches cost. Run it on an idle machine:
+
+python -m tests.benchmarks.fleet
+"""
+
+import asyncio
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from tests.support.lab import Lab
+from tests.support.processes import Up
+from trunkline import Agent, Branch, Call
+
+RUNS = 5
+
+
+def starts(folder):
+    """The first start seeds the databases, so the rest are warm."""
+    fleet, seconds, left = Up(folder), [], 0
+    try:
+        for _ in range(1 + RUNS):
+            began = time.perf_counter()
+            fleet.start()
+            seconds.append(time.perf_counter() - began)
+            children = fleet.children()
+            fleet.stop()
+            left += sum(child.is_running() for child in children)
+    finally:
+        fleet.kill()
+    first, *warm = seconds
+    print(f"first start      {first:.1f} s")
+    print(f"warm start       median {median(warm):.1f} s, worst {max(warm):.1f} s (target 10 s)")
+    print(f"processes left   {left} of {len(children)} in each of {len(seconds)} runs")
+
+
+async def branches(folder):
+    slow, top = Agent("slow", "Takes a second"), Agent("top", "Fans out")
+
+    @slow.skill(effect="read")
+    async def work(call: Call) -> None:
+        await asyncio.sleep(1)
+
+    @top.skill(effect="read")
+    async def run(call: Call) -> None:
+        count, limit = map(int, call.text.split())
+        await call.fan_out({str(n): Branch("slow.work") for n in range(count)}, limit=limit)
+
+    lab, seconds = Lab(folder), {"1 1": [], "3 3": [], "3 1": []}
+    try:
+        await lab.start(slow, top)
+        for shape in list(seconds) * RUNS:
+            began = time.perf_counter()
+            assert (await lab.client().send(shape, skill="top.run")).state == "COMPLETED"
+            seconds[shape].append(time.perf_counter() - began)
+    finally:
+        await lab.down()
+    one, together, in_order = map(median, seconds.values())
+    print(f"one branch of 1 s   {one:.2f} s")
+    print(f"three together      {together:.2f} s, {together / one:.2f} times one")
+    print(f"three in order      {in_order:.2f} s, {in_order / one:.2f} times one")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
+        starts(Path(first))
+        asyncio.run(branches(Path(second)))

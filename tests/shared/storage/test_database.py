@@ -1,0 +1,65 @@
+"""Stores and their migrations, on SQLite and on PostgreSQL."""
+
+import asyncio
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+
+import trunkline_gateway.app  # noqa: F401 (it declares all of the gateway's tables)
+from tests.support.processes import free_port
+from trunkline import Invalid, Unavailable
+from trunkline.audit import AUDIT
+from trunkline.kit import runs
+from trunkline.storage import Database, Location, exclusive
+from trunkline_gateway import hops
+
+
+@pytest.mark.parametrize(
+    ("migrations", "tables"),
+    [
+        (runs.MIGRATIONS, [runs.RUNS.metadata]),
+        (hops.MIGRATIONS, [hops.HOPS.metadata, AUDIT.metadata]),
+    ],
+    ids=["kit", "gateway"],
+)
+async def test_the_migrations_make_the_tables_that_the_code_uses(location, migrations, tables):
+    for _ in "first start", "second start":
+        async with Database.open(location, "main", migrations) as database:
+            compare = lambda db: compare_metadata(MigrationContext.configure(db), tables)  # noqa: E731
+            assert await database.run(compare) == []
+
+
+async def test_data_from_a_newer_release_is_refused(location):
+    async with Database.open(location, "main", runs.MIGRATIONS) as database:
+        await database.run(
+            lambda db: db.exec_driver_sql("UPDATE alembic_version SET version_num = '9'")
+        )
+    with pytest.raises(Invalid, match="a newer release wrote"):
+        async with Database.open(location, "main", runs.MIGRATIONS):
+            pass
+
+
+async def test_a_transaction_is_whole_and_a_named_lock_takes_turns(location):
+    receipts = runs.RUNS.receipts
+
+    def add(db, fail):
+        exclusive(db, "counter")
+        number = db.scalar(sa.select(sa.func.count()).select_from(receipts))
+        db.execute(receipts.insert(), {"owner": "o", "message_id": str(number), "task_id": ""})
+        if fail:
+            raise Invalid("after the write")
+
+    async with Database.open(location, "main", runs.MIGRATIONS) as database:
+        await asyncio.gather(*(database.run(add, n % 2) for n in range(20)), return_exceptions=True)
+        stored = await database.run(lambda db: db.scalars(sa.select(receipts.c.message_id)).all())
+    assert sorted(map(int, stored)) == list(range(10))
+
+
+async def test_a_database_that_is_down_or_damaged_is_unavailable(tmp_path):
+    (tmp_path / "main.db").write_text("not a database, and long enough to have a header" * 9)
+    for url in "", f"postgresql://me:hunter2@127.0.0.1:{free_port()}/x":
+        with pytest.raises(Unavailable, match=r"^the database of shop is unavailable$"):
+            async with Database.open(Location("shop", tmp_path, url), "main", runs.MIGRATIONS):
+                pass
