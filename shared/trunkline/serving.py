@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import gc
 import logging
 import os
 import signal
@@ -100,6 +101,7 @@ async def serve(app: AbstractAsyncContextManager[Any], listener: socket.socket) 
         threading.Thread(target=_stop_at_end_of_input, daemon=True).start()
     with listener:
         async with app as config.app:
+            gc.freeze()  # what start-up made is here to stay, so no collection need look at it
             await server.serve([listener])
 
 

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
 from typing import Any
 
 from mcp.server import MCPServer
@@ -13,17 +12,9 @@ from pydantic import create_model
 from starlette.applications import Starlette
 
 from trunkline_protocols.errors import TrunklineError
-from trunkline_protocols.extension import EffectKind
-from trunkline_protocols.mcp import ENVELOPE, ERROR_KIND
+from trunkline_protocols.mcp import ENVELOPE, ERROR_KIND, Tool
 
-__all__ = ["MCPServer", "Tool", "http_app", "tool_server"]
-
-
-@dataclass(frozen=True)
-class Tool:
-    function: Callable[..., Awaitable[Any]]
-    """Its first parameter comes from the envelope. The others are the tool's arguments."""
-    effect: EffectKind
+__all__ = ["MCPServer", "http_app", "tool_server"]
 
 
 Admit = Callable[[Tool, Any, Any], object]

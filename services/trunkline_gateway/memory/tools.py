@@ -11,7 +11,8 @@ from starlette.routing import Route
 from trunkline_gateway.identify import Caller
 from trunkline_gateway.memory.access import Access
 from trunkline_gateway.witness import Witness
-from trunkline_protocols.mcp.server import Tool, http_app, tool_server
+from trunkline_protocols.mcp import Tool
+from trunkline_protocols.mcp.server import http_app, tool_server
 from trunkline_protocols.memory import Kind, Memory, Note
 
 PATH = "/mcp/memory"

@@ -18,7 +18,6 @@ from trunkline.fleet.policies import Shelf
 from trunkline.fleet.process import Process
 from trunkline.fleet.sections import GATEWAY
 from trunkline.serving import listen, local_url, sole_use_of
-from trunkline_protocols.a2a.client import http_client
 from trunkline_protocols.errors import Invalid, Unavailable
 
 _LOOPBACK = "127.0.0.1"
@@ -105,7 +104,7 @@ def _without_secrets(fleet: Fleet) -> dict[str, str]:
 async def _until_ready(processes: list[Process]) -> None:
     """An agent that runs elsewhere and is down does not hold up the others."""
     deadline = asyncio.get_running_loop().time() + _START_SECONDS
-    async with http_client(tls.for_client()) as http:
+    async with httpx.AsyncClient(verify=tls.for_client() or True, trust_env=False) as http:
         for process in reversed(processes):  # the gateway last, once it can have every card
             while not await _is_ready(http, process):
                 if dead := [each.name for each in processes if each.exit_code is not None]:

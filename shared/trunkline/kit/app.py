@@ -1,7 +1,7 @@
 """A kit agent as a web application."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import JSONResponse, Response
@@ -11,7 +11,6 @@ from starlette.types import ASGIApp
 from trunkline import tls, tracing
 from trunkline.auth.middleware import Authenticate
 from trunkline.background import in_background
-from trunkline.kit import tool_hosting
 from trunkline.kit.agent import Agent
 from trunkline.kit.runs import MIGRATIONS
 from trunkline.kit.service import Service
@@ -24,7 +23,9 @@ from trunkline.web import application
 from trunkline_protocols.a2a import server
 from trunkline_protocols.a2a.cards import CARD_PATH, card_json
 from trunkline_protocols.a2a.client import http_client
+from trunkline_protocols.errors import Failed
 from trunkline_protocols.extension import PARENT_HEADER
+from trunkline_protocols.mcp import CallTool
 
 
 @asynccontextmanager
@@ -49,13 +50,27 @@ async def agent_app(agent: Agent, settings: Settings, target: str) -> AsyncItera
         )
 
     async with (
-        tool_hosting.connect(agent.tools, settings, target) as tools,
+        _tools_of(agent, settings, target) as call_tool,
         Database.open(settings.data, "tasks", MIGRATIONS) as database,
         http_client(tls.for_client()) as http,
     ):
         uplink = Uplink(http, settings)
         keeper = TrustKeeper(uplink, settings, skills)
-        service = Service(agent, settings, database, uplink, keeper, tools)
+        service = Service(agent, settings, database, uplink, keeper, call_tool)
         app = application([*server.routes(service, "/"), Route(CARD_PATH, card)], check_ready)
         async with in_background(keeper.keep_fresh()), service.running():
             yield Authenticate(app, identify, public=r"/\.well-known/.*|/healthz|/readyz")
+
+
+def _tools_of(
+    agent: Agent, settings: Settings, target: str
+) -> AbstractAsyncContextManager[CallTool]:
+    if agent.tools.by_name or settings.tools != "in-process":
+        from trunkline.kit.tool_hosting import connect  # an agent with no tools skips MCP
+
+        return connect(agent.tools, settings, target)
+
+    async def no_tools(name: str, *_: object) -> None:
+        raise Failed(f"{agent.name} has no tool {name!r}: it was made with no `tools`")
+
+    return nullcontext(no_tools)

@@ -153,7 +153,7 @@ class Call:
         return await self._steps.run(
             f"tool {name}",
             key,
-            lambda: self._stage.tools.call(name, arguments, _json(envelope), span),
+            lambda: self._stage.call_tool(name, arguments, _json(envelope), span),
         )
 
     async def delegate(

@@ -27,7 +27,7 @@ from trunkline_protocols.a2a import (
     tasks,
 )
 from trunkline_protocols.errors import Canceled, NotCancelable
-from trunkline_protocols.mcp.client import ToolClient
+from trunkline_protocols.mcp import CallTool
 
 _CANCEL_SECONDS = 5
 
@@ -40,14 +40,14 @@ class Service:
         database: Database,
         uplink: Uplink,
         keeper: TrustKeeper,
-        tools: ToolClient,
+        call_tool: CallTool,
     ) -> None:
         self._settings = settings
         self._writes = {
             f"{settings.name}.{name}" for name, s in agent.skills.items() if s.effect == "write"
         }
         self._board = Board(database, RUNS, self._work)
-        self._turns = Turns(settings.name, agent, uplink, keeper, tools, self._publish)
+        self._turns = Turns(settings.name, agent, uplink, keeper, call_tool, self._publish)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

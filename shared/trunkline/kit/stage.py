@@ -10,7 +10,7 @@ from trunkline.kit.steps import Steps
 from trunkline.kit.uplink import PATIENCE_SECONDS, Uplink
 from trunkline_protocols.a2a import Artifact, Task, Update
 from trunkline_protocols.extension import EffectKind, Json, Provenance
-from trunkline_protocols.mcp.client import ToolClient
+from trunkline_protocols.mcp import CallTool
 
 
 @dataclass
@@ -19,7 +19,7 @@ class Stage:
     effect: EffectKind
     steps: Steps
     uplink: Uplink
-    tools: ToolClient
+    call_tool: CallTool
     publish: Callable[[Callable[[Task], Update]], None]
     input: Json = field(default_factory=dict)
     granted: Granted | None = None

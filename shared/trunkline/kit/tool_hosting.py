@@ -12,19 +12,20 @@ from trunkline import tls
 from trunkline.auth.middleware import Authenticate
 from trunkline.auth.secrets import same_secret
 from trunkline.kit.settings import Settings
-from trunkline.kit.tools import Tools
+from trunkline.kit.tools import Tools, admit
 from trunkline.web import application
 from trunkline_protocols.errors import Unauthenticated
+from trunkline_protocols.mcp import CallTool
 from trunkline_protocols.mcp.client import ToolClient
-from trunkline_protocols.mcp.server import http_app
+from trunkline_protocols.mcp.server import MCPServer, http_app, tool_server
 
 
 @asynccontextmanager
-async def connect(tools: Tools, settings: Settings, target: str) -> AsyncIterator[ToolClient]:
+async def connect(tools: Tools, settings: Settings, target: str) -> AsyncIterator[CallTool]:
     """`target` is the agent as MODULE:AGENT, for a child process to load."""
     async with AsyncExitStack() as stack:
         if settings.tools == "in-process":
-            server = await stack.enter_async_context(tools._server(settings))
+            server = await stack.enter_async_context(_server(tools, settings))
             client = ToolClient.in_process(settings.name, server)
         elif settings.tools == "stdio":
             command = [sys.executable, "-m", "trunkline", "tools", target]
@@ -36,11 +37,11 @@ async def connect(tools: Tools, settings: Settings, target: str) -> AsyncIterato
         stack.push_async_callback(client.close)
         if settings.tools in ("in-process", "stdio"):  # ours to start, so fail now if it cannot
             await client.connected()
-        yield client
+        yield client.call
 
 
 async def serve_stdio(tools: Tools, settings: Settings) -> None:
-    async with tools._server(settings) as server:
+    async with _server(tools, settings) as server:
         await server.run_stdio_async()
 
 
@@ -50,8 +51,16 @@ async def tools_app(tools: Tools, settings: Settings) -> AsyncIterator[ASGIApp]:
         if not same_secret(token, settings.secret):
             raise Unauthenticated(f"this tool server answers only {settings.name}")
 
-    async with tools._server(settings) as server:
+    async with _server(tools, settings) as server:
         app = application([], check_ready=lambda: None)
         app.routes.append(Mount("/", http_app(server)))
         async with server.session_manager.run():
             yield Authenticate(app, identify, public="/healthz|/readyz")
+
+
+@asynccontextmanager
+async def _server(tools: Tools, settings: Settings) -> AsyncIterator[MCPServer]:
+    async with tools.resource(settings) as resource:
+        yield tool_server(
+            settings.name, tools.by_name.values(), lambda tool, sent, _: admit(tool, sent, resource)
+        )

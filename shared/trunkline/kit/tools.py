@@ -1,8 +1,8 @@
 """A service's tools: the only code that touches its data."""
 
 import inspect
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -12,7 +12,7 @@ from trunkline.auth.principal import Principal
 from trunkline.kit.settings import Settings
 from trunkline_protocols.errors import Denied
 from trunkline_protocols.extension import EffectKind, Value
-from trunkline_protocols.mcp.server import MCPServer, Tool, tool_server
+from trunkline_protocols.mcp import Tool
 
 Resource = TypeVar("Resource")
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
@@ -41,8 +41,8 @@ class Tools:
         self, resource: Callable[[Settings], AbstractAsyncContextManager[Any]] | None = None
     ) -> None:
         """`resource` opens what the tools share, such as a database, wherever they run."""
-        self._resource = resource or (lambda settings: nullcontext())
-        self._tools: dict[str, Tool] = {}
+        self.resource = resource or (lambda settings: nullcontext())
+        self.by_name: dict[str, Tool] = {}
 
     def tool(self, *, effect: EffectKind) -> Callable[[F], F]:
         """Publish `async def name(use: ToolUse, ...)` as an MCP tool."""
@@ -52,28 +52,23 @@ class Tools:
             is_async = inspect.iscoroutinefunction(function)
             if not (is_async and inspect.signature(function).parameters):
                 raise TypeError(f"tool {name} must be `async def {name}(use: ToolUse, ...)`")
-            if name in self._tools:
+            if name in self.by_name:
                 raise TypeError(f"there are two tools named {name}")
-            self._tools[name] = Tool(function, effect)
+            self.by_name[name] = Tool(function, effect)
             return function
 
         return register
 
     @property
     def descriptions(self) -> dict[str, str]:
-        return {name: inspect.getdoc(tool.function) or "" for name, tool in self._tools.items()}
+        return {name: inspect.getdoc(tool.function) or "" for name, tool in self.by_name.items()}
 
-    @asynccontextmanager
-    async def _server(self, settings: Settings) -> AsyncIterator[MCPServer]:
-        async with self._resource(settings) as resource:
 
-            def admit(tool: Tool, sent: object, auth: object) -> ToolUse[Any]:
-                try:
-                    envelope = Envelope.model_validate(sent)
-                except ValidationError:
-                    raise Denied("a tool must be told whom it is called for") from None
-                if tool.effect != "read" and envelope.effect != "write":
-                    raise Denied(f"a read skill cannot use the write tool {tool.function.__name__}")
-                return ToolUse(envelope.principal, envelope.key, resource)
-
-            yield tool_server(settings.name, self._tools.values(), admit)
+def admit(tool: Tool, sent: object, resource: Resource) -> ToolUse[Resource]:
+    try:
+        envelope = Envelope.model_validate(sent)
+    except ValidationError:
+        raise Denied("a tool must be told whom it is called for") from None
+    if tool.effect != "read" and envelope.effect != "write":
+        raise Denied(f"a read skill cannot use the write tool {tool.function.__name__}")
+    return ToolUse(envelope.principal, envelope.key, resource)

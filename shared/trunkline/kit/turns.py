@@ -18,7 +18,7 @@ from trunkline_protocols.a2a import Task, Update
 from trunkline_protocols.a2a.parts import artifact, to_json
 from trunkline_protocols.errors import Denied, Failed, NotFound, TrunklineError
 from trunkline_protocols.extension import PROVENANCE, Handoff, Json, Provenance, Value
-from trunkline_protocols.mcp.client import ToolClient
+from trunkline_protocols.mcp import CallTool
 
 log = logging.getLogger(__name__)
 
@@ -43,14 +43,14 @@ class Turns:
         agent: Agent,
         uplink: Uplink,
         keeper: TrustKeeper,
-        tools: ToolClient,
+        call_tool: CallTool,
         publish: Callable[[str, Callable[[Task], Update]], None],
     ) -> None:
         self._name = name
         self._agent = agent
         self._uplink = uplink
         self._keeper = keeper
-        self._tools = tools
+        self._call_tool = call_tool
         self._publish = publish
         self.playing: dict[str, Steps] = {}
 
@@ -70,7 +70,7 @@ class Turns:
                 skill.effect,
                 steps,
                 self._uplink,
-                self._tools,
+                self._call_tool,
                 lambda update: self._publish(turn.task_id, update),
             )
             await self._run(skill, stage)

@@ -40,7 +40,8 @@ async def test_a_change_through_the_supervisor_still_needs_the_customers_own_yes
 
 
 async def test_a_dispute_is_handed_to_billing_and_from_there_to_a_person(shop, alice):
-    text = f"Where is {alice.processed}? Which payment methods do I have? Also, I was charged twice for it."
+    text = f"Where is {alice.processed}? Which payment methods do I have?"
+    text += " Also, I was charged twice for it."
     task = await alice.send(text, context="chat")
     tree = await trace(alice, task)
     assert [(hop["skill"], hop["owner"], len(hop["children"])) for hop in tree["hops"]] == [
