@@ -96,6 +96,8 @@ class Shelf:
             raise Invalid(f"cannot read the policy file {path}: {error.strerror}") from None
         except UnicodeError:
             raise Invalid(f"the policy file {path} is not UTF-8 text; save it as UTF-8") from None
+        if not text.strip():  # what a failed save leaves, and it would lift every `forbid`
+            raise Invalid(f"the policy file {path} is empty; if that is meant, put a comment in it")
         parse_policies(text, str(path))
         for kind, name in _named(text):
             if (agent := _agent_of(kind, name)) not in self._listed_for[path]:

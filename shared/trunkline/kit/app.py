@@ -65,7 +65,7 @@ async def agent_app(agent: Agent, settings: Settings, target: str) -> AsyncItera
 def _tools_of(
     agent: Agent, settings: Settings, target: str
 ) -> AbstractAsyncContextManager[CallTool]:
-    if agent.tools.by_name or settings.tools != "in-process":
+    if agent.tools or settings.tools != "in-process":
         from trunkline.kit.tool_hosting import connect  # an agent with no tools skips MCP
 
         return connect(agent.tools, settings, target)

@@ -44,6 +44,9 @@ class Tools:
         self.resource = resource or (lambda settings: nullcontext())
         self.by_name: dict[str, Tool] = {}
 
+    def __bool__(self) -> bool:
+        return bool(self.by_name)
+
     def tool(self, *, effect: EffectKind) -> Callable[[F], F]:
         """Publish `async def name(use: ToolUse, ...)` as an MCP tool."""
 
