@@ -12,6 +12,8 @@ from tests.support.waiting import eventually
 from trunkline import Agent, Call, Invalid
 from trunkline.fleet.policies import STARTER
 
+NOBODY = "// No rule, so nothing is allowed."
+
 
 class Purchase(BaseModel):
     quantity: int
@@ -46,7 +48,7 @@ def red(lab):
 async def two_teams(lab):
     await lab.start(
         *map(Bare, "abc"),
-        policy="",
+        policy=NOBODY,
         agents={"a": {"team": "red"}, "b": {"team": "red"}, "c": {"team": "blue"}},
         teams={"red": {"policies": ["red.cedar"]}},
     )
@@ -81,11 +83,11 @@ async def test_a_bad_file_stops_the_start_and_is_named(lab, red, text, cause):
 
 
 async def test_policy_is_reloaded_at_the_gateway_and_in_the_service(lab):
-    await lab.start(shop(), policy="")
+    await lab.start(shop(), policy=NOBODY)
     assert await state(lab, "shop.margins") == "REJECTED"
     await lab.set_policy(ANYONE)
     assert await state(lab, "shop.margins") == "COMPLETED"
-    await lab.set_policy("")
+    await lab.set_policy(NOBODY)
     assert await state(lab, "shop.margins") == "REJECTED"
 
 
@@ -93,6 +95,7 @@ async def test_policy_is_reloaded_at_the_gateway_and_in_the_service(lab):
     "broken",
     [
         "permit (",
+        "",
         'forbid (principal, action == Action::"shop.margin", resource);',
         'forbid (principal, action == Action::"shop.buy", resource)'
         " when { context.input.quantity > 1 };",
@@ -110,7 +113,7 @@ async def test_a_broken_file_leaves_the_last_good_set_in_force(lab, broken):
 
     assert "fleet.cedar" in await eventually(problem)
     assert await state(lab, "shop.margins") == "COMPLETED"
-    await lab.set_policy("")
+    await lab.set_policy(NOBODY)
     assert (await state(lab, "shop.margins"), await problem()) == ("REJECTED", None)
 
 
@@ -133,7 +136,7 @@ async def test_policy_is_asked_again_when_a_task_resumes(lab):
 
     await lab.start(a := Bare("a", asks))
     task = await lab.client().send(skill="a.run")
-    await lab.set_policy("")
+    await lab.set_policy(NOBODY)
     with pytest.raises(A2AError, match="no rule permits it"):
         await lab.client().send("that one", task=task)
     assert len(a.turns) == 1
@@ -146,7 +149,7 @@ async def test_a_foreign_agent_is_authorized_as_a_whole(lab):
 
 
 async def test_a_users_name_stays_text(lab):
-    await lab.start(Bare("a"), policy="", agents={"a": {"allow": ['odd"role']}})
+    await lab.start(Bare("a"), policy=NOBODY, agents={"a": {"allow": ['odd"role']}})
     assert await state(lab, "a.run", 'x", action, resource); permit (principal') == "REJECTED"
     assert (await lab.client("alice", 'odd"role').send(skill="a.run")).state == "COMPLETED"
 
