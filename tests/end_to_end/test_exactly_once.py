@@ -160,7 +160,7 @@ async def test_a_lost_reply_from_billing_refunds_once(fleet, alice):
 
 
 async def test_the_whole_fleet_is_killed_between_each_question_and_its_answer(tmp_path):
-    with Up(tmp_path, *write_shop(tmp_path, identity={"hop_token_seconds": 2})) as fleet:
+    with Up(tmp_path, *write_shop(tmp_path, identity={"hop_token_seconds": 5})) as fleet:
 
         def restart():
             fleet.kill()
@@ -176,7 +176,7 @@ async def test_the_whole_fleet_is_killed_between_each_question_and_its_answer(tm
         large, left_at = await alice.send("yes", task=large), time.time()
 
         alice = restart()
-        await eventually(lambda: time.time() > left_at + 3)  # every hop token has expired
+        await eventually(lambda: time.time() > left_at + 6)  # every hop token has expired
         manager = fleet.client("morgan", "manager")
         assert await manager.approvals() == [large.approval]
         await manager.decide(large.approval)

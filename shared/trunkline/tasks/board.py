@@ -74,8 +74,11 @@ class Board(Generic[R]):
                 self._announce(record, author)
             return result
 
-        # A caller that goes away must not leave a committed change unannounced.
-        return await asyncio.shield(run())
+        # A caller that goes away must not leave a committed change unannounced, and its
+        # refusal is then nobody's to log.
+        running = asyncio.create_task(run())
+        running.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return await asyncio.shield(running)
 
     async def query(
         self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs

@@ -13,9 +13,13 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from tests.support.bare import Bare
+from tests.support.client import Client
 from tests.support.lab import ANYONE, served
 from tests.support.waiting import eventually
-from trunkline import Agent, Call, Effect
+from trunkline import Agent, Call, Effect, Grant, Principal
+from trunkline.auth.claims import HopClaims
+from trunkline_gateway.approvals import desk
+from trunkline_gateway.approvals.store import Request
 
 
 class Payment(BaseModel):
@@ -298,3 +302,70 @@ async def test_a_signed_webhook_is_sent_until_it_is_accepted(lab):
     assert "amount" not in json.dumps(data)
     with pytest.raises(WebhookVerificationError):
         Webhook(secret).verify(body.replace(b"manager", b"someone"), headers)
+
+
+async def test_a_skill_that_needs_a_grant_is_not_reached_without_one_whatever_policy_says(lab):
+    bank = Agent("bank", "Pays")
+
+    @bank.skill(effect="write", needs_grant=True)
+    async def pay(call: Call) -> str:
+        return "paid"
+
+    await lab.start(bank)
+    assert (await lab.client().send(skill="bank.pay")).state == "REJECTED"
+    assert (await lab.audit(target="bank.pay"))[-1]["rule"] == "grant.required"
+
+
+async def test_a_foreign_agent_whose_skills_need_different_roles_is_not_called(lab):
+    roles = {"look": {"approval": "auditor"}, "wipe": {"approval": "manager"}}
+    await lab.start(Bare("echo", skills=list(roles)), agents={"echo": {"skills": roles}})
+    task = await lab.client().send(skill="echo.look")
+    assert (task.state, "several roles" in task.text) == ("REJECTED", True)
+
+
+@pytest.fixture
+def late(monkeypatch):
+    """Once it is called every approval is overdue, and the upkeep has not yet seen that."""
+    return lambda: monkeypatch.setattr(Request, "overdue", True)
+
+
+async def test_an_overdue_approval_cannot_be_given(lab, bank, late):
+    for_a_manager, for_the_owner = await awaiting_manager(lab), await pay(lab, 5)
+    late()
+    assert (await lab.client("morgan", "manager").decide(for_a_manager.approval)).status_code == 409
+    assert (
+        "expired before it was given" in (await lab.client().send("yes", task=for_the_owner)).text
+    )
+    assert not bank.turns
+
+
+async def test_an_approval_that_was_given_expires_unless_it_is_committed(lab, late):
+    async def dawdles(turn):
+        if "decision" in (turn.data or {}):
+            late()
+        await asks_then_proposes(turn)
+
+    await lab.start(Bare("asker", dawdles))
+    task = await lab.client().send("yes", task=await lab.client().send("red", skill="asker.run"))
+    await lab.client("morgan", "manager").decide(task.approval)
+    assert (await lab.client().ended(task)).text == "True 422"
+
+
+async def test_an_unknown_approval_is_not_found(lab, bank):
+    assert (await lab.client("morgan", "manager").decide({"id": "none"})).status_code == 404
+
+
+async def test_a_service_takes_only_the_decision_and_the_grant_that_it_asked_for(
+    lab, bank, monkeypatch
+):
+    hop = HopClaims(principal=Principal(subject="alice"), skill="shop.pay", root="root")
+    direct = Client(lab.servers["shop"].url, lab.issuer.sign("shop", hop.to_claims(), 600))
+    task = await direct.send("yes", task=await direct.send(data={"amount": 5}))
+    assert task.text == "only the gateway can deliver an approval"
+
+    def for_more(token, terms):
+        return Grant(token=token, terms=terms.model_copy(update={"input": {"amount": 50}}))
+
+    monkeypatch.setattr(desk, "Grant", for_more)
+    task = await lab.client().send("yes", task=await pay(lab, 5))
+    assert task.text == "the grant is for something other than what was proposed"

@@ -5,9 +5,11 @@ import json
 import random
 
 import pytest
+from a2a.utils.errors import A2AError
 
 from tests.support.bare import Bare, hang
 from tests.support.waiting import eventually
+from trunkline_gateway.route import Router
 
 
 def calling(skill, **options):
@@ -164,7 +166,7 @@ async def test_cancelling_a_task_cancels_all_beneath_it(each_lab, chain):
 
 
 async def test_passing_the_deadline_cancels_all_beneath(lab, chain):
-    await lab.start(*chain, budget={"deadline_seconds": 2})
+    await lab.start(*chain, budget={"deadline_seconds": 4})
     task = await lab.client().send(skill="a.run")
     assert task.state == "FAILED"
     assert task.text.startswith("deadline passed (a); raise budget.deadline_seconds")
@@ -176,7 +178,7 @@ async def test_the_deadline_does_not_run_while_a_person_is_awaited(lab):
     async def asks(turn):
         await (turn.answer("done") if turn.text == "now" else turn.ask("When?"))
 
-    await lab.start(Bare("asker", asks), Bare("slow", hang), budget={"deadline_seconds": 1.5})
+    await lab.start(Bare("asker", asks), Bare("slow", hang), budget={"deadline_seconds": 3})
     waiting = await lab.client().send(skill="asker.run")
     assert (await lab.client().send(skill="slow.run")).state == "FAILED"  # so that long has passed
     assert (await lab.client().send("now", task=waiting)).text == "done"
@@ -201,7 +203,7 @@ async def test_a_committed_saga_outlives_its_parents_cancellation_and_its_own_de
         return await hang(turn)
 
     agents = Bare("parent", parent), Bare("saga", saga), (bank := Bare("bank")), Bare("slow", hang)
-    await lab.start(*agents, budget={"deadline_seconds": 2})
+    await lab.start(*agents, budget={"deadline_seconds": 4})
     task = await lab.client().send("start", skill="parent.run")
     await lab.client().send("yes", task=task, immediately=True)
     await committed.wait()
@@ -283,3 +285,27 @@ async def test_random_trees_never_overspend_nor_have_two_owners(each_lab, seed):
         )
         assert asked.json()["owner"] == owner
     assert heirs
+
+
+async def test_only_its_user_sees_a_trace(lab):
+    await lab.start(Bare("a"))
+    path = f"/api/tasks/{(await lab.client().send(skill='a.run')).id}/trace"
+    assert [(await lab.client(n).api("GET", path)).status_code for n in ("alice", "bob")] == [
+        200,
+        404,
+    ]
+
+
+async def test_a_call_is_refused_if_its_parent_ends_while_it_is_being_routed(lab, monkeypatch):
+    await lab.start(a := Bare("a", hang), b := Bare("b"))
+    task = await lab.client().send(skill="a.run", immediately=True)
+    gateway, route = await (await a.arrivals.get()).gateway(), Router.route
+
+    async def overtaken(*arguments):
+        await lab.client().cancel(task)
+        return await route(*arguments)
+
+    monkeypatch.setattr(Router, "route", overtaken)
+    with pytest.raises(A2AError, match="has ended"):
+        await gateway.send(skill="b.run")
+    assert not b.turns

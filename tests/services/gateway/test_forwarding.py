@@ -3,6 +3,7 @@
 import jwt
 import pytest
 from a2a.utils import errors
+from a2a.utils.errors import A2AError
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.responses import Response
 
@@ -165,3 +166,19 @@ async def test_a_message_with_no_parts_is_invalid(lab):
     async with lab.client().sdk() as client:
         with pytest.raises(errors.InvalidParamsError):
             await anext(client.send_message(empty))
+
+
+async def test_an_answer_in_another_context_or_to_an_ended_task_is_refused(lab):
+    await lab.start(Bare("a"), Bare("b"))
+    unsure = await lab.client().send("zzz qqq", context="chat")
+    with pytest.raises(A2AError, match="is not in context other"):
+        await lab.client().send("1", task=unsure, context="other")
+    await lab.client().cancel(unsure)
+    with pytest.raises(A2AError, match="is not waiting"):
+        await lab.client().send("1", task=unsure)
+
+
+async def test_an_unknown_agent_has_no_door(lab):
+    await lab.start(Bare("a"))
+    reply = await lab.client().api("GET", "/agents/nobody/tasks", headers={"A2A-Version": "1.0"})
+    assert (reply.status_code, reply.json()["message"]) == (404, "unknown agent 'nobody'")

@@ -212,3 +212,18 @@ async def test_kit_agents_hand_off_and_let_go(lab):
     assert (task.text, await owner(lab)) == ("about #1", "desk")
     assert (await lab.client().send("thanks", context="chat")).text == "goodbye"
     assert await owner(lab) is None
+
+
+async def test_a_handoff_to_a_queue_is_paid_for_too(lab):
+    await lab.start(
+        Bare("front", handing_to("queue:people")),
+        agents=declared(front="queue:people"),
+        queues={"people": {"role": "manager"}},
+        budget={"max_handoffs": 0},
+    )
+    assert "handoff 1 of 0" in (await lab.client().send(skill="front.run")).text
+
+
+async def test_an_agent_acting_as_itself_has_no_conversation_to_be_handed_off(lab, desk):
+    task = await (await lab.agent_client("other")).send(skill="front.run")
+    assert (task.state, "not called by a person" in task.text) == ("REJECTED", True)

@@ -10,6 +10,7 @@ from mcp.client.streamable_http import streamable_http_client
 from tests.support.bare import Bare, hang
 from tests.support.waiting import eventually
 from trunkline import Agent, Call, Conflict
+from trunkline_gateway.memory import store
 
 SPACES = {"prefs": {"owner": "keeper", "read": ["reader"], "write": ["writer"]}}
 NOTE = {"value": {"size": "XL"}, "kind": "fact", "source": "the customer said so"}
@@ -145,3 +146,21 @@ async def test_the_kit_reads_and_writes_with_versions(lab, effect):
         "[1]",
         "[2]",
     ]
+
+
+async def test_only_a_writer_deletes(acting):
+    await put(await acting("keeper"))
+    for agent, status in ("reader", 403), ("writer", 200):
+        deleted = await (await acting(agent)).api(
+            "DELETE", "/api/memory", params=SIZE | {"version": 1}
+        )
+        assert deleted.status_code == status
+
+
+async def test_an_entry_and_a_namespace_have_limits(acting, monkeypatch):
+    monkeypatch.setattr(store, "_MOST_ENTRIES", 1)
+    keeper = await acting("keeper")
+    assert "65536 bytes" in (await put(keeper, value="x" * 70_000)).text
+    assert (await put(keeper)).status_code == 200
+    another = await keeper.api("PUT", "/api/memory", params=SIZE | {"key": "b"}, json=NOTE)
+    assert another.status_code == 413

@@ -128,6 +128,8 @@ async def test_a_token_that_is_wrong_in_any_one_way_is_refused(lab, provider):
             provider.token().split(".")[0],
             jwt.utils.base64url_encode(b'{"alg":"ES256","kid":"first"}').decode(),
         ),
+        "a blank subject": provider.token(sub=" "),
+        "a subject of two lines": provider.token(sub="alice\nbob"),
         "another key": provider.token(key=stranger),
         "an unknown key": provider.token(kid="other", key=stranger),
         "locally issued": lab.token("alice"),

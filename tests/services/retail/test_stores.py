@@ -201,4 +201,6 @@ async def test_a_compensation_is_only_the_exact_inverse_of_an_effect_that_was_ma
     await books.move("refund", "20", GIFT_CARD, **undoing)
     with pytest.raises(Refused, match="undone already"):
         await books.move("refund", "20", GIFT_CARD, position=3, compensates=0)
+    with pytest.raises(Refused, match="exact inverse"):
+        await books.move("charge", "20", GIFT_CARD, position=4, compensates=2)
     assert await books.balance() == "60.00"

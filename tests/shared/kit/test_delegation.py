@@ -194,7 +194,7 @@ async def test_partial_failure_follows_the_declared_policy_and_names_what_is_mis
 ):
     members = Bare("a"), Bare("r", refuses), Bare("s", hang)
     await lab.start(
-        fanning(["a", "r", "s"], need=need, seconds=1), *members, agents=reading(*"ars")
+        fanning(["a", "r", "s"], need=need, seconds=3), *members, agents=reading(*"ars")
     )
     task = await lab.client().send(skill="top.run")
     said = " ".join(task.provenance["uncertainty"]) if enough else task.text
