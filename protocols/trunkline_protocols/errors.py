@@ -91,25 +91,26 @@ class Wire(NamedTuple):
     kind: str
     http_status: int
     rpc_code: int
+    grpc_status: str
     task_state: Literal["REJECTED", "FAILED", "CANCELED"]
 
 
 WIRE: dict[type, Wire] = {
-    Invalid: Wire("invalid", 400, -32602, "REJECTED"),
-    TooLarge: Wire("too_large", 413, -32602, "REJECTED"),
-    Unauthenticated: Wire("unauthenticated", 401, -32600, "FAILED"),
-    Denied: Wire("denied", 403, -32600, "REJECTED"),
-    NotFound: Wire("not_found", 404, -32001, "REJECTED"),
-    Refused: Wire("refused", 422, -32600, "REJECTED"),
-    OverBudget: Wire("over_budget", 429, -32600, "REJECTED"),
-    TimedOut: Wire("timed_out", 504, -32603, "FAILED"),
-    Breach: Wire("breach", 502, -32006, "FAILED"),
-    Conflict: Wire("conflict", 409, -32004, "REJECTED"),
-    NotCancelable: Wire("not_cancelable", 409, -32002, "REJECTED"),
-    Canceled: Wire("canceled", 409, -32004, "CANCELED"),
-    Unavailable: Wire("unavailable", 503, -32603, "FAILED"),
-    Limited: Wire("limited", 429, -32603, "FAILED"),
-    Failed: Wire("failed", 500, -32603, "FAILED"),
+    Invalid: Wire("invalid", 400, -32602, "INVALID_ARGUMENT", "REJECTED"),
+    TooLarge: Wire("too_large", 413, -32602, "RESOURCE_EXHAUSTED", "REJECTED"),
+    Unauthenticated: Wire("unauthenticated", 401, -32600, "UNAUTHENTICATED", "FAILED"),
+    Denied: Wire("denied", 403, -32600, "PERMISSION_DENIED", "REJECTED"),
+    NotFound: Wire("not_found", 404, -32001, "NOT_FOUND", "REJECTED"),
+    Refused: Wire("refused", 422, -32600, "FAILED_PRECONDITION", "REJECTED"),
+    OverBudget: Wire("over_budget", 429, -32600, "RESOURCE_EXHAUSTED", "REJECTED"),
+    TimedOut: Wire("timed_out", 504, -32603, "DEADLINE_EXCEEDED", "FAILED"),
+    Breach: Wire("breach", 502, -32006, "INTERNAL", "FAILED"),
+    Conflict: Wire("conflict", 409, -32004, "FAILED_PRECONDITION", "REJECTED"),
+    NotCancelable: Wire("not_cancelable", 409, -32002, "FAILED_PRECONDITION", "REJECTED"),
+    Canceled: Wire("canceled", 409, -32004, "CANCELLED", "CANCELED"),
+    Unavailable: Wire("unavailable", 503, -32603, "UNAVAILABLE", "FAILED"),
+    Limited: Wire("limited", 429, -32603, "RESOURCE_EXHAUSTED", "FAILED"),
+    Failed: Wire("failed", 500, -32603, "INTERNAL", "FAILED"),
 }
 
 _BY_KIND: dict[object, type[TrunklineError]] = {wire.kind: error for error, wire in WIRE.items()}

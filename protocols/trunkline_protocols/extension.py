@@ -49,6 +49,21 @@ class SkillSpec(Value):
     output_schema: Json | None = None
 
 
+class File(Value, ser_json_bytes="base64", val_json_bytes="base64"):
+    """A file part: its content, or else where it is."""
+
+    name: str = ""
+    media_type: str = ""
+    content: bytes | None = None
+    url: str | None = None
+
+    @model_validator(mode="after")
+    def _is_in_one_place(self) -> Self:
+        if (self.content is None) == (self.url is None):
+            raise ValueError("a file has either content or a url")
+        return self
+
+
 class Provenance(Value):
     """Where a result came from, and how each task beneath it ended."""
 

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import get_args
+from urllib.parse import quote
 
 from starlette.requests import Request
 from starlette.routing import BaseRoute
@@ -17,13 +18,15 @@ from trunkline.background import in_background
 from trunkline.fleet.model import Fleet
 from trunkline.models import Model
 from trunkline.storage import Database, Location
+from trunkline.tasks.bindings import Bindings
+from trunkline.tasks.pushes import Pushes
 from trunkline.web import application
 from trunkline_gateway.api import discovery_routes, routing_routes, task_routes
 from trunkline_gateway.approvals.routes import approval_routes
 from trunkline_gateway.approvals.upkeep import announce_waiting, expire_overdue
 from trunkline_gateway.conversations.routes import conversation_routes
 from trunkline_gateway.gateway import Gateway
-from trunkline_gateway.hops import MIGRATIONS
+from trunkline_gateway.hops import HOPS, MIGRATIONS
 from trunkline_gateway.identify import Identify
 from trunkline_gateway.identity.bearers import Bearers
 from trunkline_gateway.identity.credentials import Credentials
@@ -35,7 +38,6 @@ from trunkline_gateway.memory.routes import memory_routes
 from trunkline_gateway.memory.store import forget_expired
 from trunkline_gateway.registry import Health, Registry
 from trunkline_gateway.witness import audit_routes
-from trunkline_protocols.a2a import server
 from trunkline_protocols.a2a.client import http_client
 from trunkline_protocols.errors import TrunklineError, Unavailable
 from trunkline_protocols.extension import Json
@@ -61,9 +63,11 @@ async def create_app(fleet: Fleet, data: Location) -> AsyncIterator[ASGIApp]:
         if webhook := fleet.approvals.webhook:
             await enter(in_background(announce_waiting(board, registry.outbound, webhook)))
 
+        pushes = Pushes(database, HOPS, http, fleet.push_urls) if fleet.push_urls else None
+        bindings = Bindings(gateway, pushes, fleet.grpc.listen if fleet.grpc else None)
         memory = partial(Access, database, fleet)
         routes: list[BaseRoute] = [
-            *server.routes(gateway, "/", "/agents/{agent}", "/agents/{agent}/"),
+            *bindings.routes("", "/agents/{agent}"),
             *discovery_routes(gateway),
             *routing_routes(gateway),
             *task_routes(gateway),
@@ -83,7 +87,13 @@ async def create_app(fleet: Fleet, data: Location) -> AsyncIterator[ASGIApp]:
         app = application(routes, partial(_readiness, gateway), partial(_refused, gateway))
         bearers = Bearers(fleet.identity, issuer, credentials, http)
         identify = Identify(fleet, bearers, board, witness)
-        yield Authenticate(Limiter(app, fleet, witness), identify, _PUBLIC)
+        guarded = Authenticate(Limiter(app, fleet, witness), identify, _PUBLIC)
+        await enter(bindings.running(guarded, _door))
+        yield guarded
+
+
+def _door(tenant: str) -> str:
+    return f"/agents/{quote(tenant, safe='')}" if tenant else ""
 
 
 def _readiness(gateway: Gateway) -> Json:

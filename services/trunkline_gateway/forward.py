@@ -24,6 +24,7 @@ from trunkline_protocols.a2a.parts import agent_message, data_of, text_of
 from trunkline_protocols.a2a.tasks import (
     INPUT_REQUIRED,
     SETTLED,
+    WAITING,
     WORKING,
     error_status,
     provenance_of,
@@ -97,6 +98,10 @@ class Forwarder:
 
     async def _attempt(self, hop: Hop, member: Member) -> TaskStatus | None:
         """Send the outbox or, once the agent has it, follow its task. None if it is still at it."""
+        if hop.outbox and hop.upstream_id and hop.signing_in:
+            theirs = await member.remote.get(hop.upstream_id, self.headers(hop))
+            if theirs.status.state not in WAITING:
+                hop.outbox = None  # it saw the user sign in, and went on by itself
         once_only = member.foreign and hop.effect == "write" and hop.outbox is not None
         if hop.outbox is None:
             events = member.remote.follow(hop.upstream_id, self.headers(hop))

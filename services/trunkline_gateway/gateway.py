@@ -41,7 +41,8 @@ from trunkline_protocols.a2a import (
     TaskState,
     TaskStatus,
 )
-from trunkline_protocols.a2a.parts import from_json, input_of, text_of
+from trunkline_protocols.a2a.cards import read_card
+from trunkline_protocols.a2a.parts import input_of, text_of
 from trunkline_protocols.a2a.tasks import COMPLETED, add_turn, status_event
 from trunkline_protocols.errors import Breach, NotFound, Refused, TrunklineError
 from trunkline_protocols.extension import Handoff
@@ -223,8 +224,7 @@ class Gateway:
         return (await self._canceller.cancel(hop, caller.principal)).task
 
     def extended_card(self, caller: Caller) -> AgentCard:
-        card = card_for(caller.principal, self.registry, caller.base_url, caller.door)
-        return from_json(AgentCard, card)
+        return read_card(card_for(caller.principal, self.registry, caller.base_url, caller.door))
 
     def watch(self, task_id: str, until: frozenset[TaskState]) -> AsyncGenerator[Event, None]:
         return self.board.watch(task_id, until)

@@ -112,6 +112,8 @@ class Hop(Record):
     """The request to deliver. It is stored before it is sent, so that no crash can lose it."""
     sent: bool = False
     """The outbox may have reached an agent that would run it twice."""
+    signing_in: bool = False
+    """Its agent last paused for the user to authorize something, perhaps elsewhere."""
     choices: dict[str, str] = field(default_factory=dict)
     """The skills that the gateway has offered, while it is unsure."""
     approval_id: str | None = None
@@ -185,6 +187,7 @@ HOPS = Layout(
     sa.Column("upstream_id", Model(str), nullable=False),
     sa.Column("outbox", Proto(SendMessageRequest)),
     sa.Column("sent", sa.Boolean, nullable=False),
+    sa.Column("signing_in", sa.Boolean, nullable=False),
     sa.Column("choices", Model(dict[str, str]), nullable=False),
     sa.Column("approval_id", sa.Text),
     sa.Column("committed", sa.Boolean, nullable=False),

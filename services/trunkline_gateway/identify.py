@@ -16,7 +16,7 @@ from trunkline_gateway.witness import Witness
 from trunkline_protocols.errors import Denied, NotFound, TrunklineError
 from trunkline_protocols.extension import PARENT_HEADER
 
-_DOOR = re.compile(r"/agents/([^/]+)/?")
+_DOOR = re.compile(r"/agents/([^/]+)(/.*)?")
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,7 @@ def addressed(hop: Hop, message: Message) -> SendMessageRequest:
     """Callers choose their own ids, so upstream each is made private to the task's owner."""
     sent = copy(message)
     sent.role = Role.ROLE_USER
-    sent.message_id = derived_id(hop.id, message.message_id)
+    sent.message_id = f"{message.message_id[:100]}.{derived_id(hop.id, message.message_id)}"
     sent.task_id = hop.upstream_id
     sent.context_id = "" if hop.upstream_id else derived_id(hop.owner, hop.task.context_id)
     sent.ClearField("reference_task_ids")

@@ -10,7 +10,7 @@ from trunkline_gateway.identify import Caller
 from trunkline_gateway.relay import sign
 from trunkline_protocols.a2a import Message, Task, TaskStatus
 from trunkline_protocols.a2a.parts import new_id
-from trunkline_protocols.a2a.tasks import set_status, status
+from trunkline_protocols.a2a.tasks import AUTH_REQUIRED, set_status, status
 from trunkline_protocols.errors import Denied
 from trunkline_protocols.extension import PROVENANCE
 
@@ -56,6 +56,7 @@ def take_outcome(hop: Hop, followed: Hop, outcome: TaskStatus) -> None:
     """Bring the stored hop up to what its worker has seen. The time on it is by our own clock."""
     hop.upstream_id, hop.outbox, hop.sent = followed.upstream_id, None, False
     hop.seconds_left = followed.seconds_left
+    hop.signing_in = outcome.state == AUTH_REQUIRED
     del hop.task.artifacts[:]
     hop.task.artifacts.extend(followed.task.artifacts)
     set_status(

@@ -11,6 +11,7 @@ from typing import Literal
 import httpx
 import sqlalchemy as sa
 
+from trunkline import tls
 from trunkline.auth.policy import Policy
 from trunkline.background import in_background
 from trunkline.environment import setting
@@ -79,7 +80,7 @@ class Registry:
         self.changed = asyncio.Event()
         self._database = database
         self._http = http
-        self._fleet = fleet
+        self.fleet = fleet
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -92,7 +93,7 @@ class Registry:
                 log.warning("ignoring the last card of %s: %s", name, error)
         started = [self.addresses[name].url for name, e in self.entries.items() if e.run]
         async with (
-            outbound_client(self._fleet, started) as self.outbound,
+            outbound_client(self.fleet, started) as self.outbound,
             in_background(self._watch_policies(), *map(self._watch, self.entries)),
         ):
             yield
@@ -115,7 +116,9 @@ class Registry:
         skills = overlaid_skills(name, card, entry)
         self.policies[name].validate(skills.values())
         policy = Policy(name, self.policies[name].text, skills.values())
-        remote = Remote(self._http, name, dialled(card, self.addresses[name].url))
+        url = self.addresses[name].url
+        pem = tls.for_grpc() if url.startswith("https:") else None
+        remote = Remote(self._http, name, dialled(card, url), pem)
         self.members[name] = Member(name, entry, card, skills, policy, remote)
         self.changed.set()
 

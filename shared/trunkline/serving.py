@@ -22,6 +22,14 @@ from trunkline_protocols.errors import Invalid
 LIFELINE = "TRUNKLINE_LIFELINE"
 """Set by `up`, which holds the other end of standard input for as long as it lives."""
 _LIBRARIES = "a2a aiohttp dbos httpcore httpcore2 mcp openai python_multipart sse_starlette".split()
+_BLAMERS = (
+    "a2a.compat.v0_3.jsonrpc_adapter",
+    "a2a.server.routes.jsonrpc_dispatcher",
+    "a2a.server.routes.rest_dispatcher",
+    "a2a.utils.error_handlers",
+    "a2a.utils.version_validator",
+)
+"""These log a caller's mistake, with a traceback and with what the caller sent."""
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -59,8 +67,8 @@ def start_logging(name: str) -> None:
         raise Invalid("TRUNKLINE_LOG must be debug, info, warning or error")
     logging.basicConfig(format=f"%(asctime)s {name} %(levelname)s %(message)s")
     set_log_level(level)
-    # These log a caller's mistake, or a stream that shutdown cut, with a whole traceback.
-    logging.getLogger("a2a.server.routes.jsonrpc_dispatcher").disabled = True
+    for name in _BLAMERS:
+        logging.getLogger(name).disabled = True
     logging.getLogger("uvicorn.error").addFilter(_not_a_cancellation)
 
 

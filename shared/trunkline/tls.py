@@ -8,6 +8,7 @@ from pathlib import Path
 
 from trunkline.environment import private
 from trunkline_protocols.errors import Invalid
+from trunkline_protocols.pem import Pem
 
 CERT, KEY = "TRUNKLINE_TLS_CERT", "TRUNKLINE_TLS_KEY"
 CA = "TRUNKLINE_TLS_CA"
@@ -42,6 +43,12 @@ def for_client() -> ssl.SSLContext | None:
     if os.environ.get(CERT):
         _present(context)
     return context
+
+
+def for_grpc() -> Pem:
+    """The same files. Their faults are reported when HTTP's context is made."""
+    paths = (os.environ.get(name) for name in (CERT, KEY, CA, CLIENT_CA))
+    return Pem(*(Path(path).read_bytes() if path else None for path in paths))
 
 
 def _present(context: ssl.SSLContext) -> None:

@@ -4,12 +4,16 @@ import asyncio
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+import grpc
 from a2a import types
+from a2a.compat.v0_3 import a2a_v0_3_pb2_grpc
+from a2a.compat.v0_3.grpc_handler import CompatGrpcHandler
 from a2a.helpers import new_data_part, new_task_from_user_message
 from a2a.server.agent_execution import AgentExecutor
-from a2a.server.request_handlers import DefaultRequestHandler
-from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
+from a2a.server.request_handlers import DefaultRequestHandler, GrpcHandler
+from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes, create_rest_routes
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
+from a2a.types import a2a_pb2_grpc
 from google.protobuf.json_format import MessageToDict
 from starlette.applications import Starlette
 
@@ -67,7 +71,16 @@ async def hang(turn):
 
 
 class Bare(AgentExecutor):
-    def __init__(self, name, behave=echo, skills=("run",), path="/", wrap=lambda app: app):
+    def __init__(
+        self,
+        name,
+        behave=echo,
+        skills=("run",),
+        path="/",
+        wrap=lambda app: app,
+        interface=("JSONRPC", "1.0"),
+    ):
+        self.binding, self.version = interface
         self.name, self.behave, self.skills, self.path, self.wrap = name, behave, skills, path, wrap
         self.turns = []
         self.arrivals = asyncio.Queue()
@@ -82,7 +95,8 @@ class Bare(AgentExecutor):
             await event_queue.enqueue_event(task)
         updater = TaskUpdater(event_queue, task.id, task.context_id)
         await updater.start_work()
-        headers = context.call_context.state["headers"]
+        state = context.call_context.state
+        headers = state.get("headers") or dict(state["grpc_context"].invocation_metadata())
         turn = Turn(self, MessageToDict(context.message), headers, updater)
         self.turns.append(turn)
         self.arrivals.put_nowait(turn)
@@ -94,9 +108,10 @@ class Bare(AgentExecutor):
 
     def card(self, url):
         endpoint = {
-            "url": url + self.path,
-            "protocol_binding": "JSONRPC",
-            "protocol_version": "1.0",
+            "url": {"JSONRPC": url + self.path, "HTTP+JSON": url}.get(self.binding)
+            or self.grpc_address,
+            "protocol_binding": self.binding,
+            "protocol_version": self.version,
         }
         return types.AgentCard(
             name=self.name,
@@ -109,9 +124,21 @@ class Bare(AgentExecutor):
 
     @asynccontextmanager
     async def app(self, url, lab):
-        self.lab, card = lab, self.card(url)
+        server = grpc.aio.server() if self.binding == "GRPC" else None
+        self.grpc_address = server and f"internal-name:{server.add_insecure_port('127.0.0.1:0')}"
+        self.lab, card, legacy = lab, self.card(url), self.version != "1.0"
         handler = DefaultRequestHandler(self, InMemoryTaskStore(), card)
-        routes = [*create_agent_card_routes(card), *create_jsonrpc_routes(handler, self.path)]
+        routes = create_agent_card_routes(card)
+        if self.binding == "JSONRPC":
+            routes += create_jsonrpc_routes(handler, self.path, enable_v0_3_compat=legacy)
+        elif self.binding == "HTTP+JSON":
+            routes += create_rest_routes(handler, enable_v0_3_compat=legacy)
+        else:
+            stubs, servicer = (
+                (a2a_v0_3_pb2_grpc, CompatGrpcHandler) if legacy else (a2a_pb2_grpc, GrpcHandler)
+            )
+            stubs.add_A2AServiceServicer_to_server(servicer(handler), server)
+            await server.start()
         app = self.wrap(Starlette(routes=routes))
 
         async def recording(scope, receive, send):
@@ -126,4 +153,6 @@ class Bare(AgentExecutor):
         try:
             yield recording
         finally:
+            if server:
+                await server.stop(None)
             await handler.aclose()

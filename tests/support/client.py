@@ -5,15 +5,23 @@ import ssl
 import uuid
 from contextlib import aclosing, asynccontextmanager
 
+import grpc
 import httpx
 from a2a import types
-from a2a.client import ClientConfig, create_client
+from a2a.client import (
+    A2ACardResolver,
+    ClientCallContext,
+    ClientCallInterceptor,
+    ClientConfig,
+    create_client,
+)
 from a2a.helpers import new_data_part
 from a2a.utils.errors import UnsupportedOperationError
 from google.protobuf.json_format import MessageToDict, ParseDict
 
 from tests.support.waiting import PATIENCE
 
+INTERFACES = [(b, v) for v in ("1.0", "0.3") for b in ("JSONRPC", "HTTP+JSON", "GRPC")]
 _NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # loading certificates is most of a call's cost
 
 
@@ -24,11 +32,24 @@ def http(url, token=None, headers=None):
     )
 
 
-def message(text=None, data=None, *, skill=None, task=None, context=None, id=None, metadata=None):
+def message(
+    text=None,
+    data=None,
+    *,
+    skill=None,
+    task=None,
+    context=None,
+    id=None,
+    metadata=None,
+    files=(),
+    push=None,
+):
     parts = [types.Part(text=text)] if text is not None else []
     if data is not None or not parts:
         parts.append(new_data_part(data or {}))
+    parts += [types.Part(**file) for file in files]
     return types.SendMessageRequest(
+        configuration=push and {"task_push_notification_config": push},
         message=types.Message(
             message_id=id or str(uuid.uuid4()),
             role=types.Role.ROLE_USER,
@@ -36,7 +57,7 @@ def message(text=None, data=None, *, skill=None, task=None, context=None, id=Non
             context_id=context,
             parts=parts,
             metadata=({"skillId": skill} if skill else {}) | (metadata or {}),
-        )
+        ),
     )
 
 
@@ -60,15 +81,53 @@ class Seen:
         return f"<{self.state}: {self.text}>"
 
 
+class _Metadata(ClientCallInterceptor):
+    """gRPC does not use the HTTP client, whose headers have the token."""
+
+    def __init__(self, client):
+        self.client = client
+
+    async def before(self, args):
+        if self.client.interface[0] == "GRPC":
+            bearer = {"Authorization": f"Bearer {self.client.token}"} if self.client.token else {}
+            args.context = ClientCallContext(
+                service_parameters=bearer | (self.client.headers or {})
+            )
+
+    async def after(self, args):
+        pass
+
+
 class Client:
     def __init__(self, url, token, headers=None):
         self.url, self.token, self.headers = url, token, headers
+        self.interface = ("JSONRPC", "1.0")
+
+    def over(self, binding, version):
+        self.interface = (binding, version)
+        return self
 
     @asynccontextmanager
     async def sdk(self, streaming=False):
         async with http(self.url, self.token, self.headers) as connection:
-            config = ClientConfig(httpx_client=connection, streaming=streaming)
-            yield await create_client(self.url, config)
+            card = await A2ACardResolver(connection, self.url).get_agent_card()
+            offered = {
+                (i.protocol_binding, i.protocol_version): i for i in card.supported_interfaces
+            }
+            chosen = MessageToDict(offered[self.interface])
+            card.ClearField("supported_interfaces")
+            ParseDict(chosen, card.supported_interfaces.add())
+            config = ClientConfig(
+                httpx_client=connection,
+                streaming=streaming,
+                supported_protocol_bindings=self.interface[:1],
+                grpc_channel_factory=self._channel,
+            )
+            async with await create_client(card, config, [_Metadata(self)]) as client:
+                yield client
+
+    def _channel(self, address):
+        return grpc.aio.insecure_channel(address, [("grpc.enable_http_proxy", 0)])
 
     async def send(self, *args, immediately=False, **options):
         """Takes what `message` takes, and gives the task once it has ended or is waiting."""

@@ -79,6 +79,8 @@ class Lab:
         self.url = self.servers["gateway"].url
         self.agents = {}
         self.database = ""
+        self.settings = {}
+        """More of each kit agent's `Settings`."""
 
     async def start(self, *members, policy=ANYONE, **fleet):
         """Members are kit agents or `Bare` ones. The keywords are those of the fleet file."""
@@ -118,7 +120,9 @@ class Lab:
         if not isinstance(agent := self.agents[name], Agent):
             return agent.app(self.servers[name].url, self)
         return agent_app(
-            agent, Settings(name, self.url, f"secret-of-{name}", self.location(name)), ""
+            agent,
+            Settings(name, self.url, f"secret-of-{name}", self.location(name), **self.settings),
+            "",
         )
 
     async def _settled(self):

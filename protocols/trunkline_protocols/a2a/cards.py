@@ -1,30 +1,52 @@
 """Agent cards, to and from the skills that they declare."""
 
 from collections.abc import Iterable
+from copy import deepcopy
+from dataclasses import dataclass
 
+from a2a.client.card_resolver import parse_agent_card
 from pydantic import ValidationError
 
 from trunkline_protocols import extension
 from trunkline_protocols.a2a import AgentCard
-from trunkline_protocols.a2a.parts import from_json, to_json
+from trunkline_protocols.a2a.parts import to_json
 from trunkline_protocols.errors import Invalid, explain
 from trunkline_protocols.extension import Json, SkillSpec
 
 CARD_PATH = "/.well-known/agent-card.json"
 _MODES = ["text/plain", "application/json"]
 _DETAILS = {"effect": "effect", "input_schema": "inputSchema", "output_schema": "outputSchema"}
+_BEARER = {"scheme": "Bearer", "bearerFormat": "JWT"}
+
+
+@dataclass(frozen=True)
+class Endpoints:
+    url: str
+    grpc: str = ""
+    """As HOST:PORT."""
+    tenant: str = ""
+    """gRPC has no paths, so this tells one agent's door from another's. 0.3 cannot send it."""
+    push: bool = False
 
 
 def build_card(
     name: str, description: str, version: str, url: str, skills: Iterable[SkillSpec]
 ) -> AgentCard:
-    return from_json(AgentCard, card_json(name, description, version, url, skills))
+    return read_card(card_json(name, description, version, Endpoints(url), skills))
+
+
+def read_card(card: Json) -> AgentCard:
+    """Of either version."""
+    return parse_agent_card(deepcopy(card))
 
 
 def card_json(
-    name: str, description: str, version: str, url: str, skills: Iterable[SkillSpec]
+    name: str, description: str, version: str, at: Endpoints, skills: Iterable[SkillSpec]
 ) -> Json:
-    """A card as it is served. By way of protobuf, its schemas would cost many times more."""
+    """A card as it is served, with the fields of 1.0 and of 0.3, which each reads past.
+
+    By way of protobuf, its schemas would cost many times more.
+    """
     skills = list(skills)
     details = {
         skill.name: {wire: getattr(skill, field) for field, wire in _DETAILS.items()}
@@ -39,13 +61,12 @@ def card_json(
         "name": name,
         "description": description or name,
         "version": version or "0",
-        "supportedInterfaces": [
-            {"url": url, "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}
-        ],
-        "capabilities": {"streaming": True, "extensions": [ours]},
+        **_interfaces(at),
+        "capabilities": {"streaming": True, "pushNotifications": at.push, "extensions": [ours]},
         "securitySchemes": {
-            "bearer": {"httpAuthSecurityScheme": {"scheme": "Bearer", "bearerFormat": "JWT"}}
+            "bearer": {"httpAuthSecurityScheme": _BEARER, "type": "http"} | _BEARER
         },
+        "security": [{"bearer": []}],
         "securityRequirements": [{"schemes": {"bearer": {"list": []}}}],
         "defaultInputModes": _MODES,
         "defaultOutputModes": _MODES,
@@ -58,6 +79,26 @@ def card_json(
                 "examples": list(skill.examples),
             }
             for skill in skills
+        ],
+    }
+
+
+def _interfaces(at: Endpoints) -> Json:
+    places = {"JSONRPC": at.url, "HTTP+JSON": at.url.rstrip("/"), "GRPC": at.grpc}
+    current = [
+        {"url": url, "protocolBinding": binding, "protocolVersion": "1.0"}
+        | ({"tenant": at.tenant} if binding == "GRPC" and at.tenant else {})
+        for binding, url in places.items()
+        if url
+    ]
+    legacy = [each | {"protocolVersion": "0.3"} for each in current if "tenant" not in each]
+    return {
+        "supportedInterfaces": current + legacy,
+        "url": at.url,
+        "preferredTransport": "JSONRPC",
+        "protocolVersion": "0.3.0",
+        "additionalInterfaces": [
+            {"url": each["url"], "transport": each["protocolBinding"]} for each in legacy
         ],
     }
 

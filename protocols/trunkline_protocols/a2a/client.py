@@ -4,6 +4,7 @@ import asyncio
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 from contextlib import aclosing, contextmanager, suppress
+from importlib import import_module
 from typing import Any, cast
 from urllib.parse import urljoin
 
@@ -15,11 +16,13 @@ from a2a.types import CancelTaskRequest, GetTaskRequest, StreamResponse, Subscri
 from a2a.utils import errors as sdk
 from google.protobuf.json_format import ParseError
 from httpx_aiohttp import AiohttpTransport
+from pydantic import ValidationError
 
 from trunkline_protocols import errors
 from trunkline_protocols.a2a import AgentCard, Artifact, Event, Message, SendMessageRequest, Task
 from trunkline_protocols.a2a.cards import CARD_PATH, build_card
 from trunkline_protocols.a2a.tasks import COMPLETED, SETTLED, WAITING, reaches, status
+from trunkline_protocols.pem import Pem
 
 Headers = Mapping[str, str]
 
@@ -38,6 +41,13 @@ def http_client(tls: ssl.SSLContext | None = None, **options: Any) -> httpx.Asyn
     limits = httpx.Limits(max_connections=None, keepalive_expiry=4)
     transport = AiohttpTransport(verify=tls or True, limits=limits)
     return httpx.AsyncClient(transport=transport, timeout=httpx.Timeout(60, connect=3), **options)
+
+
+def grpc_binding(needed_by: str) -> Any:
+    try:
+        return import_module("trunkline_protocols.a2a.grpc_binding")
+    except ImportError:
+        raise errors.Invalid(f"{needed_by} needs trunkline[grpc]") from None
 
 
 def http_error(peer: str, response: httpx.Response) -> errors.TrunklineError:
@@ -60,6 +70,8 @@ def calling(peer: str) -> Iterator[None]:
         cause = error if isinstance(error, httpx.HTTPError) else error.__cause__
         if isinstance(cause, httpx.HTTPStatusError):
             raise http_error(peer, cause.response) from None
+        if cause is not None and type(cause).__name__ == "AioRpcError":  # grpc is an extra
+            raise grpc_binding(peer).error_of(peer, cause) from None
         if not isinstance(cause, httpx.TransportError):
             raise errors.Failed(f"{peer} did not answer in A2A") from error
         if isinstance(cause.__cause__, aiohttp.ClientSSLError):
@@ -72,7 +84,7 @@ def calling(peer: str) -> Iterator[None]:
     except sdk.A2AError as error:
         default = _BY_SDK_ERROR.get(type(error), errors.Failed)
         raise errors.from_kind((error.data or {}).get("kind"), error.message, default) from None
-    except ParseError as error:
+    except (ParseError, ValidationError) as error:
         raise errors.Failed(f"{peer} did not answer in A2A") from error
 
 
@@ -94,16 +106,26 @@ async def fetch_card(http: httpx.AsyncClient, peer: str, url: str) -> AgentCard:
 class Remote:
     """An agent elsewhere. `send` and `follow` end once the task has ended or is waiting."""
 
-    def __init__(self, http: httpx.AsyncClient, name: str, card: AgentCard) -> None:
+    def __init__(
+        self, http: httpx.AsyncClient, name: str, card: AgentCard, pem: Pem | None = None
+    ) -> None:
+        """`pem` is for an agent that offers only gRPC, with TLS."""
         self.name = name
         self._streams = card.capabilities.streaming
         config = ClientConfig(
-            httpx_client=http, supported_protocol_bindings=["JSONRPC", "HTTP+JSON"]
+            httpx_client=http,
+            supported_protocol_bindings=["JSONRPC", "HTTP+JSON"],
+            use_client_preference=True,
         )
+        offered = {interface.protocol_binding for interface in card.supported_interfaces}
+        if "GRPC" in offered and offered.isdisjoint(config.supported_protocol_bindings):
+            binding = grpc_binding(f"{name}, which offers only gRPC,")
+            config.supported_protocol_bindings = ["GRPC"]
+            config.grpc_channel_factory = lambda address: binding.channel(address, pem)
         try:
             self._client = ClientFactory(config).create(card)
         except ValueError:
-            raise errors.Invalid(f"{name}'s card offers neither JSON-RPC nor HTTP+JSON") from None
+            raise errors.Invalid(f"{name}'s card offers no binding of A2A 1.0 or 0.3") from None
 
     @classmethod
     def gateway(cls, http: httpx.AsyncClient, url: str, name: str = "the gateway") -> "Remote":

@@ -12,7 +12,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from trunkline_protocols.a2a import Artifact, Message, Part, Role
 from trunkline_protocols.errors import Invalid, explain
-from trunkline_protocols.extension import Json
+from trunkline_protocols.extension import File, Json
 
 P = TypeVar("P", bound=Proto)
 M = TypeVar("M", bound=BaseModel)
@@ -78,8 +78,28 @@ def user_message(
     )
 
 
-def artifact(id: str, name: str, text: str, data: Any, metadata: Json | None = None) -> Artifact:
-    return Artifact(artifact_id=id, name=name, parts=_parts(text, data), metadata=metadata)
+def artifact(
+    id: str, name: str, text: str, data: Any, metadata: Json | None = None, file: File | None = None
+) -> Artifact:
+    parts = _parts(text, data) if text or data is not None or not file else []
+    if file:
+        parts.append(
+            Part(filename=file.name, media_type=file.media_type, raw=file.content, url=file.url)
+        )
+    return Artifact(artifact_id=id, name=name, parts=parts, metadata=metadata)
+
+
+def files_of(holder: Message | Artifact) -> list[File]:
+    return [
+        File(
+            name=part.filename,
+            media_type=part.media_type,
+            content=part.raw if part.HasField("raw") else None,
+            url=part.url if part.HasField("url") else None,
+        )
+        for part in holder.parts
+        if part.WhichOneof("content") in ("raw", "url")
+    ]
 
 
 def text_of(holder: Message | Artifact) -> str:

@@ -32,6 +32,7 @@ __all__ = ["ENDED", "WAITING"]
 
 WORKING = TaskState.TASK_STATE_WORKING
 INPUT_REQUIRED = TaskState.TASK_STATE_INPUT_REQUIRED
+AUTH_REQUIRED = TaskState.TASK_STATE_AUTH_REQUIRED
 COMPLETED = TaskState.TASK_STATE_COMPLETED
 SETTLED = ENDED | WAITING
 """The states in which nothing more happens unless the caller acts."""
@@ -129,9 +130,15 @@ def status_event(
     return event
 
 
-def artifact_event(task: Task, artifact: Artifact) -> TaskArtifactUpdateEvent:
+def artifact_event(
+    task: Task, artifact: Artifact, *, append: bool = False, last: bool = True
+) -> TaskArtifactUpdateEvent:
     return TaskArtifactUpdateEvent(
-        task_id=task.id, context_id=task.context_id, artifact=artifact, last_chunk=True
+        task_id=task.id,
+        context_id=task.context_id,
+        artifact=artifact,
+        append=append,
+        last_chunk=last,
     )
 
 

@@ -43,6 +43,7 @@ def upgrade() -> None:
         sa.Column("upstream_id", sa.Text, nullable=False),
         sa.Column("outbox", sa.LargeBinary),
         sa.Column("sent", sa.Boolean, nullable=False),
+        sa.Column("signing_in", sa.Boolean, nullable=False),
         sa.Column("choices", sa.Text, nullable=False),
         sa.Column("approval_id", sa.Text),
         sa.Column("committed", sa.Boolean, nullable=False),
@@ -57,6 +58,18 @@ def upgrade() -> None:
         sa.Column("owner", sa.Text, primary_key=True),
         sa.Column("message_id", sa.Text, primary_key=True),
         sa.Column("task_id", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "pushes",
+        sa.Column("task_id", sa.Text, primary_key=True),
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("config", sa.LargeBinary, nullable=False),
+        sa.Column("legacy", sa.Boolean, nullable=False),
+        sa.Column("sent_ns", sa.BigInteger, nullable=False),
+        sa.Column("failures", sa.Integer, nullable=False),
+        sa.Column("retry_at", sa.Double, nullable=False),
+        sa.Column("open", sa.Boolean, nullable=False),
+        sa.Index("pushes_by_open", "open"),
     )
     op.create_table(
         "cards",

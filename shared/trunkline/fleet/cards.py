@@ -4,6 +4,7 @@ import re
 from urllib.parse import urlsplit
 
 from trunkline.fleet.sections import Entry
+from trunkline.fleet.urls import beside
 from trunkline_protocols.a2a import AgentCard
 from trunkline_protocols.a2a.cards import skills_of, speaks_extension
 from trunkline_protocols.a2a.parts import copy
@@ -36,12 +37,17 @@ def dialled(card: AgentCard, url: str) -> AgentCard:
     """The card with its endpoints at the address in the fleet file.
 
     A card often names an address that is right only on its own host, and it must not be able
-    to send the gateway and its tokens anywhere else.
+    to send the gateway and its tokens anywhere else. gRPC needs a port of its own, so the card
+    chooses that.
     """
     ours = urlsplit(url)
     prefix = re.sub(r"(/\.well-known)?/[^/]*\.json$", "", ours.path).rstrip("/")
     card = copy(card)
     for interface in card.supported_interfaces:
+        if interface.protocol_binding == "GRPC":
+            port = re.search(r":(\d{1,5})/?$", interface.url)
+            interface.url = beside(url, port[1] if port else str(ours.port or 443))
+            continue
         try:
             theirs = urlsplit(interface.url)
         except ValueError:

@@ -19,6 +19,8 @@ class Fleet(Section):
     memory: dict[Name, sections.Namespace] = {}
     public_url: Url | None = None
     allowed_urls: tuple[UrlPattern, ...] | None = None
+    push_urls: tuple[UrlPattern, ...] = ()
+    grpc: sections.Grpc | None = None
     routing: sections.Routing = sections.Routing()
     budget: sections.Budget = sections.Budget()
     limits: sections.Limits = sections.Limits()

@@ -30,3 +30,9 @@ def _covers(entry: str, given: httpx.URL) -> bool:
     host = given.host.endswith(f".{allowed.host}") if wild else given.host == allowed.host
     beneath = f"{given.path}/".startswith(f"{allowed.path.rstrip('/')}/")
     return host and beneath and (given.scheme, given.port) == (allowed.scheme, allowed.port)
+
+
+def beside(url: str, address: str) -> str:
+    """HOST:PORT, of the URL's host and the address's port."""
+    host = httpx.URL(url).host
+    return f"{f'[{host}]' if ':' in host else host}:{address.rpartition(':')[2]}"

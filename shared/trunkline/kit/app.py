@@ -11,21 +11,25 @@ from starlette.types import ASGIApp
 from trunkline import tls, tracing
 from trunkline.auth.middleware import Authenticate
 from trunkline.background import in_background
+from trunkline.fleet.urls import beside
 from trunkline.kit.agent import Agent
-from trunkline.kit.runs import MIGRATIONS
+from trunkline.kit.runs import MIGRATIONS, RUNS
 from trunkline.kit.service import Service
 from trunkline.kit.settings import Settings
 from trunkline.kit.transitions import Delivery
 from trunkline.kit.trust import TrustKeeper
 from trunkline.kit.uplink import Uplink
 from trunkline.storage import Database
+from trunkline.tasks.bindings import Bindings
+from trunkline.tasks.pushes import Pushes
 from trunkline.web import application
-from trunkline_protocols.a2a import server
-from trunkline_protocols.a2a.cards import CARD_PATH, card_json
+from trunkline_protocols.a2a.cards import CARD_PATH, Endpoints, card_json
 from trunkline_protocols.a2a.client import http_client
 from trunkline_protocols.errors import Failed
 from trunkline_protocols.extension import PARENT_HEADER
 from trunkline_protocols.mcp import CallTool
+
+_PUBLIC = r"/\.well-known/.*|/healthz|/readyz"
 
 
 @asynccontextmanager
@@ -37,7 +41,8 @@ async def agent_app(agent: Agent, settings: Settings, target: str) -> AsyncItera
 
     async def card(request: Request) -> Response:
         url = str(request.base_url)
-        return JSONResponse(card_json(settings.name, agent.description, agent.version, url, skills))
+        at = Endpoints(url, settings.grpc and beside(url, settings.grpc), push=bool(pushes))
+        return JSONResponse(card_json(settings.name, agent.description, agent.version, at, skills))
 
     def check_ready() -> None:
         _ = keeper.trust
@@ -57,9 +62,12 @@ async def agent_app(agent: Agent, settings: Settings, target: str) -> AsyncItera
         uplink = Uplink(http, settings)
         keeper = TrustKeeper(uplink, settings, skills)
         service = Service(agent, settings, database, uplink, keeper, call_tool)
-        app = application([*server.routes(service, "/"), Route(CARD_PATH, card)], check_ready)
-        async with in_background(keeper.keep_fresh()), service.running():
-            yield Authenticate(app, identify, public=r"/\.well-known/.*|/healthz|/readyz")
+        pushes = Pushes(database, RUNS, http, settings.push_urls) if settings.push_urls else None
+        bindings = Bindings(service, pushes, settings.grpc)
+        routes = [*bindings.routes(""), Route(CARD_PATH, card)]
+        app = Authenticate(application(routes, check_ready), identify, _PUBLIC)
+        async with in_background(keeper.keep_fresh()), service.running(), bindings.running(app):
+            yield app
 
 
 def _tools_of(

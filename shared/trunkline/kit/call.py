@@ -24,13 +24,14 @@ from trunkline.kit.steps import HandedOff
 from trunkline.kit.tools import Envelope
 from trunkline_protocols import extension
 from trunkline_protocols.a2a.parts import agent_message, artifact
-from trunkline_protocols.a2a.tasks import WORKING, artifact_event, status, status_event
+from trunkline_protocols.a2a.tasks import WORKING, status, status_event
 from trunkline_protocols.errors import Denied, Invalid, Refused, TrunklineError
 from trunkline_protocols.extension import (
     Approval,
     Contract,
     Decision,
     Effect,
+    File,
     Grant,
     Handoff,
     Json,
@@ -71,6 +72,11 @@ class Call:
         return self._turn.text
 
     @property
+    def files(self) -> list[File]:
+        """Those that came with the request, and with any answer since."""
+        return list(map(File.model_validate_json, self._turn.files))
+
+    @property
     def context(self) -> Json:
         """The request's context, cut down to this agent's allowlist."""
         return self._turn.context
@@ -105,11 +111,18 @@ class Call:
         now = status(WORKING, agent_message(text))
         self._stage.publish(lambda task: status_event(task, status=now))
 
-    async def artifact(self, name: str, text: str = "", data: Any = None) -> None:
-        """Send something ahead of the result."""
-        made = artifact(self._steps.key("artifact", name), name, text, _json(data))
-        self._stage.artifacts.append(made)
-        self._stage.publish(lambda task: artifact_event(task, made))
+    async def artifact(
+        self,
+        name: str,
+        text: str = "",
+        data: Any = None,
+        *,
+        file: File | None = None,
+        more: bool = False,
+    ) -> None:
+        """Send something ahead of the result. With `more`, the next of that name adds to it."""
+        made = artifact(self._steps.key("artifact", name), name, text, _json(data), file=file)
+        self._stage.send(made, more=more)
 
     @overload
     async def ask(self, question: str, choices: Choices = None) -> str: ...

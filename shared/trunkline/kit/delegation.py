@@ -14,6 +14,7 @@ from trunkline_protocols import extension
 from trunkline_protocols.a2a import Message, Task
 from trunkline_protocols.a2a.parts import data_of, derived_id, text_of, user_message
 from trunkline_protocols.a2a.tasks import (
+    AUTH_REQUIRED,
     COMPLETED,
     WAITING,
     answer_of,
@@ -126,4 +127,5 @@ def _question(task: Task) -> Question:
         key=derived_id(task.id, asked.message_id, task.status.timestamp.ToNanoseconds()),
         text=text_of(asked),
         data=data if isinstance(data, dict) else None,
+        sign_in=task.status.state == AUTH_REQUIRED,
     )

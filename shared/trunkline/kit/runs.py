@@ -22,6 +22,8 @@ class Question(Value):
     data: Json | None = None
     for_input: bool = False
     """It is about the skill's input, so an answer's data part adds to that."""
+    sign_in: bool = False
+    """An agent beneath needs the user to authorize something."""
 
 
 class Turn(Value):
@@ -35,6 +37,8 @@ class Turn(Value):
     text: str
     given: Json
     context: Json
+    files: list[str] = []
+    """Each `File` as JSON text, since a turn is copied in ways that would not keep bytes."""
     history: list[Json] = []
     contract: Contract = Contract()
     handoff: Handoff | None = None

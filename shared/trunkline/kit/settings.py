@@ -3,11 +3,14 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
+
+from pydantic import TypeAdapter, ValidationError
 
 from trunkline.environment import setting
+from trunkline.fleet.sections import Address, UrlPattern
 from trunkline.storage import Location
-from trunkline_protocols.errors import Invalid
+from trunkline_protocols.errors import Invalid, explain
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,9 @@ class Settings:
     data: Location
     tools: str = "in-process"
     """Or "stdio", or the URL of the tool server."""
+    grpc: str = ""
+    """A HOST:PORT on which to listen for gRPC too."""
+    push_urls: tuple[str, ...] = ()
 
     @classmethod
     def from_environment(cls, default_name: str, *, needs: tuple[str, ...]) -> Self:
@@ -32,4 +38,15 @@ class Settings:
         if tools not in ("in-process", "stdio") and not tools.startswith(("http://", "https://")):
             raise Invalid(f"TRUNKLINE_TOOLS must be in-process, stdio or a URL, not {tools!r}")
         secret = setting("TRUNKLINE_SECRET")
-        return cls(name, gateway, secret, Location.from_environment(name, folder), tools)
+        grpc = _checked("TRUNKLINE_GRPC", Address, os.environ.get("TRUNKLINE_GRPC", ""))
+        urls = os.environ.get("TRUNKLINE_PUSH_URLS", "").replace(",", " ").split()
+        push_urls = tuple(_checked("TRUNKLINE_PUSH_URLS", UrlPattern, url) for url in urls)
+        data = Location.from_environment(name, folder)
+        return cls(name, gateway, secret, data, tools, grpc, push_urls)
+
+
+def _checked(variable: str, kind: Any, value: str) -> str:
+    try:
+        return value and str(TypeAdapter(kind).validate_python(value))
+    except ValidationError as error:
+        raise Invalid(f"{variable} {explain(error)}") from None

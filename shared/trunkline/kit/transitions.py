@@ -59,6 +59,7 @@ def _first_turn(task_id: str, caller: Delivery, message: Message) -> Turn:
             traceparent=caller.traceparent,
             text=parts.text_of(message),
             given=parts.input_of(message) or {},
+            files=_files(message),
             context=metadata.get(extension.CONTEXT, {}),
             history=metadata.get(extension.HISTORY, []),
             contract=metadata.get(extension.CONTRACT, {}),
@@ -76,6 +77,7 @@ def _next_turn(run: Run, caller: Delivery, answer: Message) -> Turn:
         raise Denied(f"this token is for another request than task {run.id}")
     text, data = parts.text_of(answer), parts.input_of(answer)
     change: extension.Json = {"number": turn.number + 1, "hop": caller.hop}
+    change["files"] = turn.files + _files(answer)
     if data and question.for_input:
         change["given"] = turn.given | data
     elif data and not text:
@@ -83,6 +85,10 @@ def _next_turn(run: Run, caller: Delivery, answer: Message) -> Turn:
         text = only if isinstance(only, str) and not others else json.dumps(data)
     change["steps"] = turn.steps | {question.key: {"text": text, "data": data}}
     return turn.model_copy(update=change)
+
+
+def _files(message: Message) -> list[str]:
+    return [file.model_dump_json() for file in parts.files_of(message)]
 
 
 def settle(records: Records[Run], turn: Turn, outcome: Outcome) -> None:
@@ -93,7 +99,8 @@ def settle(records: Records[Run], turn: Turn, outcome: Outcome) -> None:
         tasks.fold(run.task, tasks.artifact_event(run.task, parts.from_json(Artifact, made)))
     if outcome.question:
         asked = parts.agent_message(outcome.question.text, outcome.question.data)
-        tasks.set_status(run.task, tasks.status(tasks.INPUT_REQUIRED, asked))
+        state = tasks.AUTH_REQUIRED if outcome.question.sign_in else tasks.INPUT_REQUIRED
+        tasks.set_status(run.task, tasks.status(state, asked))
     elif outcome.error:
         provenance = outcome.provenance and outcome.provenance.model_dump(mode="json")
         error = from_kind(*outcome.error, provenance=provenance)
@@ -106,6 +113,6 @@ def settle(records: Records[Run], turn: Turn, outcome: Outcome) -> None:
     else:
         tasks.set_status(run.task, tasks.status(tasks.COMPLETED))
     run.question = outcome.question
-    spent: extension.Json = {"context": {}, "history": [], "grant": None} if run.ended else {}
-    run.turn = turn.model_copy(update={"steps": outcome.steps} | spent)
+    spent: extension.Json = {"context": {}, "history": [], "files": [], "grant": None}
+    run.turn = turn.model_copy(update={"steps": outcome.steps} | (spent if run.ended else {}))
     records.save(run)

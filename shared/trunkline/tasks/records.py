@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from trunkline.storage import exclusive
 from trunkline.storage.columns import Proto
-from trunkline_protocols.a2a import ListTasksRequest, ListTasksResponse, Message, Task
+from trunkline_protocols.a2a import ListTasksRequest, ListTasksResponse, Message, PushConfig, Task
 from trunkline_protocols.a2a.tasks import ENDED, WAITING, state_name
 from trunkline_protocols.errors import Conflict, Invalid, NotFound
 
@@ -54,7 +54,7 @@ R = TypeVar("R", bound=Record)
 
 
 class Layout(Generic[R]):
-    """A table with a column for each field of a record, and a table of messages received."""
+    """A table with a column for each field of a record, and tables of receipts and of pushes."""
 
     def __init__(self, record: type[R], name: str, *extra: sa.schema.SchemaItem) -> None:
         self.record = record
@@ -81,6 +81,19 @@ class Layout(Generic[R]):
             sa.Column("owner", sa.Text, primary_key=True),
             sa.Column("message_id", sa.Text, primary_key=True),
             sa.Column("task_id", sa.Text, nullable=False),
+        )
+        self.pushes = sa.Table(
+            "pushes",
+            self.metadata,
+            sa.Column("task_id", sa.Text, primary_key=True),
+            sa.Column("id", sa.Text, primary_key=True),
+            sa.Column("config", Proto(PushConfig), nullable=False),
+            sa.Column("legacy", sa.Boolean, nullable=False),
+            sa.Column("sent_ns", sa.BigInteger, nullable=False),
+            sa.Column("failures", sa.Integer, nullable=False),
+            sa.Column("retry_at", sa.Double, nullable=False),
+            sa.Column("open", sa.Boolean, nullable=False),
+            sa.Index("pushes_by_open", "open"),
         )
         self.select = sa.select(*(self.table.c[field] for field in self.fields))
         self.by_id = self.select.where(self.table.c.id == sa.bindparam("key"))

@@ -110,7 +110,7 @@ async def test_a_file_url_must_be_on_the_allowlist(lab):
     assert len(a.turns) == 1
 
 
-async def test_a_push_url_is_refused(lab):
+async def test_with_no_push_urls_a_push_url_is_refused(lab):
     await lab.start(a := Bare("a"))
     request = message("hi", skill="a.run")
     request.configuration.task_push_notification_config.url = lab.url

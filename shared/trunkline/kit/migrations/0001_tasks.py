@@ -1,4 +1,4 @@
-"""Tasks, and the messages that they have received."""
+"""Tasks, the messages that they have received, and their push notifications."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -28,4 +28,16 @@ def upgrade() -> None:
         sa.Column("owner", sa.Text, primary_key=True),
         sa.Column("message_id", sa.Text, primary_key=True),
         sa.Column("task_id", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "pushes",
+        sa.Column("task_id", sa.Text, primary_key=True),
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("config", sa.LargeBinary, nullable=False),
+        sa.Column("legacy", sa.Boolean, nullable=False),
+        sa.Column("sent_ns", sa.BigInteger, nullable=False),
+        sa.Column("failures", sa.Integer, nullable=False),
+        sa.Column("retry_at", sa.Double, nullable=False),
+        sa.Column("open", sa.Boolean, nullable=False),
+        sa.Index("pushes_by_open", "open"),
     )

@@ -1,0 +1,163 @@
+"""A2A over gRPC, in versions 1.0 and 0.3. Import it only if the `grpc` extra is installed.
+
+Each call passes through the process's ASGI middleware as a request to `…/grpc`. So there is one
+way to be identified, limited and audited, whichever binding a caller uses.
+"""
+
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import grpc  # type: ignore[import-untyped]
+from a2a.compat.v0_3 import a2a_v0_3_pb2_grpc as legacy_service
+from a2a.compat.v0_3.grpc_handler import CompatGrpcHandler
+from a2a.server.context import ServerCallContext
+from a2a.server.request_handlers import GrpcHandler, GrpcServerCallContextBuilder
+from a2a.types import a2a_pb2_grpc as service
+from google.protobuf.json_format import MessageToJson
+from starlette.exceptions import HTTPException
+from starlette.routing import Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from trunkline_protocols.a2a.handler import Handler, call_context
+from trunkline_protocols.errors import (
+    WIRE,
+    Failed,
+    Invalid,
+    TrunklineError,
+    Unavailable,
+    Unreachable,
+    from_kind,
+)
+from trunkline_protocols.pem import Pem
+
+_WORK = "trunkline.grpc"
+_caller: ContextVar[object] = ContextVar("caller")
+
+
+class _Landing:
+    """Where a call arrives if the middleware lets it through."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if _WORK not in scope:
+            raise HTTPException(404)
+        _caller.set(scope["auth"])
+        await scope[_WORK]()
+
+
+def route(prefix: str = "") -> Route:
+    return Route(f"{prefix}/grpc", _Landing())
+
+
+@asynccontextmanager
+async def serving(
+    handler: Handler, app: ASGIApp, address: str, pem: Pem, prefix_of: Callable[[str], str]
+) -> AsyncIterator[None]:
+    """`prefix_of` says which of the app's `route`s a request's tenant is for."""
+    options = [("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", 64 * 2**20)]
+    server = grpc.aio.server(interceptors=[_Through(app, prefix_of)], options=options)
+    for stubs, servicer in (
+        (service, GrpcHandler(handler, _Context("1.0"))),
+        (legacy_service, CompatGrpcHandler(handler, _Context("0.3"))),
+    ):
+        stubs.add_A2AServiceServicer_to_server(servicer, server)
+    try:
+        if pem.cert:
+            pairs, mutual = [(pem.key, pem.cert)], bool(pem.client_ca)
+            secure = grpc.ssl_server_credentials(pairs, pem.client_ca, mutual)
+            server.add_secure_port(address, secure)
+        else:
+            server.add_insecure_port(address)
+    except RuntimeError:
+        raise Invalid(f"cannot listen for gRPC on {address}; is the port in use?") from None
+    await server.start()
+    try:
+        yield
+    finally:
+        await server.stop(grace=None)
+
+
+def channel(address: str, pem: Pem | None) -> grpc.aio.Channel:
+    """With no `pem`, it is not encrypted."""
+    options = [("grpc.enable_http_proxy", 0), ("grpc.max_reconnect_backoff_ms", 1000)]
+    if pem is None:
+        return grpc.aio.insecure_channel(address, options)
+    secure = grpc.ssl_channel_credentials(pem.ca, pem.key, pem.cert)
+    return grpc.aio.secure_channel(address, secure, options)
+
+
+def error_of(peer: str, error: grpc.aio.AioRpcError) -> TrunklineError:
+    status = error.code().name
+    if status == "UNAVAILABLE" and "failed to connect" in (error.details() or ""):
+        return Unreachable(f"{peer} is unavailable: it accepts no connection")
+    if status in ("UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED", "RESOURCE_EXHAUSTED"):
+        return Unavailable(f"{peer} is unavailable: it stopped answering")
+    kind = next((kind for kind, wire in WIRE.items() if wire.grpc_status == status), Failed)
+    return kind(f"{peer} answered {status}")  # type: ignore[no-any-return]
+
+
+class _Context(GrpcServerCallContextBuilder):
+    def __init__(self, version: str) -> None:
+        self._version = version
+
+    def build(self, context: grpc.aio.ServicerContext) -> ServerCallContext:
+        return call_context(_caller.get(), self._version)
+
+
+class _Through(grpc.aio.ServerInterceptor):  # type: ignore[misc]
+    def __init__(self, app: ASGIApp, prefix_of: Callable[[str], str]) -> None:
+        self._app = app
+        self._prefix_of = prefix_of
+
+    async def intercept_service(self, continuation: Any, handler_call_details: Any) -> Any:
+        if (method := await continuation(handler_call_details)) is None:
+            return None
+
+        async def unary(request: Any, context: grpc.aio.ServicerContext) -> Any:
+            replies = []
+
+            async def work() -> None:
+                replies.append(await method.unary_unary(request, context))
+
+            await self._admit(request, context, work)
+            return replies[0]
+
+        async def stream(request: Any, context: grpc.aio.ServicerContext) -> None:
+            async def work() -> None:
+                async for reply in method.unary_stream(request, context):
+                    await context.write(reply)
+
+            await self._admit(request, context, work)
+
+        codecs = (method.request_deserializer, method.response_serializer)
+        if method.response_streaming:
+            return grpc.unary_stream_rpc_method_handler(stream, *codecs)
+        return grpc.unary_unary_rpc_method_handler(unary, *codecs)
+
+    async def _admit(
+        self, request: Any, context: grpc.aio.ServicerContext, work: Callable[[], Awaitable[None]]
+    ) -> None:
+        metadata = context.invocation_metadata()
+        scope = {
+            "type": "http",
+            "method": "POST",
+            "path": f"{self._prefix_of(getattr(request, 'tenant', ''))}/grpc",
+            "query_string": b"",
+            "headers": [(k.encode(), v.encode()) for k, v in metadata if isinstance(v, str)],
+            _WORK: work,
+        }
+        refusal = bytearray()
+
+        async def receive() -> Message:
+            return {"type": "http.request", "body": MessageToJson(request, indent=None).encode()}
+
+        async def send(event: Message) -> None:
+            refusal.extend(event.get("body", b""))
+
+        await self._app(scope, receive, send)
+        if refusal:
+            said = json.loads(refusal)
+            status = from_kind(said["error"], "").wire.grpc_status
+            await context.abort(grpc.StatusCode[status], said["message"])

@@ -1,0 +1,241 @@
+"""The eleven operations of A2A, over anything that keeps tasks. Every binding calls these."""
+
+import logging
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing, contextmanager
+from typing import Any, Protocol, TypeVar
+
+from a2a.compat.v0_3.versions import is_legacy_version
+from a2a.server.context import ServerCallContext
+from a2a.server.request_handlers import RequestHandler
+from a2a.types import (
+    CancelTaskRequest,
+    DeleteTaskPushNotificationConfigRequest,
+    GetTaskPushNotificationConfigRequest,
+    GetTaskRequest,
+    ListTaskPushNotificationConfigsRequest,
+    ListTaskPushNotificationConfigsResponse,
+    SubscribeToTaskRequest,
+)
+from a2a.utils import errors as sdk
+from a2a.utils.proto_utils import validate_proto_required_fields
+from a2a.utils.task import apply_history_length, validate_history_length, validate_page_size
+
+from trunkline_protocols.a2a import (
+    AgentCard,
+    Event,
+    ListTasksRequest,
+    ListTasksResponse,
+    PushConfig,
+    SendMessageRequest,
+    Task,
+    TaskState,
+)
+from trunkline_protocols.a2a.parts import copy
+from trunkline_protocols.a2a.tasks import ENDED, SETTLED, fold
+from trunkline_protocols.errors import Conflict, Invalid, NotFound, TrunklineError
+
+log = logging.getLogger(__name__)
+Caller = TypeVar("Caller", contravariant=True)
+
+_SDK_ERRORS = {code: error for error, code in sdk.JSON_RPC_ERROR_CODE_MAP.items()}
+_LONGEST_ID = 200
+
+
+class Pushes(Protocol):
+    """Where to send news of each task. Whoever asks has been checked already."""
+
+    def check(self, config: PushConfig) -> None:
+        """Raises unless it may be set."""
+
+    async def set(self, config: PushConfig, *, legacy: bool) -> None: ...
+
+    async def of(self, task_id: str) -> list[PushConfig]: ...
+
+    async def delete(self, task_id: str, config_id: str) -> None: ...
+
+
+class Tasks(Protocol[Caller]):
+    """What the gateway and a kit service each provide. The caller is `request.auth`."""
+
+    async def send(self, caller: Caller, request: SendMessageRequest) -> str:
+        """Begin or continue a task, and return its id."""
+
+    async def get(self, caller: Caller, task_id: str) -> Task: ...
+
+    async def list(self, caller: Caller, query: ListTasksRequest) -> ListTasksResponse: ...
+
+    async def cancel(self, caller: Caller, task_id: str) -> Task: ...
+
+    def extended_card(self, caller: Caller) -> AgentCard | None:
+        """The card as this caller may see it, if that differs from the public one."""
+
+    def watch(self, task_id: str, until: frozenset[TaskState]) -> AsyncGenerator[Event, None]:
+        """The task as it stands, then its updates. Whoever asks has been checked already."""
+
+
+def call_context(caller: object, version: str) -> ServerCallContext:
+    """Only the version: the SDK's own would carry the bearer token into the handler."""
+    return ServerCallContext(state={"headers": {"a2a-version": version}, "caller": caller})
+
+
+@contextmanager
+def _errors_on_the_wire() -> Iterator[None]:
+    try:
+        yield
+    except TrunklineError as error:
+        raise _SDK_ERRORS[error.wire.rpc_code](str(error), {"kind": error.wire.kind}) from None
+    except sdk.A2AError:
+        raise
+    except Exception:
+        log.exception("request failed")  # the SDK would send the exception's text to the caller
+        raise sdk.InternalError("internal error; the service's log has the details") from None
+
+
+def _check_ids(**ids: str) -> None:
+    for name, value in ids.items():
+        if len(value) > _LONGEST_ID or not value.isprintable():
+            raise Invalid(f"{name} must be at most {_LONGEST_ID} printable characters")
+
+
+class Handler(RequestHandler):
+    def __init__(self, tasks: Tasks[Any], pushes: Pushes | None) -> None:
+        self._tasks = tasks
+        self._offered = pushes
+
+    async def on_message_send_stream(
+        self, params: SendMessageRequest, context: ServerCallContext
+    ) -> AsyncGenerator[Event, None]:
+        with _errors_on_the_wire():
+            validate_proto_required_fields(params)
+            validate_history_length(params.configuration)
+            push = params.configuration.task_push_notification_config
+            if push.ByteSize():
+                _check_ids(id=push.id)
+                self._pushes.check(push)
+            sent = params.message
+            _check_ids(messageId=sent.message_id, taskId=sent.task_id, contextId=sent.context_id)
+            task_id = await self._tasks.send(context.state["caller"], params)
+            if push.ByteSize():
+                await self._set_push(task_id, push, context)
+            async with aclosing(self._tasks.watch(task_id, SETTLED)) as events:
+                async for event in events:
+                    if isinstance(event, Task):
+                        event = apply_history_length(event, params.configuration)
+                    yield event
+
+    async def on_message_send(self, params: SendMessageRequest, context: ServerCallContext) -> Task:
+        task = Task()
+        async with aclosing(self.on_message_send_stream(params, context)) as events:
+            async for event in events:
+                task = fold(task, event)
+                if params.configuration.return_immediately:
+                    break
+        return task
+
+    async def on_subscribe_to_task(
+        self, params: SubscribeToTaskRequest, context: ServerCallContext
+    ) -> AsyncGenerator[Event, None]:
+        with _errors_on_the_wire():
+            _check_ids(id=params.id)
+            task = await self._tasks.get(context.state["caller"], params.id)
+            if task.status.state in ENDED:
+                raise Conflict(f"task {task.id} has ended; get it instead")
+            async with aclosing(self._tasks.watch(task.id, ENDED)) as events:
+                async for event in events:
+                    yield event
+
+    async def on_get_task(self, params: GetTaskRequest, context: ServerCallContext) -> Task:
+        with _errors_on_the_wire():
+            _check_ids(id=params.id)
+            validate_history_length(params)
+            task = await self._tasks.get(context.state["caller"], params.id)
+            return apply_history_length(task, params)
+
+    async def on_list_tasks(
+        self, params: ListTasksRequest, context: ServerCallContext
+    ) -> ListTasksResponse:
+        with _errors_on_the_wire():
+            _check_ids(contextId=params.context_id)
+            validate_history_length(params)
+            if params.HasField("page_size"):
+                validate_page_size(params.page_size)
+            page = await self._tasks.list(context.state["caller"], params)
+            for task in page.tasks:
+                task.CopyFrom(apply_history_length(task, params))
+            return page
+
+    async def on_cancel_task(self, params: CancelTaskRequest, context: ServerCallContext) -> Task:
+        with _errors_on_the_wire():
+            _check_ids(id=params.id)
+            return await self._tasks.cancel(context.state["caller"], params.id)
+
+    async def on_get_extended_agent_card(
+        self, params: Any, context: ServerCallContext
+    ) -> AgentCard:
+        with _errors_on_the_wire():
+            if (card := self._tasks.extended_card(context.state["caller"])) is None:
+                raise sdk.UnsupportedOperationError("this agent has no extended card")
+            return card
+
+    async def on_create_task_push_notification_config(
+        self, params: PushConfig, context: ServerCallContext
+    ) -> PushConfig:
+        with _errors_on_the_wire():
+            _check_ids(id=params.id)
+            await self._pushes_of(params.task_id, context)
+            self._pushes.check(params)
+            return await self._set_push(params.task_id, params, context)
+
+    async def on_get_task_push_notification_config(
+        self, params: GetTaskPushNotificationConfigRequest, context: ServerCallContext
+    ) -> PushConfig:
+        with _errors_on_the_wire():
+            for config in await self._pushes_of(params.task_id, context):
+                if config.id == params.id:
+                    return config
+            raise NotFound(f"task {params.task_id} has no such push notification config")
+
+    async def on_list_task_push_notification_configs(
+        self, params: ListTaskPushNotificationConfigsRequest, context: ServerCallContext
+    ) -> ListTaskPushNotificationConfigsResponse:
+        with _errors_on_the_wire():
+            configs = await self._pushes_of(params.task_id, context)
+            return ListTaskPushNotificationConfigsResponse(configs=configs)
+
+    async def on_delete_task_push_notification_config(
+        self, params: DeleteTaskPushNotificationConfigRequest, context: ServerCallContext
+    ) -> None:
+        with _errors_on_the_wire():
+            _check_ids(id=params.id)
+            await self._pushes_of(params.task_id, context)
+            await self._pushes.delete(params.task_id, params.id)
+
+    @property
+    def _pushes(self) -> Pushes:
+        if self._offered is None:
+            raise sdk.PushNotificationNotSupportedError("no URL is allowed for notifications")
+        return self._offered
+
+    async def _pushes_of(self, task_id: str, context: ServerCallContext) -> list[PushConfig]:
+        """Raises unless the task is the caller's."""
+        pushes = self._pushes
+        _check_ids(taskId=task_id)
+        await self._tasks.get(context.state["caller"], task_id)
+        return list(map(_shown, await pushes.of(task_id)))
+
+    async def _set_push(
+        self, task_id: str, config: PushConfig, context: ServerCallContext
+    ) -> PushConfig:
+        config.task_id, config.id = task_id, config.id or task_id
+        version = context.state["headers"]["a2a-version"]
+        await self._pushes.set(config, legacy=not version or is_legacy_version(version))
+        return _shown(config)
+
+
+def _shown(config: PushConfig) -> PushConfig:
+    """The receiver's credential goes to the receiver alone."""
+    config = copy(config)
+    if config.authentication.credentials:
+        config.authentication.credentials = ""
+    return config

@@ -1,0 +1,11 @@
+"""TLS for gRPC, which takes files' contents and no `SSLContext`."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Pem:
+    cert: bytes | None = None
+    key: bytes | None = field(default=None, repr=False)
+    ca: bytes | None = None
+    client_ca: bytes | None = None
