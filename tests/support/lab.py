@@ -125,6 +125,15 @@ class Lab:
             "",
         )
 
+    async def has_agents(self, count):
+        """For agents that run outside the lab."""
+
+        async def all_up():
+            async with http(self.url) as connection:
+                return (await connection.get("/readyz")).json()["agents"]["up"] == count
+
+        await eventually(all_up)
+
     async def _settled(self):
         async with http(self.url) as connection:
             gateway = await connection.get("/readyz")

@@ -16,6 +16,7 @@ from a2a.compat.v0_3.grpc_handler import CompatGrpcHandler
 from a2a.server.context import ServerCallContext
 from a2a.server.request_handlers import GrpcHandler, GrpcServerCallContextBuilder
 from a2a.types import a2a_pb2_grpc as service
+from a2a.utils.errors import VersionNotSupportedError
 from google.protobuf.json_format import MessageToJson
 from starlette.exceptions import HTTPException
 from starlette.routing import Route
@@ -103,6 +104,10 @@ class _Context(GrpcServerCallContextBuilder):
         self._version = version
 
     def build(self, context: grpc.aio.ServicerContext) -> ServerCallContext:
+        """Each version is a service of its own, so the header can only disagree."""
+        asked = dict(context.invocation_metadata()).get("a2a-version") or self._version
+        if asked.partition(".")[0] != self._version.partition(".")[0]:
+            raise VersionNotSupportedError(f"this service speaks A2A {self._version}")
         return call_context(_caller.get(), self._version)
 
 

@@ -6,7 +6,7 @@ import base64
 import pytest
 from a2a import types
 from a2a.client.errors import A2AClientError
-from a2a.utils.errors import A2AError
+from a2a.utils.errors import A2AError, VersionNotSupportedError
 
 from tests.support.bare import Bare, parts
 from tests.support.client import INTERFACES, Client, http
@@ -173,6 +173,14 @@ async def test_grpc_has_the_same_limits_and_the_same_audit(lab):
         await alice.send("hello", skill="a.run")
     rules = [entry["rule"] for entry in await lab.audit(who="alice")]
     assert rules == ["limits.body_bytes", "anyone", "limits.requests_per_minute"]
+
+
+@pytest.mark.parametrize("binding", ["JSONRPC", "HTTP+JSON", "GRPC"])
+async def test_a_version_that_we_do_not_speak_is_refused(lab, binding):
+    await lab.start(Bare("a"), grpc={"listen": f"127.0.0.1:{free_port()}"})
+    alice = Client(lab.url, lab.token("alice"), {"A2A-Version": "9.0"}).over(binding, "1.0")
+    with pytest.raises(VersionNotSupportedError):
+        await alice.send(skill="a.run")
 
 
 async def test_a_grpc_agent_that_is_down_is_named(lab):
