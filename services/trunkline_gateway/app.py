@@ -29,7 +29,6 @@ from trunkline_gateway.gateway import Gateway
 from trunkline_gateway.hops import HOPS, MIGRATIONS
 from trunkline_gateway.identify import Identify
 from trunkline_gateway.identity.bearers import Bearers
-from trunkline_gateway.identity.credentials import Credentials
 from trunkline_gateway.identity.issuer import issuer_routes
 from trunkline_gateway.identity.operations import operator_routes
 from trunkline_gateway.limits import Limiter
@@ -37,6 +36,7 @@ from trunkline_gateway.memory.access import Access
 from trunkline_gateway.memory.routes import memory_routes
 from trunkline_gateway.memory.store import forget_expired
 from trunkline_gateway.registry import Health, Registry
+from trunkline_gateway.registry.routes import registry_routes
 from trunkline_gateway.witness import audit_routes
 from trunkline_protocols.a2a.client import http_client
 from trunkline_protocols.errors import TrunklineError, Unavailable
@@ -55,8 +55,7 @@ async def create_app(fleet: Fleet, data: Location) -> AsyncIterator[ASGIApp]:
         registry, issuer = Registry(fleet, database, http), Issuer.open(data.folder)
         gateway = Gateway(fleet, database, registry, issuer, model)
         board, witness = gateway.board, gateway.witness
-        credentials = Credentials({n: a.secret for n, a in registry.addresses.items()}, database)
-        await credentials.load()
+        credentials = registry.credentials
         for part in registry, gateway.fitting, board:
             await enter(part.running())
         await enter(in_background(expire_overdue(board, gateway.desk)))
@@ -69,6 +68,7 @@ async def create_app(fleet: Fleet, data: Location) -> AsyncIterator[ASGIApp]:
         routes: list[BaseRoute] = [
             *bindings.routes("", "/agents/{agent}"),
             *discovery_routes(gateway),
+            *registry_routes(gateway),
             *routing_routes(gateway),
             *task_routes(gateway),
             *issuer_routes(issuer, credentials, registry, witness),

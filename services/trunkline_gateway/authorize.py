@@ -14,7 +14,7 @@ from trunkline_protocols.extension import GRANT, NEEDS_GRANT, Grant, Json
 def authorize(
     hop: Hop, parent: Hop | None, member: Member, message: Message, verifier: Verifier
 ) -> None:
-    hop.agent, hop.agent_version = member.name, member.card.version
+    hop.agent = member.name
     hop.effect = member.skills[hop.skill].effect
     if parent and parent.effect == "read" and hop.effect == "write":
         why = f"{parent.skill} only reads, so it cannot start the write {hop.skill}"

@@ -83,7 +83,7 @@ class Canceller:
 
     async def _tell(self, hop: Hop) -> None:
         try:
-            remote = self._registry.member(hop.agent).remote
-            await remote.cancel(hop.upstream_id, self._forwarder.headers(hop))
+            remote = self._registry.member(hop.agent).remote(hop.version_key)
+            await remote.cancel(hop.upstream_id, await self._forwarder.headers(hop))
         except TrunklineError as error:  # its handle is dead, so it can call nobody
             log.info("task %s: %s was not told to stop: %s", hop.id, hop.agent, error)

@@ -18,7 +18,8 @@ def usable(route: Route, principal: Principal, registry: Registry) -> dict[str, 
     return {
         skill: score
         for skill, score in route.runners_up.items()
-        if may_use(principal, registry.members[skill.partition(".")[0]], skill)
+        if (member := registry.members.get(skill.partition(".")[0]))
+        and may_use(principal, member, skill)
     }
 
 

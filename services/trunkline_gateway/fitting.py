@@ -12,8 +12,9 @@ from trunkline.background import in_background
 from trunkline.fleet.sections import Routing
 from trunkline.routing import DEFAULT_ENCODER, Classifier, Encoder, Target, load_encoder
 from trunkline.storage import Database, upsert
+from trunkline_gateway.claims import CLAIMS, Claim, claims_of, judged, without
 from trunkline_gateway.hops import HOPS
-from trunkline_gateway.registry import Member, Registry
+from trunkline_gateway.registry import Member, Registry, store
 from trunkline_gateway.witness import note
 from trunkline_protocols.errors import Invalid, TrunklineError
 from trunkline_protocols.extension import NEEDS_GRANT, SkillSpec
@@ -34,6 +35,8 @@ class Fitting:
 
     def __init__(self, settings: Routing, registry: Registry, database: Database) -> None:
         self.classifier: Classifier | None = None
+        self.contests: list[Claim] = []
+        """What is held back from it."""
         self.ready = asyncio.Event()
         self._settings = settings
         self._registry = registry
@@ -50,6 +53,13 @@ class Fitting:
     def knows(self, member: Member) -> bool:
         fitted = self._fitted_on.get(member.name)
         return fitted is not None and fitted.skills is member.skills
+
+    async def caught_up(self) -> None:
+        await self.ready.wait()
+        async with self._one_at_a_time:  # any fit that has begun
+            behind = not all(map(self.knows, self._registry.members.values()))
+        if behind:
+            await self._fit()
 
     def targets(self) -> dict[str, SkillSpec]:
         """The skills that words alone may be sent to."""
@@ -90,16 +100,66 @@ class Fitting:
             members, skills = dict(self._registry.members), self.targets()
             try:
                 corrections = await self.corrections()
-                targets = [_target(skill, corrections) for skill in skills.values()]
-                others = [text for text, label in corrections.items() if label == OUT_OF_SCOPE]
-                others += self._settings.out_of_scope
-                if targets:
-                    self.classifier = await asyncio.to_thread(
-                        Classifier, targets, encoder=self._encoder, out_of_scope=others
-                    )
+                claims = await self._claims(members, skills, corrections)
+                held = [c for c in claims if c.rival and corrections.get(c.text) != c.skill]
+                self.classifier = await self._fitted(skills, corrections, held)
+                self.contests = held
             except Exception:
                 log.exception("cannot fit the classifier; keeping the last one")
             self._fitted_on = members
+
+    async def _claims(
+        self,
+        members: Mapping[str, Member],
+        skills: Mapping[str, SkillSpec],
+        corrections: Mapping[str, str],
+    ) -> list[Claim]:
+        """Each with its verdict. The first card of an agent in the fleet file is taken on trust."""
+        rows = await self._database.run(store.rows, CLAIMS)
+        rivals, registered = {row.id: row.rival for row in rows}, set(self._registry.registered)
+        made = [
+            claim.model_copy(update={"rival": rivals.get(claim.id, "")})
+            for name, member in members.items()
+            for claim in claims_of(member, routable(member), registered=name in registered)
+        ]
+        new = {claim.id: claim for claim in made if claim.id not in rivals}
+        watched = registered | {row.agent for row in rows}
+        if doubted := [claim for claim in new.values() if claim.agent in watched]:
+            unproven = [*doubted, *(claim for claim in made if claim.rival)]
+            if incumbents := self.classifier or await self._fitted(skills, corrections, unproven):
+                teams = {name: member.entry.team for name, member in members.items()}
+                for claim in doubted:
+                    new[claim.id] = claim = await asyncio.to_thread(
+                        judged, claim, incumbents, teams
+                    )
+                    if claim.rival:
+                        log.warning(
+                            "not routing %r to %s: it is for %s",
+                            claim.text,
+                            claim.skill,
+                            claim.rival,
+                        )
+        if new:
+            stored = [{"id": id, "agent": c.agent, "rival": c.rival} for id, c in new.items()]
+            await self._database.run(lambda db: db.execute(CLAIMS.insert(), stored).close())
+        return [new.get(claim.id, claim) for claim in made]
+
+    async def _fitted(
+        self, skills: Mapping[str, SkillSpec], corrections: Mapping[str, str], held: list[Claim]
+    ) -> Classifier | None:
+        corrected = set(corrections.values())
+        targets = [
+            target
+            for name, skill in skills.items()
+            if (target := without(_target(skill, corrections), held, corrected=name in corrected))
+        ]
+        others = [text for text, label in corrections.items() if label == OUT_OF_SCOPE]
+        others += self._settings.out_of_scope
+        if not targets:
+            return None
+        return await asyncio.to_thread(
+            Classifier, targets, encoder=self._encoder, out_of_scope=others
+        )
 
 
 def routable(member: Member) -> list[SkillSpec]:

@@ -11,6 +11,7 @@ from trunkline.backoff import Backoff
 from trunkline.tasks.board import Board
 from trunkline_gateway.hops import IS_OPEN, Hop, Hops, column, current
 from trunkline_gateway.registry import Member, Registry
+from trunkline_gateway.registry.passes import Passes
 from trunkline_gateway.relay import Sources, relay
 from trunkline_protocols.a2a import (
     Event,
@@ -53,21 +54,23 @@ class Forwarder:
         self._board = board
         self._registry = registry
         self._issuer = issuer
+        self._passes = Passes(registry)
         self._token_seconds = token_seconds
         self._started_ns = time.time_ns()
 
-    def headers(self, hop: Hop) -> dict[str, str]:
+    async def headers(self, hop: Hop) -> dict[str, str]:
         """A fresh token for each delivery, good at this one agent only."""
         member = self._registry.member(hop.agent)
         claims = hop.claims.to_claims() | {"policy": member.policy.revision}
         token = self._issuer.sign(hop.agent, claims, self._token_seconds)
         declared = {k: v for k, v in hop.held.headers.items() if k in member.entry.headers}
-        return declared | {
+        ours = {
             "Authorization": f"Bearer {token}",
             PARENT_HEADER: hop.handle,
             tracing.HEADER: hop.traceparent,
             "A2A-Extensions": URI,
         }
+        return declared | ours | await self._passes.headers(hop.agent, member.entry)
 
     async def forward(self, hop: Hop) -> TaskStatus:
         """The status in which the agent left the task, or the reason why it did not answer."""
@@ -98,17 +101,18 @@ class Forwarder:
 
     async def _attempt(self, hop: Hop, member: Member) -> TaskStatus | None:
         """Send the outbox or, once the agent has it, follow its task. None if it is still at it."""
+        remote, headers = member.remote(hop.version_key), await self.headers(hop)
         if hop.outbox and hop.upstream_id and hop.signing_in:
-            theirs = await member.remote.get(hop.upstream_id, self.headers(hop))
+            theirs = await remote.get(hop.upstream_id, headers)
             if theirs.status.state not in WAITING:
                 hop.outbox = None  # it saw the user sign in, and went on by itself
         once_only = member.foreign and hop.effect == "write" and hop.outbox is not None
         if hop.outbox is None:
-            events = member.remote.follow(hop.upstream_id, self.headers(hop))
+            events = remote.follow(hop.upstream_id, headers)
         elif hop.sent:
             raise Failed(f"{hop.agent} broke off, and may or may not have done what it was sent")
         else:
-            events = member.remote.send(hop.outbox, self.headers(hop))
+            events = remote.send(hop.outbox, headers)
         outcome = None
         try:
             if once_only:
@@ -136,7 +140,7 @@ class Forwarder:
 
     async def _sources(self, hop: Hop, member: Member, event: Event) -> Sources:
         """A foreign agent does not report whom it called, but each call crossed the gateway."""
-        may_call = member.foreign and self._registry.addresses[hop.agent].secret
+        may_call = member.foreign and self._registry.credentials.has(hop.agent)
         if not may_call or isinstance(event, TaskStatusUpdateEvent):
             return ()
         if isinstance(event, Task) and not event.artifacts:

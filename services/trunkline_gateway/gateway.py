@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator
 
+from trunkline.auth.principal import Principal
 from trunkline.auth.tokens import Issuer
 from trunkline.choices import gives_up
 from trunkline.fleet.model import Fleet
@@ -45,7 +46,7 @@ from trunkline_protocols.a2a.cards import read_card
 from trunkline_protocols.a2a.parts import input_of, text_of
 from trunkline_protocols.a2a.tasks import COMPLETED, add_turn, status_event
 from trunkline_protocols.errors import Breach, NotFound, Refused, TrunklineError
-from trunkline_protocols.extension import Handoff
+from trunkline_protocols.extension import Handoff, Json
 
 Stopped = list[Hop]
 
@@ -102,7 +103,7 @@ class Gateway:
             hop = new_hop(hops, caller, message, route, self.fleet.budget)
         add_turn(hop.task, message)
         try:
-            hop.held = hold(hop.held, message, caller.headers, self.fleet.agents.values())
+            hop.held = hold(hop.held, message, caller.headers, list(self.fleet.agents.values()))
             if unsure and gives_up(text_of(message)):
                 raise Refused("Stopped, as you asked.")
             if route.skill is None:
@@ -126,6 +127,11 @@ class Gateway:
         bind(hop, parent, request.message)
         project(hops, hop, member, request)
         spend(hops, hop, self.fleet.budget)
+        version = member.choose(hop.skill)
+        hop.version_key, hop.agent_version = (
+            version.key,
+            version.card.version if version.card else "",
+        )
         self.desk.hold_if_required(hops, hop, member)
         hop.admitted = True
 
@@ -148,7 +154,7 @@ class Gateway:
         else:
             member = self.registry.member(hop.agent)
             authorize_again(hop, member, input_of(message))
-            hop.held = hold(hop.held, message, caller.headers, self.fleet.agents.values())
+            hop.held = hold(hop.held, message, caller.headers, list(self.fleet.agents.values()))
             project(hops, hop, member, request)
             note(hops.db, hop.principal, "answer", hop.rule, hop.skill, hop.id)
         return record(hops, hop, message)
@@ -193,7 +199,7 @@ class Gateway:
         return self._canceller.stop_beneath(hops, hop) if gone else []
 
     def _hand_off(self, hops: Hops, hop: Hop, offer: Handoff) -> Hop:
-        handoff.check_handoff(hops, hop, offer, self.fleet, self.registry)
+        handoff.check_handoff(hops, hop, offer, self.registry)
         heir, request = handoff.succeed(hop, offer)
         if heir.queue:
             spend(hops, heir, self.fleet.budget)
@@ -206,7 +212,7 @@ class Gateway:
 
     def health(self, agent: str) -> Health:
         """An agent is up once requests in plain words can reach it."""
-        health = self.registry.health[agent]
+        health = self.registry.health(agent)
         routable = health != "up" or self.fitting.knows(self.registry.members[agent])
         return health if routable else "starting"
 
@@ -223,8 +229,12 @@ class Gateway:
             hop = await self.board.get(task_id, caller.owner)
         return (await self._canceller.cancel(hop, caller.principal)).task
 
+    def card(self, viewer: Principal | None, base_url: str, agent: str) -> Json:
+        card = card_for(viewer, self.registry, base_url, agent)
+        return self.issuer.sign_card(card, f"{base_url}/.well-known/jwks.json")
+
     def extended_card(self, caller: Caller) -> AgentCard:
-        return read_card(card_for(caller.principal, self.registry, caller.base_url, caller.door))
+        return read_card(self.card(caller.principal, caller.base_url, caller.door))
 
     def watch(self, task_id: str, until: frozenset[TaskState]) -> AsyncGenerator[Event, None]:
         return self.board.watch(task_id, until)

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from trunkline.auth.claims import HopClaims
 from trunkline.auth.principal import Principal
-from trunkline.fleet.sections import QUEUE
+from trunkline.fleet.values import QUEUE
 from trunkline.storage.columns import Model, Proto
 from trunkline.tasks.records import Layout, Record, Records
 from trunkline_protocols.a2a import SendMessageRequest
@@ -90,6 +90,8 @@ class Hop(Record):
     route: Route
     agent: str = ""
     agent_version: str = ""
+    version_key: str = ""
+    """Which of its agent's versions has it. It stays with that one."""
     effect: EffectKind = "read"
     rule: str = ""
     """The policy that allowed it."""
@@ -173,6 +175,7 @@ HOPS = Layout(
     sa.Column("route", Model(Route), nullable=False),
     sa.Column("agent", sa.Text, nullable=False),
     sa.Column("agent_version", Model(str), nullable=False),
+    sa.Column("version_key", sa.Text, nullable=False),
     sa.Column("effect", sa.Text, nullable=False),
     sa.Column("rule", Model(str), nullable=False),
     sa.Column("admitted", sa.Boolean, nullable=False),

@@ -15,6 +15,7 @@ def outbound_client(fleet: Fleet, started: Iterable[str]) -> httpx.AsyncClient:
     """`started` has the URLs of the agents with `run:`, which the file cannot know."""
     named = [origin(url) for _, url in fleet.urls_named()]
     allowed = [*map(origin, started), *(fleet.allowed_urls or named)]
+    allowed += [url for team in fleet.teams.values() for url in team.urls]
 
     async def check(request: httpx.Request) -> None:
         """It runs again for each redirect."""

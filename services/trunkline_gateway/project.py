@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from trunkline.fleet.sections import Entry
+from trunkline.fleet.entry import Entry
 from trunkline_gateway.hops import Held, Hop, Hops, column
 from trunkline_gateway.registry import Member
 from trunkline_protocols import extension

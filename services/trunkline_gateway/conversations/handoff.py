@@ -3,8 +3,7 @@
 import time
 from dataclasses import replace
 
-from trunkline.fleet.model import Fleet
-from trunkline.fleet.sections import QUEUE
+from trunkline.fleet.values import QUEUE
 from trunkline_gateway.authorize import may_use
 from trunkline_gateway.conversations.owners import owner_of
 from trunkline_gateway.hops import Hop, Hops, Leg, Route
@@ -31,7 +30,7 @@ def offered(hop: Hop) -> Handoff | None:
     return found
 
 
-def check_handoff(hops: Hops, hop: Hop, offer: Handoff, fleet: Fleet, registry: Registry) -> None:
+def check_handoff(hops: Hops, hop: Hop, offer: Handoff, registry: Registry) -> None:
     if hop.path or hop.principal.kind != "user":
         why = f"{hop.agent} has no conversation to hand off: it was not called by a person"
         raise Denied(why, rule="handoff.owner")
@@ -43,7 +42,7 @@ def check_handoff(hops: Hops, hop: Hop, offer: Handoff, fleet: Fleet, registry: 
     if not any(
         (rule.to, rule.when) == (offer.to, offer.when)
         and (rule.match is None or any(map(rule.match.search, said)))
-        for rule in fleet.agents[hop.agent].handoffs
+        for rule in registry.member(hop.agent).entry.handoffs
     ):
         why = f"no declared handoff of {hop.agent} to {offer.to} holds for {offer.when!r}"
         raise Denied(why, rule="handoff.declared")

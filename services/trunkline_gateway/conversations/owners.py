@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from trunkline.fleet.sections import QUEUE
+from trunkline.fleet.values import QUEUE
 from trunkline.storage import upsert
 from trunkline.storage.columns import Model
 from trunkline_gateway.hops import HOPS, Hop, Hops

@@ -4,7 +4,7 @@ from pydantic import BaseModel, Field
 
 from trunkline.auth.principal import Principal
 from trunkline.fleet.model import Fleet
-from trunkline.fleet.sections import QUEUE
+from trunkline.fleet.values import QUEUE
 from trunkline_gateway.hops import Hop, Hops, column, current
 from trunkline_gateway.record import record
 from trunkline_gateway.witness import note

@@ -2,7 +2,6 @@
 
 import hashlib
 import time
-from collections.abc import Mapping
 
 import sqlalchemy as sa
 
@@ -25,9 +24,13 @@ REVOCATIONS = sa.Table(
 )
 
 
+def digest_of(agent: str, secret: str) -> str:
+    return hashlib.sha256(f"{agent}:{secret}".encode(errors="replace")).hexdigest()
+
+
 class Credentials:
-    def __init__(self, secrets: Mapping[str, str], database: Database) -> None:
-        self._secrets = {agent: secret for agent, secret in secrets.items() if secret}
+    def __init__(self, database: Database) -> None:
+        self._digests: dict[str, str] = {}
         self._database = database
         self._revoked: dict[str, float] = {}
 
@@ -35,13 +38,19 @@ class Credentials:
         rows = await self._database.run(lambda db: db.execute(REVOCATIONS.select()).all())
         self._revoked = {row.what: row.at for row in rows}
 
+    def set(self, agent: str, digest: str) -> None:
+        """With none, it can be called and cannot call."""
+        self._digests[agent] = digest
+
+    def has(self, agent: str) -> bool:
+        return bool(self._digests.get(agent))
+
     def accepts(self, agent: str, secret: str) -> bool:
-        known = same_secret(secret, self._secrets.get(agent, ""))
+        known = same_secret(digest_of(agent, secret), self._digests.get(agent, ""))
         return known and self.fingerprint(agent) not in self._revoked
 
     def fingerprint(self, agent: str) -> str:
-        salted = f"{agent}:{self._secrets.get(agent, '')}"
-        return f"secret:{hashlib.sha256(salted.encode()).hexdigest()[:32]}"
+        return f"secret:{self._digests.get(agent, '')[:32]}"
 
     def check(self, bearer: Principal, claims: Json) -> None:
         if bearer.kind == "agent":
@@ -54,7 +63,7 @@ class Credentials:
 
     async def revoke(self, whom: Principal, by: Principal) -> None:
         """An agent's present secret with its tokens, or every token that a user has so far."""
-        if whom.kind == "agent" and whom.subject not in self._secrets:
+        if whom.kind == "agent" and not self.has(whom.subject):
             raise NotFound(f"no agent {whom.subject!r} has a credential")
         what = self.fingerprint(whom.subject) if whom.kind == "agent" else whom.id
         at = time.time()

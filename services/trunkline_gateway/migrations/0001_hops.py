@@ -29,6 +29,7 @@ def upgrade() -> None:
         sa.Column("route", sa.Text, nullable=False),
         sa.Column("agent", sa.Text, nullable=False),
         sa.Column("agent_version", sa.Text, nullable=False),
+        sa.Column("version_key", sa.Text, nullable=False),
         sa.Column("effect", sa.Text, nullable=False),
         sa.Column("rule", sa.Text, nullable=False),
         sa.Column("admitted", sa.Boolean, nullable=False),
@@ -72,9 +73,24 @@ def upgrade() -> None:
         sa.Index("pushes_by_open", "open"),
     )
     op.create_table(
-        "cards",
+        "registrations",
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("team", sa.Text, nullable=False),
+        sa.Column("sent", sa.Text),
+        sa.Column("credential", sa.Text),
+    )
+    op.create_table(
+        "versions",
         sa.Column("agent", sa.Text, primary_key=True),
-        sa.Column("card", sa.LargeBinary, nullable=False),
+        sa.Column("key", sa.Text, primary_key=True),
+        sa.Column("weight", sa.Integer, nullable=False),
+        sa.Column("card", sa.LargeBinary),
+    )
+    op.create_table(
+        "claims",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("agent", sa.Text, nullable=False),
+        sa.Column("rival", sa.Text, nullable=False),
     )
     op.create_table(
         "approvals",

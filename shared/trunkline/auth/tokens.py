@@ -64,6 +64,12 @@ class Issuer:
             claims["exp"] = now + int(seconds)
         return jwt.encode(claims, self._key, _ALGORITHM, headers={"kid": self.key_id})
 
+    def sign_card(self, card: Json, keys_url: str) -> Json:
+        """A card has no `aud`, so its signature can never pass for a token."""
+        from trunkline_protocols.a2a.signatures import signed  # `token` has no use for the SDK
+
+        return signed(card, self._key, alg=_ALGORITHM, kid=self.key_id, jku=keys_url)
+
     def bearer(self, principal: Principal, seconds: float = 3600, **claims: str) -> str:
         """A token with which to call the gateway."""
         return self.sign(GATEWAY_AUDIENCE, principal_claims(principal) | claims, seconds)

@@ -63,7 +63,7 @@ def gateway(fleet: FleetName = "retail", port: Port = 8000, host: Host = "127.0.
     from trunkline.auth.secrets import write_private
     from trunkline.fleet.file import find_fleet, load_fleet
     from trunkline.fleet.folder import ADDRESS_FILE
-    from trunkline.fleet.sections import GATEWAY
+    from trunkline.fleet.values import GATEWAY
     from trunkline.storage import Location
 
     serving.start_logging(GATEWAY)

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import urlsplit
 
-from trunkline.fleet.sections import Entry
+from trunkline.fleet.entry import Entry
 from trunkline.fleet.urls import beside
 from trunkline_protocols.a2a import AgentCard
 from trunkline_protocols.a2a.cards import skills_of, speaks_extension

@@ -13,7 +13,7 @@ from trunkline.auth.principal import Principal
 from trunkline.fleet.cards import overlaid_skills
 from trunkline.fleet.file import load_fleet, read_yaml
 from trunkline.fleet.policies import Shelf
-from trunkline.fleet.sections import Section
+from trunkline.fleet.values import Section
 from trunkline.kit.agent import load_agent
 from trunkline_protocols.a2a import AgentCard
 from trunkline_protocols.a2a.cards import build_card, speaks_extension

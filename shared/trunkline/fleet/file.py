@@ -1,5 +1,6 @@
 """Reading a fleet file."""
 
+import json
 import re
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -10,6 +11,7 @@ from pydantic import ValidationError
 
 from trunkline.environment import setting
 from trunkline.fleet.model import Fleet
+from trunkline.fleet.policies import read_policy
 from trunkline_protocols.errors import Invalid, explain
 from trunkline_protocols.extension import Json
 
@@ -32,6 +34,17 @@ def load_fleet(path: Path) -> Fleet:
         return Fleet.model_validate(_read(path, ()))
     except ValidationError as error:
         raise Invalid(f"{path}: {explain(error)}") from None
+
+
+def load_registration(path: Path) -> Json:
+    """One agent's entry, to send to a gateway. Its policy files go along as text."""
+    if not isinstance(raw := read_yaml(path), dict):
+        raise Invalid(f"{path} must be a mapping, like an agent's entry in a fleet file")
+    entry: Json = _resolved(json.loads(json.dumps(raw, default=str)), path)
+    files = entry.pop("policies", [])
+    if not (isinstance(files, list) and all(isinstance(each, Path) for each in files)):
+        raise Invalid(f"{path}: policies must be a list of files")
+    return entry | {"policy": "\n".join(map(read_policy, files))}
 
 
 def read_yaml(path: Path) -> Any:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from trunkline.auth.secrets import kept_secret
 from trunkline.auth.tokens import KEYS, Issuer
-from trunkline.fleet.sections import GATEWAY
+from trunkline.fleet.values import GATEWAY
 from trunkline_protocols.errors import Invalid
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from trunkline.fleet.folder import FleetFolder
 from trunkline.fleet.model import Fleet, variable
 from trunkline.fleet.policies import Shelf
 from trunkline.fleet.process import Process
-from trunkline.fleet.sections import GATEWAY
+from trunkline.fleet.values import GATEWAY
 from trunkline.serving import listen, local_url, sole_use_of
 from trunkline_protocols.errors import Invalid, Unavailable
 

@@ -7,8 +7,9 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from trunkline.fleet import sections
-from trunkline.fleet.sections import QUEUE, Entry, Name, Section, Url, UrlPattern
+from trunkline.fleet.entry import Entry
 from trunkline.fleet.urls import is_allowed
+from trunkline.fleet.values import QUEUE, Name, Section, Url, UrlPattern
 
 
 class Fleet(Section):
@@ -42,7 +43,8 @@ class Fleet(Section):
             if not (agent in self.agents and short):
                 yield f"{where} names {skill}, which is no agent's skill"
         for team in self.teams.keys() - {entry.team for entry in self.agents.values()}:
-            yield f"no agent has `team: {team}`"
+            if not self.teams[team].urls:  # or it may add some
+                yield f"no agent has `team: {team}`"
         for name, space in self.memory.items():
             for agent in {space.owner, *space.read, *space.write} - self.agents.keys():
                 yield f"memory.{name} names {agent}, which is no agent"
@@ -63,11 +65,16 @@ class Fleet(Section):
     def urls_named(self) -> Iterator[tuple[str, str]]:
         """The cards and webhooks that the gateway is to call."""
         yield from ((f"agents.{name}.url", e.url) for name, e in self.agents.items() if e.url)
+        for name, entry in self.agents.items():
+            if entry.oauth:
+                yield f"agents.{name}.oauth.token_url", entry.oauth.token_url
         if self.approvals.webhook:
             yield "approvals.webhook.url", self.approvals.webhook.url
 
     def secrets(self) -> set[str]:
         held = [entry.secret for entry in self.agents.values()]
+        held += [entry.api_key.key for entry in self.agents.values() if entry.api_key]
+        held += [entry.oauth.client_secret for entry in self.agents.values() if entry.oauth]
         held.append(self.approvals.webhook.secret if self.approvals.webhook else None)
         held.append(self.routing.model.key if self.routing.model else None)
         return {secret.get_secret_value() for secret in held if secret}

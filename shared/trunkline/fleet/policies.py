@@ -10,6 +10,7 @@ from pathlib import Path
 import cedarpy
 
 from trunkline.auth.policy import parse_policies, schema_for
+from trunkline.fleet.entry import Entry
 from trunkline.fleet.model import Fleet
 from trunkline_protocols.errors import Invalid
 from trunkline_protocols.extension import SkillSpec
@@ -23,7 +24,7 @@ class PolicyFiles:
     """One agent's files, as they were read."""
 
     agent: str
-    texts: Mapping[Path, str]
+    texts: Mapping[str, str]
     allow: tuple[str, ...]
 
     @property
@@ -54,19 +55,32 @@ class Shelf:
     def __init__(self, fleet: Fleet) -> None:
         self._fleet = fleet
         self._listed_for: dict[Path, set[str]] = {}
-        for agent in fleet.agents:
-            for path in self.paths(agent):
+        for team in fleet.teams.values():
+            self._listed_for |= {path: set() for path in team.policies}
+        for agent, entry in fleet.agents.items():
+            for path in self._paths(entry):
                 self._listed_for.setdefault(path, set()).add(agent)
 
-    def paths(self, agent: str) -> list[Path]:
-        entry = self._fleet.agents[agent]
+    def _paths(self, entry: Entry) -> list[Path]:
         team = self._fleet.teams.get(entry.team)
         paths = [*self._fleet.policies, *(team.policies if team else ()), *entry.policies]
         return list(dict.fromkeys(paths))
 
     def read(self, agent: str, skills: Collection[SkillSpec] | None = None) -> PolicyFiles:
-        texts = {path: self._read(path) for path in self.paths(agent)}
-        files = PolicyFiles(agent, texts, self._fleet.agents[agent].allow)
+        return self.read_for(agent, self._fleet.agents[agent], skills, "")
+
+    def read_for(
+        self, agent: str, entry: Entry, skills: Collection[SkillSpec] | None, own: str
+    ) -> PolicyFiles:
+        """`own` is the policy that an agent was registered with."""
+        texts = {
+            str(path): self._checked(read_policy(path), str(path), self._listed_for[path])
+            for path in self._paths(entry)
+        }
+        if own.strip():
+            source = f"the policy of {agent}"
+            texts[source] = self._checked(own, source, {agent})
+        files = PolicyFiles(agent, texts, entry.allow)
         files.validate(skills)
         return files
 
@@ -84,27 +98,32 @@ class Shelf:
         while True:
             now = await asyncio.to_thread(lambda: {path: _bytes(path) for path in self._listed_for})
             if now == last and now != reported:
-                changed, reported = [path for path, _ in now.items() - reported.items()], now
-                yield sorted({agent for path in changed for agent in self._listed_for[path]})
+                changed, reported = {path for path, _ in now.items() - reported.items()}, now
+                entries = self._fleet.agents.items()
+                yield [name for name, entry in entries if changed.intersection(self._paths(entry))]
             last = now
             await asyncio.sleep(_LOOK_SECONDS)
 
-    def _read(self, path: Path) -> str:
-        try:
-            text = path.read_text(encoding="utf-8-sig")
-        except OSError as error:
-            raise Invalid(f"cannot read the policy file {path}: {error.strerror}") from None
-        except UnicodeError:
-            raise Invalid(f"the policy file {path} is not UTF-8 text; save it as UTF-8") from None
-        if not text.strip():  # what a failed save leaves, and it would lift every `forbid`
-            raise Invalid(f"the policy file {path} is empty; if that is meant, put a comment in it")
-        parse_policies(text, str(path))
+    def _checked(self, text: str, source: str, agents: set[str]) -> str:
+        parse_policies(text, source)
         for kind, name in _named(text):
-            if (agent := _agent_of(kind, name)) not in self._listed_for[path]:
+            if (agent := _agent_of(kind, name)) not in agents:
                 known = agent in self._fleet.agents
                 why = f"the file is not listed for {agent}" if known else f"no agent is {agent!r}"
-                raise Invalid(f"{path} has a rule on {name}, and can decide nothing there: {why}")
+                raise Invalid(f"{source} has a rule on {name}, and can decide nothing there: {why}")
         return text
+
+
+def read_policy(path: Path) -> str:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise Invalid(f"cannot read the policy file {path}: {error.strerror}") from None
+    except UnicodeError:
+        raise Invalid(f"the policy file {path} is not UTF-8 text; save it as UTF-8") from None
+    if not text.strip():  # what a failed save leaves, and it would lift every `forbid`
+        raise Invalid(f"the policy file {path} is empty; if that is meant, put a comment in it")
+    return text
 
 
 def _bytes(path: Path) -> bytes | None:

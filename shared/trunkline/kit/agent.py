@@ -21,7 +21,7 @@ class Agent:
         self.name = name
         self.description = description
         self.version = version
-        self.tools = tools or Tools()
+        self.tools = Tools() if tools is None else tools
         self.skills: dict[str, Skill] = {}
 
     def skill(

@@ -8,7 +8,7 @@ from typing import Any, Self
 from pydantic import TypeAdapter, ValidationError
 
 from trunkline.environment import setting
-from trunkline.fleet.sections import Address, UrlPattern
+from trunkline.fleet.values import Address, UrlPattern
 from trunkline.storage import Location
 from trunkline_protocols.errors import Invalid, explain
 

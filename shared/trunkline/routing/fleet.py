@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from trunkline.fleet.entry import Entry, Overlay
 from trunkline.fleet.file import load_fleet
-from trunkline.fleet.sections import Entry, Overlay, Routing
+from trunkline.fleet.sections import Routing
 from trunkline.kit.agent import Agent, load_agent
 from trunkline.routing.classifier import Target
 from trunkline_protocols.errors import Invalid

@@ -1,0 +1,164 @@
+"""`trunkline agents`: the registry of a running gateway."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import quote
+
+import typer
+
+from trunkline.cli.options import DEFAULT_DATA, AsJson, Data, GatewayUrl, Roles, Token, User, Who
+from trunkline.cli.output import say
+
+app = typer.Typer(
+    help="Find agents, and change your team's while the gateway runs.", no_args_is_help=True
+)
+Force = Annotated[bool, typer.Option("--force", help="Even if it breaks callers or open tasks.")]
+
+
+def _call(who: Who, method: str, path: str, **options: Any) -> Any:
+    from trunkline.cli.connection import call
+
+    return call(who, method, path, **options)
+
+
+def _who(
+    data: Path, gateway: str | None, user: str | None, token: str | None, role: list[str] | None
+) -> Who:
+    return Who(data, gateway, user, token, role or ["customer" if user else "operator"])
+
+
+def _path(name: str, more: str = "") -> str:
+    return f"/api/agents/{quote(name, safe='')}{more}"
+
+
+@app.command("list")
+def list_agents(
+    as_json: AsJson = False,
+    user: User = None,
+    role: Roles = None,
+    token: Token = None,
+    gateway: GatewayUrl = None,
+    data: Data = DEFAULT_DATA,
+) -> None:
+    """The agents that you may use, with their teams, health and skills."""
+    found = _call(_who(data, gateway, user, token, role), "GET", "/agents")
+    lines = [
+        f"{each['name']}  {each['team'] or '-'}  {each['health']}  {', '.join(each['skills'])}"
+        for each in found
+    ]
+    return (
+        print(json.dumps(found, indent=2))
+        if as_json
+        else say("\n".join(lines) or "There are none.")
+    )
+
+
+@app.command()
+def show(
+    name: str,
+    as_json: AsJson = False,
+    user: User = None,
+    role: Roles = None,
+    token: Token = None,
+    gateway: GatewayUrl = None,
+    data: Data = DEFAULT_DATA,
+) -> None:
+    """One of your team's agents: its skills, its versions, and what routing holds back."""
+    agent = _call(_who(data, gateway, user, token, role), "GET", _path(name))
+    return print(json.dumps(agent, indent=2)) if as_json else say(_described(agent))
+
+
+@app.command()
+def add(
+    name: str,
+    url: str,
+    team: Annotated[str | None, typer.Option(help="The team that owns it.")] = None,
+    allow: Annotated[
+        list[str] | None, typer.Option(metavar="ROLE", help="Who may call it. May repeat.")
+    ] = None,
+    file: Annotated[Path | None, typer.Option(help="The rest of its entry, in YAML.")] = None,
+    new_secret: Annotated[
+        bool, typer.Option("--new-secret", help="Replace its credential.")
+    ] = False,
+    force: Force = False,
+    user: User = None,
+    role: Roles = None,
+    token: Token = None,
+    gateway: GatewayUrl = None,
+    data: Data = DEFAULT_DATA,
+) -> None:
+    """Add an agent that is running, or replace the entry of one that was added."""
+    from trunkline.fleet.file import load_registration
+
+    given = {
+        key: value for key, value in {"url": url, "team": team, "allow": allow}.items() if value
+    }
+    entry = (load_registration(file) if file else {}) | given
+    options = {"force": force, "new_secret": new_secret}
+    agent = _call(
+        _who(data, gateway, user, token, role), "PUT", _path(name), json=entry, params=options
+    )
+    say(_described(agent))
+    if agent["secret"]:
+        say(f"Its credential, which is shown only now:\nTRUNKLINE_SECRET={agent['secret']}")
+
+
+@app.command()
+def weigh(
+    name: str,
+    url: str,
+    weight: int,
+    force: Force = False,
+    user: User = None,
+    role: Roles = None,
+    token: Token = None,
+    gateway: GatewayUrl = None,
+    data: Data = DEFAULT_DATA,
+) -> None:
+    """Give the version at URL its share of new tasks. A new URL is added, and 0 drains one."""
+    asked = {"url": url, "weight": weight, "force": force}
+    say(
+        _described(
+            _call(
+                _who(data, gateway, user, token, role), "PUT", _path(name, "/versions"), json=asked
+            )
+        )
+    )
+
+
+@app.command()
+def remove(
+    name: str,
+    url: Annotated[str | None, typer.Argument(help="To remove only this version.")] = None,
+    force: Force = False,
+    user: User = None,
+    role: Roles = None,
+    token: Token = None,
+    gateway: GatewayUrl = None,
+    data: Data = DEFAULT_DATA,
+) -> None:
+    """Remove an agent that was added, or one version of any, once it has no open task."""
+    options = {"force": force} | ({"url": url} if url else {})
+    _call(
+        _who(data, gateway, user, token, role),
+        "DELETE",
+        _path(name, "/versions" if url else ""),
+        params=options,
+    )
+    say(f"Removed {url or name}.")
+
+
+def _described(agent: dict[str, Any]) -> str:
+    lines = [f"{agent['name']}, of the team {agent['team'] or '-'}"]
+    lines += [f"{skill}  {effect}" for skill, effect in agent["skills"].items()]
+    lines += [
+        f"{each['url']}  version {each['version'] or '-'}  {each['health']}  "
+        f"weight {each['weight']}  open tasks {each['openTasks']}  {each['trouble']}".rstrip()
+        for each in agent["versions"]
+    ]
+    lines += [
+        f"held back from {each['skill']}, as it is routed to {each['rival']}: {each['text']!r}"
+        for each in agent["heldBack"]
+    ]
+    return "\n  ".join(lines)
