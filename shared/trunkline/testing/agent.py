@@ -1,0 +1,136 @@
+"""What a test holds: an agent to call, and each reply that it gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pytest
+from anyio.from_thread import BlockingPortal
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from trunkline.auth.claims import HopClaims
+from trunkline.auth.principal import Principal
+from trunkline.kit.delegation import Branch
+from trunkline.testing.service import OfflineService
+from trunkline_protocols.a2a import Message
+from trunkline_protocols.a2a.parts import data_of, new_id, text_of, user_message
+from trunkline_protocols.a2a.tasks import COMPLETED, ENDED, error_of, state_name
+from trunkline_protocols.extension import CONTEXT, GRANT, Approval, Decision, Effect, Json, Terms
+
+Input = BaseModel | Json | str | None
+"""Fields, or plain text."""
+
+
+class OfflineAgent:
+    def __init__(self, service: OfflineService, portal: BlockingPortal) -> None:
+        self._service = service
+        self._portal = portal
+        self._gateway = service.gateway
+
+    def call(
+        self,
+        skill: str,
+        input: Input = None,
+        *,
+        user: str = "alice",
+        roles: Sequence[str] = ("customer",),
+        via: Sequence[str] = (),
+        context: Json | None = None,
+        approved_by: Sequence[str] = (),
+    ) -> "Reply":
+        """Run a skill until it ends or asks. `via` is the agents between the user and this one.
+
+        With `approved_by` ("owner", and any role), the call is an effect that they approved.
+        """
+        principal = Principal(subject=user, roles=_names(roles), chain=_names(via))
+        hop = HopClaims(principal=principal, skill=self._service.full_name(skill), root=new_id())
+        text, fields = _parts(input)
+        metadata: Json = {CONTEXT: context or {}}
+        if approved_by:
+            if not (principal.via and fields is not None):
+                pytest.fail("an approved effect is an agent's exact call: give `via`, and fields")
+            effect = Effect(skill=hop.skill, input=fields)
+            terms = Terms(action=hop.skill, effects=(effect,))
+            metadata[GRANT] = self._gateway.grant(hop, principal.via, terms, _names(approved_by))
+        return self._send(hop, user_message(text, fields, to_jsonable_python(metadata)))
+
+    def script(self, skill: str, result: object) -> None:
+        """Say what delegating to `AGENT.SKILL` gives: data, text, or an error such as `Refused`.
+
+        A function is called with each delegation's input, and returns or raises one of those.
+        """
+        self._gateway.scripts[skill] = result
+
+    @property
+    def delegated(self) -> list[Branch]:
+        """Each delegation so far. One that a rerun repeats is here once, as it would run once."""
+        return list(self._gateway.delegated)
+
+    def _send(self, hop: HopClaims, message: Message) -> "Reply":
+        task = self._portal.call(self._service.send, hop, message)
+        if isinstance(task, BaseException):
+            raise task
+        state, said = task.status.state, task.status.message
+        shown = said if said.parts else task.artifacts[-1]
+        error = error_of(task).wire.kind if state in ENDED - {COMPLETED} else None
+        return Reply(state_name(state), text_of(shown), data_of(shown), error, self, hop, task.id)
+
+
+@dataclass
+class Reply:
+    """A task that has ended or is waiting: its result, its question, or why it did not complete."""
+
+    status: str
+    text: str
+    data: Any
+    error: str | None
+    """The kind of error, such as "denied" or "not_found"."""
+    _agent: OfflineAgent = field(repr=False)
+    _hop: HopClaims = field(repr=False)
+    _task_id: str = field(repr=False)
+    _answered: bool = field(default=False, repr=False)
+
+    def answer(self, input: Input) -> "Reply":
+        if self._approval:
+            pytest.fail(f"it waits for an approval, so use approve() or deny(): {self}")
+        return self._continue(*_parts(input))
+
+    def approve(self) -> "Reply":
+        """As the owner and, if the approval names a role, as that role too."""
+        return self._decide(approved=True)
+
+    def deny(self) -> "Reply":
+        return self._decide(approved=False)
+
+    @property
+    def _approval(self) -> Approval | None:
+        proposal = (self.data or {}).get("approval") if self.status == "INPUT_REQUIRED" else None
+        return Approval.model_validate(proposal) if proposal else None
+
+    def _decide(self, *, approved: bool) -> "Reply":
+        if not (approval := self._approval):
+            pytest.fail(f"it is not waiting for an approval: {self}")
+        decision = Decision(approval="", approved=False, reason="You said no. Nothing was changed.")
+        if approved:
+            decision = self._agent._gateway.approve(self._hop, approval)
+        return self._continue("yes" if approved else "no", {"decision": decision.model_dump()})
+
+    def _continue(self, text: str, data: Json | None) -> "Reply":
+        if self.status != "INPUT_REQUIRED":
+            pytest.fail(f"it is not waiting for an answer: {self}")
+        if self._answered:
+            pytest.fail(f"this has been answered; go on from the reply to that answer: {self}")
+        self._answered = True
+        return self._agent._send(self._hop, user_message(text, data, task_id=self._task_id))
+
+
+def _parts(input: Input) -> tuple[str, Json | None]:
+    if isinstance(input, str):
+        return input, None
+    return "", to_jsonable_python({} if input is None else input, by_alias=True)
+
+
+def _names(names: Sequence[str]) -> tuple[str, ...]:
+    """A lone string would otherwise be taken for a name in each letter."""
+    return (names,) if isinstance(names, str) else tuple(names)

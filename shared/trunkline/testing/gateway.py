@@ -1,0 +1,125 @@
+"""What an agent under test has in place of a gateway: scripted delegations, and real grants."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import pytest
+from pydantic_core import to_jsonable_python
+
+from trunkline.auth.claims import GRANT_AUDIENCE, GrantClaims, HopClaims
+from trunkline.auth.grants import check_grant
+from trunkline.auth.tokens import Issuer
+from trunkline.kit.delegation import Branch
+from trunkline.kit.runs import Turn
+from trunkline.kit.uplink import Uplink
+from trunkline_protocols import extension
+from trunkline_protocols.a2a import Message, Task, parts, tasks
+from trunkline_protocols.errors import TrunklineError
+from trunkline_protocols.extension import OWNER, Approval, Contract, Decision, Grant, Terms
+
+_NOT_ENFORCED = ("/api/spend", "/api/conversation")
+
+
+class ScriptedGateway(Uplink):
+    """It stops the test with `pytest.fail`, which no skill's `except Exception` can swallow."""
+
+    def __init__(self, agent: str, issuer: Issuer) -> None:
+        self.scripts: dict[str, object] = {}
+        self.delegated: list[Branch] = []
+        self._agent = agent
+        self._issuer = issuer
+        self._by_message: dict[str, Task] = {}
+        self._by_commit_path: dict[str, Grant] = {}
+
+    def approve(self, hop: HopClaims, approval: Approval) -> Decision:
+        id = parts.new_id()
+        terms = Terms(action=approval.action, input=approval.input, effects=approval.effects)
+        grant = self.grant(hop, self._agent, terms, [OWNER, approval.approver], id)
+        self._by_commit_path[f"/api/approvals/{id}/commit"] = grant
+        return Decision(approval=id, approved=True)
+
+    def grant(
+        self, hop: HopClaims, holder: str, terms: Terms, approvers: Sequence[str], id: str = ""
+    ) -> Grant:
+        claims = GrantClaims(
+            sub=hop.principal.id,
+            jti=id or parts.new_id(),
+            root=hop.root,
+            holder=holder,
+            digest=terms.digest,
+            deciders=dict.fromkeys(approvers, hop.principal.subject),
+        )
+        token = self._issuer.sign(GRANT_AUDIENCE, claims.model_dump(), seconds=None)
+        return Grant(token=token, terms=terms)
+
+    async def api(
+        self, turn: Turn | None, method: str, path: str, body: Any = None, patience: float = 0
+    ) -> Any:
+        if grant := self._by_commit_path.get(path):
+            return grant.model_dump(mode="json")
+        if path not in _NOT_ENFORCED:
+            route = path.partition("?")[0]
+            pytest.fail(f"{self._agent} needs a real gateway for {route}: test this in a fleet")
+        return {}
+
+    async def send(self, turn: Turn, message: Message) -> Task:
+        """As at a real gateway, a repeated message gets its first task."""
+        if message.message_id not in self._by_message:
+            self._by_message[message.message_id] = self._run(turn, message)
+        return self._by_message[message.message_id]
+
+    def _run(self, turn: Turn, message: Message) -> Task:
+        branch = _branch(message)
+        if branch.skill is None:
+            pytest.fail(f"{self._agent} needs a real gateway to route text: test this in a fleet")
+        self.delegated.append(branch)
+        task = Task(id=parts.new_id(), metadata={"hop": {"skill": branch.skill}})
+        try:
+            self._check_grant(turn.hop, branch.skill, message)
+            text, data = _shown(self._result(branch.skill, branch.input))
+        except TrunklineError as error:
+            tasks.set_status(task, tasks.error_status(error))
+        else:
+            task.artifacts.append(parts.artifact(parts.new_id(), "result", text, data))
+            tasks.set_status(task, tasks.status(tasks.COMPLETED))
+        return task
+
+    def _check_grant(self, hop: HopClaims, skill: str, message: Message) -> None:
+        if grant := parts.in_metadata(message, extension.GRANT, Grant):
+            through = hop.principal.model_copy(
+                update={"chain": (*hop.principal.chain, self._agent)}
+            )
+            child = HopClaims(principal=through, skill=skill, root=hop.root)
+            check_grant(self._issuer.verifier, grant, child, parts.input_of(message))
+
+    def _result(self, skill: str, input: object) -> Any:
+        """As JSON."""
+        if skill not in self.scripts:
+            pytest.fail(f"{self._agent} delegated to {skill}: first call script({skill!r}, ...)")
+        script = self.scripts[skill]
+        try:
+            result = script(input) if callable(script) else script
+            if isinstance(result, Exception):
+                raise result
+            return to_jsonable_python(result, by_alias=True)
+        except TrunklineError:
+            raise
+        except Exception as error:
+            pytest.fail(f"the script for {skill} failed: {error!r}")
+
+
+def _branch(message: Message) -> Branch:
+    fields = parts.input_of(message)
+    return Branch(
+        parts.in_metadata(message, extension.SKILL_ID, str),
+        parts.text_of(message) if fields is None else fields or None,
+        contract=parts.in_metadata(message, extension.CONTRACT, Contract),
+        context_keys=parts.in_metadata(message, extension.CONTEXT_KEYS, list[str]),
+    )
+
+
+def _shown(result: Any) -> tuple[str, Any]:
+    """As a kit agent would give it: a text part, and a data part that is an object."""
+    text = result if isinstance(result, str) else json.dumps(result)
+    return text, result if isinstance(result, dict) else {"result": result}
