@@ -27,12 +27,15 @@ def up(
     port: Port = 8000,
     host: Host = "127.0.0.1",
     data: Data = DEFAULT_DATA,
+    reload: Annotated[
+        bool, typer.Option("--reload", help="Restart a service when its source changes.")
+    ] = False,
 ) -> None:
     """Start a fleet, one process for each service, and print `ready URL`."""
     from trunkline.fleet.launcher import running_fleet
 
     async def run() -> None:
-        async with running_fleet(fleet, data, host, port) as url:
+        async with running_fleet(fleet, data, host, port, reload=reload) as url:
             print(f"ready {url}", flush=True)
             await asyncio.Event().wait()
 

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -25,7 +26,9 @@ _START_SECONDS = 120
 
 
 @asynccontextmanager
-async def running_fleet(name: str, data: Path, host: str, port: int) -> AsyncIterator[str]:
+async def running_fleet(
+    name: str, data: Path, host: str, port: int, *, reload: bool = False
+) -> AsyncIterator[str]:
     """Gives the gateway's URL once every service is healthy. Port 0 is any free port."""
     path = find_fleet(name)
     fleet = load_fleet(path)
@@ -37,32 +40,49 @@ async def running_fleet(name: str, data: Path, host: str, port: int) -> AsyncIte
             stack.enter_context(sole_use_of(data, wait=0.5))
             folder = FleetFolder(data)
             modules = path.parent if path.name == Path(name).name else None  # not if bundled
-            processes = _plan(fleet, path, modules, folder, host, port)
+            plan = partial(_plan, path, modules, folder, host, port, {})
+            processes = plan(fleet)
 
         async def stop_all() -> None:
             await asyncio.gather(*(process.stop() for process in processes))
 
         stack.push_async_callback(stop_all)
+        if reload:
+            from trunkline.fleet.reloading import Reloader
+
+            reloader = Reloader(path, fleet, processes, plan)
+            await stack.enter_async_context(reloader.watching())
         for process in processes:
             await process.start()
         await _until_ready(processes)
-        async with in_background(*(process.keep_running() for process in processes)):
+        keepers = [reloader.run()] if reload else [each.keep_running() for each in processes]
+        async with in_background(*keepers):
             yield processes[0].url
 
 
 def _plan(
-    fleet: Fleet, path: Path, modules: Path | None, folder: FleetFolder, host: str, port: int
+    path: Path,
+    modules: Path | None,
+    folder: FleetFolder,
+    host: str,
+    port: int,
+    ports: dict[str, int],
+    fleet: Fleet,
 ) -> list[Process]:
+    """The gateway comes first. `ports` remembers each other's, so that a new plan moves nobody."""
     arguments = ["gateway", str(path), "--host", host, "--port", str(port)]
     gateway = Process(GATEWAY, local_url(host, port), arguments, dict(os.environ))
     gateway.environment["TRUNKLINE_DATA"] = str(folder.of(GATEWAY))
     processes, inherited = [gateway], _without_secrets(fleet)
     with ExitStack() as taken:  # held together, so that no two are the same
 
-        def add(name: str, command: list[str], environment: dict[str, str]) -> str:
-            free = taken.enter_context(listen(_LOOPBACK, 0)).getsockname()[1]
-            url = local_url(_LOOPBACK, free)
-            processes.append(Process(name, url, [*command, "--port", str(free)], environment))
+        def add(name: str, command: str, run: str, environment: dict[str, str]) -> str:
+            while name not in ports:
+                free = taken.enter_context(listen(_LOOPBACK, 0)).getsockname()[1]
+                if free not in ports.values():  # it may be that of a service that is down
+                    ports[name] = free
+            url, arguments = local_url(_LOOPBACK, ports[name]), ["--port", str(ports[name])]
+            processes.append(Process(name, url, [command, run, *arguments], environment, run))
             return url
 
         for name, entry in fleet.agents.items():
@@ -83,13 +103,11 @@ def _plan(
                 paths = [str(modules), environment.get("PYTHONPATH", "")]
                 environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
             if entry.tools == "http":
-                url = add(f"the tool server of {name}", ["tools", entry.run], dict(environment))
+                url = add(f"the tool server of {name}", "tools", entry.run, dict(environment))
                 environment["TRUNKLINE_TOOLS"] = f"{url}/mcp"
             elif entry.tools:
                 environment["TRUNKLINE_TOOLS"] = entry.tools
-            gateway.environment[variable(name, "URL")] = add(
-                name, ["serve", entry.run], environment
-            )
+            gateway.environment[variable(name, "URL")] = add(name, "serve", entry.run, environment)
             gateway.environment[variable(name, "SECRET")] = secret
     return processes
 

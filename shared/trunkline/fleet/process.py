@@ -19,7 +19,9 @@ class Process:
     url: str
     arguments: list[str]
     environment: dict[str, str] = field(repr=False)
-    _child: asyncio.subprocess.Process | None = None
+    run: str = ""
+    """The MODULE:AGENT that it loads, unless it is the gateway."""
+    _child: asyncio.subprocess.Process | None = field(default=None, compare=False)
 
     @property
     def exit_code(self) -> int | None:
