@@ -84,6 +84,7 @@ def test_it_never_asks_an_index_for_trunkline_and_does_not_run_as_root(here):
         ("off", "or in YAML"),
         ("email", "hide the Python module email"),
         ("trunkline-retail", "hide the Python module trunkline_retail"),
+        ("pyyaml", "replace an installed package"),
         ("tests", "hide the Python module tests"),
     ],
 )

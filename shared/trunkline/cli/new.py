@@ -3,6 +3,7 @@
 import keyword
 import shutil
 import sys
+from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
 from string import Template
@@ -80,6 +81,8 @@ def _problem(name: str, package: str) -> str:
     taken = package in {*sys.stdlib_module_names, "tests", "conftest", "pytest"}
     if taken or ((installed := find_spec(package)) and installed.origin):
         return f"its package would hide the Python module {package}"
+    if any(distributions(name=name)):
+        return "installing it would replace an installed package of that name"
     return ""
 
 
