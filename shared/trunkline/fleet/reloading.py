@@ -79,7 +79,8 @@ class Reloader:
         for name in before.keys() - after.keys():
             log.warning("stopping %s, which has left the fleet file", name)
         for name, reason in reasons.items():
-            log.warning("%s changed; starting %s afresh", reason, name)
+            verb = "restarting" if name in before else "starting"
+            log.warning("%s changed; %s %s", reason, verb, name)
         ending = [old for name, old in before.items() if name in reasons or name not in after]
         await asyncio.gather(*map(self._end, ending))
         for name in reasons:
