@@ -3,12 +3,20 @@
 from trunkline.auth.grants import check_grant
 from trunkline.auth.principal import Principal
 from trunkline.auth.tokens import Verifier
-from trunkline_gateway.hops import Hop
+from trunkline_gateway.hops import Hop, Hops, column
 from trunkline_gateway.registry import Member
 from trunkline_protocols.a2a import Message
 from trunkline_protocols.a2a.parts import in_metadata, input_of
 from trunkline_protocols.errors import Denied
-from trunkline_protocols.extension import GRANT, NEEDS_GRANT, Grant, Json
+from trunkline_protocols.extension import (
+    CONTEXT_KEYS,
+    CONTRACT,
+    GRANT,
+    NEEDS_GRANT,
+    SKILL_ID,
+    Grant,
+    Json,
+)
 
 
 def authorize(
@@ -21,18 +29,39 @@ def authorize(
         raise Denied(why, rule="read-cannot-write")
     input, grant = input_of(message), in_metadata(message, GRANT, Grant)
     if grant:
-        check_grant(verifier, grant, hop.claims, input)
+        made = check_grant(verifier, grant, hop.claims, input)
+        hop.granted = f"{made.approval_id} {made.position}"
+        _check_nothing_added(hop, message)
     hop.rule = _rule(hop.principal, member, hop.skill, input, granted=grant is not None)
     if not grant and NEEDS_GRANT in member.skills[hop.skill].tags:
         raise Denied(f"{hop.skill} runs only with a grant", rule="grant.required")
-    hop.input = input or {}
-    hop.granted = hop.committed = grant is not None
+    if not grant and hop.effect == "write" and parent and parent.committed and not parent.granted:
+        why = f"{parent.skill} is acting on an approval, and {hop.skill} is not one of its effects"
+        raise Denied(why, rule="grant.effects")
+    hop.input, hop.committed = input or {}, grant is not None
+
+
+def _check_nothing_added(hop: Hop, message: Message) -> None:
+    """People approved a skill and an input. Words beside those could mean anything."""
+    unseen = set(message.metadata) - {SKILL_ID, GRANT, CONTRACT, CONTEXT_KEYS}
+    if unseen or len(message.parts) > 1 or hop.route.stage != "named":
+        why = "a call with a grant has its skillId and its data part, and nothing else"
+        raise Denied(why, rule="grant.effects")
+
+
+def earlier_try(hops: Hops, hop: Hop, member: Member) -> Hop | None:
+    """An effect is delivered once. Only a failure is tried again, at an agent that knows repeats."""
+    if not hop.granted:
+        return None
+    same = (column.root_id == hop.root_id) & (column.granted == hop.granted) & column.admitted
+    tries = hops.where(same) if member.foreign else hops.where(same, column.state != "FAILED")
+    return next(iter(tries), None)
 
 
 def authorize_again(hop: Hop, member: Member, answer: Json | None = None) -> None:
     """A task can wait for days, and the policy or the user's roles may change meanwhile."""
     input = hop.input | (answer or {})
-    hop.rule = _rule(hop.principal, member, hop.skill, input, granted=hop.granted)
+    hop.rule = _rule(hop.principal, member, hop.skill, input, granted=bool(hop.granted))
 
 
 def may_use(principal: Principal, member: Member, skill: str) -> bool:

@@ -33,6 +33,18 @@ class Canceller:
         await self.tell(stopped)
         return stopped[0]
 
+    async def force(self, hop: Hop, by: Principal) -> Hop:
+        def stop(hops: Hops) -> list[Hop]:
+            hops.exclusive(hop.root_id)
+            for each in hops.where(column.root_id == hop.root_id, IS_OPEN, column.committed):
+                if hop.id in (each.id, *each.path):
+                    each.committed = False
+                    hops.save(each, moved=False)
+            return self._stop(hops, hop, by, Canceled("stopped by an operator", rule="operator"))
+
+        await self.tell(stopped := await self._board.commit(stop))
+        return stopped[0]
+
     async def time_out(self, hop: Hop) -> bool:
         """False if it has committed a grant since it was last read, and so must go on."""
         own = hop.contract.seconds is not None

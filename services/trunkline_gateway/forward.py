@@ -16,10 +16,8 @@ from trunkline_gateway.relay import Sources, relay
 from trunkline_protocols.a2a import (
     Event,
     Role,
-    Task,
     TaskArtifactUpdateEvent,
     TaskStatus,
-    TaskStatusUpdateEvent,
 )
 from trunkline_protocols.a2a.parts import agent_message, data_of, text_of
 from trunkline_protocols.a2a.tasks import (
@@ -29,6 +27,7 @@ from trunkline_protocols.a2a.tasks import (
     WORKING,
     error_status,
     provenance_of,
+    reaches,
     status,
     status_event,
 )
@@ -140,10 +139,10 @@ class Forwarder:
 
     async def _sources(self, hop: Hop, member: Member, event: Event) -> Sources:
         """A foreign agent does not report whom it called, but each call crossed the gateway."""
-        may_call = member.foreign and self._registry.credentials.has(hop.agent)
-        if not may_call or isinstance(event, TaskStatusUpdateEvent):
-            return ()
-        if isinstance(event, Task) and not event.artifacts:
+        if not member.foreign:
+            return None
+        has_result = isinstance(event, TaskArtifactUpdateEvent) or reaches(event, SETTLED)
+        if not (has_result and self._registry.credentials.has(hop.agent)):
             return ()
         beneath = (column.root_id == hop.root_id) & (column.parent_id == hop.id) & ~IS_OPEN
         children = await self._board.commit(Hops.where, beneath)

@@ -12,7 +12,7 @@ from trunkline.models import Model
 from trunkline.storage import Database
 from trunkline.tasks.board import Board
 from trunkline_gateway.approvals.desk import Desk
-from trunkline_gateway.authorize import authorize, authorize_again
+from trunkline_gateway.authorize import authorize, authorize_again, earlier_try
 from trunkline_gateway.cancel import Canceller
 from trunkline_gateway.clarify import ask_which, clarified
 from trunkline_gateway.contracts import bind, check_result
@@ -108,15 +108,19 @@ class Gateway:
                 raise Refused("Stopped, as you asked.")
             if route.skill is None:
                 ask_which(hop, request, self.registry)
+            elif first := self._admit(hops, hop, caller.parent, request):
+                return first.owned_by(caller.owner).id
             else:
-                self._admit(hops, hop, caller.parent, request)
                 note(hops.db, hop.principal, "call", hop.rule, hop.skill, hop.id)
         except TrunklineError as refusal:
             hop.end(refusal)
             note(hops.db, hop.principal, "call", refusal, hop.skill if hop.agent else "", hop.id)
         return record(hops, hop, message)
 
-    def _admit(self, hops: Hops, hop: Hop, parent: Hop | None, request: SendMessageRequest) -> None:
+    def _admit(
+        self, hops: Hops, hop: Hop, parent: Hop | None, request: SendMessageRequest
+    ) -> Hop | None:
+        """Gives the earlier hop instead, if this would repeat an approved effect."""
         try:
             member = self.registry.owner_of(hop.skill)
         except NotFound as unknown:
@@ -124,6 +128,9 @@ class Gateway:
                 NotFound(f"{unknown} ({path_to(hop, hop.skill)})") if parent else unknown
             ) from None
         authorize(hop, parent, member, request.message, self.issuer.verifier)
+        self.registry.credentials.check_in_service(hop.agent)
+        if first := earlier_try(hops, hop, member):
+            return first
         bind(hop, parent, request.message)
         project(hops, hop, member, request)
         spend(hops, hop, self.fleet.budget)
@@ -134,6 +141,7 @@ class Gateway:
         )
         self.desk.hold_if_required(hops, hop, member)
         hop.admitted = True
+        return None
 
     def _answer(self, hops: Hops, caller: Caller, request: SendMessageRequest, seen: Hop) -> str:
         message = request.message
@@ -143,19 +151,22 @@ class Gateway:
         if hop.approval_id and not caller.principal.in_person:
             return hop.id  # an agent's "yes" approves nothing: it is shown how things stand
         hop.check_takes(message)
-        hop.principal = caller.principal
+        hop.principal = caller.principal.model_copy(update={"chain": hop.principal.chain})
+        hop.legs = tuple(leg.model_copy(update={"answered": True}) for leg in hop.legs)
         add_turn(hop.task, message)
         if hop.approval_id:
             record(hops, hop, message)
-            self.desk.hear(hops, hop, message)
+            self.desk.hear(hops, hop, caller.principal, message)
             return hop.id
         if hop.queue:
             wait_in_queue(hop)
         else:
             member = self.registry.member(hop.agent)
+            self.registry.credentials.check_in_service(hop.agent)
             authorize_again(hop, member, input_of(message))
             hop.held = hold(hop.held, message, caller.headers, list(self.fleet.agents.values()))
             project(hops, hop, member, request)
+            self.desk.hold_if_required(hops, hop, member, answered=caller.principal)
             note(hops.db, hop.principal, "answer", hop.rule, hop.skill, hop.id)
         return record(hops, hop, message)
 
@@ -182,6 +193,7 @@ class Gateway:
         if not hop.working:
             return []
         take_outcome(hop, followed, outcome)
+        offer = None
         try:
             if hop.waiting:
                 self.desk.meet(hops, hop)
@@ -193,7 +205,9 @@ class Gateway:
             hop.end(refusal)
             if isinstance(refusal, Breach):
                 del hop.task.artifacts[:]
-            note(hops.db, hop.principal, "result", refusal, hop.skill, hop.id)
+            note(
+                hops.db, hop.principal, "handoff" if offer else "result", refusal, hop.skill, hop.id
+            )
         record(hops, hop)
         gone = hop.ended or hop.handle != followed.handle
         return self._canceller.stop_beneath(hops, hop) if gone else []
@@ -209,6 +223,11 @@ class Gateway:
         take_over(hops, heir)
         note(hops.db, heir.principal, "handoff", heir.rule, heir.skill, heir.id)
         return heir
+
+    async def stop(self, caller: Caller, task_id: str) -> Task:
+        """An operator's last resort: it ends even a task that has committed a grant."""
+        operator, hop = caller.require("operator"), await self.board.get(task_id)
+        return (await self._canceller.force(hop, operator)).task
 
     def health(self, agent: str) -> Health:
         """An agent is up once requests in plain words can reach it."""

@@ -71,6 +71,8 @@ class Leg(Value):
     agent: str
     summary: Json
     ended_ns: int
+    answered: bool = False
+    """The user has spoken since."""
 
 
 @dataclass(kw_only=True)
@@ -99,8 +101,8 @@ class Hop(Record):
     """It passed every check, and counts against the budget."""
     input: Json = field(default_factory=dict)
     """What policy was shown, to be shown again when the task resumes."""
-    granted: bool = False
-    """It is one of the effects of a grant."""
+    granted: str = ""
+    """The approval and the position of the effect that it makes, if it makes one."""
     contract: Contract = field(default_factory=Contract)
     bounds: tuple[tuple[str, ...], ...] = ()
     """The `sources` of each contract from the root down. A call from here must be in them all."""
@@ -180,7 +182,7 @@ HOPS = Layout(
     sa.Column("rule", Model(str), nullable=False),
     sa.Column("admitted", sa.Boolean, nullable=False),
     sa.Column("input", Model(Json), nullable=False),
-    sa.Column("granted", sa.Boolean, nullable=False),
+    sa.Column("granted", sa.Text, nullable=False),
     sa.Column("contract", Model(Contract), nullable=False),
     sa.Column("bounds", Model(tuple[tuple[str, ...], ...]), nullable=False),
     sa.Column("held", Model(Held), nullable=False),

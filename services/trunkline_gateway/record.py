@@ -7,12 +7,10 @@ from trunkline import tracing
 from trunkline.fleet.sections import Budget
 from trunkline_gateway.hops import Held, Hop, Hops, Route, current
 from trunkline_gateway.identify import Caller
-from trunkline_gateway.relay import sign
 from trunkline_protocols.a2a import Message, Task, TaskStatus
 from trunkline_protocols.a2a.parts import new_id
 from trunkline_protocols.a2a.tasks import AUTH_REQUIRED, set_status, status
 from trunkline_protocols.errors import Denied
-from trunkline_protocols.extension import PROVENANCE
 
 
 def new_hop(hops: Hops, caller: Caller, message: Message, route: Route, budget: Budget) -> Hop:
@@ -62,5 +60,3 @@ def take_outcome(hop: Hop, followed: Hop, outcome: TaskStatus) -> None:
     set_status(
         hop.task, status(outcome.state, outcome.message if outcome.HasField("message") else None)
     )
-    if PROVENANCE in hop.task.status.message.metadata:
-        sign(hop.task.status.message, hop)

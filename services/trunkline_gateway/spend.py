@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from trunkline.fleet.sections import Budget
 from trunkline.storage import upsert
 from trunkline_gateway.hops import HOPS, IS_OPEN, Hop, Hops, column, current
+from trunkline_gateway.witness import note
 from trunkline_protocols.errors import Denied, OverBudget
 from trunkline_protocols.extension import Json
 
@@ -22,6 +23,7 @@ CHARGES = sa.Table(
     sa.Column("key", sa.Text, primary_key=True),
     sa.Column("tokens", sa.BigInteger, nullable=False),
     sa.Column("millionths", sa.BigInteger, nullable=False),
+    sa.Column("used", sa.Boolean, nullable=False),
 )
 
 
@@ -40,6 +42,10 @@ def spend(hops: Hops, hop: Hop, budget: Budget) -> None:
         raise Denied(why, rule="cycle")
     if hop.granted:  # approved effects must be made, whatever is left
         return
+    if hop.parent_id and hops.get(hop.parent_id).waiting:  # its deadline is not running
+        raise Denied(
+            f"an agent cannot call on while it waits ({path_to(hop)})", rule="parent.waiting"
+        )
     if hop.legs:
         check(hop, "handoff", len(hop.legs), budget, "max_handoffs")
     elif hop.path or hop.principal.kind == "agent":
@@ -65,10 +71,14 @@ def charge(hops: Hops, seen: Hop, asked: Charge, budget: Budget) -> Json:
     account = _in_account(hops, hop, budget)
     millionths = int((asked.cost * _MILLIONTHS).to_integral_value(ROUND_CEILING))
     row = {"hop_id": hop.id, "agent": seen.agent, "key": asked.key}
-    upsert(hops.db, CHARGES, row | {"tokens": asked.tokens, "millionths": millionths})
+    if not hops.db.scalar(sa.select(CHARGES.c.used).filter_by(**row)):  # that cannot be unsaid
+        amounts = {"tokens": asked.tokens, "millionths": millionths, "used": asked.used}
+        upsert(hops.db, CHARGES, row | amounts)
     tokens, cost = spent(hops, account)
     if not asked.used:
         _check_totals(hop, tokens, cost, budget)
+        spender = hop.principal.model_copy(update={"chain": (seen.agent,)})
+        note(hops.db, spender, "spend", "budget", hop.skill, hop.id)
     return {
         "tokens": max(0, budget.max_tokens - tokens),
         "cost": str(max(0, budget.max_cost - cost)),
@@ -110,4 +120,5 @@ def _in_account(hops: Hops, hop: Hop, budget: Budget) -> sa.ColumnElement[bool]:
     if hop.account == hop.root_id:
         return column.root_id == hop.root_id
     lately = column.started_ns > time.time_ns() - int(budget.agent_window_seconds * 1e9)
-    return (column.account == hop.account) & (lately | IS_OPEN | (column.root_id == hop.root_id))
+    at_work = column.state == "WORKING"
+    return (column.account == hop.account) & (lately | at_work | (column.root_id == hop.root_id))

@@ -34,7 +34,7 @@ def close(hops: Hops, request: Request, state: State, reason: str = "") -> None:
 def resume(hop: Hop, request: Request) -> None:
     decision, hop.approval_id = request.decision, request.id
     set_status(hop.task, status(WORKING))
-    if hop.upstream_id:
+    if hop.outbox is None:
         data = {"decision": decision.model_dump()}
         answer = user_message("yes" if decision.approved else "no", data, id=request.id)
         hop.outbox = addressed(hop, answer)

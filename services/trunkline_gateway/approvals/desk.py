@@ -9,13 +9,13 @@ from trunkline.fleet.sections import Approvals
 from trunkline_gateway.approvals import store
 from trunkline_gateway.approvals.delivery import close, resume, show, waiting_on
 from trunkline_gateway.approvals.store import Request
-from trunkline_gateway.approvals.wording import verdict
+from trunkline_gateway.approvals.wording import all_of, verdict
 from trunkline_gateway.authorize import authorize_again
 from trunkline_gateway.hops import Hop, Hops, current
 from trunkline_gateway.registry import Member, Registry
 from trunkline_gateway.witness import GATEWAY, note
 from trunkline_protocols.a2a import Message
-from trunkline_protocols.a2a.parts import input_of, named_part, new_id, text_of
+from trunkline_protocols.a2a.parts import named_part, new_id, text_of
 from trunkline_protocols.errors import (
     Conflict,
     Denied,
@@ -60,25 +60,32 @@ class Desk:
             resume(hop, request)  # it was decided before this hop had paused
         elif part:
             raise Failed(f"{hop.agent} is waiting for an approval that is not open")
+        elif hop.granted:
+            why = f"{hop.skill} asked for more than was approved: {text_of(asked)}"
+            raise Denied(why, rule="grant.effects")
         return None
 
-    def hold_if_required(self, hops: Hops, hop: Hop, member: Member) -> None:
-        """The fleet file can require an approval for a skill that would never ask."""
+    def hold_if_required(
+        self, hops: Hops, hop: Hop, member: Member, answered: Principal | None = None
+    ) -> None:
+        """The fleet file can require an approval for a skill that would never ask.
+
+        An answer can ask for anything too, so it is held as well, unless it is the approver's own.
+        """
         overlays = member.entry.skills
         short = hop.skill.removeprefix(f"{hop.agent}.")
         applying = overlays.values() if member.foreign else [overlays.get(short)]
         needed = {overlay.approval for overlay in applying if overlay and overlay.approval}
-        if not needed:
+        if not needed or (needed == {OWNER} and answered and answered.in_person):
             return
         if len(roles := needed - {OWNER}) > 1:
             raise Denied(f"{hop.agent} is approved as a whole, but its skills name several roles")
         assert hop.outbox
-        text, input = text_of(hop.outbox.message), input_of(hop.outbox.message) or {}
-        terms = Terms(action=hop.skill, input={"text": text, "data": input} if text else input)
+        terms = Terms(action=hop.skill, input=all_of(hop.outbox))
         summary = f"Send this to {hop.skill}? {terms.model_dump_json(include={'input'})[9:-1]}"
         show(hop, self._open(hops, hop, terms, summary, roles.pop() if roles else OWNER))
 
-    def hear(self, hops: Hops, hop: Hop, answer: Message) -> None:
+    def hear(self, hops: Hops, hop: Hop, person: Principal, answer: Message) -> None:
         """The owner has written, in person, on a task that shows an approval."""
         request, said = self._request(hops, hop.approval_id or ""), verdict(answer)
         show(hop, request, "" if said is not None else "Sorry, I need a plain yes or no.")
@@ -86,9 +93,9 @@ class Desk:
         if request.overdue:
             self.expire(hops, request.id)
         elif said is False:  # the owner may also withdraw while a role is awaited
-            self._deny(hops, request, hop.principal, "You said no.")
-        elif said and request.may_decide(hop.principal):
-            self._approve(hops, request, hop.principal)
+            self._deny(hops, request, person, "You said no.")
+        elif said and request.may_decide(person):
+            self._approve(hops, request, person)
 
     def decide(self, hops: Hops, approval_id: str, person: Principal, approve: bool) -> Request:
         request = self._request(hops, approval_id)

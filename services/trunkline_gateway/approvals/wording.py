@@ -1,12 +1,20 @@
 """How an approval is put to a person, and what counts as their answer."""
 
+import hashlib
 import json
 import re
 
 from trunkline_gateway.approvals.store import Request
-from trunkline_protocols.a2a import Message
-from trunkline_protocols.a2a.parts import agent_message, data_of, text_of
-from trunkline_protocols.extension import OWNER, Effect
+from trunkline_protocols.a2a import Message, SendMessageRequest
+from trunkline_protocols.a2a.parts import (
+    agent_message,
+    data_of,
+    files_of,
+    input_of,
+    text_of,
+    to_json,
+)
+from trunkline_protocols.extension import CONTEXT, GRANT, HISTORY, OWNER, SKILL_ID, Effect, Json
 
 _YES = (
     "y|yes|yep|yeah|ok|okay|sure|(i )?confirm(ed)?|(i )?approved?|go ahead|(please )?do it"
@@ -40,6 +48,25 @@ def question(request: Request, preface: str = "") -> Message:
     else:
         lines.append(f"Waiting for a {request.approver} to approve.")
     return agent_message("\n".join(filter(None, lines)), {"approval": request.shown})
+
+
+def all_of(request: SendMessageRequest) -> Json:
+    """Whatever a held request would tell its agent: the input alone, if there is nothing else."""
+    message = request.message
+    metadata = to_json(request.metadata) | to_json(message.metadata)
+    beside = {
+        "text": text_of(message),
+        "files": [
+            file.url or f"{file.name} (SHA-256 {hashlib.sha256(file.content or b'').hexdigest()})"
+            for file in files_of(message)
+        ],
+        # Context and history are never stored in a task, and the fleet file chooses them.
+        "metadata": {
+            k: v for k, v in metadata.items() if k not in (SKILL_ID, GRANT, CONTEXT, HISTORY)
+        },
+    }
+    beside, input = {k: v for k, v in beside.items() if v}, input_of(message) or {}
+    return beside | {"data": input} if beside else input
 
 
 def _described(effect: Effect) -> str:

@@ -35,7 +35,8 @@ def check_handoff(hops: Hops, hop: Hop, offer: Handoff, registry: Registry) -> N
         why = f"{hop.agent} has no conversation to hand off: it was not called by a person"
         raise Denied(why, rule="handoff.owner")
     heir = offer.to.partition(".")[0]
-    if heir in (*hop.principal.chain, hop.agent):
+    registry.credentials.check_in_service(hop.agent)
+    if heir in (*(leg.agent for leg in hop.legs if not leg.answered), hop.agent):
         why = f"a conversation cannot be handed straight back ({path_to(hop)} → {heir})"
         raise Denied(why, rule="handoff.back")
     said = [text_of(m)[:_READ] for m in hop.task.history if m.role == Role.ROLE_USER]
@@ -59,15 +60,17 @@ def check_handoff(hops: Hops, hop: Hop, offer: Handoff, registry: Registry) -> N
 
 def succeed(hop: Hop, offer: Handoff) -> tuple[Hop, SendMessageRequest]:
     """The hop as its next owner has it, with a new handle, and the request for that owner."""
+    agent = offer.to.partition(".")[0]
+    chain = (*(each for each in hop.principal.chain if each != agent), hop.agent)
     heir = replace(
         hop,
         task=copy(hop.task),
-        principal=hop.principal.model_copy(update={"chain": (*hop.principal.chain, hop.agent)}),
+        principal=hop.principal.model_copy(update={"chain": chain}),
         handle=new_handle(hop.id),
         route=Route(skill=offer.to, stage="handoff"),
         legs=(*hop.legs, Leg(agent=hop.agent, summary=hop.summary(), ended_ns=time.time_ns())),
         handoff=offer,
-        agent=offer.to.partition(".")[0],
+        agent=agent,
         agent_version="",
         rule=offer.when,
         upstream_id="",

@@ -10,7 +10,7 @@ from trunkline.auth.secrets import same_secret
 from trunkline.storage import Database, upsert
 from trunkline_gateway.hops import HOPS
 from trunkline_gateway.witness import note
-from trunkline_protocols.errors import NotFound, Unauthenticated
+from trunkline_protocols.errors import NotFound, Unauthenticated, Unreachable
 from trunkline_protocols.extension import Json
 
 CLAIM = "credential"
@@ -51,6 +51,10 @@ class Credentials:
 
     def fingerprint(self, agent: str) -> str:
         return f"secret:{self._digests.get(agent, '')[:32]}"
+
+    def check_in_service(self, agent: str) -> None:
+        if self.fingerprint(agent) in self._revoked:
+            raise Unreachable(f"{agent} is unavailable: its credential is revoked", rule="revoked")
 
     def check(self, bearer: Principal, claims: Json) -> None:
         if bearer.kind == "agent":

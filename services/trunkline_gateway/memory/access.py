@@ -24,7 +24,13 @@ class Access:
 
     async def read(self, namespace: str, key: str | None = None) -> list[Memory]:
         self._permit(namespace, key, "read")
-        return await self.database.run(store.read, self.caller.principal.id, namespace, key)
+        principal = self.caller.principal
+
+        def read(db: sa.Connection) -> list[Memory]:
+            note(db, principal, "recall", f"memory.{namespace}", namespace)
+            return store.read(db, principal.id, namespace, key)
+
+        return await self.database.run(read)
 
     async def write(self, namespace: str, key: str, written: Note) -> Memory:
         space = self._permit(namespace, key, "write")

@@ -34,7 +34,7 @@ def upgrade() -> None:
         sa.Column("rule", sa.Text, nullable=False),
         sa.Column("admitted", sa.Boolean, nullable=False),
         sa.Column("input", sa.Text, nullable=False),
-        sa.Column("granted", sa.Boolean, nullable=False),
+        sa.Column("granted", sa.Text, nullable=False),
         sa.Column("contract", sa.Text, nullable=False),
         sa.Column("bounds", sa.Text, nullable=False),
         sa.Column("held", sa.Text, nullable=False),
@@ -118,6 +118,7 @@ def upgrade() -> None:
         sa.Column("key", sa.Text, primary_key=True),
         sa.Column("tokens", sa.BigInteger, nullable=False),
         sa.Column("millionths", sa.BigInteger, nullable=False),
+        sa.Column("used", sa.Boolean, nullable=False),
     )
     op.create_table(
         "conversations",

@@ -1,4 +1,4 @@
-"""`trunkline trace`."""
+"""`trunkline trace` and `trunkline stop`."""
 
 import json
 from collections.abc import Iterator
@@ -29,6 +29,16 @@ def trace(
     counts = f"delegations {tree['delegations']}, handoffs {tree['handoffs']}, {_spend(tree)}"
     say(f"task {tree['task']} for {tree['principal']}: {counts}", bold=True)
     return say("\n".join(_lines(tree["hops"], "")))
+
+
+def stop(
+    task: str, token: Token = None, gateway: GatewayUrl = None, data: Data = DEFAULT_DATA
+) -> None:
+    """As an operator, end a task and all beneath it, even half way through an approved change."""
+    from trunkline.cli.connection import call
+
+    call(Who(data, gateway, token=token), "POST", f"/api/tasks/{quote(task, safe='')}/stop")
+    say(f"Stopped. See how far it had got with `trunkline trace {task}`.")
 
 
 def _lines(hops: list[dict[str, Any]], margin: str) -> Iterator[str]:

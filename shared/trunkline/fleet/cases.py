@@ -68,7 +68,7 @@ class Bench:
 
     def __init__(self, fleet_file: Path) -> None:
         self._folder = fleet_file.parent
-        self.fleet = load_fleet(fleet_file)
+        self.fleet = load_fleet(fleet_file, secrets=False)
         self._shelf = Shelf(self.fleet)
         self._policies: dict[str, tuple[Policy, bool]] = {}
 

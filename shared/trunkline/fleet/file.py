@@ -16,6 +16,7 @@ from trunkline_protocols.errors import Invalid, explain
 from trunkline_protocols.extension import Json
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_SECRETS = ("secret", "key", "client_secret")
 _ADDED_TO = ("policies", "rules", "handoffs")
 
 
@@ -29,9 +30,10 @@ def find_fleet(name: str, folder: Path = Path()) -> Path:
     raise Invalid(f"no fleet file {name}, and no such bundled fleet ({', '.join(bundled.names)})")
 
 
-def load_fleet(path: Path) -> Fleet:
+def load_fleet(path: Path, *, secrets: bool = True) -> Fleet:
+    """Without `secrets`, as in a team's CI, nobody's are read."""
     try:
-        return Fleet.model_validate(_read(path, ()))
+        return Fleet.model_validate(_read(path, (), secrets))
     except ValidationError as error:
         raise Invalid(f"{path}: {explain(error)}") from None
 
@@ -71,16 +73,18 @@ class _StrictLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def _read(path: Path, extending: tuple[Path, ...]) -> Json:
+def _read(path: Path, extending: tuple[Path, ...], secrets: bool) -> Json:
     if path.resolve() in extending:
         raise Invalid(f"{path} extends itself")
     raw = read_yaml(path)
     if not isinstance(raw, dict):
         raise Invalid(f"{path} must be a mapping with `agents:` in it")
-    fleet: Json = _resolved(raw, path)
+    fleet: Json = _resolved(raw if secrets else _blanked(raw), path)
     if (base := fleet.pop("extends", None)) is None:
         return fleet
-    return _merged(_read(find_fleet(str(base), path.parent), (*extending, path.resolve())), fleet)
+    return _merged(
+        _read(find_fleet(str(base), path.parent), (*extending, path.resolve()), secrets), fleet
+    )
 
 
 def _resolved(value: Any, path: Path, key: object = None) -> Any:
@@ -100,6 +104,12 @@ def _resolved(value: Any, path: Path, key: object = None) -> Any:
         value = _VARIABLE.sub(from_environment, value)
         return path.parent / value if key == "policies" else value
     return value
+
+
+def _blanked(value: Any, key: object = None) -> Any:
+    if isinstance(value, dict):
+        return {name: _blanked(item, name) for name, item in value.items()}
+    return "A" * 24 if key in _SECRETS and isinstance(value, str) else value
 
 
 def _merged(base: Json, over: Json) -> Json:

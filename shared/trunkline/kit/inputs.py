@@ -19,10 +19,12 @@ async def take_input(skill: Skill, call: Call, given: Json) -> BaseModel:
     if wrong := _wrong_fields(skill, given):
         known = ", ".join(schema["properties"]) or "none"
         raise Invalid(f"bad input for {skill.name}: {wrong} (its fields: {known})")
-    fields = await skill.understand(call, dict(given)) if skill.understand else dict(given)
-    for name in schema.get("required", ()):
-        if name not in fields:
-            fields[name] = await _find(skill, call, name, _resolved(schema, name))
+    fields = dict(given)
+    if not skill.needs_grant:  # or it has what people approved, and nothing may be added to that
+        fields = await skill.understand(call, fields) if skill.understand else fields
+        for name in schema.get("required", ()):
+            if name not in fields:
+                fields[name] = await _find(skill, call, name, _resolved(schema, name))
     try:
         return skill.input.model_validate(fields, extra="forbid")
     except ValidationError as error:
