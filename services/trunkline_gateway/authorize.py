@@ -50,7 +50,7 @@ def _check_nothing_added(hop: Hop, message: Message) -> None:
 
 
 def earlier_try(hops: Hops, hop: Hop, member: Member) -> Hop | None:
-    """An effect is delivered once. Only a failure is tried again, at an agent that knows repeats."""
+    """An effect is delivered once. A failure is tried again, if the agent knows repeats."""
     if not hop.granted:
         return None
     same = (column.root_id == hop.root_id) & (column.granted == hop.granted) & column.admitted

@@ -94,6 +94,7 @@ class Gateway:
         message = request.message
         if repeated := hops.received(caller.owner, message.message_id):
             return repeated
+        parent = caller.parent and current(hops, caller.parent)
         if unsure:
             hop = current(hops, unsure)
             hop.check_takes(message)
@@ -108,7 +109,7 @@ class Gateway:
                 raise Refused("Stopped, as you asked.")
             if route.skill is None:
                 ask_which(hop, request, self.registry)
-            elif first := self._admit(hops, hop, caller.parent, request):
+            elif first := self._admit(hops, hop, parent, request):
                 return first.owned_by(caller.owner).id
             else:
                 note(hops.db, hop.principal, "call", hop.rule, hop.skill, hop.id)

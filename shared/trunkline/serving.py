@@ -35,11 +35,14 @@ _BLAMERS = (
 def listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family, backlog=2048)
+        listener = socket.create_server((host, port), family=family, backlog=2048)
     except (OSError, OverflowError) as error:
         if getattr(error, "errno", None) == errno.EADDRINUSE:
             raise Invalid(f"port {port} is in use; choose another with --port") from None
         raise Invalid(f"cannot listen on {host}:{port}: {error}") from None
+    # asyncio sets this only on sockets of its own making. Without it each reply waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def local_url(host: str, port: int) -> str:

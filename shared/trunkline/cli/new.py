@@ -68,7 +68,7 @@ def _problem(name: str, package: str) -> str:
     import yaml
     from pydantic import TypeAdapter, ValidationError
 
-    from trunkline.fleet.sections import Name
+    from trunkline.fleet.values import Name
 
     try:
         TypeAdapter(Name).validate_python(name)

@@ -144,7 +144,8 @@ class Call:
         data = {"choices": [{"value": k, "label": v} for k, v in offered.items()]}
         text = prompt = f"{question}\n{listed(offered)}".strip()
         while True:
-            key = self._steps.key("ask", text)
+            # Not by the labels, which may show something that changes while the user thinks.
+            key = self._steps.key("ask", question, list(offered))
             asked = Question(key=key, text=prompt, data=data if offered else None)
             answer: str = self._steps.answer(asked)["text"]
             if gives_up(answer) and answer not in offered:

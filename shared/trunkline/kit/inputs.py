@@ -11,6 +11,7 @@ from trunkline_protocols.errors import Invalid, explain
 from trunkline_protocols.extension import Json
 
 _TRIES = 3
+_NEGATION = re.compile(r"\b(not|no|never|without|except|instead of|other than)\b|n['\u2019]t\b", re.I)
 
 
 async def take_input(skill: Skill, call: Call, given: Json) -> BaseModel:
@@ -69,6 +70,8 @@ def _in_text(text: str, field: Json) -> Any:
     if "pattern" in field and field.get("format") != "decimal":
         pattern = field["pattern"].removeprefix("^").removesuffix("$")
         found = {match[0] for match in re.finditer(rf"(?<!\w)(?:{pattern})(?!\w)", text)}
+    elif _NEGATION.search(text):  # "not express" names a choice, and does not choose it
+        return None
     else:
         found = {
             option

@@ -16,7 +16,7 @@ from trunkline.auth.policy import Policy
 from trunkline.auth.tokens import Issuer
 from trunkline.fleet.model import Fleet
 from trunkline.fleet.policies import Shelf
-from trunkline.fleet.sections import Entry
+from trunkline.fleet.entry import Entry
 from trunkline.kit.agent import Agent
 from trunkline.kit.runs import MIGRATIONS, RUNS, Run, Turn
 from trunkline.kit.settings import Settings

@@ -191,7 +191,8 @@ async def test_an_answer_does_not_clean_the_chain_of_a_handoff(lab):
             return await turn.ask("Ready?")
         return await turn.answer((await (await turn.gateway()).send(skill="w.run")).state)
 
-    never = 'forbid (principal, action == Action::"w.run", resource) when { context.chain.contains("a") };'
+    never = """forbid (principal, action == Action::"w.run", resource)
+    when { context.chain.contains("a") };"""
     handoffs = {"a": {"handoffs": [{"to": "b.run", "when": "now"}]}}
     agents = Bare("a", hands_off), Bare("b", asks_then_calls), Bare("w")
     await lab.start(*agents, policy=ANYONE + never, agents=handoffs)
