@@ -74,6 +74,9 @@ async def create_app(fleet: Fleet, data: Location) -> AsyncIterator[ASGIApp]:
             *memory_routes(memory),
             *audit_routes(database),
         ]
+        from trunkline_gateway.mcp.door import mcp_routes
+
+        routes += await enter(mcp_routes(gateway))
         if fleet.memory:
             from trunkline_gateway.memory.tools import memory_tools  # MCP is slow to import
 
