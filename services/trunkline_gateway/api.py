@@ -12,6 +12,7 @@ from trunkline_gateway.discovery import card_for, visible
 from trunkline_gateway.gateway import Gateway
 from trunkline_gateway.hops import Route as Routed
 from trunkline_gateway.identify import Caller, base_url
+from trunkline_gateway.mcp.sign_in import sign_in_routes
 from trunkline_gateway.route import READ, Situation
 from trunkline_gateway.spend import Charge, charge
 from trunkline_gateway.trace import trace
@@ -59,18 +60,9 @@ def discovery_routes(gateway: Gateway) -> list[Route]:
     async def me(request: Request) -> Response:
         return JSONResponse(request.auth.principal.model_dump())
 
-    async def resource(request: Request) -> Response:
-        """RFC 9728, with what `trunkline login` needs beside it."""
-        about: Json = {"resource": base_url(fleet, request), "bearer_methods_supported": ["header"]}
-        if oidc := fleet.identity.oidc:
-            about["authorization_servers"] = [oidc.issuer]
-            about["scopes_supported"] = oidc.scope.split()
-            about["trunkline_login"] = {"client_id": oidc.client_id, "audience": oidc.audience}
-        return JSONResponse(about)
-
     return [
         Route(CARD_PATH, card),
-        Route("/.well-known/oauth-protected-resource", resource),
+        *sign_in_routes(fleet),
         Route("/api/me", me),
         Route("/agents", agents),
         Route(f"/agents/{{agent}}{CARD_PATH}", card),

@@ -16,10 +16,10 @@ from trunkline_protocols.extension import Json
 M = TypeVar("M", bound=BaseModel)
 
 
-def error_response(error: TrunklineError) -> Response:
+def error_response(error: TrunklineError, challenge: str = "Bearer") -> Response:
     headers = {}
     if isinstance(error, Unauthenticated):
-        headers["WWW-Authenticate"] = "Bearer"
+        headers["WWW-Authenticate"] = challenge
     if isinstance(error, Limited):
         headers["Retry-After"] = str(error.retry_seconds)
     body = {"error": error.wire.kind, "message": str(error)}

@@ -20,7 +20,16 @@ from trunkline_protocols.extension import Json
 from trunkline_protocols.mcp import ENVELOPE, ERROR_KIND
 
 log = logging.getLogger(__name__)
-_TIMEOUT_SECONDS = 60
+TIMEOUT_SECONDS = 60
+
+
+@asynccontextmanager
+async def over_http(url: str, tls: ssl.SSLContext | None, **options: Any) -> AsyncIterator[Any]:
+    async with (
+        httpx2.AsyncClient(verify=tls or True, timeout=TIMEOUT_SECONDS, **options) as http,
+        streamable_http_client(url, http_client=http) as streams,
+    ):
+        yield streams
 
 
 class ToolClient:
@@ -42,16 +51,8 @@ class ToolClient:
 
     @classmethod
     def http(cls, name: str, url: str, secret: str, tls: ssl.SSLContext | None) -> Self:
-        @asynccontextmanager
-        async def transport() -> AsyncIterator[Any]:
-            auth = BearerAuth(secret, allow_insecure_http=True)
-            async with (
-                httpx2.AsyncClient(auth=auth, verify=tls or True, timeout=_TIMEOUT_SECONDS) as http,
-                streamable_http_client(url, http_client=http) as streams,
-            ):
-                yield streams
-
-        return cls(name, lambda: Client(transport()))
+        auth = BearerAuth(secret, allow_insecure_http=True)
+        return cls(name, lambda: Client(over_http(url, tls, auth=auth)))
 
     async def connected(self) -> Client:
         if self._holder is None or self._holder.done():
@@ -62,16 +63,22 @@ class ToolClient:
             raise Unavailable(f"the tool server of {self._name} is unavailable")
         return client
 
-    async def call(self, tool: str, arguments: Json, envelope: Json, traceparent: str) -> Any:
+    @asynccontextmanager
+    async def in_use(self) -> AsyncIterator[Client]:
+        """The connection, which is dropped if it gives no answer."""
         client, holder = await self.connected(), self._holder
-        meta = cast(RequestParamsMeta, {ENVELOPE: envelope, "traceparent": traceparent})
         try:
-            result = await client.call_tool(tool, arguments, _TIMEOUT_SECONDS, meta=meta)
+            yield client
         except (MCPError, RuntimeError) as error:  # RuntimeError: it closed a moment ago
-            log.warning("the tool server did not answer %s: %s", tool, error)
+            log.warning("the tool server of %s did not answer: %s", self._name, error)
             if holder is self._holder:
                 await self.close()
             raise Unavailable(f"the tool server of {self._name} stopped answering") from error
+
+    async def call(self, tool: str, arguments: Json, envelope: Json, traceparent: str) -> Any:
+        meta = cast(RequestParamsMeta, {ENVELOPE: envelope, "traceparent": traceparent})
+        async with self.in_use() as client:
+            result = await client.call_tool(tool, arguments, TIMEOUT_SECONDS, meta=meta)
         if result.is_error:
             text = "\n".join(part.text for part in result.content if isinstance(part, TextContent))
             raise from_kind((result.meta or {}).get(ERROR_KIND), text)
@@ -90,7 +97,7 @@ class ToolClient:
                 connection.set_result(client)
                 await asyncio.Event().wait()
         except Exception as error:
-            log.warning("no connection to the tool server: %r", error)
+            log.warning("no connection to the tool server of %s: %r", self._name, error)
         finally:
             if not connection.done():
                 connection.set_result(None)

@@ -15,10 +15,18 @@ Identify = Callable[[str, HTTPConnection], Awaitable[object]]
 
 
 class Authenticate:
-    def __init__(self, app: ASGIApp, identify: Identify, public: str) -> None:
+    def __init__(
+        self,
+        app: ASGIApp,
+        identify: Identify,
+        public: str,
+        challenge: Callable[[HTTPConnection], str] = lambda request: "Bearer",
+    ) -> None:
+        """`challenge` gives the `WWW-Authenticate` header of a 401."""
         self._app = app
         self._identify = identify
         self._public = re.compile(public)
+        self._challenge = challenge
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "lifespan" and not self._public.fullmatch(scope["path"]):
@@ -28,7 +36,7 @@ class Authenticate:
                     raise Invalid("the path has characters that no route has")
                 scope["auth"] = await self._identify(_bearer(request.headers), request)
             except TrunklineError as error:
-                return await error_response(error)(scope, receive, send)
+                return await error_response(error, self._challenge(request))(scope, receive, send)
         return await self._app(scope, receive, send)
 
 

@@ -21,7 +21,7 @@ class Agent:
         self.name = name
         self.description = description
         self.version = version
-        self.tools = tools or Tools()
+        self.tools = Tools() if tools is None else tools
         self.skills: dict[str, Skill] = {}
 
     def skill(
@@ -32,13 +32,18 @@ class Agent:
         name: str = "",
         understand: Understand | None = None,
         needs_grant: bool = False,
+        tools: Sequence[str] | None = None,
     ) -> Callable[[F], F]:
         """Publish `async def skill(call: Call, input: Model) -> Result`.
 
         The gateway routes on the docstring and the `examples`. `understand` takes the input
         from plain text, where the kit's own reading is not enough. With `needs_grant`, the
-        skill runs only as one of the effects that a person has approved.
+        skill runs only as one of the effects that a person has approved. `tools` lists all
+        that it may call, such as `["get_order", "wiki.search", "files.*"]`; by default that
+        is the service's own tools, and none that is mounted.
         """
+        if isinstance(tools, str):
+            raise TypeError(f"a skill's `tools` is a list of names, such as [{tools!r}]")
 
         def register(function: F) -> F:
             skill = Skill(
@@ -48,6 +53,7 @@ class Agent:
                 tuple(examples),
                 understand,
                 needs_grant,
+                None if tools is None else tuple(tools),
             )
             if skill.name in self.skills:
                 raise TypeError(f"{self.name} has two skills named {skill.name}")
@@ -55,6 +61,14 @@ class Agent:
             return function
 
         return register
+
+    def check_tools(self) -> None:
+        """Not done as each skill is declared, since its tools may be declared after it."""
+        for skill in self.skills.values():
+            for tool in skill.tools or ():
+                if not (tool in self.tools.by_name or self.tools.mount_of(tool)):
+                    why = "which is neither one of its agent's tools nor MOUNT.TOOL"
+                    raise Invalid(f"skill {skill.name} lists {tool!r}, {why}")
 
 
 def load_agent(target: str) -> Agent:

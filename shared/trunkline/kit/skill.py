@@ -36,6 +36,7 @@ class Skill:
     examples: tuple[str, ...]
     understand: Understand | None
     needs_grant: bool
+    tools: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         if self.effect not in ("read", "write"):
@@ -53,6 +54,13 @@ class Skill:
                 f"skill {self.name} must be `async def (call: Call)`, or "
                 "`async def (call: Call, input: Model)` with a pydantic model"
             )
+
+    def may_use(self, tool: str) -> bool:
+        """With no list it has the service's own tools, whose names have no dot, and no others."""
+        if self.tools is None:
+            return "." not in tool
+        mount, dot, _ = tool.partition(".")
+        return tool in self.tools or f"{mount}{dot}*" in self.tools
 
     @cached_property
     def input(self) -> type[BaseModel]:

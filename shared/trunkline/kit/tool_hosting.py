@@ -3,6 +3,7 @@
 import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
 
 from starlette.requests import HTTPConnection
 from starlette.routing import Mount
@@ -14,9 +15,11 @@ from trunkline.auth.secrets import same_secret
 from trunkline.kit.settings import Settings
 from trunkline.kit.tools import Tools, admit
 from trunkline.web import application
-from trunkline_protocols.errors import Unauthenticated
+from trunkline_protocols.errors import Denied, Unauthenticated
+from trunkline_protocols.extension import Json
 from trunkline_protocols.mcp import CallTool
 from trunkline_protocols.mcp.client import ToolClient
+from trunkline_protocols.mcp.outside import OutsideClient
 from trunkline_protocols.mcp.server import MCPServer, http_app, tool_server
 
 
@@ -37,7 +40,25 @@ async def connect(tools: Tools, settings: Settings, target: str) -> AsyncIterato
         stack.push_async_callback(client.close)
         if settings.tools in ("in-process", "stdio"):  # ours to start, so fail now if it cannot
             await client.connected()
-        yield client.call
+        yield _with_mounts(tools, client.call, stack)
+
+
+def _with_mounts(tools: Tools, call_own: CallTool, stack: AsyncExitStack) -> CallTool:
+    """Each is connected to on first use, so one that is down holds up only its own calls."""
+    outside = {name: OutsideClient(each, tls.for_client()) for name, each in tools.mounts.items()}
+    for client in outside.values():
+        stack.push_async_callback(client.close)
+
+    async def call(tool: str, arguments: Json, envelope: Json, traceparent: str) -> Any:
+        if (found := tools.mount_of(tool)) is None:
+            return await call_own(tool, arguments, envelope, traceparent)
+        mount, theirs = found
+        if envelope["effect"] != "write" and theirs not in mount.read_only:
+            why = f"which is not in the `read_only` of {mount.name}"
+            raise Denied(f"a read skill cannot use {tool}, {why}")
+        return await outside[mount.name].call(theirs, arguments, envelope, traceparent)
+
+    return call
 
 
 async def serve_stdio(tools: Tools, settings: Settings) -> None:

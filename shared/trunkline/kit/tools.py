@@ -1,7 +1,8 @@
 """A service's tools: the only code that touches its data."""
 
 import inspect
-from collections.abc import Awaitable, Callable
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -12,7 +13,7 @@ from trunkline.auth.principal import Principal
 from trunkline.kit.settings import Settings
 from trunkline_protocols.errors import Denied
 from trunkline_protocols.extension import EffectKind, Value
-from trunkline_protocols.mcp import Tool
+from trunkline_protocols.mcp import Mount, Tool
 
 Resource = TypeVar("Resource")
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
@@ -43,9 +44,10 @@ class Tools:
         """`resource` opens what the tools share, such as a database, wherever they run."""
         self.resource = resource or (lambda settings: nullcontext())
         self.by_name: dict[str, Tool] = {}
+        self.mounts: dict[str, Mount] = {}
 
     def __bool__(self) -> bool:
-        return bool(self.by_name)
+        return bool(self.by_name or self.mounts)
 
     def tool(self, *, effect: EffectKind) -> Callable[[F], F]:
         """Publish `async def name(use: ToolUse, ...)` as an MCP tool."""
@@ -61,6 +63,40 @@ class Tools:
             return function
 
         return register
+
+    def mount(
+        self,
+        name: str,
+        server: str | Sequence[str],
+        *,
+        read_only: Sequence[str] = (),
+        token: str = "",
+        headers: Mapping[str, str] | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> None:
+        """Add an outside MCP server's tools as `name.TOOL`, for the skills that list them.
+
+        `server` is a URL, which is sent `token` and `headers`, or a command as a list, which
+        is given `env`. Every tool counts as a write unless it is in `read_only`.
+        """
+        url, command = (server, ()) if isinstance(server, str) else ("", tuple(map(str, server)))
+        if not re.fullmatch(r"[\w-]+", name) or name in self.mounts:
+            raise TypeError(f"a mount needs a name of its own, in letters and digits, not {name!r}")
+        if not (command or url.startswith(("http://", "https://"))):
+            raise TypeError(f"mount {name} needs an http(s):// URL, or a command as a list")
+        if (token or headers) if command else env:
+            raise TypeError(f"mount {name}: a URL takes `token` and `headers`, and a command `env`")
+        if isinstance(read_only, str):
+            raise TypeError(f"mount {name}: `read_only` is a list of names")
+        sent = {**(headers or {})} | ({"Authorization": f"Bearer {token}"} if token else {})
+        if not all(value.isascii() and value.isprintable() for value in sent.values()):
+            raise TypeError(f"mount {name}: a token or a header must be one line of ASCII")
+        self.mounts[name] = Mount(name, frozenset(read_only), url, sent, command, {**(env or {})})
+
+    def mount_of(self, tool: str) -> tuple[Mount, str] | None:
+        """For an outside tool, its server and its name there."""
+        name, dot, theirs = tool.partition(".")
+        return (self.mounts[name], theirs) if dot and name in self.mounts else None
 
     @property
     def descriptions(self) -> dict[str, str]:

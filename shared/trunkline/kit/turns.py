@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from trunkline.auth.grants import check_grant
@@ -46,6 +47,7 @@ class Turns:
         call_tool: CallTool,
         publish: Callable[[str, Callable[[Task], Update]], None],
     ) -> None:
+        agent.check_tools()
         self._name = name
         self._agent = agent
         self._uplink = uplink
@@ -70,7 +72,7 @@ class Turns:
                 skill.effect,
                 steps,
                 self._uplink,
-                self._call_tool,
+                partial(self._call_if_listed, skill),
                 lambda update: self._publish(turn.task_id, update),
             )
             await self._run(skill, stage)
@@ -111,6 +113,13 @@ class Turns:
         text, data = await skill.run(call, input)
         metadata = {PROVENANCE: self._provenance(stage).model_dump(mode="json")}
         stage.artifacts.append(artifact(stage.steps.key("result"), "result", text, data, metadata))
+
+    async def _call_if_listed(
+        self, skill: Skill, tool: str, arguments: Json, envelope: Json, traceparent: str
+    ) -> Any:
+        if not skill.may_use(tool):
+            raise Denied(f"skill {skill.name} may not use {tool}, which is not in its `tools`")
+        return await self._call_tool(tool, arguments, envelope, traceparent)
 
     def _provenance(self, stage: Stage, **ending: Any) -> Provenance:
         return Provenance(

@@ -1,0 +1,73 @@
+"""A task as a tool's result. Only a completed one is no error, so no wait can pass for success."""
+
+import json
+from collections.abc import Iterator
+from urllib.parse import quote
+
+from trunkline_gateway.mcp.questions import Question
+from trunkline_protocols.a2a import Artifact, Message, Task
+from trunkline_protocols.a2a.parts import data_of, text_of, to_json
+from trunkline_protocols.a2a.tasks import (
+    COMPLETED,
+    ENDED,
+    answer_of,
+    error_of,
+    provenance_of,
+    state_name,
+)
+from trunkline_protocols.extension import PROVENANCE, Json
+from trunkline_protocols.mcp import ERROR_KIND
+from trunkline_protocols.mcp.toolbox import Reply
+
+TASK = "trunkline/task"
+"""The `_meta` key of a result that tells a program of its task."""
+
+
+def reply(task: Task, shows_forms: bool, in_person: bool) -> Reply:
+    about: Json = {"id": task.id, "state": state_name(task.status.state)}
+    if task.status.state not in ENDED:
+        said, data = text_of(task.status.message), data_of(task.status.message)
+        text = f"Not finished. {said}\n\n{_next_step(task, shows_forms, in_person)}"
+        asked = data if isinstance(data, dict) else {}
+        return Reply([text], is_error=True, meta={TASK: asked | about})
+    about[PROVENANCE] = provenance_of(task).model_dump(mode="json")
+    if task.status.state != COMPLETED:
+        error = error_of(task)
+        return Reply([str(error)], is_error=True, meta={TASK: about, ERROR_KIND: error.wire.kind})
+    content = [block for each in task.artifacts or [answer_of(task)] for block in _blocks(each)]
+    data = data_of(answer_of(task))
+    result = data if data is None or isinstance(data, dict) else {"result": data}
+    return Reply(content, result, meta={TASK: about})
+
+
+def _next_step(task: Task, shows_forms: bool, in_person: bool) -> str:
+    """For a model, which sees only the text."""
+    question, answer = Question.of(task), f'call gateway_answer with task "{task.id}"'
+    if question is None or (question.approval and not in_person):
+        return f'Do not ask again. To see how it ends, call gateway_task with task "{task.id}".'
+    if question.approval is None:
+        return f"To go on, {answer} and the answer."
+    if shows_forms:
+        return f"Only the user can approve this. To show them the form again, {answer}."
+    return (
+        f"Only the user can approve this. Show it to them, then {answer}, "
+        f'approval "{question.approval.id}" and their own yes or no.'
+    )
+
+
+def _blocks(holder: Artifact | Message) -> Iterator[str | Json]:
+    """Data is given as text too, since many clients show their model nothing else."""
+    for part in map(to_json, holder.parts):
+        name, kind = part.get("filename", "file"), part.get("mediaType", "application/octet-stream")
+        family = kind.partition("/")[0]
+        if "data" in part:
+            yield json.dumps(part["data"], ensure_ascii=False)
+        elif "url" in part:
+            yield {"type": "resource_link", "uri": part["url"], "name": name, "mimeType": kind}
+        elif "raw" in part and family in ("image", "audio"):
+            yield {"type": family, "data": part["raw"], "mimeType": kind}
+        elif "raw" in part:
+            file = {"uri": f"attachment:{quote(name)}", "blob": part["raw"], "mimeType": kind}
+            yield {"type": "resource", "resource": file}
+        elif part.get("text"):
+            yield part["text"]

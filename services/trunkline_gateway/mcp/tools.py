@@ -1,0 +1,134 @@
+"""The tools at `/mcp`: one for each skill that the caller may use, and the gateway's own five."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from inspect import getdoc
+from typing import ClassVar
+
+from pydantic import BaseModel, Field, ValidationError
+
+from trunkline_gateway.gateway import Gateway
+from trunkline_gateway.identify import Caller
+from trunkline_gateway.mcp.catalog import offer, request_of, tool_name
+from trunkline_gateway.mcp.errand import Errand
+from trunkline_gateway.mcp.search import Match, search, usable_skills
+from trunkline_protocols.errors import Invalid, explain
+from trunkline_protocols.extension import EffectKind, Json
+from trunkline_protocols.mcp.toolbox import Exchange, Filled, Form, Offer, Reply, UnknownTool
+
+INSTRUCTIONS = (
+    "Each tool is a skill of a specialist agent, and acts for the signed-in user. If none plainly "
+    "fits, use gateway_search or gateway_ask. A result that begins 'Not finished' names a task: "
+    "go on with that task, and do not ask again. Never approve anything in the user's place."
+)
+
+
+class _Hit(Match):
+    tool: str
+
+
+class _Hits(BaseModel):
+    matches: list[_Hit]
+
+
+class _Own(BaseModel, extra="forbid"):
+    """One of the gateway's own tools. Its fields are the arguments."""
+
+    effect: ClassVar[EffectKind] = "write"
+    gives: ClassVar[type[BaseModel] | None] = None
+
+    @abstractmethod
+    async def run(self, errand: Errand) -> Reply | Form: ...
+
+
+class Ask(_Own):
+    """Make a request in plain words. It goes to the skill that fits, or to the one named."""
+
+    text: str = Field(min_length=1)
+    skill: str | None = Field(default=None, description="Such as orders.status.")
+
+    async def run(self, errand: Errand) -> Reply | Form:
+        return await errand.begin(self.skill, self.text)
+
+
+class Search(_Own):
+    """Find the agents and skills that best fit a need, by meaning. It runs none of them."""
+
+    effect = "read"
+    gives = _Hits
+    query: str = Field(min_length=1)
+
+    async def run(self, errand: Errand) -> Reply:
+        found = await search(errand.gateway, errand.caller.principal, self.query)
+        hits = _Hits(matches=[_Hit(tool=tool_name(each.skill), **dict(each)) for each in found])
+        return Reply([hits.model_dump_json()], hits.model_dump())
+
+
+class Answer(_Own):
+    """Answer a task that is waiting. For an approval, pass on only what the user has said."""
+
+    task: str
+    answer: str = Field(default="", description="Leave it out to be asked again.")
+    approval: str = Field(default="", description="With a yes, the id of what the user approved.")
+
+    async def run(self, errand: Errand) -> Reply | Form:
+        return await errand.answer(self.task, self.answer, self.approval)
+
+
+class Task(_Own):
+    """See how a task stands, or get its result. It changes nothing."""
+
+    effect = "read"
+    task: str
+    wait_seconds: float = Field(default=0, ge=0, le=300, description="For it to end or to ask.")
+
+    async def run(self, errand: Errand) -> Reply:
+        return await errand.look(self.task, self.wait_seconds)
+
+
+class Cancel(_Own):
+    """Stop a task that has not ended."""
+
+    task: str
+
+    async def run(self, errand: Errand) -> Reply:
+        return replace(await errand.cancel(self.task), is_error=False)  # it did as it was asked
+
+
+# No agent may be named "gateway", so no skill can have one of these names.
+_OWN: dict[str, type[_Own]] = {
+    f"gateway_{tool.__name__.lower()}": tool for tool in (Ask, Search, Answer, Task, Cancel)
+}
+
+
+class FleetTools:
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        self._own = [_offer(name, tool) for name, tool in _OWN.items()]
+
+    def offers(self, caller: Caller) -> list[Offer]:
+        skills = usable_skills(self._gateway.registry, caller.principal)
+        return [*sorted((offer(*each) for each in skills), key=lambda x: x.name), *self._own]
+
+    async def call(self, exchange: Exchange[Caller], tool: str, arguments: Json) -> Reply | Form:
+        errand = Errand(self._gateway, exchange)
+        if tool in _OWN:
+            try:
+                asked = _OWN[tool].model_validate(arguments)
+            except ValidationError as error:
+                raise Invalid(f"bad arguments for {tool}: {explain(error)}") from None
+            return await asked.run(errand)
+        # Any skill, listed for this caller or not: it is for `authorize` to refuse, on the record.
+        for member in self._gateway.registry.members.values():
+            for skill in member.skills.values():
+                if tool_name(skill.name) == tool:
+                    return await errand.begin(skill.name, *request_of(skill, arguments))
+        raise UnknownTool(f"unknown tool {tool[:100]!r}; list the tools, or use gateway_search")
+
+    async def resume(self, exchange: Exchange[Caller], filled: Filled) -> Reply | Form:
+        return await Errand(self._gateway, exchange).resume(filled)
+
+
+def _offer(name: str, tool: type[_Own]) -> Offer:
+    takes, gives = tool.model_json_schema(), tool.gives.model_json_schema() if tool.gives else None
+    return Offer(name, name.replace("_", "."), getdoc(tool) or "", tool.effect, takes, gives)
