@@ -30,6 +30,8 @@ from trunkline_gateway.identity.credentials import Credentials
 from trunkline_gateway.identity.issuer import issuer_routes
 from trunkline_gateway.identity.operations import operator_routes
 from trunkline_gateway.limits import Limiter
+from trunkline_gateway.mcp.door import mcp_routes
+from trunkline_gateway.mcp.sign_in import challenge
 from trunkline_gateway.memory.access import Access
 from trunkline_gateway.memory.routes import memory_routes
 from trunkline_gateway.memory.store import forget_expired
@@ -40,7 +42,7 @@ from trunkline_protocols.a2a.client import http_client
 from trunkline_protocols.errors import TrunklineError, Unavailable
 from trunkline_protocols.extension import Json
 
-_PUBLIC = r"(/agents/[^/]+)?/\.well-known/[^/]+|/oauth/token|/healthz|/readyz"
+_PUBLIC = r"/\.well-known/.+|/agents/[^/]+/\.well-known/[^/]+|/oauth/token|/healthz|/readyz"
 
 
 @asynccontextmanager
@@ -74,8 +76,6 @@ async def create_app(fleet: Fleet, data: Location) -> AsyncIterator[ASGIApp]:
             *memory_routes(memory),
             *audit_routes(database),
         ]
-        from trunkline_gateway.mcp.door import mcp_routes
-
         routes += await enter(mcp_routes(gateway))
         if fleet.memory:
             from trunkline_gateway.memory.tools import memory_tools  # MCP is slow to import
@@ -86,7 +86,9 @@ async def create_app(fleet: Fleet, data: Location) -> AsyncIterator[ASGIApp]:
         app = application(routes, partial(_readiness, gateway), partial(_refused, gateway))
         bearers = Bearers(fleet.identity, issuer, credentials, http)
         identify = Identify(fleet, bearers, board, witness)
-        yield Authenticate(Limiter(app, fleet, witness), identify, _PUBLIC)
+        yield Authenticate(
+            Limiter(app, fleet, witness), identify, _PUBLIC, partial(challenge, fleet)
+        )
 
 
 def _readiness(gateway: Gateway) -> Json:
