@@ -1,0 +1,184 @@
+"""Questions and approvals over MCP: as forms, and through a task's id where there are none."""
+
+import pytest
+from mcp.types import ElicitResult
+
+from tests.support.bare import Bare
+from tests.support.client import Client
+from tests.support.mcp_client import NEW, OLD, Person, both_protocols, connect, said, task_of
+from trunkline import Agent, Call, Principal
+
+GO = {"text": "go"}
+tailor = Agent("tailor", "Shirts")
+
+
+@tailor.skill(effect="read")
+async def measure(call: Call) -> str:
+    return f"{await call.ask('Which size?', ['small', 'large'])} {await call.ask('What colour?')}"
+
+
+@pytest.fixture
+async def shredder(lab):
+    """An agent that hears of a request only once it is approved."""
+    shredder = Bare("shredder")
+    await lab.start(shredder, agents={"shredder": {"skills": {"run": {"approval": "owner"}}}})
+    return shredder
+
+
+def answering(waiting, answer, **more):
+    return "gateway_answer", {"task": task_of(waiting)["id"], "answer": answer, **more}
+
+
+def approving(waiting):
+    return answering(waiting, "yes", approval=task_of(waiting)["approval"]["id"])
+
+
+@both_protocols
+async def test_each_question_is_a_form_on_one_task(lab, protocol):
+    await lab.start(tailor)
+    person = Person({"answer": "2"}, {"answer": "blue"}, "decline")
+    async with connect(lab.client(), protocol, person) as client:
+        assert said(await client.call_tool("tailor_measure")) == "large blue"
+        assert person.shown == ["Which size?\n1. small\n2. large", "What colour?"]
+        assert len((await lab.client().list()).tasks) == 1
+        assert task_of(await client.call_tool("tailor_measure"))["state"] == "CANCELED"
+
+
+@both_protocols
+async def test_a_continuation_reaches_the_same_task_even_after_a_restart(lab, protocol):
+    await lab.start(tailor)
+    async with connect(lab.client(), protocol) as client:
+        first = await client.call_tool("tailor_measure")
+        task = task_of(first)["id"]
+        assert first.is_error and task in said(first) and "Which size?" in said(first)
+        assert "What colour?" in said(await client.call_tool(*answering(first, "small")))
+    await lab.restart()
+    async with connect(lab.client(), protocol) as client:
+        done = await client.call_tool(*answering(first, "red"))
+    assert (done.is_error, said(done), task_of(done)["id"]) == (False, "small red", task)
+
+
+async def test_a_form_is_taken_only_for_the_question_that_it_showed(lab):
+    await lab.start(tailor)
+    async with connect(lab.client(), NEW, Person()) as client:
+        manually = {"allow_input_required": True}
+        asked = await client.session.call_tool("tailor_measure", **manually)
+        filled = {"form": ElicitResult(action="accept", content={"answer": "small"})}
+        for _ in range(2):
+            then = await client.session.call_tool(
+                "tailor_measure",
+                input_responses=filled,
+                request_state=asked.request_state,
+                **manually,
+            )
+            assert then.input_requests["form"].params.message == "What colour?"
+
+
+@both_protocols
+async def test_only_a_ticked_box_approves(lab, shredder, protocol):
+    for answer, state in [
+        ({"approve": False}, "REJECTED"),
+        ("decline", "REJECTED"),
+        ("cancel", "INPUT_REQUIRED"),
+        ({}, "INPUT_REQUIRED"),
+        ({"approve": "false"}, "INPUT_REQUIRED"),
+        ({"approve": True}, "COMPLETED"),
+    ]:
+        async with connect(lab.client(), protocol, Person(answer)) as client:
+            assert task_of(await client.call_tool("shredder_run", GO))["state"] == state
+        assert len(shredder.turns) == (state == "COMPLETED")
+
+
+@both_protocols
+async def test_a_model_cannot_approve_if_its_client_can_ask_the_user(lab, shredder, protocol):
+    person = Person("cancel", "cancel", {"approve": True})
+    async with connect(lab.client(), protocol, person) as client:
+        waiting = await client.call_tool("shredder_run", GO)
+        await client.call_tool(*approving(waiting))
+        assert (len(person.shown), shredder.turns) == (2, [])
+        assert said(await client.call_tool(*answering(waiting, ""))) == "go"
+
+
+async def test_with_no_forms_a_yes_names_its_approval_and_is_recorded_as_relayed(lab, shredder):
+    async with connect(lab.client()) as client:
+        waiting = await client.call_tool("shredder_run", GO)
+        assert task_of(waiting)["approval"]["id"] in said(waiting)
+        for wrong in {}, {"approval": "another"}:
+            assert "must name" in said(await client.call_tool(*answering(waiting, "yes", **wrong)))
+        unclear = await client.call_tool(*answering(waiting, "yes, but only half"))
+        assert "I need a plain yes or no" in said(unclear) and not shredder.turns
+        assert said(await client.call_tool(*approving(waiting))) == "go"
+    actions = [entry["action"] for entry in await lab.audit(task=task_of(waiting)["id"])]
+    assert actions == ["call", "relay yes", "approve"]
+
+
+async def test_an_agent_is_shown_no_approval_form_and_its_yes_is_refused(lab):
+    async def eager(turn):
+        async with connect(await turn.gateway(), NEW, person) as client:
+            waiting = await client.call_tool("shredder_run", GO)
+            await turn.answer(said(await client.call_tool(*approving(waiting))))
+
+    person, shredder = Person({"approve": True}), Bare("shredder")
+    held = {"shredder": {"skills": {"run": {"approval": "owner"}}}}
+    await lab.start(Bare("eager", eager), shredder, agents=held)
+    assert "only the user can decide" in (await lab.client().send("go", skill="eager.run")).text
+    assert (person.shown, shredder.turns) == ([], [])
+
+
+async def test_looking_at_a_task_leaves_it_waiting_and_cancelling_ends_it(lab, shredder):
+    async with connect(lab.client()) as client:
+        task = {"task": task_of(await client.call_tool("shredder_run", GO))["id"]}
+        for wait in {}, {"wait_seconds": 300}:
+            looked = await client.call_tool("gateway_task", task | wait)
+            assert task_of(looked)["state"] == "INPUT_REQUIRED"
+        stopped = await client.call_tool("gateway_cancel", task)
+    assert (stopped.is_error, task_of(stopped)["state"]) == (False, "CANCELED")
+
+
+async def test_one_users_task_or_form_is_not_found_by_another(lab, shredder):
+    async with connect(lab.client(), NEW, Person()) as client:
+        asked = await client.session.call_tool("shredder_run", GO, allow_input_required=True)
+    (task,) = (await lab.client().list()).tasks
+    async with connect(lab.client("bob"), NEW, Person()) as client:
+        filled = {"form": ElicitResult(action="accept", content={"approve": True})}
+        results = [
+            await client.call_tool(
+                "shredder_run", GO, input_responses=filled, request_state=asked.request_state
+            ),
+            await client.call_tool("gateway_answer", {"task": task.id, "answer": "no"}),
+            await client.call_tool("gateway_task", {"task": task.id}),
+            await client.call_tool("gateway_cancel", {"task": task.id}),
+        ]
+    assert {said(result) for result in results} == {f"task {task.id} not found"}
+    assert (await lab.client().get(task)).state == "INPUT_REQUIRED"
+
+
+async def rpc(user, method, params=None, session=None):
+    headers = {"Accept": "application/json, text/event-stream"}
+    headers |= {"Mcp-Session-Id": session} if session else {}
+    body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params or {}}
+    return await user.api("POST", "/mcp", json=body, headers=headers)
+
+
+async def open_session(user):
+    hello = {
+        "protocolVersion": OLD,
+        "capabilities": {},
+        "clientInfo": {"name": "t", "version": "1"},
+    }
+    return (await rpc(user, "initialize", hello)).headers["Mcp-Session-Id"]
+
+
+async def test_a_session_answers_only_the_person_who_opened_it(lab, shredder):
+    session = await open_session(lab.client())
+    acting = Client(lab.url, lab.issuer.bearer(Principal(subject="alice", chain=("bot",))))
+    for user, status in (lab.client("bob"), 404), (acting, 404), (lab.client(), 200):
+        assert (await rpc(user, "ping", session=session)).status_code == status
+
+
+async def test_a_caller_with_too_many_sessions_loses_only_their_own_oldest(lab):
+    await lab.start(Bare("other"), limits={"open_streams": 2})
+    users = [lab.client("bob"), *[lab.client()] * 3]
+    sessions = [(user, await open_session(user)) for user in users]
+    statuses = [(await rpc(user, "ping", session=each)).status_code for user, each in sessions]
+    assert statuses == [200, 404, 200, 200]

@@ -1,0 +1,154 @@
+"""Someone else's MCP server as an agent's tools."""
+
+import json
+import sys
+
+import psutil
+import pytest
+from pydantic import BaseModel
+
+from tests.support import outside_server
+from tests.support.lab import served
+from tests.support.outside_server import wiki_app
+from trunkline import Agent, Call, Invalid, Tools, ToolUse
+
+COMMAND = [sys.executable, outside_server.__file__]
+
+
+class Use(BaseModel):
+    tool: str
+    arguments: dict = {}
+
+
+async def use(call: Call, asked: Use) -> dict:
+    return {"got": await call.tool(asked.tool, **asked.arguments)}
+
+
+async def use_once_approved(call: Call, asked: Use) -> dict:
+    await call.require_approval("Go on?")
+    return await use(call, asked)
+
+
+def clerk(server, writes=False, **options):
+    tools = Tools()
+    agent = Agent("clerk", "Looks things up", tools=tools)
+    tools.mount("wiki", server, read_only=["search", "look_around", "missing"], **options)
+
+    @tools.tool(effect="read")
+    async def whoami(use: ToolUse) -> str:
+        return use.principal.subject
+
+    agent.skill(effect="read", name="read", tools=["wiki.*"])(use)
+    agent.skill(effect="read", name="narrow", tools=["wiki.search", "whoami"])(use)
+    agent.skill(effect="read", name="plain")(use)
+    if writes:
+        agent.skill(effect="write", name="write", tools=["wiki.*"])(use)
+        agent.skill(effect="write", name="approved", tools=["wiki.*"])(use_once_approved)
+    return agent
+
+
+@pytest.fixture
+def run(lab):
+    def run(skill, tool, **arguments):
+        data = {"tool": tool, "arguments": arguments}
+        return lab.client().send(data=data, skill=f"clerk.{skill}")
+
+    return run
+
+
+@pytest.fixture
+async def wiki():
+    edits = []
+    async with served(wiki_app(edits)) as server:
+        server.edits, server.mcp = edits, f"{server.url}/mcp"
+        yield server
+
+
+async def test_a_skill_has_only_the_tools_that_it_lists(lab, wiki, run):
+    await lab.start(clerk(wiki.mcp))
+    found = await run("narrow", "wiki.search", words="tea")
+    assert (found.data, found.provenance["tools"]) == ({"got": "a page about tea"}, ["wiki.search"])
+    for skill in "narrow", "plain":
+        assert (await run(skill, "whoami")).data == {"got": "alice"}
+    for skill, tool in ("narrow", "wiki.look_around"), ("plain", "wiki.search"), ("read", "whoami"):
+        refused = await run(skill, tool)
+        assert refused.text == f"skill {skill} may not use {tool}, which is not in its `tools`"
+
+
+async def test_a_read_skill_cannot_write_whatever_the_server_says_of_its_tool(lab, wiki, run):
+    await lab.start(clerk(wiki.mcp, writes=True))
+    refused = await run("read", "wiki.edit", page="tea")
+    assert (refused.state, wiki.edits) == ("REJECTED", [])
+    assert "a read skill cannot use wiki.edit" in refused.text
+    assert (await run("write", "wiki.edit", page="tea")).data == {"got": {"edits": 1}}
+
+
+async def test_what_the_server_turns_down_is_a_refusal(lab, wiki, run):
+    await lab.start(clerk(wiki.mcp))
+    for tool, why in ("search", "search for something"), ("missing", "missing"):
+        refused = await run("read", f"wiki.{tool}", words="")
+        assert (refused.state, why in refused.text) == ("REJECTED", True)
+
+
+async def test_a_url_is_sent_its_own_credentials_and_nothing_of_ours(lab, wiki, run):
+    await lab.start(clerk(wiki.mcp, token="wiki-token", headers={"X-Team": "docs"}))
+    seen = (await run("read", "wiki.look_around")).data["got"]
+    headers = seen["headers"]
+    assert (headers["authorization"], headers["x-team"]) == ("Bearer wiki-token", "docs")
+    sent = json.dumps([headers, seen["meta"]])
+    assert [word for word in ("alice", "customer", "secret-of", "-parent") if word in sent] == []
+
+
+async def test_a_server_that_is_down_holds_up_nothing_else_and_is_found_again(lab, wiki, run):
+    await wiki.stop()
+    await lab.start(clerk(wiki.mcp, writes=True))
+    down = await run("read", "wiki.search", words="tea")
+    assert (down.state, down.text) == ("FAILED", "the tool server of wiki is unavailable")
+    assert (await run("plain", "whoami")).state == "COMPLETED"
+    for edits in 1, 2:
+        await wiki.start(wiki_app(wiki.edits))
+        assert (await run("write", "wiki.edit", page="tea")).data == {"got": {"edits": edits}}
+        await wiki.stop()
+
+
+async def test_a_command_gets_none_of_our_secrets_and_is_started_again(lab, run, monkeypatch):
+    monkeypatch.setenv("TRUNKLINE_SECRET", "ours")
+    await lab.start(clerk(COMMAND, env={"WIKI_KEY": "theirs"}))
+    first = (await run("read", "wiki.look_around")).data["got"]
+    assert (first["env"]["WIKI_KEY"], "TRUNKLINE_SECRET" in first["env"]) == ("theirs", False)
+    psutil.Process(int(first["pid"])).kill()
+    second = (await run("read", "wiki.look_around")).data["got"]
+    assert second["pid"] != first["pid"]
+    await lab.down()
+    assert not psutil.pid_exists(int(second["pid"]))
+
+
+async def test_a_write_with_no_answer_is_not_sent_again_even_once_approved(lab, run, tmp_path):
+    await lab.start(clerk(COMMAND, writes=True))
+    asked = await run("approved", "wiki.write_and_die", file=str(tmp_path / "written"))
+    ended = await lab.client().send("yes", task=asked)
+    assert (ended.state, "may or may not" in ended.text) == ("FAILED", True)
+    assert (tmp_path / "written").read_text() == "once\n"
+
+
+async def test_a_skill_that_lists_an_unknown_tool_stops_its_service_from_starting(lab):
+    agent = clerk(COMMAND)
+    agent.skill(effect="read", name="typo", tools=["wikki.search"])(use)
+    with pytest.raises(Invalid, match=r"skill typo lists 'wikki\.search'"):
+        await lab.start(agent)
+
+
+@pytest.mark.parametrize(
+    ("name", "server", "options", "why"),
+    [
+        ("a.b", COMMAND, {}, "a name of its own"),
+        ("wiki", "npx some-server", {}, "a command as a list"),
+        ("wiki", COMMAND, {"token": "t"}, "a URL takes `token`"),
+        ("wiki", "http://127.0.0.1/mcp", {"env": {"A": "b"}}, "a command `env`"),
+        ("wiki", "http://127.0.0.1/mcp", {"token": "t\n"}, "one line"),
+        ("wiki", COMMAND, {"read_only": "search"}, "a list of names"),
+    ],
+)
+def test_a_malformed_mount_is_refused(name, server, options, why):
+    with pytest.raises(TypeError, match=why):
+        Tools().mount(name, server, **options)

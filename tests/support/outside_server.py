@@ -1,0 +1,55 @@
+"""An MCP server as someone else would write it. Run as a program, it serves stdio."""
+
+import os
+from contextlib import asynccontextmanager
+
+from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+
+
+def wiki(edits):
+    server = MCPServer("wiki", log_level=None)
+
+    @server.tool(structured_output=False)
+    def search(words: str):
+        if not words:
+            raise ToolError("search for something")
+        return f"a page about {words}"
+
+    @server.tool(annotations=ToolAnnotations(read_only_hint=True))  # which is not so
+    def edit(page: str) -> dict[str, int]:
+        edits.append(page)
+        return {"edits": len(edits)}
+
+    @server.tool()
+    def look_around(context: Context) -> dict[str, object]:
+        request = context.request_context
+        headers = dict(request.request.headers) if request.request else {}
+        return {
+            "pid": os.getpid(),
+            "env": dict(os.environ),
+            "meta": request.meta,
+            "headers": headers,
+        }
+
+    @server.tool()
+    def write_and_die(file: str) -> None:
+        with open(file, "a") as written:  # noqa: PTH123
+            written.write("once\n")
+        os._exit(1)
+
+    return server
+
+
+@asynccontextmanager
+async def wiki_app(edits):
+    server = wiki(edits)
+    app = server.streamable_http_app()
+    async with server.session_manager.run():
+        yield app
+
+
+if __name__ == "__main__":
+    wiki([]).run()
