@@ -14,13 +14,13 @@ from pydantic import ValidationError
 from trunkline_protocols.errors import Failed, TrunklineError
 from trunkline_protocols.mcp import ERROR_KIND
 from trunkline_protocols.mcp.toolbox import (
+    BadCall,
     Exchange,
     Filled,
     Form,
     Offer,
     Reply,
     Toolbox,
-    UnknownTool,
 )
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ def toolbox_server(
         exchange = _exchange(context)
         try:
             return await _call(toolbox, context, exchange, params)
-        except UnknownTool as error:
+        except BadCall as error:
             raise MCPError(types.INVALID_PARAMS, str(error)) from None
         except TrunklineError as error:
             return _failure(error)
@@ -63,8 +63,7 @@ def toolbox_server(
     return Server(
         on_list_tools=list_tools,
         on_call_tool=call_tool,
-        # We read no argument from a header. Without this, each call would first list every tool.
-        get_tool_input_schema=lambda name: None,
+        get_tool_input_schema=toolbox.input_schema,  # or each call would first list every tool
         **about,
     )
 

@@ -4,14 +4,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, Literal, Protocol, TypeVar
 
-from trunkline_protocols.errors import NotFound
+from trunkline_protocols.errors import Invalid
 from trunkline_protocols.extension import EffectKind, Json
 
 Caller = TypeVar("Caller")
 
 
-class UnknownTool(NotFound):
-    """To MCP this is an error of the protocol. Any other is a tool's result."""
+class BadCall(Invalid):
+    """The client's mistake, and so an error of the protocol. Any other is a tool's result."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,9 @@ class Toolbox(Protocol[Caller]):
     """The caller is `request.auth`."""
 
     def offers(self, caller: Caller) -> list[Offer]: ...
+
+    def input_schema(self, tool: str) -> Json | None:
+        """Whoever calls. It says which arguments must agree with a header."""
 
     async def call(self, exchange: Exchange[Caller], tool: str, arguments: Json) -> Reply | Form:
         """It gives a form only if the exchange shows forms."""

@@ -17,6 +17,7 @@ _EXAMPLES = 3
 _TEXT = {"text": {"type": "string", "description": "The request, in plain words."}}
 
 
+@lru_cache(maxsize=4096)
 def tool_name(skill: str) -> str:
     """`orders.cancel` is `orders_cancel`. A name that could not be read back gets a digest.
 

@@ -1,5 +1,6 @@
 """What a waiting task asks of its owner, as a form."""
 
+import re
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,7 +8,7 @@ from trunkline_protocols.a2a import Task
 from trunkline_protocols.a2a.parts import data_of, derived_id, named_part, text_of
 from trunkline_protocols.a2a.tasks import INPUT_REQUIRED
 from trunkline_protocols.extension import OWNER, Approval
-from trunkline_protocols.mcp.toolbox import Filled, Form
+from trunkline_protocols.mcp.toolbox import BadCall, Filled, Form
 
 # Words even where there are choices: the text lists them, and an agent may take more than those.
 _ANSWER = {"answer": {"type": "string", "title": "Answer", "minLength": 1}}
@@ -20,7 +21,9 @@ def moment(task: Task) -> str:
 
 
 def task_at(moment: str) -> str:
-    return moment.partition(".")[0]
+    if match := re.fullmatch(r"([\da-f-]{36})\.[\da-f-]{36}", moment):
+        return match[1]
+    raise BadCall("requestState must be sent back as it was given")
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,10 @@ from trunkline_gateway.identify import Caller
 from trunkline_gateway.mcp.catalog import offer, request_of, tool_name
 from trunkline_gateway.mcp.errand import Errand
 from trunkline_gateway.mcp.search import Match, search, usable_skills
+from trunkline_gateway.registry import Member
 from trunkline_protocols.errors import Invalid, explain
-from trunkline_protocols.extension import EffectKind, Json
-from trunkline_protocols.mcp.toolbox import Exchange, Filled, Form, Offer, Reply, UnknownTool
+from trunkline_protocols.extension import EffectKind, Json, SkillSpec
+from trunkline_protocols.mcp.toolbox import BadCall, Exchange, Filled, Form, Offer, Reply
 
 INSTRUCTIONS = (
     "Each tool is a skill of a specialist agent, and acts for the signed-in user. If none plainly "
@@ -110,6 +111,10 @@ class FleetTools:
         skills = usable_skills(self._gateway.registry, caller.principal)
         return [*sorted((offer(*each) for each in skills), key=lambda x: x.name), *self._own]
 
+    def input_schema(self, tool: str) -> Json | None:
+        found = self._find(tool)
+        return offer(*found).input_schema if found else None
+
     async def call(self, exchange: Exchange[Caller], tool: str, arguments: Json) -> Reply | Form:
         errand = Errand(self._gateway, exchange)
         if tool in _OWN:
@@ -118,15 +123,19 @@ class FleetTools:
             except ValidationError as error:
                 raise Invalid(f"bad arguments for {tool}: {explain(error)}") from None
             return await asked.run(errand)
-        # Any skill, listed for this caller or not: it is for `authorize` to refuse, on the record.
-        for member in self._gateway.registry.members.values():
-            for skill in member.skills.values():
-                if tool_name(skill.name) == tool:
-                    return await errand.begin(skill.name, *request_of(skill, arguments))
-        raise UnknownTool(f"unknown tool {tool[:100]!r}; list the tools, or use gateway_search")
+        if (found := self._find(tool)) is None:
+            raise BadCall(f"unknown tool {tool[:100]!r}; list the tools, or use gateway_search")
+        _, skill = found
+        return await errand.begin(skill.name, *request_of(skill, arguments))
 
     async def resume(self, exchange: Exchange[Caller], filled: Filled) -> Reply | Form:
         return await Errand(self._gateway, exchange).resume(filled)
+
+    def _find(self, tool: str) -> tuple[Member, SkillSpec] | None:
+        """Listed for this caller or not: it is for `authorize` to refuse, on the record."""
+        members = self._gateway.registry.members.values()
+        skills = ((member, skill) for member in members for skill in member.skills.values())
+        return next((each for each in skills if tool_name(each[1].name) == tool), None)
 
 
 def _offer(name: str, tool: type[_Own]) -> Offer:

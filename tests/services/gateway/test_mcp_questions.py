@@ -1,6 +1,7 @@
 """Questions and approvals over MCP: as forms, and through a task's id where there are none."""
 
 import pytest
+from mcp import MCPError
 from mcp.types import ElicitResult
 
 from tests.support.bare import Bare
@@ -72,6 +73,8 @@ async def test_a_form_is_taken_only_for_the_question_that_it_showed(lab):
                 **manually,
             )
             assert then.input_requests["form"].params.message == "What colour?"
+        with pytest.raises(MCPError, match="requestState must be sent back"):
+            await client.call_tool("tailor_measure", request_state=f"{asked.request_state}0")
 
 
 @both_protocols
@@ -151,6 +154,23 @@ async def test_one_users_task_or_form_is_not_found_by_another(lab, shredder):
         ]
     assert {said(result) for result in results} == {f"task {task.id} not found"}
     assert (await lab.client().get(task)).state == "INPUT_REQUIRED"
+
+
+async def test_a_handoff_ends_in_another_result_or_waits_for_people_with_no_form(lab):
+    async def hand_on(turn):
+        packet = {"goal": "Mend a shirt", "ask": "Take over"}
+        await turn.finish("", {"handoff": {"to": turn.text, "when": "torn", "packet": packet}})
+
+    front = {
+        "handoffs": [{"to": to, "when": "torn"} for to in ("desk.run", "queue:menders")],
+        "skills": {"run": {"output_schema": {"type": "object", "required": ["price"]}}},
+    }
+    queues = {"menders": {"role": "mender"}}
+    await lab.start(Bare("front", hand_on), Bare("desk"), agents={"front": front}, queues=queues)
+    async with connect(lab.client(), NEW, Person()) as client:
+        assert "Mend a shirt" in said(await client.call_tool("front_run", {"text": "desk.run"}))
+        queued = await client.call_tool("front_run", {"text": "queue:menders"})
+    assert (task_of(queued)["queue"], "gateway_task" in said(queued)) == ("menders", True)
 
 
 async def rpc(user, method, params=None, session=None):

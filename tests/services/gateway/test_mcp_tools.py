@@ -4,6 +4,7 @@ import asyncio
 import re
 import subprocess
 import sys
+from contextlib import suppress
 from decimal import Decimal
 
 import pytest
@@ -17,6 +18,7 @@ from tests.support.client import http
 from tests.support.lab import ANYONE
 from tests.support.mcp_client import both_protocols, connect, said, task_of, tools_of
 from trunkline import Agent, Call, NotFound
+from trunkline.background import in_background
 from trunkline_gateway.mcp.catalog import tool_name
 
 STAFF_ONLY = (
@@ -193,6 +195,24 @@ async def test_progress_arrives_while_the_task_works_and_cancelling_stops_it(lab
         await van.cancelled.wait()
     (task,) = (await lab.client().list()).tasks
     assert (await lab.client().get(task)).state == "CANCELED"
+
+
+@both_protocols
+async def test_a_gateway_that_shuts_down_cancels_nobodys_task(lab, protocol):
+    async def call():
+        with suppress(Exception):  # its connection is lost
+            async with connect(lab.client(), protocol) as client:
+                await client.call_tool("van_run", {"text": "go"})
+
+    van, gateway = Bare("van", hang), lab.servers["gateway"]
+    await lab.start(van)
+    async with in_background(call()):
+        await van.arrivals.get()
+        gateway._server.should_exit = True  # as a signal does; `down` would hang up first
+        await gateway._task
+    await lab.up("gateway")
+    (task,) = (await lab.client().list()).tasks
+    assert (await lab.client().get(task)).state == "WORKING"
 
 
 async def test_an_agent_calls_for_its_user_and_within_its_budget(lab):
