@@ -2,11 +2,13 @@
 
 import os
 from contextlib import asynccontextmanager
+from pathlib import Path
 
+from mcp import MCPError
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import INTERNAL_ERROR, ToolAnnotations
 
 
 def wiki(edits):
@@ -35,8 +37,12 @@ def wiki(edits):
         }
 
     @server.tool()
-    def write_and_die(file: str) -> None:
-        with open(file, "a") as written:  # noqa: PTH123
+    def stumble() -> None:
+        raise MCPError(INTERNAL_ERROR, "the index is being rebuilt")
+
+    @server.tool()
+    def write_and_die(file: Path) -> None:
+        with file.open("a") as written:
             written.write("once\n")
         os._exit(1)
 

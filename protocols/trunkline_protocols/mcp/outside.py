@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar, cast
 
 from mcp import Client, MCPError, StdioServerParameters, types
+from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError
 
 from trunkline_protocols.errors import Refused, TimedOut, Unavailable
 from trunkline_protocols.extension import Json
@@ -17,6 +18,7 @@ KEY = "trunkline/key"
 """The `_meta` key of a value that is the same each time that one step is tried."""
 
 _TURNED_DOWN = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
+_LOST = (ConnectionClosedError, RequestTimeoutError)
 
 
 class OutsideClient(ToolClient):
@@ -69,7 +71,9 @@ class OutsideClient(ToolClient):
             try:
                 return await request(client)
             except MCPError as error:
-                if error.code in _TURNED_DOWN:
+                # Over HTTP, any other error may be a proxy's, or mean that our session is gone.
+                from_child = self._mount.command and not isinstance(error, _LOST)
+                if from_child or error.code in _TURNED_DOWN:
                     raise Refused(f"{self._name} refused the call: {error}") from None
                 raise
 

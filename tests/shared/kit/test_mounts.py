@@ -32,7 +32,7 @@ async def use_once_approved(call: Call, asked: Use) -> dict:
 def clerk(server, writes=False, **options):
     tools = Tools()
     agent = Agent("clerk", "Looks things up", tools=tools)
-    tools.mount("wiki", server, read_only=["search", "look_around", "missing"], **options)
+    tools.mount("wiki", server, read_only=["search", "look_around", "stumble"], **options)
 
     @tools.tool(effect="read")
     async def whoami(use: ToolUse) -> str:
@@ -85,9 +85,8 @@ async def test_a_read_skill_cannot_write_whatever_the_server_says_of_its_tool(la
 
 async def test_what_the_server_turns_down_is_a_refusal(lab, wiki, run):
     await lab.start(clerk(wiki.mcp))
-    for tool, why in ("search", "search for something"), ("missing", "missing"):
-        refused = await run("read", f"wiki.{tool}", words="")
-        assert (refused.state, why in refused.text) == ("REJECTED", True)
+    refused = await run("read", "wiki.search", words="")
+    assert (refused.state, "search for something" in refused.text) == ("REJECTED", True)
 
 
 async def test_a_url_is_sent_its_own_credentials_and_nothing_of_ours(lab, wiki, run):
@@ -116,6 +115,7 @@ async def test_a_command_gets_none_of_our_secrets_and_is_started_again(lab, run,
     await lab.start(clerk(COMMAND, env={"WIKI_KEY": "theirs"}))
     first = (await run("read", "wiki.look_around")).data["got"]
     assert (first["env"]["WIKI_KEY"], "TRUNKLINE_SECRET" in first["env"]) == ("theirs", False)
+    assert "the index is being rebuilt" in (await run("read", "wiki.stumble")).text
     psutil.Process(int(first["pid"])).kill()
     second = (await run("read", "wiki.look_around")).data["got"]
     assert second["pid"] != first["pid"]
