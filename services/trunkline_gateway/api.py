@@ -6,17 +6,19 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from trunkline.auth.principal import Principal
-from trunkline.web import read_body
+from trunkline.web import read_body, read_query
 from trunkline_gateway.clarify import usable
-from trunkline_gateway.discovery import card_for, visible
+from trunkline_gateway.discovery import visible
 from trunkline_gateway.gateway import Gateway
 from trunkline_gateway.hops import Route as Routed
 from trunkline_gateway.identify import Caller, base_url
 from trunkline_gateway.mcp.sign_in import sign_in_routes
 from trunkline_gateway.route import READ, Situation
+from trunkline_gateway.search import search
 from trunkline_gateway.spend import Charge, charge
 from trunkline_gateway.trace import trace
 from trunkline_protocols.a2a.cards import CARD_PATH
+from trunkline_protocols.a2a.server import card_response
 from trunkline_protocols.errors import Denied
 from trunkline_protocols.extension import PARENT_HEADER, Json
 
@@ -37,7 +39,7 @@ def discovery_routes(gateway: Gateway) -> list[Route]:
 
     async def card(request: Request) -> Response:
         agent = request.path_params.get("agent", "")
-        return JSONResponse(card_for(public, registry, base_url(fleet, request), agent))
+        return card_response(request, gateway.card(public, base_url(fleet, request), agent))
 
     def listed(name: str, caller: Caller) -> Json | None:
         member, operator = registry.members.get(name), caller.has("operator")
@@ -54,6 +56,10 @@ def discovery_routes(gateway: Gateway) -> list[Route]:
             "card": f"{caller.base_url}/agents/{name}{CARD_PATH}",
         } | ({"policyProblem": registry.policy_troubles.get(name)} if operator else {})
 
+    async def found(request: Request) -> Response:
+        matches = await search(gateway, request.auth.principal, read_query(request, Words).text)
+        return JSONResponse([match.model_dump() for match in matches])
+
     async def agents(request: Request) -> Response:
         return JSONResponse(list(filter(None, (listed(n, request.auth) for n in registry.entries))))
 
@@ -64,6 +70,7 @@ def discovery_routes(gateway: Gateway) -> list[Route]:
         Route(CARD_PATH, card),
         *sign_in_routes(fleet),
         Route("/api/me", me),
+        Route("/api/search", found),
         Route("/agents", agents),
         Route(f"/agents/{{agent}}{CARD_PATH}", card),
     ]
@@ -113,10 +120,19 @@ def task_routes(gateway: Gateway) -> list[Route]:
             await gateway.board.commit(trace, request.auth, request.path_params["id"])
         )
 
+    async def stop(request: Request) -> Response:
+        return JSONResponse(
+            {"task": (await gateway.stop(request.auth, request.path_params["id"])).id}
+        )
+
     async def spend(request: Request) -> Response:
         if (hop := request.auth.parent) is None:
             raise Denied(f"only an agent can spend, with its {PARENT_HEADER}", rule="agents-only")
         asked = await read_body(request, Charge)
         return JSONResponse(await gateway.board.commit(charge, hop, asked, gateway.fleet.budget))
 
-    return [Route("/api/tasks/{id}/trace", traced), Route("/api/spend", spend, methods=["POST"])]
+    return [
+        Route("/api/tasks/{id}/trace", traced),
+        Route("/api/tasks/{id}/stop", stop, methods=["POST"]),
+        Route("/api/spend", spend, methods=["POST"]),
+    ]

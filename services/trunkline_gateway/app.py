@@ -90,7 +90,9 @@ async def create_app(fleet: Fleet, data: Location) -> AsyncIterator[ASGIApp]:
         app = application(routes, partial(_readiness, gateway), partial(_refused, gateway))
         bearers = Bearers(fleet.identity, issuer, credentials, http)
         identify = Identify(fleet, bearers, board, witness)
-        guarded = Authenticate(Limiter(app, fleet, witness), identify, _PUBLIC, partial(challenge, fleet))
+        guarded = Authenticate(
+            Limiter(app, fleet, witness), identify, _PUBLIC, partial(challenge, fleet)
+        )
         await enter(bindings.running(guarded, _door))
         yield guarded
 

@@ -11,8 +11,8 @@ from trunkline_gateway.gateway import Gateway
 from trunkline_gateway.identify import Caller
 from trunkline_gateway.mcp.catalog import offer, request_of, tool_name
 from trunkline_gateway.mcp.errand import Errand
-from trunkline_gateway.mcp.search import Match, search, usable_skills
 from trunkline_gateway.registry import Member
+from trunkline_gateway.search import Match, search, usable_skills
 from trunkline_protocols.errors import Invalid, explain
 from trunkline_protocols.extension import EffectKind, Json, SkillSpec
 from trunkline_protocols.mcp.toolbox import BadCall, Exchange, Filled, Form, Offer, Reply

@@ -55,6 +55,29 @@ def list_agents(
 
 
 @app.command()
+def search(
+    text: str,
+    as_json: AsJson = False,
+    user: User = None,
+    role: Roles = None,
+    token: Token = None,
+    gateway: GatewayUrl = None,
+    data: Data = DEFAULT_DATA,
+) -> None:
+    """The skills that you may use that are nearest in meaning to some words."""
+    words = {"text": text.encode(errors="replace").decode()}
+    found = _call(_who(data, gateway, user, token, role), "GET", "/api/search", params=words)
+    lines = [
+        f"{each['confidence']:>6.1%}  {each['skill']}  {each['description']}" for each in found
+    ]
+    return (
+        print(json.dumps(found, indent=2))
+        if as_json
+        else say("\n".join(lines) or "There are none.")
+    )
+
+
+@app.command()
 def show(
     name: str,
     as_json: AsJson = False,

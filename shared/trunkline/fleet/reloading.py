@@ -15,8 +15,8 @@ from trunkline.fleet.file import load_fleet
 from trunkline.fleet.model import Fleet
 from trunkline.fleet.policies import Shelf
 from trunkline.fleet.process import Process
-from trunkline.fleet.values import GATEWAY
 from trunkline.fleet.sources import folders_of, sources_of
+from trunkline.fleet.values import GATEWAY
 from trunkline_protocols.errors import TrunklineError
 
 log = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 
 from starlette.requests import HTTPConnection, Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
@@ -25,6 +25,7 @@ from trunkline.tasks.pushes import Pushes
 from trunkline.web import application
 from trunkline_protocols.a2a.cards import CARD_PATH, Endpoints, card_json
 from trunkline_protocols.a2a.client import http_client
+from trunkline_protocols.a2a.server import card_response
 from trunkline_protocols.errors import Failed
 from trunkline_protocols.extension import PARENT_HEADER
 from trunkline_protocols.mcp import CallTool
@@ -42,7 +43,9 @@ async def agent_app(agent: Agent, settings: Settings, target: str) -> AsyncItera
     async def card(request: Request) -> Response:
         url = str(request.base_url)
         at = Endpoints(url, settings.grpc and beside(url, settings.grpc), push=bool(pushes))
-        return JSONResponse(card_json(settings.name, agent.description, agent.version, at, skills))
+        return card_response(
+            request, card_json(settings.name, agent.description, agent.version, at, skills)
+        )
 
     def check_ready() -> None:
         _ = keeper.trust

@@ -11,7 +11,9 @@ from trunkline_protocols.errors import Invalid, explain
 from trunkline_protocols.extension import Json
 
 _TRIES = 3
-_NEGATION = re.compile(r"\b(not|no|never|without|except|instead of|other than)\b|n['\u2019]t\b", re.I)
+_NEGATION = re.compile(
+    r"\b(not|no|never|without|except|instead of|other than)\b|n['\u2019]t\b", re.I
+)
 
 
 async def take_input(skill: Skill, call: Call, given: Json) -> BaseModel:

@@ -14,9 +14,9 @@ from trunkline import tracing
 from trunkline.auth.claims import HopClaims
 from trunkline.auth.policy import Policy
 from trunkline.auth.tokens import Issuer
+from trunkline.fleet.entry import Entry
 from trunkline.fleet.model import Fleet
 from trunkline.fleet.policies import Shelf
-from trunkline.fleet.entry import Entry
 from trunkline.kit.agent import Agent
 from trunkline.kit.runs import MIGRATIONS, RUNS, Run, Turn
 from trunkline.kit.settings import Settings

@@ -242,3 +242,13 @@ async def test_a_nested_agents_call_to_sign_in_reaches_the_user(lab, goes_on_by_
         await finished.wait()
     done = await lab.client().send("done", context="chat")
     assert (done.id, done.state, done.text) == (task.id, "COMPLETED", "booked")
+
+
+async def test_a_card_that_has_not_changed_is_not_sent_again(lab):
+    await lab.start(Bare("a"))
+    async with http(lab.url) as connection:
+        path = "/.well-known/agent-card.json"
+        known = {"If-None-Match": (await connection.get(path)).headers["etag"]}
+        assert (await connection.get(path, headers=known)).status_code == 304
+        await lab.set_policy("// Now it shows no skill.")
+        assert (await connection.get(path, headers=known)).status_code == 200

@@ -209,6 +209,7 @@ async def test_the_commands(lab, tmp_path):
             "weigh", "poems", spare.url, 5
         )
         assert "poems  blue  up" in await agents("list")
+        assert "poems.run" in (await agents("search", "a poem for me")).splitlines()[0]
         assert "Removed" in await agents("remove", "poems")
         assert "unknown agent 'poems'" in await agents("show", "poems")
     finally:

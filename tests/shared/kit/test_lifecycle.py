@@ -88,6 +88,24 @@ async def test_input_is_taken_from_plain_text(lab, post):
     assert (task.state, task.data["code"]) == ("COMPLETED", "P123")
 
 
+async def test_a_choice_that_is_ruled_out_is_not_taken_for_the_choice(lab, post):
+    task = await lab.client().send("P123, but not express", skill="post.quote")
+    assert task.state == "INPUT_REQUIRED"
+
+
+async def test_an_answer_stands_though_a_label_changed_while_the_user_thought(lab):
+    agent, label = Agent("a", "Asks"), ["pending"]
+
+    @agent.skill(effect="read")
+    async def run(call: Call) -> str:
+        return await call.ask("Which?", {"one": label[0], "two": "lost"})
+
+    await lab.start(agent)
+    task = await lab.client().send(skill="a.run")
+    label[0] = "delivered"
+    assert (await lab.client().send("2", task=task)).text == "two"
+
+
 async def test_what_is_missing_is_asked_for_with_the_choices(lab, post):
     alice = lab.client()
     task = await alice.send("a quote please", skill="post.quote")
