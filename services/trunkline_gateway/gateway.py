@@ -251,6 +251,10 @@ class Gateway:
 
     def card(self, viewer: Principal | None, base_url: str, agent: str) -> Json:
         card = card_for(viewer, self.registry, base_url, agent)
+        if (
+            not self.fleet.public_url
+        ):  # its address is the caller's own Host, which we cannot vouch for
+            return card
         return self.issuer.sign_card(card, f"{base_url}/.well-known/jwks.json")
 
     def extended_card(self, caller: Caller) -> AgentCard:

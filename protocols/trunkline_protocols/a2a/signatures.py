@@ -1,6 +1,8 @@
 """Signed agent cards."""
 
+import json
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import jwt
@@ -14,9 +16,15 @@ from trunkline_protocols.extension import Json
 
 
 def signed(card: Json, key: Any, *, alg: str, kid: str, jku: str) -> Json:
+    return card | {"signatures": [_signature(json.dumps(card), key, alg, kid, jku)]}
+
+
+@lru_cache(maxsize=256)
+def _signature(card: str, key: Any, alg: str, kid: str, jku: str) -> Json:
+    """The canonical form of a card with many schemas takes a tenth of a second."""
     header = signing.ProtectedHeader(alg=alg, kid=kid, jku=jku, typ="JOSE")
-    whole = signing.create_agent_card_signer(key, header)(read_card(card))
-    return card | {"signatures": list(map(to_json, whole.signatures))}
+    whole = signing.create_agent_card_signer(key, header)(read_card(json.loads(card)))
+    return to_json(whole.signatures[0])
 
 
 def verify(agent: str, card: AgentCard, keys: Sequence[Json]) -> None:

@@ -79,7 +79,7 @@ async def test_an_oauth_token_is_fetched_once_and_a_refusal_is_named(lab, secret
 
 
 async def test_the_original_is_verified_and_the_rewritten_card_is_signed_anew(lab):
-    await lab.start(Signed("a"), agents=pinned(OTHER, KEY))
+    await lab.start(Signed("a"), agents=pinned(OTHER, KEY), public_url=lab.url)
     async with http(lab.url) as connection:
         keys = jwt.PyJWKSet.from_dict((await connection.get("/.well-known/jwks.json")).json())
         verify = create_signature_verifier(lambda kid, jku: keys[kid], ["EdDSA"])
@@ -89,6 +89,13 @@ async def test_the_original_is_verified_and_the_rewritten_card_is_signed_anew(la
     card.supported_interfaces[0].url = "http://elsewhere"
     with pytest.raises(InvalidSignaturesError):
         verify(card)
+
+
+async def test_no_card_is_signed_whose_address_a_caller_chose(lab):
+    await lab.start(Bare("a"))
+    async with http(lab.url, headers={"Host": "elsewhere"}) as connection:
+        card = (await connection.get("/.well-known/agent-card.json")).json()
+    assert (card["url"], "signatures" in card) == ("http://elsewhere/", False)
 
 
 async def test_a_card_signed_with_another_key_is_refused_and_holds_up_nobody(lab):

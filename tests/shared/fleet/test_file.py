@@ -89,3 +89,11 @@ def test_a_secret_can_be_a_file_that_others_cannot_read(tmp_path, monkeypatch):
     fleet = load(tmp_path, "agents: {a: {url: 'http://h', secret: '${KEY}'}}")
     assert fleet.secrets() == {"hunter2"}
     assert "hunter2" not in repr(fleet)
+
+
+def test_a_policy_check_needs_no_secret_to_be_set(tmp_path):
+    file = tmp_path / "trunkline.yaml"
+    file.write_text('agents: {a: {url: "http://a", secret: "${NOT_SET_ANYWHERE}"}}')
+    assert list(load_fleet(file, secrets=False).agents) == ["a"]
+    with pytest.raises(Invalid, match="NOT_SET_ANYWHERE"):
+        load_fleet(file)
