@@ -1,7 +1,5 @@
 """The way of a request through the gateway."""
 
-import asyncio
-import time
 from collections.abc import AsyncGenerator
 
 from trunkline.auth.principal import Principal
@@ -15,19 +13,18 @@ from trunkline_gateway.approvals.desk import Desk
 from trunkline_gateway.authorize import authorize, authorize_again, earlier_try
 from trunkline_gateway.cancel import Canceller
 from trunkline_gateway.clarify import ask_which, clarified
-from trunkline_gateway.contracts import bind, check_result
-from trunkline_gateway.conversations import handoff
+from trunkline_gateway.contracts import bind
 from trunkline_gateway.conversations.continuing import standing
-from trunkline_gateway.conversations.owners import take_over
 from trunkline_gateway.conversations.queues import wait_in_queue
 from trunkline_gateway.discovery import card_for
 from trunkline_gateway.fitting import Fitting
+from trunkline_gateway.follow import Follower
 from trunkline_gateway.forward import Forwarder
 from trunkline_gateway.hops import HOPS, Hop, Hops, Route, column, current
 from trunkline_gateway.identify import Caller
 from trunkline_gateway.limits import check_parts
 from trunkline_gateway.project import hold, project
-from trunkline_gateway.record import new_hop, record, take_outcome
+from trunkline_gateway.record import new_hop, record
 from trunkline_gateway.registry import Health, Registry
 from trunkline_gateway.route import Router
 from trunkline_gateway.spend import path_to, spend
@@ -40,15 +37,12 @@ from trunkline_protocols.a2a import (
     SendMessageRequest,
     Task,
     TaskState,
-    TaskStatus,
 )
 from trunkline_protocols.a2a.cards import read_card
 from trunkline_protocols.a2a.parts import input_of, text_of
-from trunkline_protocols.a2a.tasks import COMPLETED, add_turn, status_event
-from trunkline_protocols.errors import Breach, NotFound, Refused, TrunklineError
-from trunkline_protocols.extension import Handoff, Json
-
-Stopped = list[Hop]
+from trunkline_protocols.a2a.tasks import add_turn
+from trunkline_protocols.errors import NotFound, Refused, TrunklineError
+from trunkline_protocols.extension import Json
 
 
 class Gateway:
@@ -64,12 +58,15 @@ class Gateway:
         self.registry = registry
         self.issuer = issuer
         self.witness = Witness(database)
-        self.board = Board(database, HOPS, self._follow)
+        self.board = Board(database, HOPS, lambda hop: self._follower.follow(hop))
         self.fitting = Fitting(fleet.routing, registry, database)
         self.router = Router(fleet.routing, registry, self.fitting, model)
         self.desk = Desk(fleet.approvals, registry, issuer)
-        self._forwarder = Forwarder(self.board, registry, issuer, fleet.identity.hop_token_seconds)
-        self._canceller = Canceller(self.board, registry, self._forwarder, self.desk)
+        forwarder = Forwarder(self.board, registry, issuer, fleet.identity.hop_token_seconds)
+        self._canceller = Canceller(self.board, registry, forwarder, self.desk)
+        self._follower: Follower = Follower(
+            self.board, registry, self.desk, forwarder, self._canceller, self._admit
+        )
 
     async def send(self, caller: Caller, request: SendMessageRequest) -> str:
         """`identify` has run already, as middleware, so that a bad token is HTTP 401."""
@@ -135,11 +132,7 @@ class Gateway:
         bind(hop, parent, request.message)
         project(hops, hop, member, request)
         spend(hops, hop, self.fleet.budget)
-        version = member.choose(hop.skill)
-        hop.version_key, hop.agent_version = (
-            version.key,
-            version.card.version if version.card else "",
-        )
+        hop.version_key, hop.agent_version = member.choose(hop.skill)
         self.desk.hold_if_required(hops, hop, member)
         hop.admitted = True
         return None
@@ -171,60 +164,6 @@ class Gateway:
             note(hops.db, hop.principal, "answer", hop.rule, hop.skill, hop.id)
         return record(hops, hop, message)
 
-    async def _follow(self, hop: Hop) -> None:
-        """Runs whenever a hop is stored as working, here or by a process that has since died."""
-        root = self.board.working(hop.root_id)
-        if root and (hop.path or hop.legs) and not hop.upstream_id:
-            self.board.publish(status_event(root.task, metadata={"hop": hop.summary()}))
-        began = time.monotonic()
-        try:
-            async with asyncio.timeout(None if hop.committed else hop.seconds_left):
-                outcome = await self._forwarder.forward(hop)
-        except TimeoutError:
-            if await self._canceller.time_out(hop):
-                return
-            hop.committed = True
-            outcome = await self._forwarder.forward(hop)
-        hop.seconds_left -= time.monotonic() - began
-        await self._canceller.tell(await self.board.commit(self._settle, hop, outcome))
-
-    def _settle(self, hops: Hops, followed: Hop, outcome: TaskStatus) -> Stopped:
-        """Store what the agent did, unless the task was cancelled meanwhile."""
-        hop = current(hops, followed)
-        if not hop.working:
-            return []
-        take_outcome(hop, followed, outcome)
-        offer = None
-        try:
-            if hop.waiting:
-                self.desk.meet(hops, hop)
-            elif offer := handoff.offered(hop):
-                hop = self._hand_off(hops, hop, offer)
-            elif hop.task.status.state == COMPLETED:
-                check_result(hop)
-        except TrunklineError as refusal:
-            hop.end(refusal)
-            if isinstance(refusal, Breach):
-                del hop.task.artifacts[:]
-            note(
-                hops.db, hop.principal, "handoff" if offer else "result", refusal, hop.skill, hop.id
-            )
-        record(hops, hop)
-        gone = hop.ended or hop.handle != followed.handle
-        return self._canceller.stop_beneath(hops, hop) if gone else []
-
-    def _hand_off(self, hops: Hops, hop: Hop, offer: Handoff) -> Hop:
-        handoff.check_handoff(hops, hop, offer, self.registry)
-        heir, request = handoff.succeed(hop, offer)
-        if heir.queue:
-            spend(hops, heir, self.fleet.budget)
-            wait_in_queue(heir)
-        else:
-            self._admit(hops, heir, hop, request)
-        take_over(hops, heir)
-        note(hops.db, heir.principal, "handoff", heir.rule, heir.skill, heir.id)
-        return heir
-
     async def stop(self, caller: Caller, task_id: str) -> Task:
         """An operator's last resort: it ends even a task that has committed a grant."""
         operator, hop = caller.require("operator"), await self.board.get(task_id)
@@ -251,9 +190,7 @@ class Gateway:
 
     def card(self, viewer: Principal | None, base_url: str, agent: str) -> Json:
         card = card_for(viewer, self.registry, base_url, agent)
-        if (
-            not self.fleet.public_url
-        ):  # its address is the caller's own Host, which we cannot vouch for
+        if not self.fleet.public_url:  # we cannot vouch for an address that the caller chose
             return card
         return self.issuer.sign_card(card, f"{base_url}/.well-known/jwks.json")
 

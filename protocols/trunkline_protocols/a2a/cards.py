@@ -5,6 +5,8 @@ from copy import deepcopy
 from dataclasses import dataclass
 
 from a2a.client.card_resolver import parse_agent_card
+from a2a.utils.errors import InvalidParamsError
+from a2a.utils.proto_utils import validate_proto_required_fields
 from pydantic import ValidationError
 
 from trunkline_protocols import extension
@@ -101,6 +103,15 @@ def _interfaces(at: Endpoints) -> Json:
             {"url": each["url"], "transport": each["protocolBinding"]} for each in legacy
         ],
     }
+
+
+def missing_from(card: AgentCard) -> str:
+    """The fields that A2A requires and the card lacks, if any."""
+    try:
+        validate_proto_required_fields(card)
+    except InvalidParamsError as error:
+        return f"it has no {', '.join(each['field'] for each in (error.data or {})['errors'])}"
+    return ""
 
 
 def speaks_extension(card: AgentCard) -> bool:

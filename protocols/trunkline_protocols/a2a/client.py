@@ -34,6 +34,11 @@ _BY_SDK_ERROR: dict[type, type[errors.TrunklineError]] = {
     sdk.InvalidParamsError: errors.Invalid,
     sdk.ContentTypeNotSupportedError: errors.Invalid,
 }
+_BY_STATUS: dict[int, type[errors.TrunklineError]] = {
+    401: errors.Unauthenticated,
+    403: errors.Denied,
+    **dict.fromkeys((429, 502, 503, 504), errors.Unavailable),
+}
 
 
 def http_client(tls: ssl.SSLContext | None = None, **options: Any) -> httpx.AsyncClient:
@@ -52,13 +57,12 @@ def grpc_binding(needed_by: str) -> Any:
 
 def http_error(peer: str, response: httpx.Response) -> errors.TrunklineError:
     """The error in a response, whether one of our services sent it or anything else did."""
+    default = _BY_STATUS.get(response.status_code, errors.Failed)
     try:
         body = response.json()
-        return errors.from_kind(body["error"], str(body["message"]))
+        return errors.from_kind(body["error"], str(body["message"]), default)
     except (ValueError, KeyError, TypeError, httpx.ResponseNotRead):
-        passing = response.status_code in (429, 502, 503, 504)
-        kind = errors.Unavailable if passing else errors.Failed
-        return kind(f"{peer} answered HTTP {response.status_code}")
+        return default(f"{peer} answered HTTP {response.status_code}")
 
 
 @contextmanager

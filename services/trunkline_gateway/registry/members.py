@@ -49,13 +49,14 @@ class Member:
         """It may ignore the named skill, and may run a repeated message twice."""
         return not all(each.card and speaks_extension(each.card) for each in self.versions)
 
-    def choose(self, skill: str) -> Version:
-        """The version for a new task. One that is down is chosen only if all are."""
+    def choose(self, skill: str) -> tuple[str, str]:
+        """The key and the number of the version for a new task. One that is up, if any is."""
         able = [each for each in self.versions if each.weight and skill in each.skills]
         if not able:
             raise Unreachable(f"{self.name} is unavailable: no version takes new {skill} tasks")
         able = [each for each in able if each.health == "up"] or able
-        return random.choices(able, [each.weight for each in able])[0]
+        (chosen,) = random.choices(able, [each.weight for each in able])
+        return chosen.key, (chosen.card or self.card).version
 
     def remote(self, key: str) -> Remote:
         for version in self.versions:

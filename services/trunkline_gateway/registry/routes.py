@@ -8,12 +8,17 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from trunkline.auth.claims import HopClaims
+from trunkline.fleet.contract import Incumbent
 from trunkline.fleet.values import Name, Url
 from trunkline.web import read_body, read_query
+from trunkline_gateway.discovery import visible
 from trunkline_gateway.gateway import Gateway
 from trunkline_gateway.hops import IS_OPEN, column
 from trunkline_gateway.registry.changes import Changes
 from trunkline_gateway.registry.store import Registration
+from trunkline_gateway.witness import note
+from trunkline_protocols.a2a.parts import new_id
 from trunkline_protocols.errors import Invalid, explain
 from trunkline_protocols.extension import Json
 
@@ -90,7 +95,22 @@ def registry_routes(gateway: Gateway) -> list[Route]:
             await (changes.weigh if putting else changes.retire)(request.auth, name, **dict(asked))
             return JSONResponse(await shown(name))
 
+    async def trial(request: Request) -> Response:
+        """Tokens with which to call a candidate directly: as the caller, and only to read."""
+        name, principal = _name(request), request.auth.principal
+        entry, member = changes.entry_for(request.auth, name), registry.member(name)
+        reads = [skill for skill in visible(member, principal) if skill.effect == "read"]
+        hops = [HopClaims(principal=principal, skill=each.name, root=new_id()) for each in reads]
+        policy = {"policy": member.policy.revision}
+        tokens = {
+            hop.skill: gateway.issuer.sign(name, hop.to_claims() | policy, 300) for hop in hops
+        }
+        await gateway.board.query(note, principal, "get trial tokens", f"team {entry.team}", name)
+        incumbent = Incumbent(name=name, skills=member.skills, overlays=entry.skills, tokens=tokens)
+        return JSONResponse(incumbent.model_dump(mode="json"))
+
     return [
+        Route("/api/agents/{name}/trial", trial, methods=["POST"]),
         Route("/api/agents/{name}", agent, methods=["GET", "PUT", "DELETE"]),
         Route("/api/agents/{name}/versions", versions, methods=["PUT", "DELETE"]),
     ]

@@ -3,9 +3,20 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from trunkline_protocols.extension import Json, SkillSpec
+from trunkline.fleet.entry import Overlay
+from trunkline_protocols.extension import Json, SkillSpec, Value
 
 _DEEPEST = 12
+
+
+class Incumbent(Value):
+    """What the gateway says of the agent that is to be replaced."""
+
+    name: str
+    skills: dict[str, SkillSpec]
+    overlays: dict[str, Overlay]
+    tokens: dict[str, str]
+    """A hop token for each read skill that the caller may use."""
 
 
 def breaking_changes(old: Mapping[str, SkillSpec], new: Mapping[str, SkillSpec]) -> Iterator[str]:

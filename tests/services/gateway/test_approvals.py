@@ -369,3 +369,10 @@ async def test_a_service_takes_only_the_decision_and_the_grant_that_it_asked_for
     monkeypatch.setattr(desk, "Grant", for_more)
     task = await lab.client().send("yes", task=await pay(lab, 5))
     assert task.text == "the grant is for something other than what was proposed"
+
+
+async def test_policy_is_asked_again_when_an_approval_is_given(lab):
+    await lab.start(a := Bare("a"), agents={"a": {"skills": {"run": {"approval": "owner"}}}})
+    task = await lab.client().send(skill="a.run")
+    await lab.set_policy("// Now nobody may.")
+    assert ((await lab.client().send("yes", task=task)).state, a.turns) == ("REJECTED", [])
