@@ -5,16 +5,21 @@ the text is for another team's skill, the text is held back. The verdict is stor
 order in which cards arrive after a restart changes nothing.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 
 import sqlalchemy as sa
 
 from trunkline.routing import Classifier, Target
+from trunkline.storage import Database
 from trunkline_gateway.hops import HOPS
-from trunkline_gateway.registry import Member
+from trunkline_gateway.registry import Member, Registry, store
 from trunkline_protocols.a2a.parts import derived_id
-from trunkline_protocols.extension import SkillSpec, Value
+from trunkline_protocols.extension import Value
+
+log = logging.getLogger(__name__)
 
 CLAIMS = sa.Table(
     "claims",
@@ -42,21 +47,49 @@ class Claim(Value):
         return self.skill.partition(".")[0]
 
 
-def claims_of(member: Member, skills: Iterable[SkillSpec], *, registered: bool) -> Iterator[Claim]:
+async def verdicts(
+    database: Database,
+    registry: Registry,
+    members: Mapping[str, Member],
+    incumbents: Callable[[list[Claim]], Awaitable[Classifier | None]],
+) -> list[Claim]:
+    """Every claim, judged. The first card of an agent in the fleet file is taken on trust."""
+    rows, registered = await database.run(store.rows, CLAIMS), set(registry.registered)
+    rivals = {row.id: row.rival for row in rows}
+    made = [
+        claim.model_copy(update={"rival": rivals.get(claim.id, "")})
+        for name, member in members.items()
+        for claim in _claims_of(member, registered=name in registered)
+    ]
+    new = {claim.id: claim for claim in made if claim.id not in rivals}
+    watched = registered | {row.agent for row in rows}
+    doubted = [claim for claim in new.values() if claim.agent in watched]
+    if doubted and (judge := await incumbents(doubted + [each for each in made if each.rival])):
+        teams = {name: member.entry.team for name, member in members.items()}
+        for claim in doubted:
+            new[claim.id] = await asyncio.to_thread(_judged, claim, judge, teams)
+    if stored := [{"id": id, "agent": each.agent, "rival": each.rival} for id, each in new.items()]:
+        await database.run(lambda db: db.execute(CLAIMS.insert(), stored).close())
+    return [new.get(claim.id, claim) for claim in made]
+
+
+def _claims_of(member: Member, *, registered: bool) -> Iterator[Claim]:
     """Code that the fleet file runs, and examples that it gives, are the operator's own."""
-    for skill in () if member.entry.run else skills:
+    for skill in () if member.entry.run else member.routable:
         overlay = None if registered else member.entry.skills.get(skill.name.partition(".")[2])
         for text in _name_of(skill.name), skill.description, *skill.examples:
             if text and not (overlay and text in overlay.examples):
                 yield Claim(skill=skill.name, text=text)
 
 
-def judged(claim: Claim, incumbents: Classifier, teams: Mapping[str, str]) -> Claim:
+def _judged(claim: Claim, incumbents: Classifier, teams: Mapping[str, str]) -> Claim:
     ranking = incumbents.rank(claim.text)
     rival = ranking.candidates[0].skill if ranking.sure else ""
     ours = teams[claim.agent]
-    others = teams.get(rival.partition(".")[0], ours) != ours
-    return claim.model_copy(update={"rival": rival if others else ""})
+    if teams.get(rival.partition(".")[0], ours) == ours:
+        return claim
+    log.warning("not routing %r to %s: it is for %s", claim.text, claim.skill, rival)
+    return claim.model_copy(update={"rival": rival})
 
 
 def without(target: Target, held: Collection[Claim], *, corrected: bool) -> Target | None:

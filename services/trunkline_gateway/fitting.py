@@ -12,12 +12,12 @@ from trunkline.background import in_background
 from trunkline.fleet.sections import Routing
 from trunkline.routing import DEFAULT_ENCODER, Classifier, Encoder, Target, load_encoder
 from trunkline.storage import Database, upsert
-from trunkline_gateway.claims import CLAIMS, Claim, claims_of, judged, without
+from trunkline_gateway.claims import Claim, verdicts, without
 from trunkline_gateway.hops import HOPS
-from trunkline_gateway.registry import Member, Registry, store
+from trunkline_gateway.registry import Member, Registry
 from trunkline_gateway.witness import note
 from trunkline_protocols.errors import Invalid, TrunklineError
-from trunkline_protocols.extension import NEEDS_GRANT, SkillSpec
+from trunkline_protocols.extension import SkillSpec
 
 log = logging.getLogger(__name__)
 OUT_OF_SCOPE = "oos"
@@ -64,7 +64,7 @@ class Fitting:
     def targets(self) -> dict[str, SkillSpec]:
         """The skills that words alone may be sent to."""
         members = self._registry.members.values()
-        skills = (skill for member in members for skill in routable(member))
+        skills = (skill for member in members for skill in member.routable)
         return {skill.name: skill for skill in skills if skill.name != self._settings.several}
 
     async def corrections(self) -> dict[str, str]:
@@ -100,49 +100,17 @@ class Fitting:
             members, skills = dict(self._registry.members), self.targets()
             try:
                 corrections = await self.corrections()
-                claims = await self._claims(members, skills, corrections)
+
+                async def incumbents(unproven: list[Claim]) -> Classifier | None:
+                    return self.classifier or await self._fitted(skills, corrections, unproven)
+
+                claims = await verdicts(self._database, self._registry, members, incumbents)
                 held = [c for c in claims if c.rival and corrections.get(c.text) != c.skill]
                 self.classifier = await self._fitted(skills, corrections, held)
                 self.contests = held
             except Exception:
                 log.exception("cannot fit the classifier; keeping the last one")
             self._fitted_on = members
-
-    async def _claims(
-        self,
-        members: Mapping[str, Member],
-        skills: Mapping[str, SkillSpec],
-        corrections: Mapping[str, str],
-    ) -> list[Claim]:
-        """Each with its verdict. The first card of an agent in the fleet file is taken on trust."""
-        rows = await self._database.run(store.rows, CLAIMS)
-        rivals, registered = {row.id: row.rival for row in rows}, set(self._registry.registered)
-        made = [
-            claim.model_copy(update={"rival": rivals.get(claim.id, "")})
-            for name, member in members.items()
-            for claim in claims_of(member, routable(member), registered=name in registered)
-        ]
-        new = {claim.id: claim for claim in made if claim.id not in rivals}
-        watched = registered | {row.agent for row in rows}
-        if doubted := [claim for claim in new.values() if claim.agent in watched]:
-            unproven = [*doubted, *(claim for claim in made if claim.rival)]
-            if incumbents := self.classifier or await self._fitted(skills, corrections, unproven):
-                teams = {name: member.entry.team for name, member in members.items()}
-                for claim in doubted:
-                    new[claim.id] = claim = await asyncio.to_thread(
-                        judged, claim, incumbents, teams
-                    )
-                    if claim.rival:
-                        log.warning(
-                            "not routing %r to %s: it is for %s",
-                            claim.text,
-                            claim.skill,
-                            claim.rival,
-                        )
-        if new:
-            stored = [{"id": id, "agent": c.agent, "rival": c.rival} for id, c in new.items()]
-            await self._database.run(lambda db: db.execute(CLAIMS.insert(), stored).close())
-        return [new.get(claim.id, claim) for claim in made]
 
     async def _fitted(
         self, skills: Mapping[str, SkillSpec], corrections: Mapping[str, str], held: list[Claim]
@@ -163,7 +131,7 @@ class Fitting:
 
 
 def routable(member: Member) -> list[SkillSpec]:
-    return [skill for skill in member.skills.values() if NEEDS_GRANT not in skill.tags]
+    return member.routable
 
 
 def _target(skill: SkillSpec, corrections: Mapping[str, str]) -> Target:

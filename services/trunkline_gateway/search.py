@@ -4,7 +4,6 @@ import asyncio
 
 from trunkline.auth.principal import Principal
 from trunkline_gateway.authorize import may_use
-from trunkline_gateway.fitting import routable
 from trunkline_gateway.gateway import Gateway
 from trunkline_gateway.registry import Member, Registry
 from trunkline_gateway.route import READ
@@ -24,7 +23,7 @@ def usable_skills(registry: Registry, principal: Principal) -> list[tuple[Member
     return [
         (member, skill)
         for member in registry.members.values()
-        for skill in routable(member)
+        for skill in member.routable
         if may_use(principal, member, skill.name)
     ]
 

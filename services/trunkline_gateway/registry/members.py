@@ -11,7 +11,7 @@ from trunkline_protocols.a2a import AgentCard
 from trunkline_protocols.a2a.cards import speaks_extension
 from trunkline_protocols.a2a.client import Remote
 from trunkline_protocols.errors import Unreachable
-from trunkline_protocols.extension import SkillSpec
+from trunkline_protocols.extension import NEEDS_GRANT, SkillSpec
 
 Health = Literal["starting", "up", "down", "refused"]
 """It is refused while its card does not agree with its entry or with its policy."""
@@ -48,6 +48,11 @@ class Member:
     def foreign(self) -> bool:
         """It may ignore the named skill, and may run a repeated message twice."""
         return not all(each.card and speaks_extension(each.card) for each in self.versions)
+
+    @property
+    def routable(self) -> list[SkillSpec]:
+        """The skills that words alone may be sent to."""
+        return [skill for skill in self.skills.values() if NEEDS_GRANT not in skill.tags]
 
     def choose(self, skill: str) -> tuple[str, str]:
         """The key and the number of the version for a new task. One that is up, if any is."""

@@ -1,14 +1,21 @@
 """What reaches an agent, and what comes back, whoever wrote the agent."""
 
+from contextlib import aclosing
+
 import jwt
 import pytest
 from a2a.utils import errors
 from a2a.utils.errors import A2AError
+from sse_starlette import EventSourceResponse
+from starlette.applications import Starlette
 from starlette.middleware.gzip import GZipMiddleware
-from starlette.responses import Response
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Mount
 
-from tests.support.bare import Bare
+from tests.support.bare import Bare, hang
 from tests.support.client import Client, http, message
+from tests.support.lab import served
 from tests.support.processes import free_port
 
 
@@ -74,9 +81,9 @@ async def test_an_agent_is_reached_at_the_gateway_wherever_it_is_mounted(lab, pa
     await lab.start(Bare("echo", path=path))
     async with http(lab.url) as anyone:
         card = await anyone.get("/agents/echo/.well-known/agent-card.json")
-    assert [each["url"] for each in card.json()["supportedInterfaces"]] == [
+    assert {each["url"] for each in card.json()["supportedInterfaces"]} == {
         f"{lab.url}/agents/echo"
-    ]
+    }
     assert f":{lab.servers['echo'].port}" not in card.text
     assert (await lab.client(door="echo").send("hi")).text == "hi"
 
@@ -182,3 +189,54 @@ async def test_an_unknown_agent_has_no_door(lab):
     await lab.start(Bare("a"))
     reply = await lab.client().api("GET", "/agents/nobody/tasks", headers={"A2A-Version": "1.0"})
     assert (reply.status_code, reply.json()["message"]) == (404, "unknown agent 'nobody'")
+
+
+async def test_a_card_and_its_agent_are_found_under_a_proxys_path_prefix(lab):
+    def behind_a_proxy(app):
+        return Starlette(routes=[Mount("/teams/echo", app)])
+
+    async with served(
+        Bare("echo", path="/a2a", wrap=behind_a_proxy).app("http://internal", lab)
+    ) as proxy:
+        await lab.start(agents={"echo": {"url": f"{proxy.url}/teams/echo"}})
+        await lab.has_agents(1)
+        assert (await lab.client().send("hi", skill="echo.run")).text == "hi"
+
+
+async def test_a_quiet_stream_is_kept_alive(lab, monkeypatch):
+    monkeypatch.setattr(EventSourceResponse, "DEFAULT_PING_INTERVAL", 0.05)
+    await lab.start(Bare("a", hang))
+    task = await lab.client().send(skill="a.run", immediately=True)
+    async with (
+        http(lab.url, lab.token("alice"), {"A2A-Version": "1.0"}) as alice,
+        alice.stream("GET", f"/tasks/{task.id}:subscribe") as response,
+        aclosing(response.aiter_lines()) as lines,
+    ):
+        while not (line := await anext(lines)).startswith(":"):
+            pass
+    assert line.startswith(": ping")
+
+
+async def test_a_task_that_is_only_submitted_is_not_taken_for_the_answer(lab):
+    class Polled(Bare):
+        def card(self, url):
+            card = super().card(url)
+            card.capabilities.streaming = False
+            return card
+
+    def at_once(app):
+        async def submitted(scope, receive, send):
+            if scope["method"] != "POST":
+                return await app(scope, receive, send)
+            call = await Request(scope, receive).json()
+            task = {"id": "1", "contextId": "1", "status": {"state": states.pop(0)}}
+            result = {"task": task} if call["method"] == "SendMessage" else task
+            return await JSONResponse({"jsonrpc": "2.0", "id": call["id"], "result": result})(
+                scope, receive, send
+            )
+
+        return submitted
+
+    states = ["TASK_STATE_SUBMITTED", "TASK_STATE_WORKING", "TASK_STATE_COMPLETED"]
+    await lab.start(Polled("a", wrap=at_once))
+    assert ((await lab.client().send(skill="a.run")).state, states) == ("COMPLETED", [])
