@@ -190,6 +190,7 @@ RESERVE = {"order_id": ORDER, "version": 1}
 # fmt: off
 TABLE = [
     Row("gateway", "no token", lambda w: gateway(w, None, params=STATUS()), "401.*no token"),
+    Row("gateway", "another scheme", lambda w: gateway(w, None, params=STATUS(), headers={"Authorization": f"Basic {w.user_token()}"}), "401.*no token"),
     Row("gateway", "another audience", lambda w: gateway(w, w.hop_token("orders.status"), params=STATUS()), "401.*Audience"),
     Row("gateway", "a grant as a token", lambda w: gateway(w, w.grant()["token"], params=STATUS()), "401"),
     Row("gateway", "expired", lambda w: gateway(w, w.user_token(seconds=-1), params=STATUS()), "401.*expired"),
@@ -238,6 +239,8 @@ TABLE = [
     Row("service", "answering a write with a read's token", lambda w: orders(w, w.hop_token("orders.status"), params=saying(None, text="yes", taskId=w.upstream)), "for another request"),
     Row("service", "a read's token, and words that ask for a write", lambda w: orders(w, w.hop_token("orders.list"), params=saying("orders.cancel", text=CANCEL)), 'COMPLETED.*"skill":"orders.list"'),
     Row("service", "a forbid that fails", lambda w: orders(w, w.hop_token("orders.profile"), params=saying("orders.profile")), "could not be evaluated"),
+    Row("service", "being asked for input without the right to the skill", lambda w: orders(w, w.hop_token("orders.status", via=("policy",)), params=saying("orders.status")), "no rule permits"),
+    Row("service", "refunding another's order", lambda w: rpc(w.fleet.urls["billing"], w.hop_token("billing.refund", via=("orders",)), params=saying("billing.refund", REFUND | {"order_id": BOBS}, metadata={"grant": w.grant(REFUND | {"order_id": BOBS})})), f"order {BOBS} was not found"),
     Row("service", "a customer refunding", lambda w: refund_at_billing(w, (), w.grant(holder="")), "no rule permits"),
     Row("service", "policy refunding", lambda w: refund_at_billing(w, ("policy",), w.grant(holder="policy")), "no rule permits"),
     Row("service", "orders with no grant", lambda w: refund_at_billing(w), "only with a grant"),

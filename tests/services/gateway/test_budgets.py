@@ -186,15 +186,17 @@ async def test_the_deadline_does_not_run_while_a_person_is_awaited(lab):
 
 async def test_a_committed_saga_outlives_its_parents_cancellation_and_its_own_deadline(lab):
     committed, go_on = asyncio.Event(), asyncio.Event()
+    effect = {"skill": "bank.run", "input": {"amount": 5}}
 
     async def saga(turn):
         if "decision" not in (turn.data or {}):
-            return await turn.ask("Sure?", {"approval": {"action": ""}})
+            return await turn.ask("Sure?", {"approval": {"action": "", "effects": [effect]}})
         path = f"/api/approvals/{turn.data['decision']['approval']}/commit"
-        (await (await turn.gateway()).api("POST", path)).raise_for_status()
+        grant = {"grant": (await (await turn.gateway()).api("POST", path)).json()}
         committed.set()
         await go_on.wait()
-        return await turn.answer((await (await turn.gateway()).send("paid", skill="bank.run")).text)
+        await (await turn.gateway()).send(data=effect["input"], skill="bank.run", metadata=grant)
+        return await turn.answer("paid")
 
     async def parent(turn):
         if turn.text == "start":
@@ -210,7 +212,7 @@ async def test_a_committed_saga_outlives_its_parents_cancellation_and_its_own_de
     assert (await lab.client().cancel(task)).state == "CANCELED"
     await lab.client().send(skill="slow.run")  # as long as the deadline
     go_on.set()
-    assert (await bank.arrivals.get()).text == "paid"
+    assert (await bank.arrivals.get()).data == {"amount": 5}
 
 
 def plan(chance, depth):
