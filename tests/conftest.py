@@ -58,8 +58,14 @@ def debug_log(caplog):
     set_log_level("WARNING")
 
 
+@pytest.fixture(scope="session")
+async def one_loop():
+    """Keeps the event loop open: gRPC's thread can report to it after a test has ended."""
+    yield
+
+
 @pytest.fixture
-async def lab(tmp_path):
+async def lab(tmp_path, one_loop):
     lab = Lab(tmp_path)
     yield lab
     await lab.down()

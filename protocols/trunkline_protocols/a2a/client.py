@@ -165,6 +165,10 @@ class Remote:
             context = _context(headers, _QUICK_SECONDS)
             return await self._client.cancel_task(CancelTaskRequest(id=task_id), context=context)
 
+    async def close(self) -> None:
+        """Ends a gRPC channel. The HTTP client is shared, and stays open."""
+        await self._client.close()
+
     async def _events(
         self, responses: AsyncIterator[StreamResponse]
     ) -> AsyncGenerator[Event, None]:

@@ -67,6 +67,8 @@ class Registry:
                     yield
             finally:
                 await stop(self._watchers.values())
+                for member in self.members.values():
+                    await asyncio.gather(*(v.remote.close() for v in member.versions if v.remote))
 
     def member(self, name: str) -> Member:
         if name not in self.entries:

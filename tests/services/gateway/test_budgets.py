@@ -278,7 +278,7 @@ async def test_random_trees_never_overspend_nor_have_two_owners(each_lab, seed):
         # Replayed in the order of the audit log, each handoff is by the owner or to the owner.
         owner, ids = None, {task.id for task in tasks}
         for entry in await lab.audit():
-            if entry["action"] == "handoff" and entry["task"] in ids:
+            if entry["action"] == "handoff" and entry["allowed"] and entry["task"] in ids:
                 giver, heir = entry["who"].removeprefix("agent:"), entry["target"].split(".")[0]
                 assert owner in (None, giver, heir)
                 owner = heir
