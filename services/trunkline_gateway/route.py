@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import unicodedata
 from dataclasses import dataclass, field, replace
 
 from trunkline.choices import named
@@ -71,7 +72,7 @@ class Router:
         ruled, several = self._rule(text, at.door), self._usable(self._settings.several, at)
         if ruled and not several:
             return Route(skill=ruled, stage="rule")
-        parts = await self._split(text, among)
+        parts = await self._split(text, at.door)
         # A rule that fits one of several requests is left for that request.
         if ruled and (len(parts) == 1 or all(self._rule(p.text, "") != ruled for p in parts)):
             return Route(skill=ruled, stage="rule")
@@ -94,12 +95,12 @@ class Router:
     async def place_each(self, text: str, at: Situation) -> list[tuple[str, Route]]:
         """The requests in a message, each with the route that it would take alone."""
         alone = replace(at, callers=(*at.callers, (self._settings.several or "").partition(".")[0]))
-        parts = await self._split(text, self._among(at.door))
+        parts = await self._split(text, at.door)
         return [(part.text, await self.place(part.text, alone)) for part in parts]
 
     async def _within(self, text: str, owner: Owner) -> Route:
         """To the skill that took over, unless it is surely for another of the same agent's."""
-        ranking = (await self._split(text, None))[0].ranking
+        ranking = (await self._split(text, ""))[0].ranking
         scores = _scores(ranking)
         best = next(iter(scores), "")
         if ranking.sure and best.partition(".")[0] == owner.agent:
@@ -114,8 +115,11 @@ class Router:
         return skills[:1] if member.foreign else skills  # a foreign agent chooses for itself
 
     def _rule(self, text: str, door: str) -> str | None:
+        spellings = {text, unicodedata.normalize("NFKC", text)[:READ]}  # for full-width letters
         for rule in self._settings.rules:
-            if door in ("", rule.skill.partition(".")[0]) and rule.match.search(text):
+            if door in ("", rule.skill.partition(".")[0]) and any(
+                map(rule.match.search, spellings)
+            ):
                 return rule.skill
         return None
 
@@ -123,11 +127,13 @@ class Router:
         agent = (skill or "").partition(".")[0]
         return skill if at.door in ("", agent) and agent not in at.callers else None
 
-    async def _split(self, text: str, among: list[str] | None) -> tuple[Part, ...]:
+    async def _split(self, text: str, door: str) -> tuple[Part, ...]:
         await self._fitting.ready.wait()
         if (classifier := self._fitting.classifier) is None:
             return (Part(text, Ranking((), sure=False)),)
-        return await asyncio.to_thread(classifier.split, text, among)
+        return await asyncio.to_thread(
+            classifier.split, text, self._among(door), lambda clause: self._rule(clause, door)
+        )
 
     async def _ask_model(
         self, text: str, among: list[str] | None, scores: dict[str, float]

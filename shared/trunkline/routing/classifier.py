@@ -1,10 +1,10 @@
 """Rank skills for a text, and say whether the best one is sure enough to act on."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from trunkline.routing.clauses import Span, possible_requests, repeats_a_sequel
+from trunkline.routing.clauses import Span, adds_a_request, possible_requests, repeats_a_sequel
 from trunkline.routing.confidence import Effect, is_sure
 from trunkline.routing.encoder import Encoder
 from trunkline.routing.index import Index
@@ -42,6 +42,10 @@ class Ranking:
     """Best first. There are none if the text has no words, or no skill is allowed."""
     sure: bool
     """The best candidate passes the threshold for its effect, and the text does not forbid it."""
+
+
+class _Ruled(Ranking):
+    """A rule's word for a clause. No examples show which details may go with such a clause."""
 
 
 @dataclass(frozen=True)
@@ -102,16 +106,28 @@ class Classifier:
             sure=is_sure(confidences, best, effect) and not forbidden,
         )
 
-    def split(self, text: str, among: Collection[str] | None = None) -> tuple[Part, ...]:
+    def split(
+        self,
+        text: str,
+        among: Collection[str] | None = None,
+        rule: Callable[[str], str | None] = lambda clause: None,
+    ) -> tuple[Part, ...]:
         """The requests in a message, in order: several only if each is sure of another skill.
 
         Otherwise the one part is the whole text with its ranking, so this can replace `rank`.
+        `rule` may give the skill of a clause that the examples leave in doubt.
         """
         spans = possible_requests(text)
         found: list[tuple[Span, Ranking]] = []
         for start, end in spans if 1 < len(spans) <= MAX_PARTS else ():
-            ranking = self.rank(text[start:end], among)
-            if self._stands_alone(text[start:end], ranking, found[-1][1] if found else None):
+            clause = text[start:end]
+            ranking = self.rank(clause, among)
+            if not _is_clear(ranking) and (skill := rule(clause)) and skill in self._effects:
+                ranking = _Ruled((Candidate(skill, 1.0),), sure=True)
+            joint, previous = (
+                (text[found[-1][0].end : start], found[-1][1]) if found else ("", None)
+            )
+            if self._stands_alone(joint, clause, ranking, previous):
                 found.append((Span(start if found else 0, end), ranking))
             elif found:
                 earlier, ranking = found.pop()
@@ -120,12 +136,18 @@ class Classifier:
             return (Part(text, self.rank(text, among)),)
         return tuple(Part(text[start:end].strip(), ranking) for (start, end), ranking in found)
 
-    def _stands_alone(self, clause: str, ranking: Ranking, previous: Ranking | None) -> bool:
-        if not ranking.sure or ranking.candidates[0].confidence < PART_CONFIDENCE:
+    def _stands_alone(
+        self, joint: str, clause: str, ranking: Ranking, previous: Ranking | None
+    ) -> bool:
+        if not _is_clear(ranking):
             return False
         if previous is None:
             return True
         skill, earlier = ranking.candidates[0].skill, previous.candidates[0].skill
+        for one, other in (ranking, earlier), (previous, skill):
+            # In "can I swap it and pay by card?", the paying is part of the question.
+            if isinstance(one, _Ruled) and self._effects[other] == "write":
+                return skill != earlier and adds_a_request(joint, clause)
         examples = (each.text for each in self._examples[earlier])
         is_detail = self._effects[skill] == "write" and repeats_a_sequel(clause, examples)
         return skill != earlier and not is_detail
@@ -146,6 +168,10 @@ def requests_for(target: Target) -> list[Request]:
     """A skill's name and description count as two more examples of it."""
     texts = (spoken(target.skill), target.description, *target.examples)
     return _requests(texts) or [read_request("")]
+
+
+def _is_clear(ranking: Ranking) -> bool:
+    return ranking.sure and ranking.candidates[0].confidence >= PART_CONFIDENCE
 
 
 def _requests(texts: Sequence[str]) -> list[Request]:

@@ -46,6 +46,12 @@ _ADDED = re.compile(
     r"(?:\W*\b(?:also|plus|and)\b)+\W*(?:i|you|my \w+) (?:was|were|have|has|got|\w+ed)\b",
     re.IGNORECASE,
 )
+# "The mug white" borrows its verb from the clause before it. "The mug is chipped" has its own.
+_NOUN_PHRASE = re.compile(
+    r"(?:the|an?|my|our|both|all|one|2)\b"
+    r"(?!.*(?:\b(?:is|are|was|were|has|have|had|do|does|did|came|got|broke|\w{3,}ed)\b|n't))"
+)
+_ALSO = re.compile(r"\b(?:also|plus)\b|另外|还有|顺便", re.IGNORECASE)
 _WHEN_QUESTION = re.compile(r"when(?:'s| (?:is|are|was|were|will|would|do|does|did|can|should))\b")
 _CHINESE_STATEMENT = re.compile(r"^(?:因为|如果|谢谢|你好)|^[^请帮把想要]*了$")
 
@@ -61,14 +67,16 @@ def possible_requests(text: str) -> list[Span]:
     if not breaks:
         return [Span(0, len(text))]
     leads = ["", *(found[0] for found in breaks)]
+    clauses = _BREAK.split(text)
     asking = [
         index
-        for index, clause in enumerate(_BREAK.split(text))
+        for index, clause in enumerate(clauses)
         if _asks(clause) or _ADDED.match(f"{leads[index]}{clause}")
     ]
     spans, start = [], 0
     for first, second in pairwise(asking):
-        cut = max(breaks[first:second], key=_strength)
+        between = (n for n in range(first, second) if not _goes_on(leads[n + 1], clauses[n + 1]))
+        cut = max((breaks[n] for n in between), key=_strength, default=breaks[second - 1])
         spans.append(Span(start, cut.start()))
         start = cut.end()
     return [*spans, Span(start, len(text))]
@@ -79,6 +87,15 @@ def repeats_a_sequel(clause: str, examples: Iterable[str]) -> bool:
     said = set(content_words(normalize(clause)))
     sequels = (text[start:end] for text in examples for start, end in possible_requests(text)[1:])
     return any(2 * len(said.intersection(words(sequel))) >= len(said) for sequel in sequels)
+
+
+def adds_a_request(joint: str, clause: str) -> bool:
+    """Whether the words that lead to a clause say outright that it is one more thing."""
+    return bool(_ALSO.search(joint) or _ALSO.match(clause))
+
+
+def _goes_on(lead: str, clause: str) -> bool:
+    return not _SENTENCE_END.search(lead) and bool(_NOUN_PHRASE.match(normalize(clause)))
 
 
 def _strength(found: re.Match[str]) -> tuple[bool, bool, int]:

@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trunkline.routing import Classifier, Part
+from trunkline.routing.clauses import possible_requests
 
 
 @pytest.mark.parametrize(
@@ -93,3 +94,22 @@ def test_parts_follow_the_text_and_lose_no_id(classifier, pieces):
         rest = rest[rest.index(part.text) + len(part.text) :]
     assert sum(part.text.count("#W1234567") for part in parts) == text.count("#W1234567")
     assert len(parts) == 1 or all(part.ranking.sure for part in parts)
+
+
+def test_a_bare_noun_phrase_stays_with_the_verb_that_it_shares():
+    text = "make the lamp black and the mug white, use paypal"
+    assert [text[start:end] for start, end in possible_requests(text)] == [
+        "make the lamp black and the mug white",
+        "use paypal",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rest", "parts"),
+    [("and show my saved cards", 2), ("and cancel my order", 1), ("and also cancel my order", 2)],
+)
+def test_a_rule_vouches_for_a_clause_but_frees_no_write_from_it(classifier, rest, parts):
+    def rule(clause):
+        return "orders.status" if "qwerty" in clause else None
+
+    assert len(classifier.split(f"qwerty zxcvb {rest}", rule=rule)) == parts
