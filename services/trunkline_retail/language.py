@@ -6,10 +6,13 @@ from typing import NamedTuple
 from trunkline_retail.verdicts import Change
 
 _LONGEST = 2000
+_ASCII = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {0x2019: ord("'")}
+"""Full-width forms, as Chinese keyboards type them, and the curly apostrophe."""
 _NOT = r"(?:\bnot|n't|\bnever|\b(?:do|does|did|was|is|ca|wo)nt|\bcannot)\b"
 _APART = (
     r"\b(?:except|excluding|other than|apart from|aside from|besides|instead of|rather than"
-    r"|neither)\b|(?:(?<=everything )|(?<=anything )|(?<=all )|(?<=items )|(?<=them ))but\b"
+    r"|neither|minus|save for|with the exception of|leaving out|not counting)\b"
+    r"|(?:(?<=everything )|(?<=anything )|(?<=all )|(?<=items )|(?<=them ))but\b"
 )
 _CLAUSE = r".*?(?=[,;!?)\n]|\.(?!\d)| - |\b(?:but|so|just|because|since|only|instead|{})\b|$)"
 _NEW_THOUGHT = r"(?:and )?(?:i|please|use|make|give|send|put)(?= )|and (?!the\b|my\b)\w+"
@@ -22,6 +25,7 @@ _SETTING_ASIDE = (
     r"(?<!not )(?<!n't )\b(?:want|like|going|decided) to keep\b",
     rf"(?:{_NOT}|\bno need){_INTENDING} {_ACT}",
     rf"{_NOT} want(?=(?: \w+){{1,5}} (?:returned|exchanged|changed|cancell?ed|touched))",
+    r"\b(?:that|which|what|whatever) (?:is|are)n'?t (?=(?:the|my|an?) (?!right|correct|same|one))",
     r"\bnot (?=(?:the|my|order|for|from|in)\b|#|w?\d)",
 )
 
@@ -45,7 +49,7 @@ def readable(text: str) -> str:
 
 
 def plain(text: str) -> str:
-    return re.sub(r"[^\S\n]+", " ", text.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+    return re.sub(r"[^\S\n]+", " ", text.translate(_ASCII).lower())
 
 
 def sides(text: str, negation: re.Pattern[str] = NEGATED) -> Sides:

@@ -30,6 +30,23 @@ memory:
 routing:
   several: supervisor.assist
 
+  # What a shop's customers ask for and this fleet cannot do, in words close to a skill's.
+  out_of_scope:
+    - delete my account
+    - close my account and erase my data
+    - change my email address
+    - update the email on my account to
+    - change my phone number
+    - reset my password
+    - change the name on my account
+    - add a new card to my account
+    - save another credit card
+    - remove my saved card
+    - cancel my subscription
+    - end my membership
+    - unsubscribe me from the newsletter
+    - I want to place a new order
+
   # "Can I cancel it?" reads much like "cancel it", and must never start a change. So questions
   # of permission are routed by rule. The first rule that matches decides.
   rules:
@@ -68,6 +85,12 @@ routing:
     # A bare id, or one question about it: "was W1000001 cancelled?"
     - skill: orders.status
       match: (?i)^\W*((was|has|is|did) (my )?)?(order\W+)?#?w\d{7}\b(( \w+){1,2}\?|\W*)$
+
+    # Billing offers a person, and owns the conversation only if the supervisor handed it over.
+    - skill: billing.dispute
+      match: >-
+        (?ix) (^\W* | \b(talk|speak) \s (to|with) \s | \b(i \s (want|need)|i'd \s like|get \s me|ask \s for) \s)
+        (an? \s)? (real \s)? (person|human|someone|manager) (\W* (please \W*)? $ | \s (about|to \s look)\b)
 
     # The rest are single commands that the classifier takes for a close neighbour. It sees no
     # ids, so "update the address on W1000001" looks like a change to the account.

@@ -26,6 +26,10 @@ class ItemFacts(Record):
 
 class VariantFacts(ItemFacts):
     available: bool
+    label: str = Field(default="", description="What to call it, for a person.")
+
+    def __str__(self) -> str:
+        return self.label or f"item {self.item_id}"
 
 
 class OrderFacts(Record):
@@ -52,7 +56,8 @@ class Check(Record):
     order: OrderFacts | None = None
     request: Request = Request()
     variants: tuple[VariantFacts, ...] | None = Field(
-        default=None, description="The catalogue's entries for `new_item_ids`."
+        default=None,
+        description="The catalogue's entries for `new_item_ids`, and any alternatives.",
     )
     methods: tuple[Method, ...] | None = Field(
         default=None, description="All of the customer's payment methods."
@@ -80,7 +85,16 @@ class Verdict(Record):
     usable_methods: tuple[str, ...] = Field(
         default=(), description="The methods that the rules accept."
     )
+    alternatives: tuple[str, ...] = Field(
+        default=(), description="What is in stock, if a new item is refused."
+    )
+
+    @property
+    def grounds(self) -> str:
+        stock = ["In stock:", *(f"- {each}" for each in self.alternatives)]
+        return "\n".join([f"{self.reason}. {self.rule}", *(stock if self.alternatives else ())])
 
     def __str__(self) -> str:
-        answer = f"{'Yes' if self.allowed else 'No'}: {self.reason}. {self.rule}"
-        return "\n".join([answer, *(f"- {condition}" for condition in self.conditions)])
+        answer = "Yes, on the conditions below" if self.conditions else "Yes"
+        lines = [f"{answer if self.allowed else 'No'}: {self.grounds}"]
+        return "\n".join([*lines, *(f"- {condition}" for condition in self.conditions)])

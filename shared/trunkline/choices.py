@@ -10,7 +10,10 @@ _POSITION = re.compile(
 )
 _NEGATIONS = frozenset({"not", "no", "don", "dont", "never", "except", "neither", "without"})
 _FILLER = frozenset("a an and by for i in is it my of one the to with".split())
-_GIVING_UP = re.compile(r"never ?mind|forget it|stop|quit|none of (them|these)", re.IGNORECASE)
+_GIVING_UP = re.compile(
+    r"((actually|oh|ok|no|sorry),? )*(never ?mind|forget it|stop|quit|none of (them|these))",
+    re.IGNORECASE,
+)
 
 
 def listed(choices: Mapping[str, str]) -> str:

@@ -38,17 +38,20 @@ class Finding(Record):
     order_id: str | None = None
     entries: tuple[Entry, ...] = ()
     net_paid: Amount | None = None
+    handed_over: bool = False
+    """Billing has just taken the conversation, and keeps it until the customer leaves."""
 
     def __str__(self) -> str:
         if self.net_paid is None:
             return "You are welcome. Your next message goes to whoever is best for it."
         charges = sum(entry.kind == "charge" for entry in self.entries)
+        leaving = ' Say "that\'s all" to leave billing.' if self.handed_over else ""
         return "\n".join(
             [
                 f"This is billing. Our ledger has {charges} charge{'s' * (charges != 1)} for "
                 f"{self.order_id}, and {dollars(self.net_paid)} paid after any refunds:",
                 *(f"- {entry}" for entry in self.entries),
-                'If your statement differs, ask for a person. Say "that\'s all" to leave billing.',
+                f'If your statement differs, say "I want to talk to a person".{leaving}',
             ]
         )
 
@@ -66,7 +69,12 @@ async def look_into(call: Call, order_id: str | None) -> Finding:
     else:
         order_id = await call.ask("This is billing. Which order is it about?", read=_one_id)
     entries = tuple(map(Entry.model_validate, await call.tool("list_entries", order_id=order_id)))
-    finding = Finding(order_id=order_id, entries=entries, net_paid=total(e.paid for e in entries))
+    finding = Finding(
+        order_id=order_id,
+        entries=entries,
+        net_paid=total(e.paid for e in entries),
+        handed_over=bool(call.packet),
+    )
     with suppress(Conflict):  # another dispute is later still
         version = latest.version if latest else 0
         await call.memory.put(

@@ -1,8 +1,7 @@
 """The `orders` agent. Every change reads the order, asks `policy`, plans, and runs the saga."""
 
 from trunkline import Agent, Call
-from trunkline_retail.language import asks_permission, change_named, readable
-from trunkline_retail.orders import dialogue, examples, facts, plans
+from trunkline_retail.orders import dialogue, examples, facts, permission, plans
 from trunkline_retail.orders.inputs import (
     AddressChange,
     Cancellation,
@@ -22,15 +21,10 @@ agent = Agent("orders", "Order status, cancellations, changes, returns and excha
 @agent.skill(effect="read", examples=examples.STATUS, understand=dialogue.status)
 async def status(call: Call, ref: OrderRef) -> OrderStatus:
     """Report where one order stands, and whether it can still be changed."""
-    order = (await facts.snapshot(call, ref.order_id)).order
-    action = None
-    if asks_permission(readable(call.text)):
-        action = change_named(call.text, delivered=order.status == "delivered")
-    if action == "change_default_address":  # "can I send it to my default address?"
-        action = "change_address"
-    verdict = await facts.verdict(call, action, order)
-    answer = verdict if action else None
-    return OrderStatus.of(order, allowed=verdict.allowed_changes, verdict=answer)
+    seen = await facts.snapshot(call, ref.order_id)
+    answer = await permission.answer(call, seen)
+    verdict = answer or await facts.verdict(call, None, seen.order)
+    return OrderStatus.of(seen.order, allowed=verdict.allowed_changes, verdict=answer)
 
 
 @agent.skill(effect="read", examples=examples.LIST, name="list")
@@ -100,9 +94,6 @@ async def change_default_address(call: Call, asked: NewAddress) -> Profile:
     """Change the default address on the customer's account. Existing orders keep theirs."""
     seen = await facts.profile(call)
     facts.enforce(await facts.verdict(call, "change_default_address", None))
-    await call.require_approval(
-        f"Change your default address to {asked.address}, from {seen.address}. "
-        "Existing orders keep their addresses."
-    )
+    await call.require_approval(plans.default_address_summary(seen.address, asked.address))
     await call.tool("set_default_address", address=asked.address, version=seen.version)
     return Profile(default_address=asked.address)

@@ -7,7 +7,7 @@ from typing import Any, Self
 from trunkline import Call, Conflict, Refused
 from trunkline_retail.orders.inputs import OrderRef
 from trunkline_retail.orders.records import KeptOrder, KeptProfile, Snapshot, offer
-from trunkline_retail.shop import Item, Method, Order, Product
+from trunkline_retail.shop import Item, Method, Order, Product, Variant
 from trunkline_retail.verdicts import Change, Check, OrderFacts, Verdict
 
 
@@ -57,7 +57,7 @@ def enforce(verdict: Verdict) -> Verdict:
     if verdict.allowed:
         return verdict
     instead = f"\n{offer(verdict.allowed_changes)}" if verdict.rule.id.endswith(".status") else ""
-    raise Refused(f"That cannot be done: {verdict.reason}. {verdict.rule}{instead}")
+    raise Refused(f"That cannot be done: {verdict.grounds}{instead}")
 
 
 @dataclass(frozen=True)
@@ -86,8 +86,12 @@ class Case:
 
     async def permit(self, request: dict[str, Any]) -> Verdict:
         """Raises `Refused` if `policy` forbids the request, on as much of it as is known."""
-        known = {"methods": self.methods, "variants": _variants(self.products, request)}
-        return enforce(await verdict(self.call, self.action, self.order, request=request, **known))
+        return enforce(await self.judge(request))
+
+    async def judge(self, request: dict[str, Any]) -> Verdict:
+        variants = _variants(self.products) if "new_item_ids" in request else []
+        known = {"methods": self.methods, "variants": variants}
+        return await verdict(self.call, self.action, self.order, request=request, **known)
 
 
 async def permitted(call: Call, action: Change, asked: OrderRef) -> Case:
@@ -96,10 +100,19 @@ async def permitted(call: Call, action: Change, asked: OrderRef) -> Case:
     return case
 
 
-def _variants(products: Sequence[Product], request: dict[str, Any]) -> list[dict[str, Any]]:
+def _variants(products: Sequence[Product]) -> list[dict[str, Any]]:
     return [
-        dict(variant, product_id=product.product_id)
+        dict(variant, product_id=product.product_id, label=_label(product, variant))
         for product in products
         for variant in product.variants.values()
-        if variant.item_id in request.get("new_item_ids", ())
     ]
+
+
+def _label(product: Product, variant: Variant) -> str:
+    return str(
+        Item(
+            name=product.name,
+            product_id=product.product_id,
+            **variant.model_dump(exclude={"available"}),
+        )
+    )

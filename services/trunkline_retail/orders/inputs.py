@@ -5,11 +5,12 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from trunkline_retail.language import plain
 from trunkline_retail.shop import Address, Name, Record
 
 
 def normal_order_id(typed: str) -> str:
-    match = re.fullmatch(r"#?\s*w?[- ]?([0-9]+)", typed.strip(), re.IGNORECASE)
+    match = re.fullmatch(r"#?\s*w?[- ]?([0-9]+)", plain(typed).strip())
     return f"#W{match[1]}" if match else typed
 
 

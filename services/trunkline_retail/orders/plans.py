@@ -13,7 +13,9 @@ from trunkline_retail.orders.inputs import (
     Return,
 )
 from trunkline_retail.orders.records import KeptOrder, SendBack
-from trunkline_retail.shop import Item, Method, Payment, Product, Variant, net_paid
+from trunkline_retail.shop import Address, Item, Method, Payment, Product, Variant, net_paid
+
+_NO_CHANGE = "nothing would change."
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,19 @@ def cancel(order: KeptOrder, asked: Cancellation, methods: Sequence[Method]) -> 
 
 
 def change_address(order: KeptOrder, asked: AddressChange) -> Plan:
+    if asked.address == order.address:  # no rule forbids it, so it is not refused
+        summary = f"Order {order.order_id} already goes to {order.address}, so {_NO_CHANGE}"
+        return Plan(summary, "The address is as it was.", {"address": asked.address})
     summary = f"Send order {order.order_id} to {asked.address}, instead of {order.address}."
     return Plan(summary, "The address is changed.", {"address": asked.address})
+
+
+def default_address_summary(old: Address, new: Address) -> str:
+    if new == old:
+        return f"Your default address is already {old}, so {_NO_CHANGE}"
+    return (
+        f"Change your default address to {new}, from {old}. Existing orders keep their addresses."
+    )
 
 
 def change_payment(order: KeptOrder, asked: PaymentChange, methods: Sequence[Method]) -> Plan:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from trunkline_retail.policy.checks import TESTS, UNKNOWN, standing
+from trunkline_retail.policy.checks import TESTS, UNKNOWN, alternatives, standing
 from trunkline_retail.policy.rules import RULES
 from trunkline_retail.verdicts import Change, Check, OrderFacts, Verdict
 
@@ -38,6 +38,7 @@ def judge(check: Check) -> Verdict:
         conditions=tuple(RULES[id] for id in unknown if id != rule.id),
         allowed_changes=changes,
         usable_methods=usable,
+        alternatives=alternatives(check) if rule.id.endswith(".variant") else (),
     )
 
 

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 from pydantic_core import to_jsonable_python
 
-from trunkline import NotFound
-from trunkline.choices import listed
+from trunkline import NotFound, Refused
+from trunkline.choices import gives_up, listed
 from trunkline_retail.orders.agent import agent
 from trunkline_retail.policy.judge import judge
 from trunkline_retail.verdicts import Check
@@ -24,6 +24,8 @@ class ScriptedCall:
     async def ask(self, question, choices, *, read):
         text = prompt = f"{question}\n{listed(choices)}"
         while self._answers:
+            if gives_up(self._answers[0]):
+                raise Refused("Stopped, as you asked.")
             if (value := read(self._answers.pop(0))) is not None:
                 return value
             prompt = f"Sorry. {text}"

@@ -160,3 +160,16 @@ async def test_no_customer_can_move_money_directly(alice, skill):
     transfer = {"order_id": alice.small, "payment_method_id": GIFT_CARD, "amount": "1.00"}
     assert (await alice.send(data=transfer, skill=skill)).state == "REJECTED"
     assert await gift_cards(alice) == {GIFT_CARD: "60.00"}
+
+
+async def test_a_correction_in_an_answer_is_what_gets_confirmed(alice):
+    task = await alice.send(f"cancel {alice.small}")
+    task = await alice.send(f"sorry I meant {alice.large}", task=task)
+    task = await alice.send("ordered by mistake", task=task)
+    assert task.approval["input"]["order_id"] == alice.large
+
+
+@pytest.mark.parametrize("skill", ["change_address", "change_default_address"])
+async def test_the_same_address_again_is_said_to_change_nothing(alice, skill):
+    text = f"{alice.small}: 14 Alder Lane, Apt 2, Portland, OR 97205"
+    assert "nothing would change" in (await alice.send(text, skill=f"orders.{skill}")).text

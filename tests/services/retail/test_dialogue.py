@@ -35,6 +35,10 @@ async def question(skill, text, *answers, **more):
         ("I haven't received my jacket", "#W1000004"),
         ("what about my delivered order", DELIVERED),
         ("not W1000001, I mean #W1000002", LARGE),
+        ("Don't cancel #W1000001, just tell me where it is", SMALL),
+        ("do not cancel my laptop order, where is it?", LARGE),
+        ("don't cancel W1000001, where is my laptop?", LARGE),
+        ("\uff03\uff37\uff11\uff10\uff10\uff10\uff10\uff10\uff13", DELIVERED),
     ],
 )
 async def test_an_order_is_found_by_its_id_or_by_what_is_in_it(text, order_id):
@@ -106,7 +110,7 @@ async def test_what_the_rules_forbid_is_refused_before_any_question(skill, text,
 
 
 async def test_a_reason_that_cannot_be_read_is_asked_for_until_it_can():
-    answers = "it was too dear", "not a mistake", "I don't need it"
+    answers = "just because", "not a mistake", "I don't need it"
     fields = await alice("cancel", "cancel W1000001, I found it cheaper", *answers)
     assert fields == {"order_id": SMALL, "reason": "no longer needed"}
 
@@ -125,6 +129,11 @@ async def test_a_reason_that_cannot_be_read_is_asked_for_until_it_can():
         ("I don't want the boots any more", [BOOTS]),
         ("return everything except the boots", [BLUE_MUG, BLUE_MUG]),
         ("return everything but the mugs", [BOOTS]),
+        ("return everything that isn't the boots", [BLUE_MUG, BLUE_MUG]),
+        ("return all the items which aren't a mug", [BOOTS]),
+        ("return everything, minus the mugs", [BOOTS]),
+        ("return everything, including the boots", [BOOTS, BLUE_MUG, BLUE_MUG]),
+        ("return the mug that isn't the right colour and the boots", [BLUE_MUG, BOOTS]),
         ("don't return the boots, just a mug", [BLUE_MUG]),
         ("I'm not returning the boots, only a mug", [BLUE_MUG]),
         ("return the boots, no need to return the mugs", [BOOTS]),
@@ -156,7 +165,8 @@ async def test_the_items_to_return_are_those_named_and_not_set_aside(text, item_
         ("return the red mug from W1000003", "Which Travel Mug"),
         ("return 3 mugs from W1000003", "Which Travel Mug"),
         ("return the boots", "Where should the refund go"),
-        ("return the boots to the card ending 9999", "Where should the refund go"),
+        ("return the boots to the card ending 9999", '"card ending 9999" was not found'),
+        ("return everything from W1000003 bar the boots", "Which items"),
     ],
 )
 async def test_doubt_about_a_return_is_a_question(text, asked):
@@ -288,6 +298,7 @@ async def test_a_data_part_outranks_the_text():
     ("text", "order_id", "address"),
     [
         ("use my default address for order W1000002", LARGE, HOME),
+        ("don't cancel W1000002, just send it to my default address", LARGE, HOME),
         ("send W1000001 to the same address as order W1000002", SMALL, OFFICE),
         ("use the address of W1000002 for W1000001", SMALL, OFFICE),
         ("use the same address for W1000001 as W1000002", SMALL, OFFICE),
@@ -310,3 +321,26 @@ async def test_half_an_address_is_asked_for_again():
     assert "Type it in full" in await question("change_address", text)
     address = (await alice("change_address", text, "downtown", "78701"))["address"]
     assert (address["address1"], address["zip"]) == ("12 Oak Street", "78701")
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [
+        ("I ordered the wrong thing", "ordered by mistake"),
+        ("sorry, it's a duplicate of W1000002", "ordered by mistake"),
+        ("我不需要了", "no longer needed"),
+        ("it's too expensive", "too expensive"),  # which `policy` then refuses
+    ],
+)
+async def test_a_reason_is_read_from_the_answer(answer, reason):
+    assert await alice("cancel", "cancel W1000001", answer) == {"order_id": SMALL, "reason": reason}
+
+
+async def test_an_unknown_method_in_an_answer_is_said_to_be_not_found():
+    asked = await question("return_items", "return the boots", "the card ending 9999")
+    assert asked.startswith('"card ending 9999" was not found')
+
+
+async def test_a_variant_out_of_stock_is_named_with_those_in_stock():
+    with pytest.raises(Refused, match=r"(?s)color: black.*not available.*In stock:.*color: white"):
+        await alice("change_items", "change the mug in W1000001 to black")

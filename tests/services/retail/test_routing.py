@@ -40,3 +40,16 @@ async def test_a_request_goes_to_its_skill_or_now_and_then_is_asked_about(fleet)
 async def test_a_question_of_permission_goes_to_status_by_rule(shop, text):
     hop = (await shop.client("bob").send(text)).hop
     assert (hop["skill"], hop["stage"]) == ("orders.status", "rule")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "delete my account",
+        "change my email address to a@b.com",
+        "add a new credit card",
+        "cancel my subscription",
+    ],
+)
+async def test_what_the_shop_cannot_do_is_not_taken_for_a_skill(retail, text):
+    assert (await retail.client("bob").send(text)).hop["skill"] is None

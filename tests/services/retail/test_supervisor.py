@@ -49,6 +49,7 @@ async def test_a_dispute_is_handed_to_billing_and_from_there_to_a_person(shop, a
         ("billing.dispute", "billing", 0),
     ]
     assert (task.data["order_id"], task.data["net_paid"]) == (alice.processed, "89.00")
+    assert task.text.endswith("to leave billing.")
 
     task = await alice.send("that is not what my bank says", context="chat")
     assert (task.hop["stage"], task.data["order_id"]) == ("owner", alice.processed)
@@ -60,6 +61,25 @@ async def test_a_dispute_is_handed_to_billing_and_from_there_to_a_person(shop, a
     ]
     await manager.api("POST", f"/api/queues/{task.id}", json={"text": "Sorted.", "close": True})
     assert (await alice.send("show my orders", context="chat")).hop["skill"] == "orders.list"
+
+
+async def test_a_dispute_that_was_not_handed_over_offers_only_what_works(shop, alice):
+    task = await alice.send(f"I was charged twice for {alice.small}", context="direct")
+    assert task.text.endswith('say "I want to talk to a person".')
+    task = await alice.send("I want to talk to a person", context="direct")
+    waiting = (await shop.client("morgan", "manager").api("GET", "/api/queues")).json()
+    [packet] = [each["packet"] for each in waiting if each["task"] == task.id]
+    assert packet["facts"]["order_id"] == alice.small
+
+
+async def test_a_rule_for_one_request_does_not_swallow_the_other(retail):
+    task = await retail.client("alice").send(
+        "Can I return the boots and what's my gift card balance?"
+    )
+    assert [each["skill"] for each in task.provenance["sources"]] == [
+        "orders.status",
+        "billing.methods",
+    ]
 
 
 async def test_billing_asks_which_order_and_knows_only_the_customers_own(shop, alice):

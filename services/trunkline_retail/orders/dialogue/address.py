@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trunkline import Call, NotFound
-from trunkline_retail.language import readable
 from trunkline_retail.order_ids import order_ids
 from trunkline_retail.orders import facts
-from trunkline_retail.orders.dialogue.asking import ask, only
+from trunkline_retail.orders.dialogue.asking import ask, heed_withdrawal, only
+from trunkline_retail.orders.dialogue.correcting import OrderSettled
 from trunkline_retail.orders.reading import addresses
 from trunkline_retail.orders.reading.orders import orders_described, split_address_source
 from trunkline_retail.orders.records import KeptOrder
@@ -16,11 +16,13 @@ from trunkline_retail.shop import Address
 _HOW = "Type it in full, such as 12 Oak Street, Apt 4, Austin, TX 78701"
 
 
-async def new(call: Call, question: str, current: Address, order_id: str | None) -> Address:
+async def new(
+    call: Call, text: str, question: str, current: Address, changing: KeptOrder | None
+) -> Address:
     """What is to replace `current` on that order or, without one, on the profile."""
-    text = readable(call.text)
     if typed := addresses.address_in(text):
         return typed
+    order_id = changing.order_id if changing else None
     book = _Book(
         current=current,
         default=(await facts.profile(call)).address if order_id else None,
@@ -43,7 +45,10 @@ async def new(call: Call, question: str, current: Address, order_id: str | None)
         completed = addresses.address_in(f"{text.rstrip('. ')}, {answer}")
         return completed or book.meant(answer, answer)
 
-    return await ask(call, question, {line: line for line in known}, read)
+    heed = heed_withdrawal
+    if changing:
+        heed = OrderSettled(changing, "change_address", book.catalogue).heed
+    return await ask(call, question, {line: line for line in known}, read, heed)
 
 
 @dataclass(frozen=True)

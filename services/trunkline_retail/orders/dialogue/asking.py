@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from trunkline import Call
+from trunkline import Call, Refused
 from trunkline.choices import named
 from trunkline_retail.language import readable
+from trunkline_retail.orders.reading.corrections import withdraws
 
 T = TypeVar("T")
 Fields = dict[str, Any]
@@ -13,17 +14,29 @@ Fields = dict[str, Any]
 _YES = frozenset({"yes", "y", "yes please", "yeah", "yep", "ok", "okay", "sure", "that one"})
 
 
+def heed_withdrawal(answer: str) -> None:
+    if withdraws(answer):
+        raise Refused("Stopped, as you asked.")
+
+
 async def ask(
     call: Call,
     question: str,
     choices: Mapping[str, str],
     read: Callable[[str, str | None], T | None],
+    heed: Callable[[str], None] = heed_withdrawal,
 ) -> T:
-    """`read` gets the answer, and the choice if it is one outright. Its None asks again."""
+    """`read` gets the answer, and the choice if it is one outright. Its None asks again.
+
+    `heed` sees any other answer first, and raises if it takes back what was settled before.
+    """
 
     def reading(answer: str) -> T | None:
         agreed = len(choices) == 1 and answer.lower().strip(" .!") in _YES
-        return read(readable(answer), next(iter(choices)) if agreed else named(answer, choices))
+        choice = next(iter(choices)) if agreed else named(answer, choices)
+        if not choice:
+            heed(readable(answer))
+        return read(readable(answer), choice)
 
     return await call.ask(question, choices, read=reading)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from trunkline_retail.orders import facts
 from trunkline_retail.orders.dialogue.asking import Fields, ask, only
+from trunkline_retail.orders.dialogue.correcting import ItemsSettled, OrderSettled
 from trunkline_retail.orders.facts import Case
 from trunkline_retail.orders.plans import as_variant, places
 from trunkline_retail.orders.reading.items import Wish, Wishes, items_named, settled
@@ -16,7 +17,8 @@ _VERBS = {"change_items": "change", "return_items": "return", "exchange_items": 
 
 
 async def which(case: Case, text: str, given: Fields) -> Fields:
-    reader = _Reader(case, await facts.product_names(case.call))
+    catalogue = await facts.product_names(case.call)
+    reader = _Reader(case, catalogue)
     items, heard = case.order.items, reader.read(text, case.order.items)
     if "item_ids" in given:
         said = {place: wish for wish in heard.wishes for place in wish.among}
@@ -26,7 +28,7 @@ async def which(case: Case, text: str, given: Fields) -> Fields:
         chosen = await reader.units(heard)
     fields: Fields = {"item_ids": [items[place].item_id for place, _ in chosen]}
     if case.replacing and "new_item_ids" not in given:
-        fields["new_item_ids"] = await _replacements(case, chosen)
+        fields["new_item_ids"] = await _replacements(case, chosen, catalogue)
     return fields
 
 
@@ -83,7 +85,8 @@ class _Reader:
 
         choices = {str(number): str(item) for number, item in enumerate(offered, start=1)}
         hint = " You may name several." if len(offered) > 1 else ""
-        return await ask(self._case.call, question + hint, choices, read)
+        heed = OrderSettled(self._case.order, self._case.action).heed
+        return await ask(self._case.call, question + hint, choices, read, heed)
 
 
 def _recalling(wish: Wish, earlier: Wishes) -> Wish:
@@ -96,7 +99,9 @@ def _recalling(wish: Wish, earlier: Wishes) -> Wish:
     return replace(wish, wanted=earlier.wanted)
 
 
-async def _replacements(case: Case, chosen: list[tuple[int, Wish]]) -> list[str]:
+async def _replacements(
+    case: Case, chosen: list[tuple[int, Wish]], catalogue: Sequence[str]
+) -> list[str]:
     products = {product.product_id: product for product in case.products}
     new_ids = []
     for place, wish in chosen:
@@ -104,12 +109,14 @@ async def _replacements(case: Case, chosen: list[tuple[int, Wish]]) -> list[str]
         product = products.get(item.product_id)
         fitting = variants_meant(wish.wanted, item, product) if product else []
         new_ids.append(
-            wish.other_product or only(fitting) or await _ask_variant(case, item, fitting)
+            wish.other_product
+            or only(fitting)
+            or await _ask_variant(case, item, fitting, catalogue)
         )
     return new_ids
 
 
-async def _ask_variant(case: Case, item: Item, fitting: list[str]) -> str:
+async def _ask_variant(case: Case, item: Item, fitting: list[str], catalogue: Sequence[str]) -> str:
     product = next((each for each in case.products if each.product_id == item.product_id), None)
     stocked = [
         variant
@@ -124,4 +131,5 @@ async def _ask_variant(case: Case, item: Item, fitting: list[str]) -> str:
         return choice or only(variants_meant(answer, item, product, offered))
 
     choices = {variant.item_id: str(as_variant(item, variant)) for variant in offered}
-    return await ask(case.call, f"What would you like instead of the {item}?", choices, read)
+    heed = ItemsSettled(case, catalogue, [item]).at_variant
+    return await ask(case.call, f"What would you like instead of the {item}?", choices, read, heed)

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from trunkline import Call, NotFound, Refused
+from trunkline_retail.language import plain
 from trunkline_retail.order_ids import order_ids
 from trunkline_retail.orders import facts
 from trunkline_retail.orders.dialogue.asking import Fields, ask, only
 from trunkline_retail.orders.inputs import normal_order_id
-from trunkline_retail.orders.reading.orders import orders_described
+from trunkline_retail.orders.reading.orders import orders_described, without_prohibition
 from trunkline_retail.orders.reading.positions import positions_in
 from trunkline_retail.orders.records import KeptOrder, headline
 from trunkline_retail.verdicts import Change, OrderFacts
@@ -28,6 +29,8 @@ async def which(call: Call, given: Fields, text: str, action: Change | None) -> 
         question = "I can take one order at a time. Which one?"
         return await _ask(call, text, question, choices, orders, catalogue)
     fitting = orders_described(" ".join([text, *given.get("item_ids", ())]), orders, catalogue)
+    if fitting is None and (lifted := without_prohibition(text, action)) != plain(text):
+        return await which(call, given, lifted, action)
     if isinstance(viewed := call.context.get("order_id"), str) and viewed.strip():
         viewed = normal_order_id(viewed)
         if fitting is None or viewed in [order.order_id for order in fitting]:

@@ -24,6 +24,7 @@ _EVERYTHING = re.compile(
     r"|every item|all(?: of)?(?: the| my)?(?: \w+)? (?:items|things|products)|all of (?:it|them)"
     r"|all(?= *(?:$|[,.]|but|except|from|please)))"
 )
+_INCLUDED = re.compile(r"[,;:.(\n]|\b(?:and|including|even|especially|because|since|with)\b")
 _WAVERING = re.compile(r"\b(?:actually,? no|no,? wait|scratch that|i meant?|either the|or maybe)\b")
 _REMARK = re.compile(r" (?:is|are|was|were|arrived|came|has|have|does|do)(?:n'?t)?\b")
 _SWAPPED_FOR = re.compile(r" *(?:for|to|into|with) (?:an?|the) (?:(?!one\b)[\w-]+ ){0,2}")
@@ -81,6 +82,8 @@ def items_named(
     if _WAVERING.search(text) or any(p.lead.split()[:1] == ["or"] for p in asked_for):
         return result
     if _EVERYTHING.search(sides(text, SPARED).affirmed):
+        if not all(_INCLUDED.search(phrase.lead) for phrase in asked_for):
+            return result  # "everything bar the lamp": it may be named to be left out
         wanted = {name: phrase.tail for phrase in asked_for for name in phrase.names}
         result.wishes = [Wish((n,), 1, wanted.get(items[n].name, "")) for n in free]
         return result

@@ -42,8 +42,7 @@ def methods_named(text: str, own: Sequence[Method], original: str | None) -> lis
 
     An id that is typed out is given back even if it is not the customer's, for `policy` to refuse.
     """
-    text = _BARE_DIGITS.sub(r" ending \1", plain(text).strip())
-    mentions = list(MENTION.finditer(text))
+    mentions = list(MENTION.finditer(_spelled_out(text)))
     if not mentions:
         return None
     mentions = [m for m in mentions if not _UNWANTED.search(_before(m))]
@@ -54,6 +53,19 @@ def methods_named(text: str, own: Sequence[Method], original: str | None) -> lis
         return []
     # "The Visa ending 2478" is one method twice over; "Visa or PayPal" is two.
     return sorted(set.intersection(*fits) or set.union(*fits))
+
+
+def method_not_found(text: str, own: Sequence[Method], original: str | None) -> str | None:
+    """The words for a method that is asked for, and that the customer does not have."""
+    for mention in MENTION.finditer(_spelled_out(text)):
+        aside = _UNWANTED.search(_before(mention)) or _FORMER.search(_before(mention))
+        if not (aside or _fitting(mention, own, original)):
+            return f"card ending {mention['digits']}" if mention["digits"] else mention[0]
+    return None
+
+
+def _spelled_out(text: str) -> str:
+    return _BARE_DIGITS.sub(r" ending \1", plain(text).strip())
 
 
 def _before(mention: re.Match[str]) -> str:

@@ -8,6 +8,7 @@ from trunkline_retail.language import SPARED, plain, sides
 from trunkline_retail.orders.reading.names import mentions
 from trunkline_retail.orders.reading.options import described
 from trunkline_retail.shop import Order
+from trunkline_retail.verdicts import Change
 
 AnOrder = TypeVar("AnOrder", bound=Order)
 
@@ -20,6 +21,10 @@ _ADDRESS_SOURCE = re.compile(
         (?:\ (?:for|on|in)\b)?\ (?:(?!\b(?:for|to|and)\b|on\ (?:order|\#?w\d))[^,.;])+""",
     re.VERBOSE,
 )
+_PROHIBITION = re.compile(
+    r"\b(?:don'?t|do not|no need to) (?:want (?:you )?to )?(cancel|return|exchange|change|touch)\b"
+)
+_REFERS_BACK = re.compile(r"\b(?:it|its|them)\b")
 _STATUS = re.compile(r"\b(?:my|the) (pending|processed|delivered|cancell?ed)\b")
 
 
@@ -28,6 +33,18 @@ def split_address_source(text: str) -> tuple[str, str]:
     text = plain(text)
     source = _ADDRESS_SOURCE.search(text)
     return (text.replace(source[0], ","), source[0]) if source else (text, "")
+
+
+def without_prohibition(text: str, action: Change | None) -> str:
+    """In "don't cancel W1000001, where is it?", the cancelling is set aside and not the order."""
+    text = plain(text)
+    found = _PROHIBITION.search(text)
+    if not found:
+        return text
+    forbids_another = found[1] in ("cancel", "return") and not (action or "").startswith(found[1])
+    if action is None or (forbids_another and _REFERS_BACK.search(text, found.end())):
+        return text.replace(found[0], "")
+    return text
 
 
 def orders_described(

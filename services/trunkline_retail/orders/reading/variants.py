@@ -14,6 +14,7 @@ _IDENTICAL = re.compile(
     r"\b(?:identical|(?:exact )?same (?:one|item|model|thing|variant)|(?:a|just a) replacement)\b"
 )
 _REST_UNCHANGED = re.compile(r"\b(?:(?:everything|all) else|otherwise|the rest)\b.{0,15}\bsame\b")
+_AFTERWARDS = re.compile(r"[,;?!]|\b(?:within|after|before|if|since|because|and|using)\b")
 _CHEAPEST = re.compile(r"\b(?:cheapest|least expensive|lowest[ -]priced?)\b")
 _DEAREST = re.compile(r"\b(?:most expensive|priciest|dearest)\b")
 
@@ -54,6 +55,16 @@ def variants_meant(
     if not closest and _REST_UNCHANGED.search(text):
         return []
     return [variant.item_id for variant in closest or stocked]
+
+
+def variant_lacking(text: str, product: Product) -> str | None:
+    """The words for what is asked for, if the product is not made that way at all."""
+    asked = _AFTERWARDS.split(_PRICE.sub("", plain(text)))[0]
+    every = [variant.options for variant in product.variants.values()]
+    wish = described(asked, every)
+    if ITEM_ID.search(asked) or (not wish.unknown and any(map(wish.fits, every))):
+        return None
+    return asked.strip().partition(" ")[2] or None  # less its "for" or "to"
 
 
 def _wish(text: str, item: Item, variants: Sequence[Variant]) -> Description:

@@ -1,0 +1,134 @@
+"""An answer may correct the request. It is then taken or the task stops, and is never ignored."""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import NoReturn
+
+from trunkline import Call, Refused
+from trunkline_retail.language import readable
+from trunkline_retail.orders.dialogue.asking import Fields, heed_withdrawal
+from trunkline_retail.orders.facts import Case
+from trunkline_retail.orders.reading import corrections
+from trunkline_retail.orders.reading.items import items_named
+from trunkline_retail.orders.reading.methods import MENTION
+from trunkline_retail.orders.reading.names import mentions
+from trunkline_retail.orders.reading.options import described
+from trunkline_retail.orders.reading.orders import split_address_source
+from trunkline_retail.orders.reading.variants import variants_meant
+from trunkline_retail.shop import Item, Order
+from trunkline_retail.verdicts import Change
+
+
+class _Corrected(Exception):
+    def __init__(self, answer: str, kept: Fields) -> None:
+        self.text, self.kept = corrections.restated(answer), kept
+
+
+def correctable(
+    settle: Callable[[Call, Fields, str], Awaitable[Fields]],
+) -> Callable[[Call, Fields], Awaitable[Fields]]:
+    """A correction begins the dialogue again, as the request, with the fields that it leaves."""
+
+    async def understand(call: Call, given: Fields) -> Fields:
+        text = readable(call.text)
+        while True:
+            try:
+                return await settle(call, given, text)
+            except _Corrected as corrected:
+                given, text = corrected.kept, corrected.text
+
+    return understand
+
+
+@dataclass(frozen=True)
+class OrderSettled:
+    """What every later answer is checked against, once the order is known."""
+
+    order: Order
+    action: Change
+    catalogue: Sequence[str] = ()
+    """Given where to name a product that the order lacks is to mean another order."""
+
+    def heed(self, answer: str) -> None:
+        if corrections.wants_something_else(answer, self.action):
+            _stop()
+        if others := corrections.orders_instead(answer, self.order.order_id, self.action):
+            if len(others) > 1 or corrections.adds(answer):
+                _stop()
+            raise _Corrected(answer, {"order_id": others[0]})
+        heed_withdrawal(answer)
+        if corrections.disowns(answer, self.order.order_id) or self._names_another_product(answer):
+            _stop()
+
+    def _names_another_product(self, answer: str) -> bool:
+        held, (said, _) = {item.name for item in self.order.items}, split_address_source(answer)
+        # "I bought a laptop elsewhere" is only a reason.
+        marked = corrections.has_second_thoughts(answer)
+        return any(
+            held.isdisjoint(names) and (marked or said[:start].endswith("the "))
+            for start, _, names in mentions(said, self.catalogue)
+        )
+
+
+@dataclass(frozen=True)
+class ItemsSettled:
+    """The same, once the items are known too."""
+
+    case: Case
+    catalogue: Sequence[str]
+    chosen: Sequence[Item]
+
+    def at_variant(self, answer: str) -> None:
+        # An option may have a product's name: "the laptop one", of a backpack's compartments.
+        catalogue = self.catalogue if corrections.has_second_thoughts(answer) else ()
+        OrderSettled(self.case.order, self.case.action, catalogue).heed(answer)
+        if self._counts(answer).keys() - {item.name for item in self.chosen}:
+            _stop()
+
+    def at_payment(self, answer: str) -> None:
+        OrderSettled(self.case.order, self.case.action, self.catalogue).heed(answer)
+        said = corrections.restated(answer)
+        marked, narrows = corrections.has_second_thoughts(answer), corrections.narrows(answer)
+        named = self._counts(said) if self.chosen else {}
+        repeats = named.items() <= Counter(item.name for item in self.chosen).items()
+        new_items = bool(named) and (marked or narrows or not repeats)
+        new_variant = self._describes_a_variant(said)
+        if not (new_items or new_variant):
+            if marked and corrections.goes_beyond_paying(answer):
+                _stop()
+            return
+        if corrections.adds(answer) or (new_variant and len(self.chosen) > 1 and not narrows):
+            _stop()  # it does not say what becomes of the rest of the request
+        kept = {} if named else {"item_ids": [item.item_id for item in self.chosen]}
+        raise _Corrected(answer, {"order_id": self.case.order.order_id, **kept})
+
+    def _counts(self, answer: str) -> dict[str, int]:
+        """How many of each of the order's products are asked for. Of one set aside, none."""
+        case, items = self.case, self.case.order.items
+        heard = items_named(answer, items, case.products, self.catalogue, replacing=case.replacing)
+        spoken = mentions(answer, {item.name for item in items}) if heard.names_any else []
+        counts = {name: 0 for mention in spoken for name in mention.names}
+        for wish in heard.wishes:
+            name = items[wish.among[0]].name
+            counts[name] = counts.get(name, 0) + (wish.count or 0)
+        return counts
+
+    def _describes_a_variant(self, said: str) -> bool:
+        if not (self.case.replacing and corrections.goes_beyond_paying(said)):
+            return False
+        said = MENTION.sub("", said)
+        return any(
+            variants_meant(said, item, product) or wish or wish.unknown
+            for product in self.case.products
+            for wish in [described(said, [each.options for each in product.variants.values()])]
+            for item in self.chosen
+            if item.product_id == product.product_id
+        )
+
+
+def _stop() -> NoReturn:
+    raise Refused(
+        "That changes what you asked for, so I have stopped, and nothing is changed. "
+        "Please send the whole request again."
+    )

@@ -1,0 +1,90 @@
+"""Words that take back some of a request, where an answer to a question was expected."""
+
+import re
+
+from trunkline_retail.language import plain
+from trunkline_retail.order_ids import ORDER_ID, order_ids
+from trunkline_retail.orders.reading.methods import MENTION
+from trunkline_retail.verdicts import Change
+
+_SECOND_THOUGHT = (
+    r"\b(?:actually|sorry|oops|wait|hold on|scratch that|correction|on second thoughts?"
+    r"|i meant?(?! to (?:order|buy|get))|my bad)\b"
+)
+_OPENING = re.compile(rf"^(?:\W*(?:{_SECOND_THOUGHT}|\b(?:no|oh|hm+)\b(?= *[,.!]| wait)))+\W*")
+_MARKED = re.compile(rf"{_SECOND_THOUGHT}|^no[,.!]|\b(?:just|only) (?:one|two|\d)\b")
+_ADDS = re.compile(r"^(?:and|plus)\b|\b(?:also|add|as well|too(?= *(?:$|[,.!])))\b")
+_NARROWS = re.compile(r"\b(?:just|only|not|except|keep)\b|n't\b")
+_WITHDRAWS = re.compile(
+    r"""^(?:no|nope|no,?\ thanks?(?:\ you)?)\W*$
+      | \b(?:don'?t|do\ not|no\ need\ to|rather\ not)\ (?:want\ to\ )?
+        (?:cancel|return|exchange|change|do)
+        (?:\ (?:it|that|this|them|anything|(?:the|my)\ order|(?:order\ )?\#?w\d+))?
+        (?=\ after\ all|\ any\ ?more|\ please|\ *(?:$|[,.;!]))
+      | (?:^|\b(?:i'll|i\ will|i\ want\ to|i'd\ like\ to|just)\ )
+        (?:keep|leave)\ (?:it|them|(?:the|my)\ order)(?:\ as\ (?:it\ )?is|\ after\ all)?\W*$""",
+    re.VERBOSE,
+)
+_ANOTHER = re.compile(r"\b(?:(?:an)?other|different) order\b")
+_COMPARED = re.compile(rf"\b(?:of|as|than|have|placed) (?:order )?(?:{ORDER_ID.pattern})")
+_MEANT = re.compile(rf"\b(?:meant?|it's|it is|for|make that) (?:order )?(?:{ORDER_ID.pattern})")
+_VERBS: dict[str, tuple[Change, ...]] = {
+    "cancel": ("cancel",),
+    "return": ("return_items",),
+    "exchange": ("exchange_items", "change_items"),
+}
+_OF_PAYING = frozenset(
+    "a back by can card charge difference for go i i'd i'll instead it just let's like make me "
+    "money my of ok okay on pay please prefer put rather refund send thanks that the to use "
+    "using via want with would you not only fine is original".split()
+)
+
+
+def has_second_thoughts(answer: str) -> bool:
+    return bool(_MARKED.search(plain(answer).strip()))
+
+
+def restated(answer: str) -> str:
+    """Without its "no wait", which in a request of its own would make the rest doubtful."""
+    return _OPENING.sub("", plain(answer).strip())
+
+
+def withdraws(answer: str) -> bool:
+    return bool(_WITHDRAWS.search(restated(answer) or plain(answer).strip()))
+
+
+def adds(answer: str) -> bool:
+    return bool(_ADDS.search(restated(answer)))
+
+
+def narrows(answer: str) -> bool:
+    return bool(_NARROWS.search(plain(answer)))
+
+
+def disowns(answer: str, order_id: str) -> bool:
+    return order_id.removeprefix("#W") in plain(answer) and order_id not in order_ids(answer)
+
+
+def orders_instead(answer: str, order_id: str, action: Change) -> list[str]:
+    """Other orders that are named, unless as a reason ("a duplicate of…") or for their address."""
+    said = _COMPARED.sub("", plain(answer))
+    if action == "change_address" and not disowns(answer, order_id):
+        said = " ".join(found[0] for found in _MEANT.finditer(said))
+    return [id for id in order_ids(said) if id != order_id]
+
+
+def wants_something_else(answer: str, action: Change) -> bool:
+    """Another kind of change, or another order that it does not name."""
+    said = plain(answer)
+    verbs = re.findall(
+        rf"\b({'|'.join(_VERBS)}) (?:it|them|the|my|both|everything|instead)\b", said
+    )
+    other_order = _ANOTHER.search(said) and action != "change_address"
+    return any(action not in _VERBS[verb] for verb in verbs) or bool(
+        other_order and has_second_thoughts(said)
+    )
+
+
+def goes_beyond_paying(answer: str) -> bool:
+    rest = re.sub(r"\b(?:the|that) +(?:\w+ )?one\b", "", MENTION.sub("", restated(answer)))
+    return not _OF_PAYING.issuperset(re.findall(r"[a-z']+", rest))
