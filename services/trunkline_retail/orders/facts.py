@@ -109,10 +109,4 @@ def _variants(products: Sequence[Product]) -> list[dict[str, Any]]:
 
 
 def _label(product: Product, variant: Variant) -> str:
-    return str(
-        Item(
-            name=product.name,
-            product_id=product.product_id,
-            **variant.model_dump(exclude={"available"}),
-        )
-    )
+    return str(Item.model_validate(dict(variant, name=product.name, product_id=product.product_id)))

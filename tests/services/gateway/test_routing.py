@@ -14,7 +14,8 @@ from tests.support.lab import served
 from tests.support.waiting import eventually
 from trunkline import Agent, Call
 from trunkline.routing import Classifier
-from trunkline_gateway import fitting, registry
+from trunkline_gateway import fitting
+from trunkline_gateway.registry import registry
 
 EXAMPLES = {
     "weather": [

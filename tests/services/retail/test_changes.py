@@ -173,3 +173,8 @@ async def test_a_correction_in_an_answer_is_what_gets_confirmed(alice):
 async def test_the_same_address_again_is_said_to_change_nothing(alice, skill):
     text = f"{alice.small}: 14 Alder Lane, Apt 2, Portland, OR 97205"
     assert "nothing would change" in (await alice.send(text, skill=f"orders.{skill}")).text
+
+
+async def test_a_reason_that_the_shop_does_not_accept_is_refused_with_the_rule(alice):
+    task = await alice.send("it's too expensive", task=await alice.send(f"cancel {alice.small}"))
+    assert (task.state, "cancel.reason" in task.text) == ("REJECTED", True)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from trunkline import Call, Refused
-from trunkline_retail.language import readable
+from trunkline_retail.language import plain, readable
+from trunkline_retail.orders.dialogue import payment
 from trunkline_retail.orders.dialogue.asking import Fields, heed_withdrawal
 from trunkline_retail.orders.facts import Case
 from trunkline_retail.orders.reading import corrections
@@ -73,16 +74,22 @@ class OrderSettled:
 
 @dataclass(frozen=True)
 class ItemsSettled:
-    """The same, once the items are known too."""
+    """The same for a change that moves money, with as much else as is known by each question."""
 
     case: Case
     catalogue: Sequence[str]
-    chosen: Sequence[Item]
+    chosen: Sequence[Item] = ()
+    method_id: str | None = None
+
+    def at_items(self, answer: str) -> None:
+        OrderSettled(self.case.order, self.case.action).heed(answer)
+        self._heed_method(answer)
 
     def at_variant(self, answer: str) -> None:
         # An option may have a product's name: "the laptop one", of a backpack's compartments.
         catalogue = self.catalogue if corrections.has_second_thoughts(answer) else ()
         OrderSettled(self.case.order, self.case.action, catalogue).heed(answer)
+        self._heed_method(answer)
         if self._counts(answer).keys() - {item.name for item in self.chosen}:
             _stop()
 
@@ -102,6 +109,11 @@ class ItemsSettled:
             _stop()  # it does not say what becomes of the rest of the request
         kept = {} if named else {"item_ids": [item.item_id for item in self.chosen]}
         raise _Corrected(answer, {"order_id": self.case.order.order_id, **kept})
+
+    def _heed_method(self, answer: str) -> None:
+        same = payment.named(self.case, answer).get("payment_method_id") == self.method_id
+        if self.method_id and MENTION.search(plain(answer)) and not same:
+            _stop()
 
     def _counts(self, answer: str) -> dict[str, int]:
         """How many of each of the order's products are asked for. Of one set aside, none."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from trunkline_retail.orders import facts
 from trunkline_retail.orders.dialogue.asking import Fields, ask, only
-from trunkline_retail.orders.dialogue.correcting import ItemsSettled, OrderSettled
+from trunkline_retail.orders.dialogue.correcting import ItemsSettled
 from trunkline_retail.orders.facts import Case
 from trunkline_retail.orders.plans import as_variant, places
 from trunkline_retail.orders.reading.items import Wish, Wishes, items_named, settled
@@ -18,7 +18,8 @@ _VERBS = {"change_items": "change", "return_items": "return", "exchange_items": 
 
 async def which(case: Case, text: str, given: Fields) -> Fields:
     catalogue = await facts.product_names(case.call)
-    reader = _Reader(case, catalogue)
+    so_far = ItemsSettled(case, catalogue, method_id=given.get("payment_method_id"))
+    reader = _Reader(so_far)
     items, heard = case.order.items, reader.read(text, case.order.items)
     if "item_ids" in given:
         said = {place: wish for wish in heard.wishes for place in wish.among}
@@ -28,14 +29,15 @@ async def which(case: Case, text: str, given: Fields) -> Fields:
         chosen = await reader.units(heard)
     fields: Fields = {"item_ids": [items[place].item_id for place, _ in chosen]}
     if case.replacing and "new_item_ids" not in given:
-        fields["new_item_ids"] = await _replacements(case, chosen, catalogue)
+        fields["new_item_ids"] = await _replacements(case, chosen, so_far)
     return fields
 
 
 class _Reader:
-    def __init__(self, case: Case, catalogue: Sequence[str]) -> None:
-        self._case = case
-        self._catalogue = catalogue
+    def __init__(self, so_far: ItemsSettled) -> None:
+        self._case = case = so_far.case
+        self._catalogue = so_far.catalogue
+        self._heed = so_far.at_items
         self._items = case.order.items
         self._verb = _VERBS[case.action]
 
@@ -85,8 +87,7 @@ class _Reader:
 
         choices = {str(number): str(item) for number, item in enumerate(offered, start=1)}
         hint = " You may name several." if len(offered) > 1 else ""
-        heed = OrderSettled(self._case.order, self._case.action).heed
-        return await ask(self._case.call, question + hint, choices, read, heed)
+        return await ask(self._case.call, question + hint, choices, read, self._heed)
 
 
 def _recalling(wish: Wish, earlier: Wishes) -> Wish:
@@ -100,7 +101,7 @@ def _recalling(wish: Wish, earlier: Wishes) -> Wish:
 
 
 async def _replacements(
-    case: Case, chosen: list[tuple[int, Wish]], catalogue: Sequence[str]
+    case: Case, chosen: list[tuple[int, Wish]], so_far: ItemsSettled
 ) -> list[str]:
     products = {product.product_id: product for product in case.products}
     new_ids = []
@@ -109,14 +110,12 @@ async def _replacements(
         product = products.get(item.product_id)
         fitting = variants_meant(wish.wanted, item, product) if product else []
         new_ids.append(
-            wish.other_product
-            or only(fitting)
-            or await _ask_variant(case, item, fitting, catalogue)
+            wish.other_product or only(fitting) or await _ask_variant(case, item, fitting, so_far)
         )
     return new_ids
 
 
-async def _ask_variant(case: Case, item: Item, fitting: list[str], catalogue: Sequence[str]) -> str:
+async def _ask_variant(case: Case, item: Item, fitting: list[str], so_far: ItemsSettled) -> str:
     product = next((each for each in case.products if each.product_id == item.product_id), None)
     stocked = [
         variant
@@ -131,5 +130,5 @@ async def _ask_variant(case: Case, item: Item, fitting: list[str], catalogue: Se
         return choice or only(variants_meant(answer, item, product, offered))
 
     choices = {variant.item_id: str(as_variant(item, variant)) for variant in offered}
-    heed = ItemsSettled(case, catalogue, [item]).at_variant
+    heed = replace(so_far, chosen=[item]).at_variant
     return await ask(case.call, f"What would you like instead of the {item}?", choices, read, heed)
