@@ -130,10 +130,6 @@ class Fitting:
         )
 
 
-def routable(member: Member) -> list[SkillSpec]:
-    return member.routable
-
-
 def _target(skill: SkillSpec, corrections: Mapping[str, str]) -> Target:
     """A correction also takes its text away from any card that has it as an example."""
     kept = [text for text in skill.examples if text not in corrections]

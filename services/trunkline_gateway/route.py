@@ -10,7 +10,7 @@ from trunkline.fleet.sections import Routing
 from trunkline.models import Model
 from trunkline.routing import Part, Ranking
 from trunkline_gateway.conversations.owners import Owner
-from trunkline_gateway.fitting import Fitting, routable
+from trunkline_gateway.fitting import Fitting
 from trunkline_gateway.hops import Route
 from trunkline_gateway.registry import Registry
 from trunkline_protocols.a2a import Message
@@ -111,7 +111,7 @@ class Router:
         if not door:
             return None
         member = self._registry.member(door)
-        skills = [skill.name for skill in routable(member)]
+        skills = [skill.name for skill in member.routable]
         return skills[:1] if member.foreign else skills  # a foreign agent chooses for itself
 
     def _rule(self, text: str, door: str) -> str | None:
