@@ -154,10 +154,13 @@ class Lab:
         url = f"{self.url}/agents/{door}" if door else self.url
         return Client(url, self.token(subject, *roles))
 
-    async def agent_client(self, name, parent=None):
+    async def agent_client(self, name, parent=None, secret=None):
         """What the agent itself can do, with a parent handle or with none."""
         async with http(self.url) as connection:
-            credential, form = (name, f"secret-of-{name}"), {"grant_type": "client_credentials"}
+            credential, form = (
+                (name, secret or f"secret-of-{name}"),
+                {"grant_type": "client_credentials"},
+            )
             issued = await connection.post("/oauth/token", auth=credential, data=form)
         headers = {"Trunkline-Parent": parent} if parent else None
         return Client(self.url, issued.raise_for_status().json()["access_token"], headers)

@@ -1,13 +1,17 @@
 """A buggy agent that holds a real handle, or a real grant, and tries to make more of it."""
 
+import asyncio
+
 import pytest
 from a2a import types
 from a2a.utils.errors import A2AError
 from pydantic import BaseModel
 
 from tests.support.bare import Bare, hang, parts
+from tests.support.client import Client
 from tests.support.lab import ANYONE
-from trunkline import Agent, Call
+from trunkline import Agent, Call, Principal
+from trunkline.auth.claims import HopClaims
 
 TEN = {"amount": 10}
 FORGED = {"provenance": {"agent": "billing", "sources": [{"agent": "auditors"}]}}
@@ -226,3 +230,42 @@ async def test_a_revoked_agent_is_sent_nothing_more(lab):
     with pytest.raises(A2AError, match="revoked"):
         await lab.client().send("my address is", task=waiting)
     assert len(a.turns) == 1
+
+
+async def test_a_revoked_agent_cannot_hand_off(lab):
+    async def hands_off(turn):
+        revoked = {"kind": "agent", "subject": "a"}
+        await lab.client("olga", "operator").api("POST", "/api/revocations", json=revoked)
+        packet = {"goal": "g", "ask": "a"}
+        await turn.finish("", {"handoff": {"to": "b.run", "when": "now", "packet": packet}})
+
+    handoffs = {"a": {"handoffs": [{"to": "b.run", "when": "now"}]}}
+    await lab.start(Bare("a", hands_off), b := Bare("b"), agents=handoffs)
+    assert ("revoked" in (await lab.client().send(skill="a.run")).text, b.turns) == (True, [])
+
+
+async def test_an_effect_is_never_routed(holding):
+    everything = {"rules": [{"match": "", "skill": "pay.run"}]}
+    _, gateway, granted = await holding(Bare("pay"), routing=everything)
+    assert "its skillId" in (await gateway.send(data=TEN, metadata=granted["metadata"])).text
+
+
+async def test_a_service_does_not_cancel_in_the_middle_of_a_write(lab, monkeypatch):
+    monkeypatch.setattr("trunkline.kit.service._CANCEL_SECONDS", 0)
+    agent, began, go_on = Agent("a", "Writes"), asyncio.Event(), asyncio.Event()
+
+    @agent.skill(effect="write")
+    async def run(call: Call) -> object:
+        began.set()
+        await go_on.wait()
+        return call.granted
+
+    await lab.start(agent)
+    hop = HopClaims(principal=Principal(subject="alice"), skill="a.run", root="root")
+    direct = Client(lab.servers["a"].url, lab.issuer.sign("a", hop.to_claims(), 600))
+    task = await direct.send(immediately=True)
+    await began.wait()
+    with pytest.raises(A2AError, match="in the middle of a change"):
+        await direct.cancel(task)
+    go_on.set()
+    assert (await direct.ended(task)).text == "a.run runs only with a grant"

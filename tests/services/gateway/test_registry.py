@@ -122,6 +122,40 @@ async def test_a_team_gets_nothing_that_is_anothers(lab, outside):
     assert (await add(lab, "poems", reds, "red")).status_code == 409
 
 
+async def test_an_agent_with_open_tasks_is_moved_or_removed_only_by_force(lab, outside):
+    async def asks_or_commits(turn):
+        if decision := (turn.data or {}).get("decision"):
+            path = f"/api/approvals/{decision['approval']}/commit"
+            token = (await lab.agent_client("poems", turn.parent, secret)).api("POST", path)
+            (await token).raise_for_status()
+            return await turn.ask("Committed")
+        return await turn.ask("Sure?", {"approval": {"action": ""}})
+
+    first, second = [await outside(Bare("poems", asks_or_commits)) for _ in range(2)]
+    secret, blue = (await add(lab, "poems", first)).json()["secret"], developer(lab, "blue")
+    task = await lab.client().send(skill="poems.run")
+    assert "still open" in (await add(lab, "poems", second)).text
+    assert "still open" in (await blue.api("DELETE", "/api/agents/poems")).text
+    assert (await lab.client().send("yes", task=task)).text == "Committed"
+    assert "approved change" in (await blue.api("DELETE", "/api/agents/poems?force=true")).text
+
+
+async def test_what_is_in_the_fleet_file_or_is_unknown_is_not_removed(lab, outside):
+    olga, shop_url = lab.client("olga", "operator"), lab.servers["shop"].url
+    refused = {
+        "remove it there": olga.api("DELETE", "/api/agents/shop"),
+        "give it the weight 0": olga.api("DELETE", f"/api/agents/shop/versions?url={shop_url}"),
+        "has no version": olga.api("DELETE", f"/api/agents/shop/versions?url={lab.url}"),
+        "not in teams.red.urls": weigh(lab, await outside(shop("2")), 1),
+        "key none not found": olga.api("DELETE", "/api/keys/none"),
+        "has a credential": olga.api(
+            "POST", "/api/revocations", json={"kind": "agent", "subject": "x"}
+        ),
+    }
+    replies = dict(zip(refused, await asyncio.gather(*refused.values()), strict=True))
+    assert {why: r.text for why, r in replies.items() if r.is_success or why not in r.text} == {}
+
+
 async def test_a_new_card_cannot_take_another_teams_requests_unless_an_operator_agrees(
     lab, outside
 ):
