@@ -11,8 +11,9 @@ from google.adk.a2a.converters.part_converter import A2A_DATA_PART_TEXT_MIME_TYP
 from google.adk.models import BaseLlm, LlmCapabilities
 from google.adk.models.llm_request import LlmRequest
 from google.adk.models.llm_response import LlmResponse
-from google.genai.types import ModelContent, Part
+from google.genai.types import GenerateContentResponseUsageMetadata, ModelContent, Part
 
+_NO_TOKENS = GenerateContentResponseUsageMetadata(prompt_token_count=0, candidates_token_count=0)
 _WANTS_A_VERDICT = re.compile(r"\b(status|verdict|policy check)\b", re.IGNORECASE)
 
 
@@ -26,7 +27,9 @@ class ScriptedModel(BaseLlm):
     ) -> AsyncGenerator[LlmResponse, None]:
         parts = llm_request.contents[-1].parts or []
         outcomes = (part.function_response.response for part in parts if part.function_response)
-        yield _reply(outcome) if (outcome := next(outcomes, None)) else _tool_call(parts)
+        response = _reply(outcome) if (outcome := next(outcomes, None)) else _tool_call(parts)
+        response.usage_metadata = _NO_TOKENS  # without a count, ADK logs a warning at each turn
+        yield response
 
 
 def _tool_call(request: list[Part]) -> LlmResponse:
