@@ -100,6 +100,13 @@ async def test_it_answers_only_with_a_hop_token_of_its_own(fleet, tmp_path):
     assert (await direct.send(QUESTIONS[0])).state == "COMPLETED"
 
 
+async def test_a_message_cannot_name_another_skill_than_its_token(fleet):
+    """ADK is the exception, and that is why the gateway authorizes it as a whole."""
+    direct = Client(fleet.policy_url, hop_token(fleet.issuer, skill="policy.check"))
+    task = await direct.send(data={"question": QUESTIONS[0]}, skill="policy.answer")
+    assert task.state == ("COMPLETED" if fleet.swap == "adk" else "REJECTED")
+
+
 async def test_a_cancellation_goes_through(fleet):
     alice = customer(fleet, 30)
     asked = {"order_id": alice.large, "reason": "no longer needed"}
