@@ -38,6 +38,15 @@ def _reason(check: Check) -> str | None:
     return HOLDS if reason in _REASONS else f'"{reason}" is not an accepted reason'
 
 
+def _whole_order(check: Check) -> str | None:
+    if check.request.item_ids is None:
+        return HOLDS
+    if check.order is None or check.order.items is None:
+        return UNKNOWN
+    rest = Counter(item.item_id for item in check.order.items) - Counter(check.request.item_ids)
+    return "that is only part of the order" if rest else HOLDS
+
+
 def _single_payment(check: Check) -> str | None:
     if check.order is None or check.order.payment_history is None:
         return UNKNOWN
@@ -68,10 +77,28 @@ def _variant(check: Check) -> str | None:
         if new_id == old_id and check.action == "change_items":
             return f"item {new_id} is the one already ordered"
         if new_id not in variants or variants[new_id].product_id != products[old_id]:
-            return f"item {new_id} is not a variant of the same product as item {old_id}"
+            new_item = variants.get(new_id) or (
+                f"item {new_id}" if new_id.isdigit() else f'"{new_id}"'
+            )
+            old_item = variants.get(old_id) or f"item {old_id}"
+            return f"{new_item} is not a variant of the same product as {old_item}"
         if not variants[new_id].available:
-            return f"item {new_id} is not available"
+            return f"{variants[new_id]} is not available"
     return HOLDS
+
+
+def alternatives(check: Check) -> tuple[str, ...]:
+    """What is in stock for each item whose replacement is not."""
+    items = check.order.items if check.order else None
+    products = {item.item_id: item.product_id for item in items or ()}
+    stocked = {variant.item_id: variant for variant in check.variants or () if variant.available}
+    pairs = zip(check.request.item_ids or (), check.request.new_item_ids or (), strict=False)
+    lacking = {old: products[old] for old, new in pairs if new not in stocked}
+    return tuple(
+        str(variant)
+        for variant in stocked.values()
+        if variant.product_id in lacking.values() and variant.item_id not in lacking
+    )
 
 
 def _own_method(check: Check) -> str | None:
@@ -126,7 +153,11 @@ def _due(check: Check) -> Decimal | None:
 
 # In order: each test may rely on those above it, and the first to fail is the one reported.
 TESTS: dict[Change, dict[str, Test]] = {
-    "cancel": {"cancel.status": _status("pending"), "cancel.reason": _reason},
+    "cancel": {
+        "cancel.status": _status("pending"),
+        "cancel.whole_order": _whole_order,
+        "cancel.reason": _reason,
+    },
     "change_address": {"change_address.status": _status("pending", "items_changed")},
     "change_payment": {
         "change_payment.status": _status("pending", "items_changed"),

@@ -43,6 +43,10 @@ class Item(Record):
 
 class Variant(Item):
     available: bool
+    label: str = ""
+
+    def __str__(self) -> str:
+        return self.label or f"item {self.item_id}"
 
 
 class Payment(Record):

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from shop_rules.checks import TESTS, UNKNOWN, standing
+from shop_rules.checks import TESTS, UNKNOWN, alternatives, standing
 from shop_rules.facts import Change, Check, Order
 from shop_rules.results import Verdict
 from shop_rules.rulebook import RULES
@@ -39,6 +39,7 @@ def judge(check: Check) -> Verdict:
         conditions=tuple(RULES[id] for id in unknown if id != rule.id),
         allowed_changes=changes,
         usable_methods=usable,
+        alternatives=alternatives(check) if rule.id.endswith(".variant") else (),
     )
 
 

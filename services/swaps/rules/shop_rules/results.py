@@ -20,10 +20,13 @@ class Verdict(BaseModel):
     conditions: tuple[Rule, ...] = ()
     allowed_changes: tuple[Change, ...] = ()
     usable_methods: tuple[str, ...] = ()
+    alternatives: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        answer = f"{'Yes' if self.allowed else 'No'}: {self.reason}. {self.rule}"
-        return "\n- ".join([answer, *map(str, self.conditions)])
+        yes = "Yes, on the conditions below" if self.conditions else "Yes"
+        answer = f"{yes if self.allowed else 'No'}: {self.reason}. {self.rule}"
+        stock = "\nIn stock:" if self.alternatives else ""
+        return "\n- ".join([answer + stock, *self.alternatives, *map(str, self.conditions)])
 
 
 class Answer(BaseModel):

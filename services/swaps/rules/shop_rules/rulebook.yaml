@@ -41,6 +41,7 @@ skills:
 
 rules:
   cancel.status: An order can be cancelled only while it is pending.
+  cancel.whole_order: An order is cancelled whole. Single items cannot be cancelled.
   cancel.reason: The reason must be "no longer needed" or "ordered by mistake".
   cancel.refund: On cancelling, what is still paid is refunded to where it came from.
   change_address.status: >-

@@ -29,6 +29,15 @@ const reason: Test = ({ request: { reason } }) => {
   return REASONS.includes(reason) ? HOLDS : `"${reason}" is not an accepted reason`;
 };
 
+const wholeOrder: Test = ({ order, request: { item_ids: named } }) => {
+  if (!named) return HOLDS;
+  if (!order?.items) return UNKNOWN;
+  const held = order.items.map((item) => item.item_id);
+  const count = (ids: string[], id: string) => ids.filter((each) => each === id).length;
+  const rest = held.some((id) => count(held, id) > count(named, id));
+  return rest ? "that is only part of the order" : HOLDS;
+};
+
 const singlePayment: Test = ({ order }) => {
   const history = order?.payment_history;
   if (!history) return UNKNOWN;
@@ -58,9 +67,11 @@ const variant: Test = ({ action, order, variants, request }) => {
     const wanted = withId(variants, id);
     if (id === oldId && action === "change_items") return `item ${id} is the one already ordered`;
     if (!wanted || wanted.product_id !== withId(order.items, oldId)?.product_id) {
-      return `item ${id} is not a variant of the same product as item ${oldId}`;
+      const newItem = wanted?.label || (wanted || /^\d+$/.test(id) ? `item ${id}` : `"${id}"`);
+      const oldItem = withId(variants, oldId)?.label || `item ${oldId}`;
+      return `${newItem} is not a variant of the same product as ${oldItem}`;
     }
-    if (!wanted.available) return `item ${id} is not available`;
+    if (!wanted.available) return `${wanted.label || `item ${id}`} is not available`;
   }
   return HOLDS;
 };
@@ -90,6 +101,19 @@ const giftCardCovers: Test = (check) => {
   if (method.balance == null || method.balance >= cents) return HOLDS;
   return `the gift card holds ${dollars(method.balance)}, and ${dollars(cents)} is due`;
 };
+
+/** What is in stock for each item whose replacement is not. */
+export function alternatives({ order, variants, request }: Check): string[] {
+  const stocked = (variants ?? []).filter((each) => each.available);
+  const lacking = (request.item_ids ?? []).filter((_, position) => {
+    const wanted = request.new_item_ids?.[position];
+    return wanted !== undefined && !withId(stocked, wanted);
+  });
+  const products = lacking.map((id) => withId(order?.items ?? [], id)?.product_id);
+  return stocked
+    .filter((each) => products.includes(each.product_id) && !lacking.includes(each.item_id))
+    .map((each) => each.label || `item ${each.item_id}`);
+}
 
 function withId<T extends { item_id: string }>(items: T[], id?: string): T | undefined {
   return items.findLast((item) => item.item_id === id);
@@ -128,6 +152,7 @@ function due(check: Check): number | undefined {
 export const TESTS: Record<Change, Tests> = {
   cancel: [
     ["cancel.status", status("pending")],
+    ["cancel.whole_order", wholeOrder],
     ["cancel.reason", reason],
   ],
   change_address: [["change_address.status", status("pending", "items_changed")]],

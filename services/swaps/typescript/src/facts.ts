@@ -67,7 +67,7 @@ export const Check = z.strictObject({
   action: Change.nullish(),
   order: Order.nullish(),
   request: Request.default({}),
-  variants: z.array(Item.extend({ available: z.boolean() })).nullish(),
+  variants: z.array(Item.extend({ available: z.boolean(), label: z.string().default("") })).nullish(),
   methods: z.array(Method).nullish(),
 });
 export const Question = z.strictObject({ question: z.string().min(1) });

@@ -1,6 +1,6 @@
 /** From facts to a verdict. */
 
-import { leadingRule, standing, TESTS, UNKNOWN } from "./checks.js";
+import { alternatives, leadingRule, standing, TESTS, UNKNOWN } from "./checks.js";
 import { Change, type Check, type Order } from "./facts.js";
 import type { Verdict } from "./results.js";
 import { rule } from "./rulebook.js";
@@ -18,6 +18,7 @@ export function judge(check: Check): Verdict {
     allowed_changes: order ? openTo(order) : [],
     conditions: [],
     usable_methods: [],
+    alternatives: [],
   };
   if (!action) {
     const closed = order?.status === "processed" || order?.status === "cancelled";
@@ -34,7 +35,8 @@ export function judge(check: Check): Verdict {
     breachOf(action, check) ?? (usable_methods.length ? undefined : nearest(byMethod.values()));
   if (breach) {
     const { reason } = breach;
-    return { ...common, allowed: false, reason, rule: rule(breach.rule), usable_methods };
+    const refused = { ...common, allowed: false, reason, rule: rule(breach.rule), usable_methods };
+    return breach.rule.endsWith(".variant") ? { ...refused, alternatives: alternatives(check) } : refused;
   }
   const unknown = tests.slice(1).filter(([, test]) => test(check) === UNKNOWN);
   const conditions = unknown.map(([id]) => rule(id));

@@ -13,6 +13,7 @@ export const Verdict = z.object({
   conditions: z.array(Rule),
   allowed_changes: z.array(Change),
   usable_methods: z.array(z.string()),
+  alternatives: z.array(z.string()),
 });
 export const Answer = z.object({ answer: z.string(), rule: Rule, related: z.array(Rule) });
 
@@ -22,9 +23,10 @@ export type Answer = z.infer<typeof Answer>;
 
 const cited = ({ text, id }: Rule): string => `${text} (rule ${id})`;
 
-export function verdictText({ allowed, reason, rule, conditions }: Verdict): string {
-  const said = `${allowed ? "Yes" : "No"}: ${reason}. ${cited(rule)}`;
-  return [said, ...conditions.map(cited)].join("\n- ");
+export function verdictText({ allowed, reason, rule, conditions, alternatives }: Verdict): string {
+  const yes = conditions.length ? "Yes, on the conditions below" : "Yes";
+  const said = `${allowed ? yes : "No"}: ${reason}. ${cited(rule)}`;
+  return [said + (alternatives.length ? "\nIn stock:" : ""), ...alternatives, ...conditions.map(cited)].join("\n- ");
 }
 
 export function answerText({ answer, rule, related }: Answer): string {
