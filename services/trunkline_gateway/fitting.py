@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from functools import partial
 
 import sqlalchemy as sa
 
@@ -100,10 +101,7 @@ class Fitting:
             members, skills = dict(self._registry.members), self.targets()
             try:
                 corrections = await self.corrections()
-
-                async def incumbents(unproven: list[Claim]) -> Classifier | None:
-                    return self.classifier or await self._fitted(skills, corrections, unproven)
-
+                incumbents = partial(self._incumbents, skills, corrections)
                 claims = await verdicts(self._database, self._registry, members, incumbents)
                 held = [c for c in claims if c.rival and corrections.get(c.text) != c.skill]
                 self.classifier = await self._fitted(skills, corrections, held)
@@ -111,6 +109,11 @@ class Fitting:
             except Exception:
                 log.exception("cannot fit the classifier; keeping the last one")
             self._fitted_on = members
+
+    async def _incumbents(
+        self, skills: Mapping[str, SkillSpec], corrections: Mapping[str, str], unproven: list[Claim]
+    ) -> Classifier | None:
+        return self.classifier or await self._fitted(skills, corrections, unproven)
 
     async def _fitted(
         self, skills: Mapping[str, SkillSpec], corrections: Mapping[str, str], held: list[Claim]

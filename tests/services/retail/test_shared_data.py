@@ -50,6 +50,7 @@ async def for_each(things, check, at_once=6):
             group.create_task(work())
 
 
+@pytest.mark.timeout(1800)
 async def test_every_order_has_its_status_for_its_owner_and_for_nobody_else(fleet):
     users = list(SHOP.users)
     neighbours = dict(zip(users, [*users[1:], users[0]], strict=True))
