@@ -1,3 +1,4 @@
+import gc
 import os
 import uuid
 
@@ -11,6 +12,8 @@ from tests.support.lab import Lab
 from tests.support.processes import Up
 from trunkline.serving import set_log_level
 from trunkline.storage import Location
+
+gc.set_threshold(100_000)  # as the `trunkline` command has it
 
 
 @pytest.hookimpl(wrapper=True)

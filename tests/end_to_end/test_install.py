@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import venv
 
 import pytest
@@ -32,7 +33,7 @@ def test_the_demo_runs_and_leaves_no_file(tmp_path):
 def test_the_demo_runs_from_a_wheel_and_from_a_git_url(tmp_path):
     if not os.environ.get("TRUNKLINE_TEST_EVERYTHING"):
         pytest.skip("installs every dependency afresh: set TRUNKLINE_TEST_EVERYTHING=1")
-    venv.create(tmp_path / "venv", with_pip=True)
+    venv.create(tmp_path / "venv")
     outside = {
         "cwd": tmp_path,
         "env": environment({"PYTHONPATH": ""}),
@@ -40,12 +41,13 @@ def test_the_demo_runs_from_a_wheel_and_from_a_git_url(tmp_path):
         "text": True,
     }
 
-    def pip(*arguments):
-        done = subprocess.run([tmp_path / "venv/bin/pip", *arguments], **outside)
+    def uv(*arguments):
+        done = subprocess.run([sys.executable, "-m", "uv", *arguments], **outside)
         assert done.returncode == 0, done.stderr
 
-    pip("wheel", "--no-deps", ROOT)
+    uv("build", "--wheel", "--out-dir", tmp_path, ROOT)
+    into = ("--python", tmp_path / "venv/bin/python")
     for source in next(tmp_path.glob("trunkline-*.whl")), f"git+{ROOT.as_uri()}":
-        pip("install", "--constraint", ROOT / "constraints.txt", source)
+        uv("pip", "install", *into, "--compile-bytecode", "-c", ROOT / "constraints.txt", source)
         check_demo(subprocess.run([tmp_path / "venv/bin/trunkline", "demo"], **outside))
-        pip("uninstall", "--yes", "trunkline")
+        uv("pip", "uninstall", *into, "trunkline")

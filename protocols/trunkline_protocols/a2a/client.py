@@ -4,6 +4,7 @@ import asyncio
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 from contextlib import aclosing, contextmanager, suppress
+from functools import cache
 from importlib import import_module
 from typing import Any, cast
 from urllib.parse import urljoin
@@ -39,12 +40,14 @@ _BY_STATUS: dict[int, type[errors.TrunklineError]] = {
     403: errors.Denied,
     **dict.fromkeys((429, 502, 503, 504), errors.Unavailable),
 }
+_default_tls = cache(httpx.create_ssl_context)
+"""Loading the authorities takes a tenth of a second."""
 
 
 def http_client(tls: ssl.SSLContext | None = None, **options: Any) -> httpx.AsyncClient:
     """One per process. It is aiohttp underneath, whose pool stays fast with many open streams."""
     limits = httpx.Limits(max_connections=None, keepalive_expiry=4)
-    transport = AiohttpTransport(verify=tls or True, limits=limits)
+    transport = AiohttpTransport(verify=tls or _default_tls(), limits=limits)
     return httpx.AsyncClient(transport=transport, timeout=httpx.Timeout(60, connect=3), **options)
 
 

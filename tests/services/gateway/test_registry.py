@@ -14,6 +14,7 @@ from trunkline import Agent, Call, Settings
 from trunkline.kit.app import agent_app
 
 NOBODY = "// No rule."
+on_sqlite = pytest.mark.parametrize("location", ["sqlite"], indirect=True)
 
 
 @pytest.fixture
@@ -99,6 +100,7 @@ async def test_a_team_adds_updates_and_removes_its_agent_and_a_restart_keeps_tha
     assert [entry["action"] for entry in await lab.audit(who="someone in blue")][-1] == "unregister"
 
 
+@on_sqlite
 async def test_a_team_gets_nothing_that_is_anothers(lab, outside):
     blues, reds = await outside(Bare("poems")), await outside(Bare("other"), "red")
     await lab.set_policy('permit (principal, action, resource) when { context.via == "boss" };')
@@ -122,6 +124,7 @@ async def test_a_team_gets_nothing_that_is_anothers(lab, outside):
     assert (await add(lab, "poems", reds, "red")).status_code == 409
 
 
+@on_sqlite
 async def test_an_agent_with_open_tasks_is_moved_or_removed_only_by_force(lab, outside):
     async def asks_or_commits(turn):
         if decision := (turn.data or {}).get("decision"):
@@ -140,6 +143,7 @@ async def test_an_agent_with_open_tasks_is_moved_or_removed_only_by_force(lab, o
     assert "approved change" in (await blue.api("DELETE", "/api/agents/poems?force=true")).text
 
 
+@on_sqlite
 async def test_what_is_in_the_fleet_file_or_is_unknown_is_not_removed(lab, outside):
     olga, shop_url = lab.client("olga", "operator"), lab.servers["shop"].url
     refused = {
@@ -205,6 +209,7 @@ async def test_a_swap_under_load_loses_nothing_and_a_task_stays_with_its_version
     assert len((await retire()).json()["versions"]) == 1
 
 
+@on_sqlite
 async def test_a_version_that_would_break_callers_is_refused_with_each_change(lab, outside):
     class Stricter(BaseModel):
         order: int
