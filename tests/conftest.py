@@ -10,10 +10,16 @@ import sqlalchemy as sa
 
 from tests.support.lab import Lab
 from tests.support.processes import Up
+from tests.support.slow import SLOW
 from trunkline.serving import set_log_level
 from trunkline.storage import Location
 
 gc.set_threshold(100_000)  # as the `trunkline` command has it
+
+
+def pytest_itemcollected(item):
+    if SLOW.search(item.nodeid):
+        item.add_marker("slow")
 
 
 @pytest.hookimpl(wrapper=True)
