@@ -49,6 +49,11 @@ CHECKS = [
         {"action": "cancel", "order": {"status": "pending"}, "request": {"reason": reason}}
         for reason in ("no longer needed", "ordered by mistake", "too dear", "")
     ),
+    {
+        "action": "cancel",
+        "order": {"status": "pending", "items": _ITEMS},
+        "request": {"item_ids": ["red"]},
+    },
     {"action": "change_default_address"},
     {"action": "return_items", "order": None},
     *(_drawn(action, _chance) for action in [*_OPEN] * 60),
