@@ -86,7 +86,7 @@ class Follower:
         handoff.check_handoff(hops, hop, offer, self._registry)
         heir, request = handoff.succeed(hop, offer)
         if heir.queue:
-            spend(hops, heir, self._registry.fleet.budget)
+            spend(hops, heir, hop, self._registry.fleet.budget)
             wait_in_queue(heir)
         else:
             self._admit(hops, heir, hop, request)

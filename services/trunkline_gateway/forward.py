@@ -60,8 +60,7 @@ class Forwarder:
     async def headers(self, hop: Hop) -> dict[str, str]:
         """A fresh token for each delivery, good at this one agent only."""
         member = self._registry.member(hop.agent)
-        claims = hop.claims.to_claims() | {"policy": member.policy.revision}
-        token = self._issuer.sign(hop.agent, claims, self._token_seconds)
+        token = member.token(self._issuer, hop.claims, self._token_seconds)
         declared = {k: v for k, v in hop.held.headers.items() if k in member.entry.headers}
         ours = {
             "Authorization": f"Bearer {token}",

@@ -98,7 +98,7 @@ class Gateway:
             request = clarified(hop, message, route)
             hop.route, hop.principal = route, caller.principal
         else:
-            hop = new_hop(hops, caller, message, route, self.fleet.budget)
+            hop = new_hop(caller, parent, message, route, self.fleet.budget)
         add_turn(hop.task, message)
         try:
             hop.held = hold(hop.held, message, caller.headers, list(self.fleet.agents.values()))
@@ -131,7 +131,7 @@ class Gateway:
             return first
         bind(hop, parent, request.message)
         project(hops, hop, member, request)
-        spend(hops, hop, self.fleet.budget)
+        spend(hops, hop, parent, self.fleet.budget)
         hop.version_key, hop.agent_version = member.choose(hop.skill)
         self.desk.hold_if_required(hops, hop, member)
         hop.admitted = True

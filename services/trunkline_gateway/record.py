@@ -5,7 +5,7 @@ import time
 
 from trunkline import tracing
 from trunkline.fleet.sections import Budget
-from trunkline_gateway.hops import Held, Hop, Hops, Route, current
+from trunkline_gateway.hops import Held, Hop, Hops, Route
 from trunkline_gateway.identify import Caller
 from trunkline_protocols.a2a import Message, Task, TaskStatus
 from trunkline_protocols.a2a.parts import new_id
@@ -13,9 +13,12 @@ from trunkline_protocols.a2a.tasks import AUTH_REQUIRED, set_status, status
 from trunkline_protocols.errors import Denied
 
 
-def new_hop(hops: Hops, caller: Caller, message: Message, route: Route, budget: Budget) -> Hop:
+def new_hop(
+    caller: Caller, stored: Hop | None, message: Message, route: Route, budget: Budget
+) -> Hop:
+    """`stored` is the caller's parent as this transaction has it."""
     parent, task_id = caller.parent, new_id()
-    if parent and ((now := current(hops, parent)).ended or now.handle != parent.handle):
+    if parent and stored and (stored.ended or stored.handle != parent.handle):
         raise Denied("the request that this call is for has ended", rule="parent.ended")
     own_account = caller.principal.id if caller.principal.kind == "agent" else task_id
     return Hop(

@@ -36,13 +36,13 @@ class Charge(BaseModel, extra="forbid"):
     used: bool = False
 
 
-def spend(hops: Hops, hop: Hop, budget: Budget) -> None:
+def spend(hops: Hops, hop: Hop, parent: Hop | None, budget: Budget) -> None:
     if hop.agent in _callers(hop):
         why = f"an agent cannot call itself, directly or through others ({path_to(hop)})"
         raise Denied(why, rule="cycle")
     if hop.granted:  # approved effects must be made, whatever is left
         return
-    if hop.parent_id and hops.get(hop.parent_id).waiting:  # its deadline is not running
+    if parent and parent.waiting:  # its deadline is not running
         raise Denied(
             f"an agent cannot call on while it waits ({path_to(hop)})", rule="parent.waiting"
         )

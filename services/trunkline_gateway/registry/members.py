@@ -5,7 +5,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from trunkline.auth.claims import HopClaims
 from trunkline.auth.policy import Policy
+from trunkline.auth.tokens import Issuer
 from trunkline.fleet.entry import Entry
 from trunkline_protocols.a2a import AgentCard
 from trunkline_protocols.a2a.cards import speaks_extension
@@ -62,6 +64,10 @@ class Member:
         able = [each for each in able if each.health == "up"] or able
         (chosen,) = random.choices(able, [each.weight for each in able])
         return chosen.key, (chosen.card or self.card).version
+
+    def token(self, issuer: Issuer, hop: HopClaims, seconds: int) -> str:
+        """Good at this agent only. It says which policy the gateway decided with."""
+        return issuer.sign(self.name, hop.to_claims() | {"policy": self.policy.revision}, seconds)
 
     def remote(self, key: str) -> Remote:
         for version in self.versions:

@@ -101,10 +101,7 @@ def registry_routes(gateway: Gateway) -> list[Route]:
         entry, member = changes.entry_for(request.auth, name), registry.member(name)
         reads = [skill for skill in visible(member, principal) if skill.effect == "read"]
         hops = [HopClaims(principal=principal, skill=each.name, root=new_id()) for each in reads]
-        policy = {"policy": member.policy.revision}
-        tokens = {
-            hop.skill: gateway.issuer.sign(name, hop.to_claims() | policy, 300) for hop in hops
-        }
+        tokens = {hop.skill: member.token(gateway.issuer, hop, 300) for hop in hops}
         await gateway.board.query(note, principal, "get trial tokens", f"team {entry.team}", name)
         incumbent = Incumbent(name=name, skills=member.skills, overlays=entry.skills, tokens=tokens)
         return JSONResponse(incumbent.model_dump(mode="json"))

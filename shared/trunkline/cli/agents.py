@@ -47,11 +47,7 @@ def list_agents(
         f"{each['name']}  {each['team'] or '-'}  {each['health']}  {', '.join(each['skills'])}"
         for each in found
     ]
-    return (
-        print(json.dumps(found, indent=2))
-        if as_json
-        else say("\n".join(lines) or "There are none.")
-    )
+    _print(found, "\n".join(lines), as_json)
 
 
 @app.command()
@@ -70,11 +66,7 @@ def search(
     lines = [
         f"{each['confidence']:>6.1%}  {each['skill']}  {each['description']}" for each in found
     ]
-    return (
-        print(json.dumps(found, indent=2))
-        if as_json
-        else say("\n".join(lines) or "There are none.")
-    )
+    _print(found, "\n".join(lines), as_json)
 
 
 @app.command()
@@ -89,7 +81,7 @@ def show(
 ) -> None:
     """One of your team's agents: its skills, its versions, and what routing holds back."""
     agent = _call(_who(data, gateway, user, token, role), "GET", _path(name))
-    return print(json.dumps(agent, indent=2)) if as_json else say(_described(agent))
+    _print(agent, _described(agent), as_json)
 
 
 @app.command()
@@ -170,6 +162,13 @@ def remove(
         params=options,
     )
     say(f"Removed {url or name}.")
+
+
+def _print(found: Any, in_words: str, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(found, indent=2))
+    else:
+        say(in_words or "There are none.")
 
 
 def _described(agent: dict[str, Any]) -> str:

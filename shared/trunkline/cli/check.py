@@ -2,17 +2,14 @@
 
 import asyncio
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 from urllib.parse import quote
 
 import typer
 
 from trunkline.cli.options import DEFAULT_DATA, Data, GatewayUrl, Roles, Token, User, Who
 from trunkline.cli.output import say
-from trunkline_protocols.errors import Invalid, explain
-
-if TYPE_CHECKING:
-    from trunkline.fleet.trial import Example
+from trunkline_protocols.errors import Invalid
 
 
 def check(
@@ -41,7 +38,8 @@ def check(
     from trunkline import tls
     from trunkline.cli.connection import call
     from trunkline.fleet.contract import Incumbent
-    from trunkline.fleet.trial import Trial
+    from trunkline.fleet.file import read_list
+    from trunkline.fleet.trial import Example, Trial
     from trunkline_protocols.a2a.client import fetch_card, http_client
 
     if not url.startswith(("http://", "https://")):
@@ -50,7 +48,7 @@ def check(
         raise Invalid("--record needs --examples, and that needs --replaces")
     if record and record.exists():
         raise Invalid(f"{record} exists already; record to a new file")
-    calls, old = _read(examples) if examples else [], None
+    calls, old = read_list(examples, list[Example], "calls") if examples else [], None
     if replaces:
         who = Who(data, gateway, user, token, role or ["operator", "customer"])
         old = Incumbent(**call(who, "POST", f"/api/agents/{quote(replaces, safe='')}/trial"))
@@ -75,15 +73,3 @@ def check(
             raise Invalid(f"cannot write {record}: {error.strerror}") from None
     say(f"Faults: {faults}")
     raise typer.Exit(bool(faults))
-
-
-def _read(path: Path) -> "list[Example]":
-    from pydantic import TypeAdapter, ValidationError
-
-    from trunkline.fleet.file import read_yaml
-    from trunkline.fleet.trial import Example
-
-    try:
-        return TypeAdapter(list[Example]).validate_python(read_yaml(path))
-    except ValidationError as error:
-        raise Invalid(f"{path} must be a list of calls, counted from 0: {explain(error)}") from None

@@ -5,20 +5,20 @@ import sys
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, TypeAdapter, ValidationError, model_validator
+from pydantic import Field, model_validator
 
 from trunkline import tls
 from trunkline.auth.policy import Policy
 from trunkline.auth.principal import Principal
 from trunkline.fleet.cards import overlaid_skills
-from trunkline.fleet.file import load_fleet, read_yaml
+from trunkline.fleet.file import load_fleet, read_list
 from trunkline.fleet.policies import Shelf
 from trunkline.fleet.values import Section
 from trunkline.kit.agent import load_agent
 from trunkline_protocols.a2a import AgentCard
 from trunkline_protocols.a2a.cards import build_card, speaks_extension
 from trunkline_protocols.a2a.client import fetch_card, http_client
-from trunkline_protocols.errors import Denied, Invalid, NotFound, explain
+from trunkline_protocols.errors import Denied, Invalid, NotFound
 from trunkline_protocols.extension import Json
 
 
@@ -54,10 +54,7 @@ class Case(Section):
 
 
 def read_cases(path: Path) -> list[Case]:
-    try:
-        cases = TypeAdapter(list[Case]).validate_python(read_yaml(path))
-    except ValidationError as error:
-        raise Invalid(f"{path} must be a list of cases, counted from 0: {explain(error)}") from None
+    cases = read_list(path, list[Case], "cases")
     if not cases or any(case.expect is None for case in cases):
         raise Invalid(f"{path} must have cases, each with `expect: allow` or `expect: deny`")
     return cases

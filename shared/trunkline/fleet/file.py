@@ -4,10 +4,10 @@ import json
 import re
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from trunkline.environment import setting
 from trunkline.fleet.model import Fleet
@@ -15,6 +15,7 @@ from trunkline.fleet.policies import read_policy
 from trunkline_protocols.errors import Invalid, explain
 from trunkline_protocols.extension import Json
 
+T = TypeVar("T")
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _SECRETS = ("secret", "key", "client_secret")
 _ADDED_TO = ("policies", "rules", "handoffs")
@@ -47,6 +48,15 @@ def load_registration(path: Path) -> Json:
     if not (isinstance(files, list) and all(isinstance(each, Path) for each in files)):
         raise Invalid(f"{path}: policies must be a list of files")
     return entry | {"policy": "\n".join(map(read_policy, files))}
+
+
+def read_list(path: Path, kind: type[list[T]], what: str) -> list[T]:
+    try:
+        return TypeAdapter(kind).validate_python(read_yaml(path))
+    except ValidationError as error:
+        raise Invalid(
+            f"{path} must be a list of {what}, counted from 0: {explain(error)}"
+        ) from None
 
 
 def read_yaml(path: Path) -> Any:

@@ -92,8 +92,6 @@ class Uplink:
         with calling("the gateway"):
             url = self._settings.gateway + path
             response = await self._http.request(method, url, timeout=15, **options)
-        if response.status_code == httpx.codes.UNAUTHORIZED:
-            raise Unauthenticated(str(http_error("the gateway", response)))
         if not response.is_success:
             raise http_error("the gateway", response)
         try:
