@@ -7,7 +7,7 @@ import uvicorn
 import yaml
 
 from tests.support.client import Client, http
-from tests.support.processes import command
+from tests.support.processes import command, free_port
 from tests.support.waiting import eventually
 from trunkline import Agent, Principal, Settings
 from trunkline.auth.tokens import Issuer
@@ -24,8 +24,8 @@ class Server:
     """Serves an app on a port that stays the same if it is started again."""
 
     def __init__(self):
-        self._listener = listen("127.0.0.1", 0)
-        self.port = self._listener.getsockname()[1]
+        self.port = free_port()
+        self._listener = listen("127.0.0.1", self.port)
         self.url = f"http://127.0.0.1:{self.port}"
         self._task = None
 

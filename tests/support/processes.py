@@ -1,11 +1,12 @@
 """Real fleets, started with the real commands."""
 
 import asyncio
+import atexit
 import os
 import signal
-import socket
 import subprocess
 import sys
+import uuid
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,9 +18,12 @@ from tests.support.waiting import PATIENCE, until
 from trunkline.auth.principal import Principal
 from trunkline.auth.tokens import Issuer
 from trunkline.fleet.model import variable
+from trunkline.fleet.ports import Ports
 
 ROOT = Path(__file__).parents[2]
 TRUNKLINE = [sys.executable, "-m", "trunkline"]
+_ports = Ports()
+atexit.register(_ports.close)
 
 
 def environment(extra=None):
@@ -30,8 +34,8 @@ def environment(extra=None):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Held until the tests end, so that no test in another process is given it too."""
+    return _ports.of(uuid.uuid4().hex, "127.0.0.1")
 
 
 def trunkline(*arguments, env=None, input="", cwd=None):

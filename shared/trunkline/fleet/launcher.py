@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
 
@@ -16,9 +16,10 @@ from trunkline.fleet.file import find_fleet, load_fleet
 from trunkline.fleet.folder import FleetFolder
 from trunkline.fleet.model import Fleet, variable
 from trunkline.fleet.policies import Shelf
+from trunkline.fleet.ports import Ports
 from trunkline.fleet.process import Process
 from trunkline.fleet.values import GATEWAY
-from trunkline.serving import listen, local_url, sole_use_of
+from trunkline.serving import local_url, sole_use_of
 from trunkline_protocols.errors import Invalid, Unavailable
 
 _LOOPBACK = "127.0.0.1"
@@ -35,13 +36,12 @@ async def running_fleet(
     tls.for_server()
     Shelf(fleet).read_all()  # a bad file or a busy port must stop us before anything is written
     async with AsyncExitStack() as stack:
-        with listen(host, port) as reserved:
-            port = reserved.getsockname()[1]
-            stack.enter_context(sole_use_of(data, wait=0.5))
-            folder = FleetFolder(data)
-            modules = path.parent if path.name == Path(name).name else None  # not if bundled
-            plan = partial(_plan, path, modules, folder, host, port, {})
-            processes = plan(fleet)
+        ports = stack.enter_context(Ports())
+        port = ports.of(GATEWAY, host, port)
+        stack.enter_context(sole_use_of(data, wait=0.5))
+        modules = path.parent if path.name == Path(name).name else None  # not if bundled
+        plan = partial(_plan, path, modules, FleetFolder(data), host, port, ports)
+        processes = plan(fleet)
 
         async def stop_all() -> None:
             await asyncio.gather(*(process.stop() for process in processes))
@@ -66,49 +66,45 @@ def _plan(
     folder: FleetFolder,
     host: str,
     port: int,
-    ports: dict[str, int],
+    ports: Ports,
     fleet: Fleet,
 ) -> list[Process]:
-    """The gateway comes first. `ports` remembers each other's, so that a new plan moves nobody."""
+    """The gateway comes first. A new plan moves nobody to another port."""
     arguments = ["gateway", str(path), "--host", host, "--port", str(port)]
     gateway = Process(GATEWAY, local_url(host, port), arguments, dict(os.environ))
     gateway.environment["TRUNKLINE_DATA"] = str(folder.of(GATEWAY))
     processes, inherited = [gateway], _without_secrets(fleet)
-    with ExitStack() as taken:  # held together, so that no two are the same
 
-        def add(name: str, command: str, run: str, environment: dict[str, str]) -> str:
-            while name not in ports:
-                free = taken.enter_context(listen(_LOOPBACK, 0)).getsockname()[1]
-                if free not in ports.values():  # it may be that of a service that is down
-                    ports[name] = free
-            url, arguments = local_url(_LOOPBACK, ports[name]), ["--port", str(ports[name])]
-            processes.append(Process(name, url, [command, run, *arguments], environment, run))
-            return url
+    def add(name: str, command: str, run: str, environment: dict[str, str]) -> str:
+        free = ports.of(name, _LOOPBACK)
+        url, arguments = local_url(_LOOPBACK, free), ["--port", str(free)]
+        processes.append(Process(name, url, [command, run, *arguments], environment, run))
+        return url
 
-        for name, entry in fleet.agents.items():
-            if entry.run is None:
-                continue
-            secret = entry.secret.get_secret_value() if entry.secret else folder.secret(name)
-            environment = (
-                inherited
-                | entry.env
-                | {
-                    "TRUNKLINE_GATEWAY": gateway.url,
-                    "TRUNKLINE_NAME": name,
-                    "TRUNKLINE_SECRET": secret,
-                    "TRUNKLINE_DATA": str(folder.of(name)),
-                }
-            )
-            if modules:
-                paths = [str(modules), environment.get("PYTHONPATH", "")]
-                environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
-            if entry.tools == "http":
-                url = add(f"the tool server of {name}", "tools", entry.run, dict(environment))
-                environment["TRUNKLINE_TOOLS"] = f"{url}/mcp"
-            elif entry.tools:
-                environment["TRUNKLINE_TOOLS"] = entry.tools
-            gateway.environment[variable(name, "URL")] = add(name, "serve", entry.run, environment)
-            gateway.environment[variable(name, "SECRET")] = secret
+    for name, entry in fleet.agents.items():
+        if entry.run is None:
+            continue
+        secret = entry.secret.get_secret_value() if entry.secret else folder.secret(name)
+        environment = (
+            inherited
+            | entry.env
+            | {
+                "TRUNKLINE_GATEWAY": gateway.url,
+                "TRUNKLINE_NAME": name,
+                "TRUNKLINE_SECRET": secret,
+                "TRUNKLINE_DATA": str(folder.of(name)),
+            }
+        )
+        if modules:
+            paths = [str(modules), environment.get("PYTHONPATH", "")]
+            environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+        if entry.tools == "http":
+            url = add(f"the tool server of {name}", "tools", entry.run, dict(environment))
+            environment["TRUNKLINE_TOOLS"] = f"{url}/mcp"
+        elif entry.tools:
+            environment["TRUNKLINE_TOOLS"] = entry.tools
+        gateway.environment[variable(name, "URL")] = add(name, "serve", entry.run, environment)
+        gateway.environment[variable(name, "SECRET")] = secret
     return processes
 
 
