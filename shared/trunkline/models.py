@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import create_model
 
-from trunkline.fleet.sections import Endpoint
+from trunkline.fleet.endpoint import Endpoint
 from trunkline_protocols.errors import Invalid, Unavailable
 
 if TYPE_CHECKING:
