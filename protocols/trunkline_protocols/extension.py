@@ -76,6 +76,8 @@ class Provenance(Value):
     """The kind of error, unless it completed."""
     uncertainty: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
+    tool_calls: int | None = None
+    """None from an agent that does not report its work, as one without the kit may not."""
     sources: tuple["Provenance", ...] = ()
 
     @property
