@@ -83,6 +83,10 @@ class Limited(Unavailable):
     retry_seconds = 1
 
 
+class Busy(Limited):
+    """It has no room for more work, or is shutting down. Nothing was done."""
+
+
 class Failed(TrunklineError):
     """A fault of the service's own. Its log has the details."""
 
@@ -110,6 +114,7 @@ WIRE: dict[type, Wire] = {
     Canceled: Wire("canceled", 409, -32004, "CANCELLED", "CANCELED"),
     Unavailable: Wire("unavailable", 503, -32603, "UNAVAILABLE", "FAILED"),
     Limited: Wire("limited", 429, -32603, "RESOURCE_EXHAUSTED", "FAILED"),
+    Busy: Wire("busy", 503, -32603, "UNAVAILABLE", "FAILED"),
     Failed: Wire("failed", 500, -32603, "INTERNAL", "FAILED"),
 }
 

@@ -13,10 +13,10 @@ from starlette.types import ASGIApp
 
 from trunkline import tls
 from trunkline.auth.middleware import Authenticate
-from trunkline.auth.tokens import Issuer
 from trunkline.background import in_background
 from trunkline.fleet.model import Fleet
 from trunkline.models import Model
+from trunkline.serving import Drainable
 from trunkline.storage import Database, Location
 from trunkline.tasks.bindings import Bindings
 from trunkline.tasks.pushes import Pushes
@@ -37,7 +37,7 @@ from trunkline_gateway.mcp.sign_in import challenge
 from trunkline_gateway.memory.access import Access
 from trunkline_gateway.memory.routes import memory_routes
 from trunkline_gateway.memory.store import forget_expired
-from trunkline_gateway.registry import Health, Registry
+from trunkline_gateway.registry import Health
 from trunkline_gateway.registry.routes import registry_routes
 from trunkline_gateway.witness import audit_routes
 from trunkline_protocols.a2a.client import http_client
@@ -54,17 +54,21 @@ async def create_app(fleet: Fleet, data: Location) -> AsyncIterator[ASGIApp]:
         database = await enter(Database.open(data, "hops", MIGRATIONS))
         http = await enter(http_client(tls.for_client()))
         model = await enter(Model.open(fleet.routing.model)) if fleet.routing.model else None
-        registry, issuer = Registry(fleet, database, http), Issuer.open(data.folder)
-        gateway = Gateway(fleet, database, registry, issuer, model)
+        gateway = Gateway(fleet, database, http, model)
+        registry, issuer = gateway.registry, gateway.issuer
         board, witness = gateway.board, gateway.witness
         credentials = registry.credentials
-        for part in registry, gateway.fitting, board:
+        for part in board.replicas, registry, gateway.copies, gateway.fitting, board:
             await enter(part.running())
         await enter(in_background(expire_overdue(board, gateway.desk)))
         if webhook := fleet.approvals.webhook:
             await enter(in_background(announce_waiting(board, registry.outbound, webhook)))
 
-        pushes = Pushes(database, HOPS, http, fleet.push_urls) if fleet.push_urls else None
+        pushes = (
+            Pushes(database, board.replicas, HOPS, http, fleet.push_urls)
+            if fleet.push_urls
+            else None
+        )
         bindings = Bindings(gateway, pushes, fleet.grpc.listen if fleet.grpc else None)
         memory = partial(Access, database, fleet)
         routes: list[BaseRoute] = [
@@ -74,7 +78,7 @@ async def create_app(fleet: Fleet, data: Location) -> AsyncIterator[ASGIApp]:
             *routing_routes(gateway),
             *task_routes(gateway),
             *issuer_routes(issuer, credentials, registry, witness),
-            *operator_routes(issuer, credentials, board),
+            *operator_routes(gateway),
             *approval_routes(board, gateway.desk),
             *conversation_routes(board, fleet),
             *memory_routes(memory),
@@ -91,10 +95,10 @@ async def create_app(fleet: Fleet, data: Location) -> AsyncIterator[ASGIApp]:
         bearers = Bearers(fleet.identity, issuer, credentials, http)
         identify = Identify(fleet, bearers, board, witness)
         guarded = Authenticate(
-            Limiter(app, fleet, witness), identify, _PUBLIC, partial(challenge, fleet)
+            Limiter(app, fleet, board, witness), identify, _PUBLIC, partial(challenge, fleet)
         )
         await enter(bindings.running(guarded, _door))
-        yield guarded
+        yield Drainable(guarded, board.drain)
 
 
 def _door(tenant: str) -> str:
@@ -103,6 +107,7 @@ def _door(tenant: str) -> str:
 
 def _readiness(gateway: Gateway) -> Json:
     """Anyone may ask, so it counts the agents and does not name them."""
+    gateway.board.check_ready()
     if not gateway.fitting.ready.is_set():
         raise Unavailable("the gateway is not ready: it is fitting its classifier")
     states = [gateway.health(name) for name in gateway.registry.entries]

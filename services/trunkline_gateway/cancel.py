@@ -4,11 +4,11 @@ import asyncio
 import logging
 
 from trunkline.auth.principal import Principal
+from trunkline.backoff import persist
 from trunkline.tasks.board import Board
 from trunkline_gateway.approvals.desk import Desk
 from trunkline_gateway.forward import Forwarder
 from trunkline_gateway.hops import IS_OPEN, Hop, Hops, column, current
-from trunkline_gateway.registry import Registry
 from trunkline_gateway.spend import path_to
 from trunkline_gateway.witness import GATEWAY, note
 from trunkline_protocols.a2a.tasks import state_name
@@ -20,11 +20,8 @@ log = logging.getLogger(__name__)
 class Canceller:
     """The whole subtree ends in one transaction, which kills its handles. Then agents are told."""
 
-    def __init__(
-        self, board: Board[Hop], registry: Registry, forwarder: Forwarder, desk: Desk
-    ) -> None:
+    def __init__(self, board: Board[Hop], forwarder: Forwarder, desk: Desk) -> None:
         self._board = board
-        self._registry = registry
         self._forwarder = forwarder
         self._desk = desk
 
@@ -51,7 +48,9 @@ class Canceller:
         setting = "its contract's seconds" if own else "budget.deadline_seconds in trunkline.yaml"
         late = TimedOut(f"deadline passed ({path_to(hop)}); raise {setting}", rule="deadline")
         try:
-            await self.tell(await self._board.commit(self._stop, hop, GATEWAY, late))
+            await self.tell(
+                await persist(lambda: self._board.commit(self._stop, hop, GATEWAY, late))
+            )
         except NotCancelable:
             return False
         return True
@@ -67,6 +66,11 @@ class Canceller:
     async def tell(self, stopped: list[Hop]) -> None:
         await asyncio.gather(*(self._tell(hop) for hop in stopped if hop.upstream_id))
 
+    async def overtaken(self, followed: Hop, stored: Hop) -> None:
+        """If another replica ended it, only we may know what its agent calls the task."""
+        if stored.ended and stored.handle == followed.handle and not stored.upstream_id:
+            await self.tell([followed])
+
     def _stop(self, hops: Hops, seen: Hop, by: Principal, why: TrunklineError) -> list[Hop]:
         hop = current(hops, seen)
         if hop.ended:
@@ -74,7 +78,7 @@ class Canceller:
         if hop.committed:
             raise NotCancelable(f"task {hop.id} is making an approved change, which must finish")
         if followed := self._board.working(hop.id):
-            hop.upstream_id = followed.upstream_id
+            hop.upstream_id, hop.place = followed.upstream_id, followed.place
         if hop.working and hop.effect == "write":
             doubt = f"{hop.agent} was at work, and may have made part of its change"
             why = type(why)(f"{why}. {doubt}", rule=why.rule)
@@ -95,7 +99,6 @@ class Canceller:
 
     async def _tell(self, hop: Hop) -> None:
         try:
-            remote = self._registry.member(hop.agent).remote(hop.version_key)
-            await remote.cancel(hop.upstream_id, await self._forwarder.headers(hop))
+            await self._forwarder.cancel(hop)
         except TrunklineError as error:  # its handle is dead, so it can call nobody
             log.info("task %s: %s was not told to stop: %s", hop.id, hop.agent, error)

@@ -13,7 +13,7 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from trunkline.routing import Classifier, Target
-from trunkline.storage import Database
+from trunkline.storage import Database, exclusive
 from trunkline_gateway.hops import HOPS
 from trunkline_gateway.registry import Member, Registry, store
 from trunkline_protocols.a2a.parts import derived_id
@@ -68,9 +68,20 @@ async def verdicts(
         teams = {name: member.entry.team for name, member in members.items()}
         for claim in doubted:
             new[claim.id] = await asyncio.to_thread(_judged, claim, judge, teams)
-    if stored := [{"id": id, "agent": each.agent, "rival": each.rival} for id, each in new.items()]:
-        await database.run(lambda db: db.execute(CLAIMS.insert(), stored).close())
-    return [new.get(claim.id, claim) for claim in made]
+    if new:
+        rivals = await database.run(_keep_first, new)
+    return [claim.model_copy(update={"rival": rivals[claim.id]}) for claim in made]
+
+
+def _keep_first(db: sa.Connection, new: Mapping[str, Claim]) -> dict[str, str]:
+    """Another replica may have judged the same claims meanwhile. Gives every claim's rival."""
+    exclusive(db, "claims")
+    known = {row.id: row.rival for row in store.rows(db, CLAIMS)}
+    if rows := [
+        {"id": id, "agent": new[id].agent, "rival": new[id].rival} for id in new.keys() - known
+    ]:
+        db.execute(CLAIMS.insert(), rows)
+    return {id: claim.rival for id, claim in new.items()} | known
 
 
 def _claims_of(member: Member, *, registered: bool) -> Iterator[Claim]:

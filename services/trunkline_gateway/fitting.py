@@ -14,10 +14,11 @@ from trunkline.fleet.sections import Routing
 from trunkline.routing import DEFAULT_ENCODER, Classifier, Encoder, Target, load_encoder
 from trunkline.storage import Database, upsert
 from trunkline_gateway.claims import Claim, verdicts, without
+from trunkline_gateway.copies import Copies
 from trunkline_gateway.hops import HOPS
 from trunkline_gateway.registry import Member, Registry
 from trunkline_gateway.witness import note
-from trunkline_protocols.errors import Invalid, TrunklineError
+from trunkline_protocols.errors import Invalid, TrunklineError, Unavailable
 from trunkline_protocols.extension import SkillSpec
 
 log = logging.getLogger(__name__)
@@ -34,7 +35,9 @@ CORRECTIONS = sa.Table(
 class Fitting:
     """Requests go on using the last classifier while the next is fitted on a thread."""
 
-    def __init__(self, settings: Routing, registry: Registry, database: Database) -> None:
+    def __init__(
+        self, settings: Routing, registry: Registry, database: Database, copies: Copies
+    ) -> None:
         self.classifier: Classifier | None = None
         self.contests: list[Claim] = []
         """What is held back from it."""
@@ -45,6 +48,10 @@ class Fitting:
         self._fitted_on: dict[str, Member] = {}
         self._encoder: Encoder | None = None
         self._one_at_a_time = asyncio.Lock()
+        self._copies = copies
+        self._corrected: dict[str, str] = {}
+        self._fitted_with = self._corrected
+        copies.keep(self._load)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -59,7 +66,7 @@ class Fitting:
         await self.ready.wait()
         async with self._one_at_a_time:  # any fit that has begun
             behind = not all(map(self.knows, self._registry.members.values()))
-        if behind:
+        if behind or self._fitted_with != self._corrected:
             await self._fit()
 
     def targets(self) -> dict[str, SkillSpec]:
@@ -84,9 +91,13 @@ class Fitting:
                 db.execute(CORRECTIONS.delete().where(CORRECTIONS.c.text == text))
             note(db, by, "correct route", "operator", label or "")
 
-        await self._database.run(store)
-        await self.ready.wait()
-        await self._fit()
+        await self._copies.change(store)
+        await self.caught_up()
+
+    async def _load(self) -> None:
+        if (stored := await self.corrections()) != self._corrected:
+            self._corrected = stored
+            self._registry.changed.set()
 
     async def _keep_fitted(self) -> None:
         self._encoder = await asyncio.to_thread(_encoder, self._settings.encoder)
@@ -99,16 +110,19 @@ class Fitting:
     async def _fit(self) -> None:
         async with self._one_at_a_time:
             members, skills = dict(self._registry.members), self.targets()
+            corrections = self._corrected
             try:
-                corrections = await self.corrections()
                 incumbents = partial(self._incumbents, skills, corrections)
                 claims = await verdicts(self._database, self._registry, members, incumbents)
                 held = [c for c in claims if c.rival and corrections.get(c.text) != c.skill]
                 self.classifier = await self._fitted(skills, corrections, held)
                 self.contests = held
+            except Unavailable:  # our database, in which the verdicts are
+                asyncio.get_running_loop().call_later(2, self._registry.changed.set)
+                return
             except Exception:
                 log.exception("cannot fit the classifier; keeping the last one")
-            self._fitted_on = members
+            self._fitted_on, self._fitted_with = members, corrections
 
     async def _incumbents(
         self, skills: Mapping[str, SkillSpec], corrections: Mapping[str, str], unproven: list[Claim]

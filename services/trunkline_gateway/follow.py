@@ -3,8 +3,10 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 
+from trunkline.backoff import persist
 from trunkline.tasks.board import Board
 from trunkline_gateway.approvals.desk import Desk
 from trunkline_gateway.cancel import Canceller
@@ -14,6 +16,7 @@ from trunkline_gateway.conversations.owners import take_over
 from trunkline_gateway.conversations.queues import wait_in_queue
 from trunkline_gateway.forward import Forwarder
 from trunkline_gateway.hops import Hop, Hops, current
+from trunkline_gateway.lanes import Lanes
 from trunkline_gateway.record import record, take_outcome
 from trunkline_gateway.registry import Registry
 from trunkline_gateway.spend import spend
@@ -37,6 +40,7 @@ class Follower:
     _desk: Desk
     _forwarder: Forwarder
     _canceller: Canceller
+    _lanes: Lanes
     _admit: Admit
     """A handoff's new owner passes the same checks as any call."""
 
@@ -47,7 +51,10 @@ class Follower:
             self._board.publish(status_event(root.task, metadata={"hop": hop.summary()}))
         began = time.monotonic()
         try:
-            async with asyncio.timeout(None if hop.committed else hop.seconds_left):
+            async with (
+                asyncio.timeout(None if hop.committed else hop.seconds_left),
+                nullcontext() if hop.committed else self._lanes.turn(hop.agent),
+            ):
                 outcome = await self._forwarder.forward(hop)
         except TimeoutError:
             if await self._canceller.time_out(hop):
@@ -55,12 +62,13 @@ class Follower:
             hop.committed = True
             outcome = await self._forwarder.forward(hop)
         hop.seconds_left -= time.monotonic() - began
-        await self._canceller.tell(await self._board.commit(self._settle, hop, outcome))
+        stopped = await persist(lambda: self._board.commit(self._settle, hop, outcome))
+        await self._canceller.tell(stopped)
 
     def _settle(self, hops: Hops, followed: Hop, outcome: TaskStatus) -> Stopped:
-        """Store what the agent did, unless the task was cancelled meanwhile."""
+        """Store what the agent did, unless the task was cancelled or taken over meanwhile."""
         hop = current(hops, followed)
-        if not hop.working:
+        if hop.move != followed.move:
             return []
         take_outcome(hop, followed, outcome)
         offer = None

@@ -2,20 +2,23 @@
 
 import logging
 import math
-import time
+from collections.abc import AsyncIterator
 from contextlib import aclosing
+from typing import NoReturn
 
 from trunkline import tracing
 from trunkline.auth.tokens import Issuer
-from trunkline.backoff import Backoff
+from trunkline.backoff import Backoff, persist
 from trunkline.tasks.board import Board
 from trunkline_gateway.hops import IS_OPEN, Hop, Hops, column, current
 from trunkline_gateway.registry import Member, Registry
+from trunkline_gateway.registry.instances import Instance, best
 from trunkline_gateway.registry.passes import Passes
 from trunkline_gateway.relay import Sources, relay
 from trunkline_protocols.a2a import (
     Event,
     Role,
+    SendMessageRequest,
     TaskArtifactUpdateEvent,
     TaskStatus,
 )
@@ -32,7 +35,9 @@ from trunkline_protocols.a2a.tasks import (
     status_event,
 )
 from trunkline_protocols.errors import (
+    Conflict,
     Failed,
+    Limited,
     TrunklineError,
     Unauthenticated,
     Unavailable,
@@ -43,7 +48,7 @@ from trunkline_protocols.extension import PARENT_HEADER, URI
 log = logging.getLogger(__name__)
 _READ_PATIENCE = 3
 _RESTART_PATIENCE = 20
-"""Seconds for which a read waits for an agent that broke off, or that is starting as we are."""
+"""Seconds for which a read waits for an agent that may have gone down with the last worker."""
 
 
 class Forwarder:
@@ -55,7 +60,6 @@ class Forwarder:
         self._issuer = issuer
         self._passes = Passes(registry)
         self._token_seconds = token_seconds
-        self._started_ns = time.time_ns()
 
     async def headers(self, hop: Hop) -> dict[str, str]:
         """A fresh token for each delivery, good at this one agent only."""
@@ -72,20 +76,30 @@ class Forwarder:
 
     async def forward(self, hop: Hop) -> TaskStatus:
         """The status in which the agent left the task, or the reason why it did not answer."""
-        resumed = hop.task.status.timestamp.ToNanoseconds() < self._started_ns
         promised = hop.committed or hop.approval_id is not None
-        untouched = not (resumed or promised)
-        patience = _RESTART_PATIENCE if resumed else _READ_PATIENCE
+        patience = _RESTART_PATIENCE if hop.takeovers else _READ_PATIENCE
         backoff = Backoff(math.inf if promised or hop.effect == "write" else patience)
-        said = ""
+        # Only while no instance can have heard of it, or if it merely reads, can any other have it.
+        opening = None if hop.upstream_id else hop.outbox
+        unsent, said = not hop.takeovers, ""
+        failed: set[Instance] = set()
         while True:
+            instance = None
             try:
-                if outcome := await self._attempt(hop, self._registry.member(hop.agent)):
+                member = self._registry.member(hop.agent)
+                free = opening and (unsent or hop.effect == "read") and not hop.task.artifacts
+                instance = await self._choose(hop, member, failed, opening if free else None)
+                if outcome := await self._attempt(hop, member, instance):
                     return outcome
                 backoff.progressing()
                 await backoff.wait()
             except TrunklineError as error:
-                if untouched and isinstance(error, Unreachable):
+                unsent = unsent and isinstance(error, Unreachable | Limited) and bool(hop.outbox)
+                if instance and instance not in failed and isinstance(error, Unavailable):
+                    failed.add(instance)
+                    if failed < set(member.instances(hop.version_key)):
+                        continue
+                if unsent and not promised:
                     return _undelivered(hop, error)
                 unsure = Unavailable | Failed | Unauthenticated if hop.committed else Unavailable
                 if not (isinstance(error, unsure) and await backoff.wait()):
@@ -95,43 +109,70 @@ class Forwarder:
                     self._board.publish(
                         status_event(hop.task, status(WORKING, agent_message(said)))
                     )
-            untouched = False
+                failed.clear()
+            else:
+                unsent = False
 
-    async def _attempt(self, hop: Hop, member: Member) -> TaskStatus | None:
+    async def cancel(self, hop: Hop) -> None:
+        holders = self._registry.member(hop.agent).holders(hop.version_key, hop.place)
+        with (best(holders) or _gone(hop)).calling() as remote:
+            await remote.cancel(hop.upstream_id, await self.headers(hop))
+
+    async def _choose(
+        self, hop: Hop, member: Member, failed: set[Instance], afresh: SendMessageRequest | None
+    ) -> Instance:
+        """One that knows the task or, given the request to begin it `afresh` with, any other."""
+        holders = member.holders(hop.version_key, hop.place)
+        if instance := best(set(holders) - failed):
+            return instance
+        if afresh and (instance := best(set(member.instances(hop.version_key)) - failed)):
+            hop.place, hop.upstream_id, hop.outbox = instance.place, "", afresh
+            await self._note(hop, sent=False)
+            return instance
+        return best(holders) or _gone(hop)
+
+    async def _attempt(self, hop: Hop, member: Member, instance: Instance) -> TaskStatus | None:
         """Send the outbox or, once the agent has it, follow its task. None if it is still at it."""
-        remote, headers = member.remote(hop.version_key), await self.headers(hop)
+        headers = await self.headers(hop)
         if hop.outbox and hop.upstream_id and hop.signing_in:
-            theirs = await remote.get(hop.upstream_id, headers)
+            with instance.calling() as remote:
+                theirs = await remote.get(hop.upstream_id, headers)
             if theirs.status.state not in WAITING:
                 hop.outbox = None  # it saw the user sign in, and went on by itself
-        once_only = member.foreign and hop.effect == "write" and hop.outbox is not None
-        if hop.outbox is None:
-            events = remote.follow(hop.upstream_id, headers)
-        elif hop.sent:
+        if hop.outbox and hop.sent:
             raise Failed(f"{hop.agent} broke off, and may or may not have done what it was sent")
-        else:
-            events = remote.send(hop.outbox, headers)
-        outcome = None
+        once_only = member.foreign and hop.effect == "write" and hop.outbox is not None
+        if once_only:
+            await self._note(hop, sent=True)
         try:
-            if once_only:
-                await self._note(hop, sent=True)
-            async with aclosing(events):
-                async for event in events:
-                    if hop.outbox is not None:
-                        hop.outbox = None
-                        hop.upstream_id = getattr(event, "task_id", None) or getattr(
-                            event, "id", ""
-                        )
-                        if once_only:
-                            await self._note(hop, sent=False)
-                    for update in relay(hop, event, await self._sources(hop, member, event)):
-                        self._board.publish(update)
-                    if not isinstance(event, TaskArtifactUpdateEvent):
-                        outcome = event.status if event.status.state in SETTLED else None
+            with instance.calling() as remote:
+                events = (
+                    remote.send(hop.outbox, headers)
+                    if hop.outbox
+                    else remote.follow(hop.upstream_id, headers)
+                )
+                async with aclosing(events):
+                    return await self._pass_on(hop, member, instance, events)
         except Unreachable:
             if once_only:
                 await self._note(hop, sent=False)
             raise
+
+    async def _pass_on(
+        self, hop: Hop, member: Member, instance: Instance, events: AsyncIterator[Event]
+    ) -> TaskStatus | None:
+        outcome = None
+        async for event in events:
+            instance.answered()
+            if hop.outbox is not None:
+                hop.outbox = None
+                hop.upstream_id = getattr(event, "task_id", None) or getattr(event, "id", "")
+                if hop.sent:
+                    await self._note(hop, sent=False)
+            for update in relay(hop, event, await self._sources(hop, member, event)):
+                self._board.publish(update)
+            if not isinstance(event, TaskArtifactUpdateEvent):
+                outcome = event.status if event.status.state in SETTLED else None
         if hop.outbox is not None:
             raise Failed(f"{hop.agent} closed its stream without answering")
         return outcome
@@ -144,24 +185,31 @@ class Forwarder:
         if not (has_result and self._registry.credentials.has(hop.agent)):
             return ()
         beneath = (column.root_id == hop.root_id) & (column.parent_id == hop.id) & ~IS_OPEN
-        children = await self._board.commit(Hops.where, beneath)
+        children = await persist(lambda: self._board.commit(Hops.where, beneath))
         return tuple(
             provenance_of(each.task) for each in children if each.principal.via == hop.agent
         )
 
     async def _note(self, hop: Hop, *, sent: bool) -> None:
-        """Only for an agent that would repeat a write. Any other is sent the outbox again."""
+        """Store where a delivery has got to, if whoever took it over could otherwise repeat it."""
 
         def note(hops: Hops) -> None:
             stored = current(hops, hop)
-            stored.sent, stored.outbox, stored.upstream_id = sent, hop.outbox, hop.upstream_id
+            if stored.move != hop.move:
+                raise Conflict(f"task {hop.id} has moved on")  # and this outcome will be ignored
+            stored.sent, stored.outbox = sent, hop.outbox
+            stored.place, stored.upstream_id = hop.place, hop.upstream_id
             hops.save(stored, moved=False)
 
-        await self._board.commit(note)
+        await persist(lambda: self._board.commit(note))
         hop.sent = sent
 
 
-def _undelivered(hop: Hop, error: Unreachable) -> TaskStatus:
+def _gone(hop: Hop) -> NoReturn:
+    raise Unreachable(f"{hop.agent} is unavailable: no instance that has this task is known")
+
+
+def _undelivered(hop: Hop, error: TrunklineError) -> TaskStatus:
     """A new request fails. An answer leaves its question open, so that the task is not lost."""
     asked = [message for message in hop.task.history if message.role == Role.ROLE_AGENT]
     if not (hop.upstream_id and asked):

@@ -2,6 +2,8 @@
 
 from collections.abc import AsyncGenerator
 
+import httpx
+
 from trunkline.auth.principal import Principal
 from trunkline.auth.tokens import Issuer
 from trunkline.choices import gives_up
@@ -16,12 +18,15 @@ from trunkline_gateway.clarify import ask_which, clarified
 from trunkline_gateway.contracts import bind
 from trunkline_gateway.conversations.continuing import standing
 from trunkline_gateway.conversations.queues import wait_in_queue
+from trunkline_gateway.copies import Copies
 from trunkline_gateway.discovery import card_for
 from trunkline_gateway.fitting import Fitting
 from trunkline_gateway.follow import Follower
 from trunkline_gateway.forward import Forwarder
 from trunkline_gateway.hops import HOPS, Hop, Hops, Route, column, current
 from trunkline_gateway.identify import Caller
+from trunkline_gateway.identity.keys import Keys
+from trunkline_gateway.lanes import Lanes
 from trunkline_gateway.limits import check_parts
 from trunkline_gateway.project import hold, project
 from trunkline_gateway.record import new_hop, record
@@ -41,37 +46,42 @@ from trunkline_protocols.a2a import (
 from trunkline_protocols.a2a.cards import read_card
 from trunkline_protocols.a2a.parts import input_of, text_of
 from trunkline_protocols.a2a.tasks import add_turn
-from trunkline_protocols.errors import NotFound, Refused, TrunklineError
+from trunkline_protocols.errors import Busy, NotFound, Refused, TrunklineError
 from trunkline_protocols.extension import Json
 
 
 class Gateway:
     def __init__(
-        self,
-        fleet: Fleet,
-        database: Database,
-        registry: Registry,
-        issuer: Issuer,
-        model: Model | None,
+        self, fleet: Fleet, database: Database, http: httpx.AsyncClient, model: Model | None
     ) -> None:
         self.fleet = fleet
-        self.registry = registry
-        self.issuer = issuer
         self.witness = Witness(database)
-        self.board = Board(database, HOPS, lambda hop: self._follower.follow(hop))
-        self.fitting = Fitting(fleet.routing, registry, database)
+        self.board = Board(
+            database,
+            HOPS,
+            lambda hop: self._follower.follow(hop),
+            lambda followed, stored: self.canceller.overtaken(followed, stored),
+        )
+        self.copies = Copies(database, self.board.replicas)
+        self.issuer = issuer = Issuer.open(database.location.folder)
+        self.keys = Keys(issuer, database, self.copies)
+        self.registry = registry = Registry(fleet, database, self.copies, http)
+        self.fitting = Fitting(fleet.routing, registry, database, self.copies)
         self.router = Router(fleet.routing, registry, self.fitting, model)
         self.desk = Desk(fleet.approvals, registry, issuer)
+        self._lanes = Lanes(fleet)
         forwarder = Forwarder(self.board, registry, issuer, fleet.identity.hop_token_seconds)
-        self._canceller = Canceller(self.board, registry, forwarder, self.desk)
+        self.canceller: Canceller = Canceller(self.board, forwarder, self.desk)
         self._follower: Follower = Follower(
-            self.board, registry, self.desk, forwarder, self._canceller, self._admit
+            self.board, registry, self.desk, forwarder, self.canceller, self._lanes, self._admit
         )
 
     async def send(self, caller: Caller, request: SendMessageRequest) -> str:
         """`identify` has run already, as middleware, so that a bad token is HTTP 401."""
         message = request.message
         async with self.witness.watching(caller.principal, "send", ""):
+            if caller.parent is None:  # the work in hand needs its own calls taken
+                self.board.check_open()
             check_parts(message, self.fleet)
             waiting, situation = await standing(self.board, caller, message)
             if waiting and waiting.route.skill:
@@ -110,6 +120,8 @@ class Gateway:
                 return first.owned_by(caller.owner).id
             else:
                 note(hops.db, hop.principal, "call", hop.rule, hop.skill, hop.id)
+        except Busy:
+            raise  # nothing is stored, so the same message can be sent again
         except TrunklineError as refusal:
             hop.end(refusal)
             note(hops.db, hop.principal, "call", refusal, hop.skill if hop.agent else "", hop.id)
@@ -132,7 +144,11 @@ class Gateway:
         bind(hop, parent, request.message)
         project(hops, hop, member, request)
         spend(hops, hop, parent, self.fleet.budget)
-        hop.version_key, hop.agent_version = member.choose(hop.skill)
+        hop.version_key, hop.agent_version, hop.place = member.choose(
+            hop.skill, insist=hop.committed
+        )
+        if not hop.committed:
+            self._lanes.check_room(hop.agent)
         self.desk.hold_if_required(hops, hop, member)
         hop.admitted = True
         return None
@@ -167,7 +183,7 @@ class Gateway:
     async def stop(self, caller: Caller, task_id: str) -> Task:
         """An operator's last resort: it ends even a task that has committed a grant."""
         operator, hop = caller.require("operator"), await self.board.get(task_id)
-        return (await self._canceller.force(hop, operator)).task
+        return (await self.canceller.force(hop, operator)).task
 
     def health(self, agent: str) -> Health:
         """An agent is up once requests in plain words can reach it."""
@@ -186,7 +202,7 @@ class Gateway:
     async def cancel(self, caller: Caller, task_id: str) -> Task:
         async with self.witness.watching(caller.principal, "cancel", task_id):
             hop = await self.board.get(task_id, caller.owner)
-        return (await self._canceller.cancel(hop, caller.principal)).task
+        return (await self.canceller.cancel(hop, caller.principal)).task
 
     def card(self, viewer: Principal | None, base_url: str, agent: str) -> Json:
         card = card_for(viewer, self.registry, base_url, agent)

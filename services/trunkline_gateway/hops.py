@@ -94,6 +94,8 @@ class Hop(Record):
     agent_version: str = ""
     version_key: str = ""
     """Which of its agent's versions has it. It stays with that one."""
+    place: str = ""
+    """Where that version keeps it: only the instances that share this can go on with it."""
     effect: EffectKind = "read"
     rule: str = ""
     """The policy that allowed it."""
@@ -178,6 +180,7 @@ HOPS = Layout(
     sa.Column("agent", sa.Text, nullable=False),
     sa.Column("agent_version", Model(str), nullable=False),
     sa.Column("version_key", sa.Text, nullable=False),
+    sa.Column("place", Model(str), nullable=False),
     sa.Column("effect", sa.Text, nullable=False),
     sa.Column("rule", Model(str), nullable=False),
     sa.Column("admitted", sa.Boolean, nullable=False),

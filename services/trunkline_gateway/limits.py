@@ -10,8 +10,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from trunkline.fleet.model import Fleet
 from trunkline.fleet.urls import is_allowed
+from trunkline.tasks.board import Board
 from trunkline.web import buffered, error_response
-from trunkline_gateway.buckets import Buckets
+from trunkline_gateway.buckets import Buckets, take_shared
+from trunkline_gateway.hops import Hop
 from trunkline_gateway.identify import Caller
 from trunkline_gateway.witness import Witness
 from trunkline_protocols.a2a import Message
@@ -21,10 +23,11 @@ from trunkline_protocols.errors import Denied, Limited, TooLarge, TrunklineError
 class Limiter:
     """ASGI middleware, inside the one that identifies the caller."""
 
-    def __init__(self, app: ASGIApp, fleet: Fleet, witness: Witness) -> None:
+    def __init__(self, app: ASGIApp, fleet: Fleet, board: Board[Hop], witness: Witness) -> None:
         self._app = app
         self._fleet = fleet
         self._limits = fleet.limits
+        self._board = board
         self._witness = witness
         self._buckets = Buckets()
         self._open: Counter[str] = Counter()
@@ -37,7 +40,7 @@ class Limiter:
         with ExitStack() as stack:
             try:
                 if caller:
-                    self._check_rate(caller)
+                    await self._check_rate(caller)
                     stack.enter_context(self._counted(caller.owner))
                 most = self._limits.body_bytes
                 over = _over(TooLarge, f"a body of {most} bytes", "limits.body_bytes")
@@ -50,7 +53,7 @@ class Limiter:
                 return await error_response(error)(scope, receive, send)
             return await self._app(scope, receive, send)
 
-    def _check_rate(self, caller: Caller) -> None:
+    async def _check_rate(self, caller: Caller) -> None:
         """What an agent sends counts against its team, and not against the user it acts for."""
         who, rate = caller.principal.id, self._limits.requests_per_minute
         setting = "limits.requests_per_minute"
@@ -60,7 +63,10 @@ class Limiter:
             setting = "limits.team_requests_per_minute"
             if (team := self._fleet.teams.get(name)) and team.requests_per_minute:
                 rate, setting = team.requests_per_minute, f"teams.{name}.requests_per_minute"
-        if wait := self._buckets.wait_for(who, rate):
+        wait = self._buckets.wait_for(who, rate)  # first, so that a flood costs no transaction
+        if not wait and len(self._board.replicas.living) > 1:
+            wait = await self._board.query(take_shared, who, rate)
+        if wait:
             error = Limited(_said(f"{rate} requests a minute for {who}", setting), rule=setting)
             error.retry_seconds = math.ceil(wait)
             raise error

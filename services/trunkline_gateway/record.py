@@ -56,7 +56,7 @@ def record(hops: Hops, hop: Hop, message: Message | None = None) -> str:
 def take_outcome(hop: Hop, followed: Hop, outcome: TaskStatus) -> None:
     """Bring the stored hop up to what its worker has seen. The time on it is by our own clock."""
     hop.upstream_id, hop.outbox, hop.sent = followed.upstream_id, None, False
-    hop.seconds_left = followed.seconds_left
+    hop.seconds_left, hop.place = followed.seconds_left, followed.place
     hop.signing_in = outcome.state == AUTH_REQUIRED
     del hop.task.artifacts[:]
     hop.task.artifacts.extend(followed.task.artifacts)

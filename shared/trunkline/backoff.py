@@ -4,6 +4,12 @@ import asyncio
 import math
 import random
 import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from trunkline_protocols.errors import Unavailable
+
+T = TypeVar("T")
 
 
 class Backoff:
@@ -30,3 +36,13 @@ class Backoff:
         await asyncio.sleep(self._pause * random.uniform(0.7, 1))
         self._pause = min(self._pause * 2, self._longest)
         return True
+
+
+async def persist(attempt: Callable[[], Awaitable[T]]) -> T:
+    """Try until whatever it needs is available. Only for what is safe to repeat."""
+    backoff = Backoff()
+    while True:
+        try:
+            return await attempt()
+        except Unavailable:
+            await backoff.wait()

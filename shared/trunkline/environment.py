@@ -1,5 +1,6 @@
 """Settings from the environment, or from the files that it names."""
 
+import math
 import os
 import stat
 from pathlib import Path
@@ -20,6 +21,16 @@ def setting(name: str) -> str:
         raise Invalid(f"cannot read {name}_FILE, {file}: {error.strerror}") from None
     except UnicodeError:
         raise Invalid(f"{name}_FILE, {file}, is not UTF-8 text") from None
+
+
+def seconds(name: str, default: float, *, least: float = 0) -> float:
+    try:
+        value = float(os.environ.get(name) or default)
+    except ValueError:
+        value = math.nan
+    if not least <= value <= 3600:
+        raise Invalid(f"{name} must be a number of seconds from {least} to 3600")
+    return value
 
 
 def private(path: Path) -> Path:

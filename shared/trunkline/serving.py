@@ -9,18 +9,23 @@ import signal
 import socket
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import filelock
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from trunkline import tls
+from trunkline.background import in_background
+from trunkline.environment import seconds
 from trunkline_protocols.errors import Invalid
 
 LIFELINE = "TRUNKLINE_LIFELINE"
 """Set by `up`, which holds the other end of standard input for as long as it lives."""
+DRAIN = "TRUNKLINE_DRAIN_SECONDS"
 _LIBRARIES = "a2a aiohttp dbos httpcore httpcore2 mcp openai python_multipart sse_starlette".split()
 _BLAMERS = (
     "a2a.compat.v0_3.jsonrpc_adapter",
@@ -30,6 +35,17 @@ _BLAMERS = (
     "a2a.utils.version_validator",
 )
 """These log a caller's mistake, with a traceback and with what the caller sent."""
+
+
+@dataclass(frozen=True)
+class Drainable:
+    """An app that has work in hand, which it would rather finish than be stopped in."""
+
+    app: ASGIApp
+    drain: Callable[[], Awaitable[None]]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self.app(scope, receive, send)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -87,14 +103,14 @@ def _not_a_cancellation(record: logging.LogRecord) -> bool:
 
 
 async def serve(app: AbstractAsyncContextManager[Any], listener: socket.socket) -> None:
-    """Open the app, serve it until SIGINT or SIGTERM, then close it."""
+    """Open the app, serve it until SIGINT or SIGTERM, drain it, and close it."""
     import uvicorn
 
     class Server(uvicorn.Server):
         def capture_signals(self) -> Any:
             return nullcontext()  # uvicorn's would end the process before the app has closed
 
-    secure = tls.for_server()
+    secure, patience = tls.for_server(), seconds(DRAIN, 20)
     config = uvicorn.Config(
         "",
         ssl_context_factory=(lambda config, default: secure) if secure else None,
@@ -106,16 +122,30 @@ async def serve(app: AbstractAsyncContextManager[Any], listener: socket.socket) 
         timeout_graceful_shutdown=2,
     )
     server = Server(config)
+    signalled, loop = asyncio.Event(), asyncio.get_running_loop()
+
+    def on_signal() -> None:
+        if signalled.is_set():  # a second one does not wait
+            server.handle_exit(signal.SIGTERM, None)
+        signalled.set()
+
+    async def stop_when_drained() -> None:
+        await signalled.wait()
+        if isinstance(config.app, Drainable):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(config.app.drain(), patience)
+        server.handle_exit(signal.SIGTERM, None)
+
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, server.handle_exit)
+        loop.add_signal_handler(number, on_signal)
     if os.environ.pop(LIFELINE, None):
         threading.Thread(target=_stop_at_end_of_input, daemon=True).start()
     with listener:
-        async with app as config.app:
+        async with app as config.app, in_background(stop_when_drained()):
             gc.freeze()  # what start-up made is here to stay, so no collection need look at it
             await server.serve([listener])
 
 
 def _stop_at_end_of_input() -> None:
     os.read(sys.stdin.fileno(), 1)
-    signal.raise_signal(signal.SIGTERM)
+    os.kill(os.getpid(), signal.SIGTERM)

@@ -10,20 +10,11 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import Message, Receive
 
-from trunkline_protocols.errors import Invalid, Limited, TrunklineError, Unauthenticated, explain
+from trunkline_protocols.errors import Invalid, TrunklineError, explain
 from trunkline_protocols.extension import Json
+from trunkline_protocols.responses import error_response as error_response
 
 M = TypeVar("M", bound=BaseModel)
-
-
-def error_response(error: TrunklineError, challenge: str = "Bearer") -> Response:
-    headers = {}
-    if isinstance(error, Unauthenticated):
-        headers["WWW-Authenticate"] = challenge
-    if isinstance(error, Limited):
-        headers["Retry-After"] = str(error.retry_seconds)
-    body = {"error": error.wire.kind, "message": str(error)}
-    return JSONResponse(body, error.wire.http_status, headers)
 
 
 async def read_body(request: Request, model: type[M]) -> M:

@@ -30,6 +30,7 @@ def environment(extra=None):
     """Ours, less any settings of the developer's own, with the test agents importable."""
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("TRUNKLINE_", "RETAIL_"))}
     ours = {"PYTHONPATH": str(ROOT), "XDG_CONFIG_HOME": str(ROOT / "no-such-folder")}
+    ours["TRUNKLINE_DRAIN_SECONDS"] = "0.5"
     return kept | ours | {k: str(v) for k, v in (extra or {}).items()}
 
 

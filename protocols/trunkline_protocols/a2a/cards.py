@@ -43,7 +43,12 @@ def read_card(card: Json) -> AgentCard:
 
 
 def card_json(
-    name: str, description: str, version: str, at: Endpoints, skills: Iterable[SkillSpec]
+    name: str,
+    description: str,
+    version: str,
+    at: Endpoints,
+    skills: Iterable[SkillSpec],
+    store: str = "",
 ) -> Json:
     """A card as it is served, with the fields of 1.0 and of 0.3, which each reads past.
 
@@ -57,7 +62,7 @@ def card_json(
     ours = {
         "uri": extension.URI,
         "description": "A message's metadata may name a skillId. A data part is the input.",
-        "params": {"skills": details},
+        "params": {"skills": details} | ({"store": store} if store else {}),
     }
     return {
         "name": name,
@@ -119,12 +124,19 @@ def speaks_extension(card: AgentCard) -> bool:
     return any(declared.uri == extension.URI for declared in card.capabilities.extensions)
 
 
+def store_of(card: AgentCard) -> str:
+    """A name for where a kit service keeps its tasks. Instances that give the same are replicas."""
+    return str(_params(card).get("store", ""))
+
+
+def _params(card: AgentCard) -> Json:
+    ours = [each for each in card.capabilities.extensions if each.uri == extension.URI]
+    return to_json(ours[-1].params) if ours else {}
+
+
 def skills_of(card: AgentCard) -> list[SkillSpec]:
     """A card's skills. Without our extension nothing says that one only reads, so it may write."""
-    details: Json = {}
-    for declared in card.capabilities.extensions:
-        if declared.uri == extension.URI:
-            details = to_json(declared.params).get("skills", {})
+    details: Json = _params(card).get("skills", {})
     try:
         return [
             SkillSpec(

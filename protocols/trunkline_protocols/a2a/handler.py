@@ -3,6 +3,7 @@
 import logging
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, contextmanager
+from contextvars import ContextVar
 from typing import Any, Protocol, TypeVar
 
 from a2a.compat.v0_3.versions import is_legacy_version
@@ -33,13 +34,16 @@ from trunkline_protocols.a2a import (
 )
 from trunkline_protocols.a2a.parts import copy
 from trunkline_protocols.a2a.tasks import ENDED, SETTLED, fold
-from trunkline_protocols.errors import Conflict, Invalid, NotFound, TrunklineError
+from trunkline_protocols.errors import Conflict, Invalid, Limited, NotFound, TrunklineError
 
 log = logging.getLogger(__name__)
 Caller = TypeVar("Caller", contravariant=True)
 
 _SDK_ERRORS = {code: error for error, code in sdk.JSON_RPC_ERROR_CODE_MAP.items()}
 _LONGEST_ID = 200
+
+TURNED_AWAY: ContextVar[list[Limited]] = ContextVar("turned_away")
+"""Where the HTTP bindings look for a refusal that the caller should try again after."""
 
 
 class Pushes(Protocol):
@@ -84,6 +88,8 @@ def _errors_on_the_wire() -> Iterator[None]:
     try:
         yield
     except TrunklineError as error:
+        if isinstance(error, Limited):
+            TURNED_AWAY.get([]).append(error)
         raise _SDK_ERRORS[error.wire.rpc_code](str(error), {"kind": error.wire.kind}) from None
     except sdk.A2AError:
         raise

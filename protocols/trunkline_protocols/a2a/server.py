@@ -7,18 +7,45 @@ from a2a.server.routes import ServerCallContextBuilder, create_jsonrpc_routes, c
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from trunkline_protocols.a2a.handler import Handler, call_context
+from trunkline_protocols.a2a.handler import TURNED_AWAY, Handler, call_context
+from trunkline_protocols.errors import Limited
 from trunkline_protocols.extension import Json
+from trunkline_protocols.responses import error_response
 
 
 def routes(handler: Handler, prefix: str = "") -> list[BaseRoute]:
-    found: list[BaseRoute] = []
+    found: list[Route] = []
     for path in filter(None, (prefix, f"{prefix}/")):
         found += create_jsonrpc_routes(handler, path, _Context(), enable_v0_3_compat=True)
     rest = create_rest_routes(handler, _Context(), enable_v0_3_compat=True, path_prefix=prefix)
     # The SDK also mounts them under `/{tenant}`, which would hide every route after these.
-    return found + [route for route in rest if isinstance(route, Route)]
+    found += [route for route in rest if isinstance(route, Route)]
+    for route in found:
+        route.app = _turning_away(route.app)
+    return [*found]
+
+
+def _turning_away(app: ASGIApp) -> ASGIApp:
+    """JSON-RPC would say "busy" with HTTP 200, which no balancer or retrying client can see."""
+
+    async def wrapped(scope: Scope, receive: Receive, send: Send) -> None:
+        replaced = False
+
+        async def sending(message: Message) -> None:
+            nonlocal replaced
+            if message["type"] == "http.response.start" and refusals:
+                replaced = True
+                await error_response(refusals[0])(scope, receive, send)
+            elif not replaced:
+                await send(message)
+
+        refusals: list[Limited] = []
+        TURNED_AWAY.set(refusals)
+        await app(scope, receive, sending)
+
+    return wrapped
 
 
 def card_response(request: Request, card: Json) -> Response:

@@ -39,7 +39,10 @@ async def announce_waiting(board: Board[Hop], http: httpx.AsyncClient, webhook: 
     while True:
         accepted = []
         with suppress(Unavailable):
-            for request in await board.query(store.where, _PENDING, ~column.announced):
+            ours = board.replicas.leading
+            for request in (
+                await board.query(store.where, _PENDING, ~column.announced) if ours else ()
+            ):
                 accepted.append(await _post(http, webhook, request))
                 if accepted[-1]:
                     same = (column.id == request.id) & (column.approver == request.approver)

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from trunkline.auth.principal import Principal
 from trunkline.auth.secrets import same_secret
 from trunkline.storage import Database, upsert
+from trunkline_gateway.copies import Copies
 from trunkline_gateway.hops import HOPS
 from trunkline_gateway.witness import note
 from trunkline_protocols.errors import NotFound, Unauthenticated, Unreachable
@@ -29,12 +30,14 @@ def digest_of(agent: str, secret: str) -> str:
 
 
 class Credentials:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, copies: Copies) -> None:
         self._digests: dict[str, str] = {}
         self._database = database
+        self._copies = copies
         self._revoked: dict[str, float] = {}
+        copies.keep(self._load)
 
-    async def load(self) -> None:
+    async def _load(self) -> None:
         rows = await self._database.run(lambda db: db.execute(REVOCATIONS.select()).all())
         self._revoked = {row.what: row.at for row in rows}
 
@@ -76,5 +79,4 @@ class Credentials:
             upsert(db, REVOCATIONS, {"what": what, "at": at})
             note(db, by, "revoke", "operator", whom.id)
 
-        await self._database.run(store)
-        self._revoked[what] = at
+        await self._copies.change(store)

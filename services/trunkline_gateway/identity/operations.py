@@ -8,12 +8,9 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from trunkline.auth.principal import Principal
-from trunkline.auth.tokens import Issuer
-from trunkline.tasks.board import Board
 from trunkline.web import read_body
-from trunkline_gateway.hops import IS_OPEN, Hop, Hops, column
-from trunkline_gateway.identity.credentials import Credentials
-from trunkline_gateway.witness import note
+from trunkline_gateway.gateway import Gateway
+from trunkline_gateway.hops import IS_OPEN, Hops, column
 from trunkline_protocols.errors import Conflict
 
 
@@ -22,7 +19,9 @@ class Revocation(BaseModel, extra="forbid"):
     subject: str = Field(pattern=r"^[^\x00-\x1f]+$")
 
 
-def operator_routes(issuer: Issuer, credentials: Credentials, board: Board[Hop]) -> list[Route]:
+def operator_routes(gateway: Gateway) -> list[Route]:
+    issuer, board, credentials = gateway.issuer, gateway.board, gateway.registry.credentials
+
     def listed() -> Response:
         ids = [key["kid"] for key in issuer.jwks["keys"]]
         return JSONResponse([{"id": each, "signing": each == issuer.key_id} for each in ids])
@@ -30,8 +29,7 @@ def operator_routes(issuer: Issuer, credentials: Credentials, board: Board[Hop])
     async def keys(request: Request) -> Response:
         operator = request.auth.require("operator")
         if request.method == "POST":
-            issuer.rotate()
-            await board.query(note, operator, "rotate key", "operator", issuer.key_id)
+            await gateway.keys.rotate(operator)
         return listed()
 
     async def retire(request: Request) -> Response:
@@ -42,8 +40,7 @@ def operator_routes(issuer: Issuer, credentials: Credentials, board: Board[Hop])
                 f"task {sagas[0].id} is acting on a grant that this key may have signed; "
                 "try again when it has ended, or force it"
             )
-        issuer.retire(key_id)
-        await board.query(note, operator, "retire key", "operator", key_id)
+        await gateway.keys.retire(key_id, operator)
         return listed()
 
     async def revoke(request: Request) -> Response:

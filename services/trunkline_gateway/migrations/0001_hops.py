@@ -16,6 +16,9 @@ def upgrade() -> None:
         sa.Column("state", sa.Text, nullable=False),
         sa.Column("updated_ns", sa.BigInteger, nullable=False),
         sa.Column("version", sa.Integer, nullable=False),
+        sa.Column("move", sa.Integer, nullable=False),
+        sa.Column("worker", sa.Text, nullable=False),
+        sa.Column("takeovers", sa.Integer, nullable=False),
         sa.Column("task", sa.LargeBinary, nullable=False),
         sa.Column("principal", sa.Text, nullable=False),
         sa.Column("path", sa.Text, nullable=False),
@@ -30,6 +33,7 @@ def upgrade() -> None:
         sa.Column("agent", sa.Text, nullable=False),
         sa.Column("agent_version", sa.Text, nullable=False),
         sa.Column("version_key", sa.Text, nullable=False),
+        sa.Column("place", sa.Text, nullable=False),
         sa.Column("effect", sa.Text, nullable=False),
         sa.Column("rule", sa.Text, nullable=False),
         sa.Column("admitted", sa.Boolean, nullable=False),
@@ -52,13 +56,19 @@ def upgrade() -> None:
         sa.Index("hops_by_context", "owner", "context_id"),
         sa.Index("hops_by_owner", "owner", "updated_ns"),
         sa.Index("hops_by_root", "root_id"),
-        sa.Index("hops_by_state", "state"),
+        sa.Index("hops_by_state", "state", "updated_ns"),
     )
     op.create_table(
         "receipts",
         sa.Column("owner", sa.Text, primary_key=True),
         sa.Column("message_id", sa.Text, primary_key=True),
         sa.Column("task_id", sa.Text, nullable=False),
+        sa.Index("receipts_by_task", "task_id"),
+    )
+    op.create_table(
+        "leases",
+        sa.Column("replica", sa.Text, primary_key=True),
+        sa.Column("expires", sa.Double, nullable=False),
     )
     op.create_table(
         "pushes",
@@ -132,6 +142,22 @@ def upgrade() -> None:
         "revocations",
         sa.Column("what", sa.Text, primary_key=True),
         sa.Column("at", sa.Double, nullable=False),
+    )
+    op.create_table(
+        "keys",
+        sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("pem", sa.Text, nullable=False),
+        sa.Column("ready", sa.Boolean, nullable=False),
+    )
+    op.create_table(
+        "revisions",
+        sa.Column("replica", sa.Text, primary_key=True),
+        sa.Column("number", sa.BigInteger, nullable=False),
+    )
+    op.create_table(
+        "buckets",
+        sa.Column("key", sa.Text, primary_key=True),
+        sa.Column("full_at", sa.Double, nullable=False),
     )
     op.create_table(
         "corrections",

@@ -11,12 +11,13 @@ from trunkline.fleet.entry import Entry
 from trunkline.fleet.urls import is_allowed
 from trunkline.storage import upsert
 from trunkline.tasks.board import Board
+from trunkline_gateway.copies import Copies
 from trunkline_gateway.hops import IS_OPEN, Hop, Hops, column
 from trunkline_gateway.identify import Caller
 from trunkline_gateway.identity.credentials import digest_of
 from trunkline_gateway.registry import store
 from trunkline_gateway.registry.members import MAIN, Version, skills_of_all
-from trunkline_gateway.registry.registry import Registry
+from trunkline_gateway.registry.registry import Registry, with_card
 from trunkline_gateway.registry.store import REGISTRATIONS, VERSIONS, Registration
 from trunkline_gateway.witness import note
 from trunkline_protocols.a2a.client import fetch_card
@@ -27,10 +28,11 @@ from trunkline_protocols.extension import Json
 class Changes:
     """Hold `lock` around each."""
 
-    def __init__(self, registry: Registry, board: Board[Hop]) -> None:
+    def __init__(self, registry: Registry, board: Board[Hop], copies: Copies) -> None:
         self.lock = asyncio.Lock()
         self._registry = registry
         self._board = board
+        self._copies = copies
 
     def manages(self, caller: Caller, team: str) -> bool:
         section = self._registry.fleet.teams.get(team)
@@ -55,32 +57,32 @@ class Changes:
         """Add or update it. Gives its secret if that is new: only a digest is kept."""
         registry = self._registry
         self._require(caller, said.team)
-        self._check_urls(said.team, said.url, *([said.oauth.token_url] if said.oauth else []))
+        self._check_urls(said.team, *said.urls, *([said.oauth.token_url] if said.oauth else []))
         earlier = next(iter(await self._board.query(store.rows, REGISTRATIONS, name=name)), None)
         self._check_name(caller, name, said.team, earlier and earlier.team)
         old = registry.versions.get(name, {})
-        main = Version(MAIN, said.url, old[MAIN].weight if old else 100)
-        if old and old[MAIN].url != said.url:
+        if old and set(said.urls).isdisjoint(each.url for each in old[MAIN].instances):
             await self._require_idle(name, MAIN, force)
         versions = {
-            key: registry.with_card(name, said.entry, each, each.card) if each.card else each
+            key: with_card(name, said.entry, each, each.card) if each.card else each
             for key, each in old.items()
         }
-        versions[MAIN] = await self._fetched(name, said.entry, main, force)
+        versions[MAIN] = main = await self._fetched(name, said.entry, MAIN, said.url, force)
         skills = skills_of_all(versions.values()).values()
-        files = registry.shelf.read_for(name, said.entry, skills, said.policy)
+        registry.shelf.read_for(name, said.entry, skills, said.policy)
         secret = secrets.token_urlsafe(32) if new_secret or not (old and earlier) else None
         credential = digest_of(name, secret) if secret else earlier and earlier.credential
 
         def write(db: sa.Connection) -> None:
+            if store.rows(db, REGISTRATIONS, name=name) != ([earlier] if earlier else []):
+                raise Conflict(f"someone else has just changed {name}; try again")
             row = {"name": name, "team": said.team, "sent": sent, "credential": credential}
             upsert(db, REGISTRATIONS, row)
+            upsert(db, VERSIONS, {"agent": name, "key": MAIN, "card": main.card}, weight=100)
             note(db, caller.principal, "register", f"team {said.team}", name)
 
-        await self._board.query(write)
-        registry.enrol(name, said, files, credential or "")
-        registry.versions[name] = versions
-        await self._adopt(name, versions[MAIN])
+        await self._copies.change(write)
+        await registry.look_at(name)
         return secret
 
     async def remove(self, caller: Caller, name: str, *, force: bool) -> None:
@@ -98,19 +100,25 @@ class Changes:
             store.delete(db, VERSIONS, agent=name)
             note(db, caller.principal, "unregister", f"team {entry.team}", name)
 
-        await self._board.query(write)
-        self._registry.forget(name)
+        await self._copies.change(write)
 
     async def weigh(self, caller: Caller, name: str, url: str, weight: int, *, force: bool) -> None:
         """Set a version's share of new tasks. A URL that is not known yet is a new version."""
         entry = self.entry_for(caller, name)
-        if version := self._version(name, url):
-            version = replace(version, weight=weight)
-        else:
+        if (version := self._version(name, url)) is None:
             self._check_urls(entry.team, url)
-            version = await self._fetched(name, entry, Version(url, url, weight), force)
-        await self._adopt(name, version)
-        await self._board.query(note, caller.principal, "weigh version", f"team {entry.team}", name)
+            version = await self._fetched(name, entry, url, url, force)
+            together = [*self._registry.versions[name].values(), replace(version, weight=weight)]
+            self._registry.policies[name].validate(skills_of_all(together).values())
+        row = {"agent": name, "key": version.key, "weight": weight, "card": version.card}
+
+        def write(db: sa.Connection) -> None:
+            upsert(db, VERSIONS, row)
+            note(db, caller.principal, "weigh version", f"team {entry.team}", name)
+
+        await self._copies.change(write)
+        if version.health == "starting":
+            await self._registry.look_at(name)
 
     async def retire(self, caller: Caller, name: str, url: str, *, force: bool) -> None:
         entry = self.entry_for(caller, name)
@@ -119,11 +127,12 @@ class Changes:
         if version.key == MAIN:
             raise Conflict(f"that is the address in the entry of {name}; give it the weight 0")
         await self._require_idle(name, version.key, force)
-        await self._board.query(store.delete, VERSIONS, agent=name, key=version.key)
-        self._registry.forget(name, version.key)
-        await self._board.query(
-            note, caller.principal, "retire version", f"team {entry.team}", name
-        )
+
+        def write(db: sa.Connection) -> None:
+            store.delete(db, VERSIONS, agent=name, key=version.key)
+            note(db, caller.principal, "retire version", f"team {entry.team}", name)
+
+        await self._copies.change(write)
 
     def _require(self, caller: Caller, team: str) -> None:
         if not self.manages(caller, team):
@@ -153,9 +162,10 @@ class Changes:
         versions = self._registry.versions[name].values()
         return next((each for each in versions if each.url.rstrip("/") == url.rstrip("/")), None)
 
-    async def _fetched(self, name: str, entry: Entry, version: Version, force: bool) -> Version:
-        card = await fetch_card(self._registry.outbound, name, version.url)
-        version = self._registry.with_card(name, entry, replace(version, health="up"), card)
+    async def _fetched(self, name: str, entry: Entry, key: str, url: str, force: bool) -> Version:
+        card = await fetch_card(self._registry.outbound, name, url)
+        version = with_card(name, entry, Version.at(key, [url]), card)
+        self._registry.remote(name, card, url)  # it must offer a binding that we can call
         serving = self._registry.members.get(name)
         if (
             serving
@@ -164,11 +174,6 @@ class Changes:
         ):
             raise Invalid(f"it would break callers of {name}, unless forced: {'; '.join(broken)}")
         return version
-
-    async def _adopt(self, name: str, version: Version) -> None:
-        self._registry.put(name, version)
-        self._registry.watch(name, version)
-        await self._registry.save(name, version)
 
     async def _require_idle(self, name: str, key: str | None, force: bool) -> None:
         at = [column.agent == name, *([] if key is None else [column.version_key == key])]

@@ -3,20 +3,17 @@
 import random
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import NamedTuple, Self
 
 from trunkline.auth.claims import HopClaims
 from trunkline.auth.policy import Policy
 from trunkline.auth.tokens import Issuer
 from trunkline.fleet.entry import Entry
+from trunkline_gateway.registry.instances import FAILURES_TO_BREAK, Health, Instance, best
 from trunkline_protocols.a2a import AgentCard
 from trunkline_protocols.a2a.cards import speaks_extension
-from trunkline_protocols.a2a.client import Remote
 from trunkline_protocols.errors import Unreachable
 from trunkline_protocols.extension import NEEDS_GRANT, SkillSpec
-
-Health = Literal["starting", "up", "down", "refused"]
-"""It is refused while its card does not agree with its entry or with its policy."""
 
 MAIN = ""
 """The key of the version at the entry's own address, which may change. Any other's is its URL."""
@@ -25,14 +22,38 @@ MAIN = ""
 @dataclass
 class Version:
     key: str
-    url: str
+    instances: tuple[Instance, ...]
     weight: int = 100
     """Its share of new tasks. At 0 it is draining."""
-    health: Health = "starting"
-    trouble: str = ""
     card: AgentCard | None = None
     skills: dict[str, SkillSpec] = field(default_factory=dict)
-    remote: Remote | None = None
+
+    @classmethod
+    def at(cls, key: str, urls: Iterable[str]) -> Self:
+        return cls(key, tuple(map(Instance, urls)))
+
+    @property
+    def url(self) -> str:
+        return self.instances[0].url
+
+    @property
+    def speaker(self) -> Instance:
+        """The one whose card counts, so that a rolling deploy does not flip it back and forth."""
+        return next((each for each in self.instances if each.health == "up"), self.instances[0])
+
+    @property
+    def health(self) -> Health:
+        return self.speaker.health
+
+    @property
+    def broken(self) -> bool:
+        return all(each.broken for each in self.instances)
+
+
+class Choice(NamedTuple):
+    key: str
+    number: str
+    place: str
 
 
 @dataclass(frozen=True)
@@ -56,24 +77,34 @@ class Member:
         """The skills that words alone may be sent to."""
         return [skill for skill in self.skills.values() if NEEDS_GRANT not in skill.tags]
 
-    def choose(self, skill: str) -> tuple[str, str]:
-        """The key and the number of the version for a new task. One that is up, if any is."""
+    def choose(self, skill: str, *, insist: bool) -> Choice:
+        """Where a new task is to go. To `insist` is to wait for an agent that keeps failing."""
         able = [each for each in self.versions if each.weight and skill in each.skills]
         if not able:
             raise Unreachable(f"{self.name} is unavailable: no version takes new {skill} tasks")
-        able = [each for each in able if each.health == "up"] or able
+        sound = [each for each in able if not each.broken]
+        if not (sound or insist):
+            why = f"its last {FAILURES_TO_BREAK} calls failed, so it is being left to recover"
+            raise Unreachable(f"{self.name} is unavailable: {why}")
+        able = [each for each in sound if each.health == "up"] or sound or able
         (chosen,) = random.choices(able, [each.weight for each in able])
-        return chosen.key, (chosen.card or self.card).version
+        instance = best(chosen.instances) or chosen.speaker
+        return Choice(chosen.key, (chosen.card or self.card).version, instance.place)
 
     def token(self, issuer: Issuer, hop: HopClaims, seconds: int) -> str:
         """Good at this agent only. It says which policy the gateway decided with."""
         return issuer.sign(self.name, hop.to_claims() | {"policy": self.policy.revision}, seconds)
 
-    def remote(self, key: str) -> Remote:
+    def instances(self, key: str) -> tuple[Instance, ...]:
         for version in self.versions:
-            if version.key == key and version.remote:
-                return version.remote
+            if version.key == key:
+                return version.instances
         raise Unreachable(f"{self.name} is unavailable: the version that had this task is gone")
+
+    def holders(self, key: str, place: str) -> list[Instance]:
+        """Those that know a task. A lone instance is taken to, since its address may change."""
+        every = self.instances(key)
+        return [each for each in every if each.place == place or len(every) == 1]
 
 
 def leading(versions: Iterable[Version]) -> list[Version]:

@@ -3,42 +3,50 @@
 import asyncio
 import logging
 import os
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import httpx
+import sqlalchemy as sa
 
 from trunkline import tls
 from trunkline.auth.policy import Policy
-from trunkline.background import in_background, stop
+from trunkline.background import in_background
 from trunkline.environment import setting
 from trunkline.fleet.cards import dialled, overlaid_skills
 from trunkline.fleet.entry import Entry
 from trunkline.fleet.model import Fleet, variable
-from trunkline.fleet.policies import PolicyFiles, Shelf
-from trunkline.storage import Database, upsert
+from trunkline.fleet.policies import Shelf
+from trunkline.storage import Database
+from trunkline_gateway.copies import Copies
 from trunkline_gateway.identity.credentials import Credentials, digest_of
 from trunkline_gateway.outbound import outbound_client
 from trunkline_gateway.registry import store
-from trunkline_gateway.registry.members import MAIN, Health, Member, Version, leading, skills_of_all
+from trunkline_gateway.registry.instances import Health, Instance
+from trunkline_gateway.registry.members import MAIN, Member, Version, leading, skills_of_all
 from trunkline_gateway.registry.store import REGISTRATIONS, VERSIONS, Registration
+from trunkline_gateway.registry.watching import Lookout, look
 from trunkline_gateway.witness import GATEWAY, note
 from trunkline_protocols.a2a import AgentCard, signatures
+from trunkline_protocols.a2a.cards import store_of
 from trunkline_protocols.a2a.client import Remote, fetch_card
-from trunkline_protocols.errors import Invalid, NotFound, TrunklineError, Unreachable
+from trunkline_protocols.errors import Invalid, NotFound, TrunklineError, Unavailable, Unreachable
 
 log = logging.getLogger(__name__)
-_REFRESH_SECONDS = 10
 
 
 class Registry:
-    def __init__(self, fleet: Fleet, database: Database, http: httpx.AsyncClient) -> None:
+    def __init__(
+        self, fleet: Fleet, database: Database, copies: Copies, http: httpx.AsyncClient
+    ) -> None:
         self.fleet = fleet
         self.entries = fleet.agents
         """Registered agents join it, so that whatever reads the fleet sees them too."""
         self.registered: dict[str, Registration] = {}
-        self.credentials = Credentials(database)
+        self.credentials = Credentials(database, copies)
         self.shelf = Shelf(fleet)
         self.policies = self.shelf.read_all()
         self.policy_troubles: dict[str, str] = {}
@@ -46,29 +54,28 @@ class Registry:
         self.versions: dict[str, dict[str, Version]] = {}
         self.members: dict[str, Member] = {}
         self.changed = asyncio.Event()
+        self._in_file = frozenset(fleet.agents)
         self._database = database
         self._http = http
-        self._watchers: dict[tuple[str, str], asyncio.Task[None]] = {}
+        self._lookout = Lookout()
         for name, entry in fleet.agents.items():
-            url, secret = _address(name, entry)
-            self.versions[name] = {MAIN: Version(MAIN, url)}
+            urls, secret = _address(name, entry)
+            self.versions[name] = {MAIN: Version.at(MAIN, urls)}
             self.credentials.set(name, secret and digest_of(name, secret))
+        copies.keep(self._load)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        started = [self.versions[name][MAIN].url for name, e in self.entries.items() if e.run]
-        async with outbound_client(self.fleet, started) as self.outbound:
-            await self._restore()
+        ours = [self.versions[name][MAIN] for name, entry in self.entries.items() if entry.run]
+        started = [instance.url for version in ours for instance in version.instances]
+        async with (
+            outbound_client(self.fleet, started) as self.outbound,
+            in_background(self._watch_policies()),
+        ):
             try:
-                for name, versions in self.versions.items():
-                    for version in versions.values():
-                        self.watch(name, version)
-                async with in_background(self._watch_policies()):
-                    yield
+                yield
             finally:
-                await stop(self._watchers.values())
-                for member in self.members.values():
-                    await asyncio.gather(*(v.remote.close() for v in member.versions if v.remote))
+                await self._lookout.close()
 
     def member(self, name: str) -> Member:
         if name not in self.entries:
@@ -87,22 +94,23 @@ class Registry:
         versions = leading(self.versions[name].values())
         return "up" if any(v.weight and v.health == "up" for v in versions) else versions[0].health
 
-    def with_card(self, name: str, entry: Entry, version: Version, card: AgentCard) -> Version:
-        """Raises if the card does not agree with the entry."""
-        if entry.card_keys:
-            signatures.verify(name, card, entry.card_keys)
-        pem = tls.for_grpc() if version.url.startswith("https:") else None
-        remote = Remote(self._http, name, dialled(card, version.url), pem)
-        return replace(version, card=card, skills=overlaid_skills(name, card, entry), remote=remote)
+    async def look_at(self, name: str) -> None:
+        """Check its health now, and not at the next round."""
+        for key, version in list(self.versions[name].items()):
+            for each in version.instances:
+                await look(each, partial(self._fetch, name, key, each))
 
-    def put(self, name: str, version: Version) -> None:
+    def remote(self, name: str, card: AgentCard, url: str) -> Remote:
+        pem = tls.for_grpc() if url.startswith("https:") else None
+        return Remote(self._http, name, dialled(card, url), pem)
+
+    def _put(self, name: str, versions: dict[str, Version]) -> None:
         """Raises, and changes nothing, if the agent's policy does not fit its skills."""
-        versions = self.versions[name] | {version.key: version}
         self.policies[name].validate(skills_of_all(versions.values()).values() or None)
         self.versions[name] = versions
-        self.assemble(name)
+        self._assemble(name)
 
-    def assemble(self, name: str) -> None:
+    def _assemble(self, name: str) -> None:
         known = leading(each for each in self.versions[name].values() if each.card)
         if known and (card := known[0].card):
             skills = skills_of_all(known)
@@ -115,76 +123,85 @@ class Registry:
                 name, self.entries[name], card, skills, policy, tuple(known)
             )
 
-    def enrol(self, name: str, said: Registration, files: PolicyFiles, credential: str) -> None:
-        self.entries[name], self.registered[name], self.policies[name] = said.entry, said, files
-        self.versions.setdefault(name, {MAIN: Version(MAIN, said.url)})
-        self.credentials.set(name, credential)
+    async def _fetch(self, name: str, key: str, instance: Instance) -> None:
+        card = await fetch_card(self.outbound, name, instance.url)
+        if (version := self.versions.get(name, {}).get(key)) is None:
+            raise NotFound(f"{name} was removed")
+        if card != instance.card or card != version.card:
+            read = with_card(name, self.entries[name], version, card)
+            remote = (
+                instance.remote if card == instance.card else self.remote(name, card, instance.url)
+            )
+            speaks = version.speaker is instance or version.health != "up"
+            if speaks and card != version.card:
+                self._put(name, self.versions[name] | {key: read})
+            instance.card, instance.remote, instance.store = card, remote, store_of(card)
+            if speaks:
+                with suppress(Unavailable):  # it is only for a start while the agent is down
+                    await self._database.run(store.keep_card, name, key, card)
 
-    def forget(self, name: str, key: str | None = None) -> None:
-        """One version or, with no key, the whole agent."""
-        for each in list(self.versions[name]) if key is None else [key]:
-            self._watchers.pop((name, each)).cancel()
-            del self.versions[name][each]
-        if key is not None:
-            return self.assemble(name)
+    async def _load(self) -> None:
+        """With the last cards seen, so that an agent that is down is still routed to."""
+        registrations = await self._database.run(store.rows, REGISTRATIONS)
+        versions: dict[str, dict[str, sa.Row[Any]]] = {}
+        for row in await self._database.run(store.rows, VERSIONS):
+            versions.setdefault(row.agent, {})[row.key] = row
+        added = {
+            row.name: row
+            for row in registrations
+            if row.sent and row.name not in self._in_file and row.team in self.fleet.teams
+        }
+        for name in self.registered.keys() - added.keys():
+            self._forget(name)
+        for name in [*self._in_file, *added]:
+            try:
+                if name in added:
+                    self._enrol(name, added[name])
+                self._take_versions(name, versions.get(name, {}))
+            except TrunklineError as error:
+                log.warning("ignoring what is stored of %s: %s", name, error)
+        self._lookout.watch_only(
+            {
+                each: (partial(self._fetch, name, key, each), bool(self.entries[name].run))
+                for name, its in self.versions.items()
+                for key, version in its.items()
+                for each in version.instances
+            }
+        )
+
+    def _enrol(self, name: str, row: sa.Row[Any]) -> None:
+        said = Registration.model_validate(row.sent)
+        if said != (before := self.registered.get(name)):
+            self.policies[name] = self.shelf.read_for(name, said.entry, None, said.policy)
+            self.entries[name], self.registered[name] = said.entry, said
+            if before is None or before.urls != said.urls:
+                self.versions.setdefault(name, {})[MAIN] = Version.at(MAIN, said.urls)
+        self.credentials.set(name, row.credential)
+
+    def _take_versions(self, name: str, rows: Mapping[str, sa.Row[Any]]) -> None:
+        known = self.versions[name]
+        self.versions[name] = {
+            key: known.get(key) or Version.at(key, [key]) for key in (MAIN, *rows)
+        }
+        carded = dict(self.versions[name])
+        for key, row in rows.items():
+            carded[key].weight = row.weight
+        for key, row in rows.items():
+            if row.card:
+                carded[key] = with_card(name, self.entries[name], carded[key], row.card)
+                lone, *others = carded[key].instances
+                if not (others or lone.remote):  # of several, we cannot tell whose card it is
+                    lone.remote, lone.store = (
+                        self.remote(name, row.card, lone.url),
+                        store_of(row.card),
+                    )
+        self._put(name, carded)
+
+    def _forget(self, name: str) -> None:
         self.credentials.set(name, "")
         for table in self.entries, self.registered, self.policies, self.versions, self.members:
             table.pop(name, None)
-        return self.changed.set()
-
-    def watch(self, name: str, version: Version) -> None:
-        if earlier := self._watchers.get((name, version.key)):
-            earlier.cancel()
-        self._watchers[name, version.key] = asyncio.create_task(self._watch(name, version.key))
-
-    async def save(self, name: str, version: Version) -> None:
-        row = {"agent": name, "key": version.key, "weight": version.weight, "card": version.card}
-        await self._database.run(upsert, VERSIONS, row)
-
-    async def _restore(self) -> None:
-        """From the last cards seen, so that an agent that is down is still routed to."""
-        await self.credentials.load()
-        for row in await self._database.run(store.rows, REGISTRATIONS):
-            if row.sent and row.name not in self.entries and row.team in self.fleet.teams:
-                said = Registration.model_validate(row.sent)
-                files = self.shelf.read_for(row.name, said.entry, None, said.policy)
-                self.enrol(row.name, said, files, row.credential)
-        for row in await self._database.run(store.rows, VERSIONS):
-            if (versions := self.versions.get(row.agent)) is None:
-                continue
-            version = versions.setdefault(row.key, Version(row.key, row.key))
-            version.weight = row.weight
-            try:
-                if row.card:
-                    self.put(
-                        row.agent,
-                        self.with_card(row.agent, self.entries[row.agent], version, row.card),
-                    )
-            except TrunklineError as error:
-                log.warning("ignoring the last card of %s: %s", row.agent, error)
-
-    async def _watch(self, name: str, key: str) -> None:
-        pause = 0.1
-        while True:
-            try:
-                card = await fetch_card(self.outbound, name, self.versions[name][key].url)
-                if card != (version := self.versions[name][key]).card:
-                    self.put(
-                        name, version := self.with_card(name, self.entries[name], version, card)
-                    )
-                    await self.save(name, version)
-                version = self.versions[name][key]
-                version.health, version.trouble, pause = "up", "", _REFRESH_SECONDS
-            except TrunklineError as error:
-                version = self.versions[name][key]
-                expected = self.entries[name].run and version.health == "starting"
-                if isinstance(error, Invalid) or not expected:
-                    version.health = "refused" if isinstance(error, Invalid) else "down"
-                    if str(error) != version.trouble:
-                        log.warning("no usable card: %s", error)
-                pause = min(pause * 1.1, _REFRESH_SECONDS) if version.trouble else 0.1
-                version.trouble = str(error)
-            await asyncio.sleep(pause)
+        self.changed.set()
 
     async def _watch_policies(self) -> None:
         """One team's broken file holds back only the agents that it is listed for."""
@@ -205,14 +222,22 @@ class Registry:
         files = self.shelf.read_for(name, self.entries[name], skills, said.policy if said else "")
         if files != self.policies[name]:
             self.policies[name] = files
-            self.assemble(name)
+            self._assemble(name)
             await self._database.run(note, GATEWAY, "reload policy", "valid", name)
 
 
-def _address(name: str, entry: Entry) -> tuple[str, str]:
-    url = entry.url or os.environ.get(variable(name, "URL"), "")
+def with_card(name: str, entry: Entry, version: Version, card: AgentCard) -> Version:
+    """Raises if the card does not agree with the entry."""
+    if entry.card_keys:
+        signatures.verify(name, card, entry.card_keys)
+    return replace(version, card=card, skills=overlaid_skills(name, card, entry))
+
+
+def _address(name: str, entry: Entry) -> tuple[tuple[str, ...], str]:
+    given = os.environ.get(variable(name, "URL"), "").replace(",", " ").split()
+    urls = entry.urls or tuple(given)
     secret = entry.secret.get_secret_value() if entry.secret else setting(variable(name, "SECRET"))
-    if entry.run and not (url and secret):
+    if entry.run and not (urls and secret):
         wanted = f"{variable(name, 'URL')} and {variable(name, 'SECRET')}"
         raise Invalid(f"set {wanted}, or start {name} with `trunkline up`")
-    return url, secret
+    return urls, secret

@@ -38,7 +38,7 @@ class Weight(Retirement):
 
 
 def registry_routes(gateway: Gateway) -> list[Route]:
-    registry, changes = gateway.registry, Changes(gateway.registry, gateway.board)
+    registry, changes = gateway.registry, Changes(gateway.registry, gateway.board, gateway.copies)
 
     async def shown(name: str) -> Json:
         await gateway.fitting.caught_up()
@@ -59,7 +59,15 @@ def registry_routes(gateway: Gateway) -> list[Route]:
                     "version": each.card.version if each.card else "",
                     "weight": each.weight,
                     "health": each.health,
-                    "trouble": each.trouble,
+                    "trouble": each.speaker.trouble,
+                    "instances": [
+                        {
+                            "url": i.url,
+                            "health": i.health,
+                            "circuit": "open" if i.broken else "closed",
+                        }
+                        for i in each.instances
+                    ],
                     "openTasks": still_open.get(each.key, 0),
                 }
                 for each in registry.versions[name].values()

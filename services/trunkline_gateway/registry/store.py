@@ -7,8 +7,10 @@ from pydantic import Field
 
 from trunkline.fleet.entry import Entry, Foreign
 from trunkline.fleet.values import Url
+from trunkline.storage import upsert
 from trunkline.storage.columns import Model, Proto
 from trunkline_gateway.hops import HOPS
+from trunkline_gateway.registry.members import MAIN
 from trunkline_protocols.a2a import AgentCard
 from trunkline_protocols.extension import Json
 
@@ -50,3 +52,11 @@ def rows(db: sa.Connection, table: sa.Table, /, **where: str) -> list[sa.Row[Any
 
 def delete(db: sa.Connection, table: sa.Table, /, **where: str) -> None:
     db.execute(table.delete().filter_by(**where))
+
+
+def keep_card(db: sa.Connection, agent: str, key: str, card: AgentCard) -> None:
+    """It leaves the weight, and brings back no version: another replica may have changed those."""
+    if key == MAIN:
+        upsert(db, VERSIONS, {"agent": agent, "key": key, "card": card}, weight=100)
+    else:
+        db.execute(VERSIONS.update().filter_by(agent=agent, key=key).values(card=card))

@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
@@ -29,46 +30,57 @@ class Issuer:
 
     def __init__(self, keys: Path) -> None:
         self._folder = keys
-        self._load()
+        files = sorted(keys.glob(f"{'[0-9]' * 6}.pem")) or [self._file(1)]
+        self._use({int(file.stem): kept_secret(file, lambda: new_key()[1]) for file in files}, {})
 
     @classmethod
     def open(cls, folder: Path) -> Self:
         """The issuer whose keys are in the gateway's folder. The first is made on first use."""
         return cls(folder / KEYS)
 
-    def rotate(self) -> None:
-        number = int(self._files[self.key_id].stem) + 1
-        write_private(self._folder / f"{number:06}.pem", _new_key())
-        self._load()
+    def replace(self, pems: Mapping[int, str], *, upcoming: Mapping[int, str]) -> None:
+        """In the folder too, for `trunkline token`. An upcoming key verifies, and does not sign."""
+        for number, pem in pems.items() - self.pems.items():
+            write_private(self._file(number), pem)
+        for number in self.pems.keys() - pems.keys():
+            self._file(number).unlink(missing_ok=True)
+        self._use(pems, upcoming)
 
-    def retire(self, key_id: str) -> None:
-        if key_id not in self._files:
+    def number_of_spare(self, key_id: str) -> int:
+        if key_id not in self._numbers:
             raise NotFound(f"key {key_id} not found")
         if key_id == self.key_id:
             raise Conflict(f"key {key_id} is the one that signs; rotate first")
-        self._files[key_id].unlink()
-        self._load()
+        return self._numbers[key_id]
 
-    def _load(self) -> None:
-        files = sorted(self._folder.glob(f"{'[0-9]' * 6}.pem")) or [self._folder / "000001.pem"]
-        keys = list(map(_read_key, files))
-        self._files = {_id_of(key): file for key, file in zip(keys, files, strict=True)}
-        self._key, self.key_id = keys[-1], _id_of(keys[-1])
-        self.jwks: Json = {"keys": list(map(_public, keys))}
+    def _use(self, pems: Mapping[int, str], upcoming: Mapping[int, str]) -> None:
+        keys = {n: _read_key(pem, self._file(n)) for n, pem in sorted({**pems, **upcoming}.items())}
+        self.pems = dict(pems)
+        self._numbers = {_id_of(key): number for number, key in keys.items()}
+        self.jwks: Json = {"keys": list(map(_public, keys.values()))}
         self.verifier = Verifier(self.jwks)
+        self._signer = (keys[max(pems)], _id_of(keys[max(pems)]))  # one value, for other threads
+
+    def _file(self, number: int) -> Path:
+        return self._folder / f"{number:06}.pem"
+
+    @property
+    def key_id(self) -> str:
+        return self._signer[1]
 
     def sign(self, audience: str, claims: Json, seconds: float | None) -> str:
         now = int(time.time())
         claims = claims | {"iss": ISSUER, "aud": audience, "iat": now}
         if seconds is not None:
             claims["exp"] = now + int(seconds)
-        return jwt.encode(claims, self._key, _ALGORITHM, headers={"kid": self.key_id})
+        key, key_id = self._signer
+        return jwt.encode(claims, key, _ALGORITHM, headers={"kid": key_id})
 
     def sign_card(self, card: Json, keys_url: str) -> Json:
         """A card has no `aud`, so its signature can never pass for a token."""
         from trunkline_protocols.a2a.signatures import signed  # `token` has no use for the SDK
 
-        return signed(card, self._key, alg=_ALGORITHM, kid=self.key_id, jku=keys_url)
+        return signed(card, self._signer[0], alg=_ALGORITHM, kid=self.key_id, jku=keys_url)
 
     def bearer(self, principal: Principal, seconds: float = 3600, **claims: str) -> str:
         """A token with which to call the gateway."""
@@ -99,9 +111,9 @@ class Verifier:
             raise Unauthenticated(f"bad token: {error}") from None
 
 
-def _read_key(file: Path) -> Ed25519PrivateKey:
+def _read_key(pem: str, file: Path) -> Ed25519PrivateKey:
     try:
-        key = serialization.load_pem_private_key(kept_secret(file, _new_key).encode(), None)
+        key = serialization.load_pem_private_key(pem.encode(), None)
     except (ValueError, TypeError):
         key = None
     if not isinstance(key, Ed25519PrivateKey):
@@ -118,8 +130,10 @@ def _public(key: Ed25519PrivateKey) -> Json:
     return public | {"kid": _id_of(key), "alg": _ALGORITHM, "use": "sig"}
 
 
-def _new_key() -> str:
-    pem = Ed25519PrivateKey.generate().private_bytes(
+def new_key() -> tuple[str, str]:
+    """Its id, and the key as PEM."""
+    key = Ed25519PrivateKey.generate()
+    pem = key.private_bytes(
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
-    return pem.decode()
+    return _id_of(key), pem.decode().strip()

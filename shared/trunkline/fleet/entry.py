@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import (
     Field,
+    PositiveInt,
     SecretStr,
     model_validator,
 )
@@ -55,6 +56,9 @@ class Foreign(Section):
     """What can be said of an agent that runs elsewhere, in the file or by its own team."""
 
     url: Url | None = None
+    instances: tuple[Url, ...] = ()
+    """Where more copies of it run."""
+    concurrency: PositiveInt | None = None
     team: str = ""
     allow: tuple[str, ...] = ()
     skills: dict[str, Overlay] = {}
@@ -62,6 +66,10 @@ class Foreign(Section):
     oauth: OAuth | None = None
     card_keys: tuple[PublicKey, ...] = ()
     """If there are any, its card must be signed with one."""
+
+    @property
+    def urls(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([self.url, *self.instances])) if self.url else ()
 
 
 class Entry(Foreign):
@@ -79,6 +87,8 @@ class Entry(Foreign):
     def _runs_in_one_place(self) -> Self:
         if (self.run is None) == (self.url is None):
             raise ValueError("give either `run: MODULE:AGENT` or `url:`")
+        if self.run and self.instances:
+            raise ValueError("`instances` is for an agent with `url:`")
         if self.url and (self.tools or self.env):
             raise ValueError("`tools` and `env` are for an agent with `run:`")
         return self

@@ -64,8 +64,9 @@ class Fleet(Section):
 
     def urls_named(self) -> Iterator[tuple[str, str]]:
         """The cards and webhooks that the gateway is to call."""
-        yield from ((f"agents.{name}.url", e.url) for name, e in self.agents.items() if e.url)
         for name, entry in self.agents.items():
+            for url in entry.urls:
+                yield f"agents.{name}.{'url' if url == entry.url else 'instances'}", url
             if entry.oauth:
                 yield f"agents.{name}.oauth.token_url", entry.oauth.token_url
         if self.approvals.webhook:

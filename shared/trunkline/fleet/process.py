@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from trunkline.backoff import Backoff
-from trunkline.serving import LIFELINE
+from trunkline.serving import DRAIN, LIFELINE
 
 log = logging.getLogger(__name__)
 _GRACE_SECONDS = 10
@@ -30,7 +30,7 @@ class Process:
     async def start(self) -> None:
         self._child = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "trunkline", *self.arguments),
-            env=self.environment | {LIFELINE: "1"},
+            env={DRAIN: "3"} | self.environment | {LIFELINE: "1"},
             stdin=asyncio.subprocess.PIPE,
             stdout=sys.stderr,  # ours is for `ready URL` alone
         )

@@ -19,9 +19,11 @@ from trunkline.kit.settings import Settings
 from trunkline.kit.transitions import Delivery
 from trunkline.kit.trust import TrustKeeper
 from trunkline.kit.uplink import Uplink
+from trunkline.serving import Drainable
 from trunkline.storage import Database
 from trunkline.tasks.bindings import Bindings
 from trunkline.tasks.pushes import Pushes
+from trunkline.tasks.replicas import STORE
 from trunkline.web import application
 from trunkline_protocols.a2a.cards import CARD_PATH, Endpoints, card_json
 from trunkline_protocols.a2a.client import http_client
@@ -44,10 +46,11 @@ async def agent_app(agent: Agent, settings: Settings, target: str) -> AsyncItera
         url = str(request.base_url)
         at = Endpoints(url, settings.grpc and beside(url, settings.grpc), push=bool(pushes))
         return card_response(
-            request, card_json(settings.name, agent.description, agent.version, at, skills)
+            request, card_json(settings.name, agent.description, agent.version, at, skills, store)
         )
 
     def check_ready() -> None:
+        service.board.check_ready()
         _ = keeper.trust
 
     async def identify(token: str, request: HTTPConnection) -> Delivery:
@@ -62,15 +65,20 @@ async def agent_app(agent: Agent, settings: Settings, target: str) -> AsyncItera
         Database.open(settings.data, "tasks", MIGRATIONS) as database,
         http_client(tls.for_client()) as http,
     ):
+        store = await database.run(lambda db: db.execute(STORE.select()).scalar_one())
         uplink = Uplink(http, settings)
         keeper = TrustKeeper(uplink, settings, skills)
         service = Service(agent, settings, database, uplink, keeper, call_tool)
-        pushes = Pushes(database, RUNS, http, settings.push_urls) if settings.push_urls else None
+        pushes = (
+            Pushes(database, service.board.replicas, RUNS, http, settings.push_urls)
+            if settings.push_urls
+            else None
+        )
         bindings = Bindings(service, pushes, settings.grpc)
         routes = [*bindings.routes(""), Route(CARD_PATH, card)]
         app = Authenticate(application(routes, check_ready), identify, _PUBLIC)
         async with in_background(keeper.keep_fresh()), service.running(), bindings.running(app):
-            yield app
+            yield Drainable(app, service.board.drain)
 
 
 def _tools_of(

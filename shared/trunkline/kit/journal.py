@@ -26,8 +26,8 @@ Journal = Callable[[Turn], Awaitable[Outcome]]
 
 
 @asynccontextmanager
-async def open_journal(location: Location, play: Play) -> AsyncIterator[Journal]:
-    """DBOS is global, so a process can hold one journal. It resumes interrupted turns at once."""
+async def open_journal(location: Location, play: Play, replica: str) -> AsyncIterator[Journal]:
+    """DBOS is global, so a process can hold one journal."""
     playing: set[asyncio.Task[object]] = set()
 
     @DBOS.workflow(name="turn", serialization_type=WorkflowSerializationFormat.PORTABLE)
@@ -56,6 +56,7 @@ async def open_journal(location: Location, play: Play) -> AsyncIterator[Journal]
             "serializer": DBOSPortableJSONSerializer(),
             # By default this is a hash of the source, and a deploy would strand running turns.
             "application_version": "1",
+            "executor_id": replica,
             "use_listen_notify": False,
             "log_level": logging.getLevelName(max(logging.root.level, logging.ERROR)),
         }

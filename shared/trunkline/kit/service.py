@@ -3,7 +3,10 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from functools import partial
 
+from trunkline.background import in_background
+from trunkline.backoff import persist
 from trunkline.kit.agent import Agent
 from trunkline.kit.runs import RUNS, Run
 from trunkline.kit.settings import Settings
@@ -29,6 +32,7 @@ from trunkline_protocols.a2a import (
 from trunkline_protocols.errors import Canceled, NotCancelable
 from trunkline_protocols.mcp import CallTool
 
+_CANCEL = "cancel"
 _CANCEL_SECONDS = 5
 
 
@@ -46,54 +50,66 @@ class Service:
         self._writes = {
             f"{settings.name}.{name}" for name, s in agent.skills.items() if s.effect == "write"
         }
-        self._board = Board(database, RUNS, self._work)
+        self.board = Board(database, RUNS, self._work)
+        self.board.replicas.on(_CANCEL, self._request_cancel)
+        self._database = database
         self._turns = Turns(settings.name, agent, uplink, keeper, call_tool, self._publish)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
+            replicas = self.board.replicas
+            await stack.enter_async_context(replicas.running())
             if self._writes:
                 from trunkline.kit.journal import open_journal  # a read-only agent skips DBOS
+                from trunkline.kit.recovery import recover_turns
 
-                journal = open_journal(self._settings.data, self._turns.play)
+                journal = open_journal(self._settings.data, self._turns.play, replicas.id)
                 self._journal = await stack.enter_async_context(journal)
-            await self._board.commit(self._fail_interrupted_reads)
-            await stack.enter_async_context(self._board.running())
+                recovering = replicas.regularly(partial(recover_turns, self._database))
+                await stack.enter_async_context(in_background(recovering))
+            await stack.enter_async_context(self.board.running())
             yield
 
     async def send(self, caller: Delivery, request: SendMessageRequest) -> str:
-        return await self._board.commit(receive, caller, request.message)
+        self.board.check_open()
+        return await self.board.commit(receive, caller, request.message)
 
     async def get(self, caller: Delivery, task_id: str) -> Task:
-        return (await self._board.get(task_id, caller.owner)).task
+        return (await self.board.get(task_id, caller.owner)).task
 
     async def list(self, caller: Delivery, query: ListTasksRequest) -> ListTasksResponse:
-        return await self._board.commit(Records.page, caller.owner, query)
+        return await self.board.commit(Records.page, caller.owner, query)
 
     def extended_card(self, caller: Delivery) -> None:
         """Only the gateway calls a service, and it decides who sees which skills."""
 
     def watch(self, task_id: str, until: frozenset[TaskState]) -> AsyncGenerator[Event, None]:
-        return self._board.watch(task_id, until)
+        return self.board.watch(task_id, until)
 
     async def cancel(self, caller: Delivery, task_id: str) -> Task:
-        run = await self._board.get(task_id, caller.owner)
+        run = await self.board.get(task_id, caller.owner)
         if run.working and run.turn.hop.skill in self._writes:
             await self._stop_between_steps(task_id)
-        return await self._board.commit(self._cancel, task_id, run.ended)
+        return await self.board.commit(self._cancel, task_id, run.ended)
 
     async def _stop_between_steps(self, task_id: str) -> None:
         """A write is never cut off in the middle of a step: we would not know what it had done."""
         steps = self._turns.playing.get(task_id)
-        if steps and not steps.committed:
-            steps.cancel_requested = True
+        if not (steps and steps.committed):
+            self._request_cancel(task_id)
+            await self.board.query(self.board.replicas.tell, _CANCEL, task_id)
             with suppress(TimeoutError):
                 async with (
                     asyncio.timeout(_CANCEL_SECONDS),
-                    aclosing(self._board.watch(task_id, tasks.SETTLED)) as events,
+                    aclosing(self.board.watch(task_id, tasks.SETTLED)) as events,
                 ):
                     async for _ in events:
                         pass
+
+    def _request_cancel(self, task_id: str) -> None:
+        if steps := self._turns.playing.get(task_id):
+            steps.cancel_requested = True
 
     def _cancel(self, records: Records[Run], task_id: str, had_ended: bool) -> Task:
         run = records.get(task_id)
@@ -108,21 +124,21 @@ class Service:
         records.save(run)
         return run.task
 
-    def _fail_interrupted_reads(self, records: Records[Run]) -> None:
-        """They have no journal, and one of them may be what brought the process down."""
-        for run in records.where(RUNS.table.c.state == "WORKING"):
-            if run.turn.hop.skill not in self._writes:
-                why = f"{self._settings.name} restarted while it was answering; please ask again"
-                settle(records, run.turn, Outcome(error=("unavailable", why)))
+    async def _play(self, run: Run) -> Outcome:
+        if run.turn.hop.skill in self._writes:
+            return await self._journal(run.turn)
+        if run.takeovers > 1:  # it may be what brings the process down
+            why = f"{self._settings.name} stopped twice while it was answering; please ask again"
+            return Outcome(error=("failed", why))
+        return await self._turns.play(run.turn)
 
     async def _work(self, run: Run) -> None:
-        play = self._journal if run.turn.hop.skill in self._writes else self._turns.play
-        outcome = await play(run.turn)
+        outcome = await self._play(run)
         if not (outcome.error or outcome.question or outcome.handoff):
             result = parts.from_json(Artifact, outcome.artifacts[-1])
-            self._board.publish(tasks.artifact_event(run.task, result))
-        await self._board.commit(settle, run.turn, outcome)
+            self.board.publish(tasks.artifact_event(run.task, result))
+        await persist(lambda: self.board.commit(settle, run.turn, outcome))
 
     def _publish(self, task_id: str, update: Callable[[Task], Update]) -> None:
-        if run := self._board.working(task_id):
-            self._board.publish(update(run.task))
+        if run := self.board.working(task_id):
+            self.board.publish(update(run.task))

@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import math
+import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -19,53 +21,100 @@ log = logging.getLogger(__name__)
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_DEADLOCK = "40P01"
+_DISK_FULL = ("53100", "SQLITE_FULL")
+
 
 class Database:
-    def __init__(self, engine: sa.Engine, service: str) -> None:
-        self._engine = engine
-        self._service = service
-        self._sqlite = engine.dialect.name == "sqlite"
-        self._threads = ThreadPoolExecutor(1 if self._sqlite else 5, "database")
+    def __init__(self, location: Location, name: str) -> None:
+        self.location = location
+        self.schema = location.schema(name)
+        self.engine = location.engine(name)
+        self._threads = ThreadPoolExecutor(5 if location.url else 1, "database")
+        self._unreachable_at = -math.inf
+        self._trouble = ""
 
     @classmethod
     @asynccontextmanager
     async def open(cls, location: Location, name: str, migrations: Path) -> AsyncIterator[Self]:
         """Connect, and apply whichever of the folder's Alembic migrations are new."""
-        database = cls(location.engine(name), location.service)
+        database = cls(location, name)
         try:
-            await database.run(migrate, location.schema(name), migrations)
+            await database.run(migrate, database.schema, migrations)
             yield database
         finally:
             database._threads.shutdown()
-            database._engine.dispose()
+            database.engine.dispose()
 
     async def run(
         self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """To read a row and then change it, select it `with_for_update()`."""
+        asked = time.monotonic()
+        return await asyncio.get_running_loop().run_in_executor(
+            self._threads, self._transaction, lambda db: work(db, *args, **kwargs), asked
+        )
 
-        def transaction() -> T:
+    async def scrub(self) -> None:
+        """Leave no copy of what was deleted in SQLite's log. PostgreSQL's go as it vacuums."""
+
+        def checkpoint() -> None:
+            with self.engine.connect() as db:
+                db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+        if not self.location.url:
+            await asyncio.get_running_loop().run_in_executor(self._threads, checkpoint)
+
+    def _transaction(self, work: Callable[[sa.Connection], T], asked: float) -> T:
+        while True:
             try:
-                with self._engine.begin() as db:
-                    if self._sqlite:  # it has no row locks, so take the one lock up front
+                with self._connect(asked) as db, db.begin():
+                    if not self.location.url:  # SQLite has no row locks, so take its one lock now
                         db.exec_driver_sql("BEGIN IMMEDIATE")
-                    return work(db, *args, **kwargs)
+                    result = work(db)
+                self._trouble = ""
+                return result
             except sa.exc.DatabaseError as error:
-                if type(error) not in (sa.exc.OperationalError, sa.exc.DatabaseError):
+                code = getattr(error.orig, "sqlstate", getattr(error.orig, "sqlite_errorname", ""))
+                if code == _DEADLOCK:  # PostgreSQL chose this one to give way
+                    continue
+                ours = type(error) not in (sa.exc.OperationalError, sa.exc.DatabaseError)
+                if ours and not error.connection_invalidated:
                     raise  # a fault in the statement, not in the database
-                log.error("database: %s", error.orig)
-                raise Unavailable(f"the database of {self._service} is unavailable") from error
+                if self._trouble != (trouble := str(error.orig)):
+                    log.error("database: %s", trouble)
+                self._trouble = trouble
+                raise self._unavailable(": its disk is full" * (code in _DISK_FULL)) from error
 
-        return await asyncio.get_running_loop().run_in_executor(self._threads, transaction)
+    def _connect(self, asked: float) -> sa.Connection:
+        """Those who were queueing when a connection failed do not each wait out the timeout."""
+        if asked < self._unreachable_at:
+            raise self._unavailable()
+        try:
+            return self.engine.connect()
+        except sa.exc.OperationalError:
+            self._unreachable_at = time.monotonic()
+            raise
+
+    def _unavailable(self, why: str = "") -> Unavailable:
+        return Unavailable(f"the database of {self.location.service} is unavailable{why}")
 
 
 def exclusive(db: sa.Connection, name: str) -> None:
     """Lock something that is not one row. On SQLite a transaction has everything already."""
     if db.dialect.name == "postgresql":
-        db.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtextextended(name, 0))))
+        named = sa.func.current_schema(type_=sa.Text) + f" {name}"
+        db.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtextextended(named, 0))))
 
 
-def upsert(db: sa.Connection, table: sa.Table, row: Mapping[str, object]) -> None:
+def now(db: sa.Connection) -> sa.ColumnElement[float]:
+    """Seconds on the database's clock, which is the same for every replica."""
+    if db.dialect.name == "postgresql":
+        return sa.cast(sa.extract("epoch", sa.func.clock_timestamp()), sa.Double)
+    return sa.literal(time.time())
+
+
+def upsert(db: sa.Connection, table: sa.Table, row: Mapping[str, object], **if_new: object) -> None:
     insert = postgresql.insert if db.dialect.name == "postgresql" else sqlite.insert
-    statement = insert(table).values(dict(row))
+    statement = insert(table).values({**row, **if_new})
     db.execute(statement.on_conflict_do_update(index_elements=table.primary_key, set_=dict(row)))

@@ -7,10 +7,20 @@ from typing import Self
 
 import sqlalchemy as sa
 
-from trunkline.environment import setting
+from trunkline.environment import seconds, setting
 from trunkline_protocols.errors import Invalid
 
 SETTING = "TRUNKLINE_DATABASE"
+MOVED = ".moved"
+"""Added to the name of a SQLite file whose contents are now in PostgreSQL."""
+
+_PATIENCE = {
+    "connect_timeout": "5",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+    "tcp_user_timeout": "15000",
+}
+"""Left to the system, a server that has gone silent is waited on for a quarter of an hour."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +30,8 @@ class Location:
     service: str
     folder: Path
     url: str = field(default="", repr=False)
+    lease_seconds: float = 10
+    """How long a replica can be silent before the others take over its work."""
 
     def __post_init__(self) -> None:
         if self.url and not self.url.startswith(("postgresql://", "postgres://")):
@@ -27,7 +39,9 @@ class Location:
 
     @classmethod
     def from_environment(cls, service: str, folder: Path) -> Self:
-        return cls(service, folder, setting(SETTING))
+        return cls(
+            service, folder, setting(SETTING), seconds("TRUNKLINE_LEASE_SECONDS", 10, least=1)
+        )
 
     def schema(self, name: str) -> str:
         return f"{self.service}_{name}"
@@ -40,10 +54,14 @@ class Location:
             url = sa.make_url(self.url).set(drivername="postgresql+psycopg")
         except (sa.exc.ArgumentError, ValueError):
             raise Invalid(f"{SETTING} is not a valid URL") from None
-        options = {"options": f'-c search_path="{self.schema(name)}"', "connect_timeout": 5}
-        return sa.create_engine(url, connect_args=options, pool_pre_ping=True, hide_parameters=True)
+        # The timeout frees the locks of a replica that froze, or was cut off, in a transaction.
+        options = f'-c search_path="{self.schema(name)}" -c idle_in_transaction_session_timeout=20s'
+        url = url.set(query={**_PATIENCE, **url.query, "options": options})
+        return sa.create_engine(url, pool_pre_ping=True, hide_parameters=True)
 
     def _sqlite(self, name: str) -> sa.Engine:
+        if (self.folder / f"{name}.db{MOVED}").exists():
+            raise Invalid(f"the data of {self.service} has moved to PostgreSQL; set {SETTING}")
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         url = sa.URL.create("sqlite", database=str(self.folder / f"{name}.db"))
         engine = sa.create_engine(url, connect_args={"timeout": 30}, hide_parameters=True)

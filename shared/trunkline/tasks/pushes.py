@@ -18,6 +18,7 @@ from trunkline.background import in_background, stop
 from trunkline.fleet.urls import is_allowed
 from trunkline.storage import Database, exclusive, upsert
 from trunkline.tasks.records import Layout
+from trunkline.tasks.replicas import Replicas
 from trunkline_protocols.a2a import PushConfig
 from trunkline_protocols.a2a.push import headers_of, notify
 from trunkline_protocols.a2a.tasks import ENDED
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 _LOOK_SECONDS = 0.2
 _MOST_FOR_A_TASK = 10
 _MOST_AT_ONCE = 64
+_SET = "push"
 _TRIES = 14
 """With pauses that double from half a second, that is a little over an hour."""
 
@@ -35,6 +37,7 @@ class Pushes:
     def __init__(
         self,
         database: Database,
+        replicas: Replicas,
         layout: Layout[Any],
         http: httpx.AsyncClient,
         allowed: Sequence[str],
@@ -44,7 +47,9 @@ class Pushes:
         self._http = http
         self._allowed = allowed
         self._sending: dict[tuple[str, str], asyncio.Task[None]] = {}
+        self._replicas = replicas
         self._wanted = asyncio.Event()
+        replicas.on(_SET, lambda _: self._wanted.set())
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -69,6 +74,7 @@ class Pushes:
             row = {"task_id": config.task_id, "id": config.id, "config": config, "legacy": legacy}
             fresh = {"sent_ns": 0, "failures": 0, "retry_at": 0, "open": True}
             upsert(db, self._table, row | fresh)
+            self._replicas.tell(db, _SET)
 
         await self._database.run(store)
         self._wanted.set()
@@ -86,13 +92,14 @@ class Pushes:
         while True:
             self._wanted.clear()
             busy = set(self._sending)  # before the rows are read, or a row may be out of date
-            with suppress(Unavailable):
-                any_open, due = await self._database.run(self._due)
+            with suppress(Unavailable, TimeoutError):
+                leading = self._replicas.leading
+                any_open, due = await self._database.run(self._due) if leading else (False, ())
                 for row in due:
                     if (key := (row.task_id, row.id)) not in busy:
                         self._sending[key] = asyncio.create_task(self._send(row))
                 if not any_open:
-                    await self._wanted.wait()
+                    await asyncio.wait_for(self._wanted.wait(), self._replicas.lease_seconds)
             await asyncio.sleep(_LOOK_SECONDS)
 
     def _due(self, db: sa.Connection) -> tuple[bool, Sequence[sa.Row[Any]]]:

@@ -1,5 +1,6 @@
 """Tasks in a database, each with whatever else its keeper must remember."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from typing import Any, Generic, Self, TypeVar
 
@@ -7,6 +8,7 @@ import sqlalchemy as sa
 
 from trunkline.storage import exclusive
 from trunkline.storage.columns import Proto
+from trunkline.tasks.replicas import LIVING
 from trunkline_protocols.a2a import ListTasksRequest, ListTasksResponse, Message, PushConfig, Task
 from trunkline_protocols.a2a.tasks import ENDED, WAITING, state_name
 from trunkline_protocols.errors import Conflict, Invalid, NotFound
@@ -20,6 +22,12 @@ class Record:
     task: Task
     version: int = 0
     """How many times it has been saved."""
+    move: int = 0
+    """The version at which its status was last set. A worker from an earlier move is too late."""
+    worker: str = ""
+    """The replica that made that move."""
+    takeovers: int = 0
+    """How many workers have died, or been stopped, since it was last set to work."""
 
     @property
     def id(self) -> str:
@@ -69,10 +77,13 @@ class Layout(Generic[R]):
             sa.Column("state", sa.Text, nullable=False),
             sa.Column("updated_ns", sa.BigInteger, nullable=False),
             sa.Column("version", sa.Integer, nullable=False),
+            sa.Column("move", sa.Integer, nullable=False),
+            sa.Column("worker", sa.Text, nullable=False),
+            sa.Column("takeovers", sa.Integer, nullable=False),
             sa.Column("task", Proto(Task), nullable=False),
             sa.Index(f"{name}_by_owner", "owner", "updated_ns"),
             sa.Index(f"{name}_by_context", "owner", "context_id"),
-            sa.Index(f"{name}_by_state", "state"),
+            sa.Index(f"{name}_by_state", "state", "updated_ns"),
             *extra,
         )
         self.receipts = sa.Table(
@@ -81,6 +92,7 @@ class Layout(Generic[R]):
             sa.Column("owner", sa.Text, primary_key=True),
             sa.Column("message_id", sa.Text, primary_key=True),
             sa.Column("task_id", sa.Text, nullable=False),
+            sa.Index("receipts_by_task", "task_id"),
         )
         self.pushes = sa.Table(
             "pushes",
@@ -105,8 +117,9 @@ class Layout(Generic[R]):
 class Records(Generic[R]):
     """One transaction's view of the records."""
 
-    def __init__(self, db: sa.Connection, layout: Layout[R]) -> None:
+    def __init__(self, db: sa.Connection, layout: Layout[R], replica: str = "") -> None:
         self.db = db
+        self._replica = replica
         self._layout = layout
         self.moved: dict[str, R] = {}
         """Those whose status has changed, to be announced once this commits."""
@@ -128,6 +141,9 @@ class Records(Generic[R]):
 
     def save(self, record: R, *, moved: bool = True) -> None:
         record.version += 1
+        if moved:
+            record.move, record.worker = record.version, self._replica
+            record.takeovers = record.takeovers if record.working else 0
         row: dict[str, Any] = {field: getattr(record, field) for field in self._layout.fields}
         row["context_id"] = record.task.context_id
         row["state"] = state_name(record.task.status.state)
@@ -138,6 +154,27 @@ class Records(Generic[R]):
             self.db.execute(self._layout.update, row | {"key": record.id})
         if moved:
             self.moved[record.id] = record
+
+    def take_over(self) -> int:
+        """Make ours some of the working tasks whose replica has gone. Says how many."""
+        c = self._layout.table.c
+        left = self._layout.select.where(c.state == "WORKING", c.worker.not_in(LIVING))
+        rows = self.db.execute(left.limit(_PAGE_SIZE).with_for_update(skip_locked=True))
+        for row in rows.mappings().all():
+            self.save(self._layout.record(**{**row, "takeovers": row["takeovers"] + 1}))
+        return len(self.moved)
+
+    def ours(self) -> set[tuple[str, int]]:
+        """The id and the move of each task that this replica should be working on."""
+        c = self._layout.table.c
+        query = sa.select(c.id, c.move).filter_by(state="WORKING", worker=self._replica)
+        return {(row.id, row.move) for row in self.db.execute(query)}
+
+    def delete(self, task_ids: Collection[str]) -> None:
+        """A message that went to one of them is then no longer known for a repeat."""
+        layout = self._layout
+        for key in layout.table.c.id, layout.receipts.c.task_id, layout.pushes.c.task_id:
+            self.db.execute(key.table.delete().where(key.in_(task_ids)))
 
     def received(self, owner: str, message_id: str) -> str | None:
         """The task that this message has already gone to, if it is a repeat."""

@@ -15,7 +15,7 @@ from tests.support.waiting import eventually
 from trunkline import Agent, Call
 from trunkline.routing import Classifier
 from trunkline_gateway import fitting
-from trunkline_gateway.registry import registry
+from trunkline_gateway.registry import watching
 
 EXAMPLES = {
     "weather": [
@@ -213,7 +213,7 @@ async def test_a_refit_holds_up_no_request(lab, monkeypatch):
 
 
 async def test_a_changed_card_is_routed_to_without_a_restart(lab, monkeypatch):
-    monkeypatch.setattr(registry, "_REFRESH_SECONDS", 0.1)
+    monkeypatch.setattr(watching, "_REFRESH_SECONDS", 0.1)
     await lab.start(agent := home())
 
     @agent.skill(effect="read", examples=["order a pizza", "get me a large pepperoni pizza"])

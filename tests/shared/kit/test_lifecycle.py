@@ -227,13 +227,16 @@ async def test_tasks_are_listed_latest_first_in_pages(each_lab):
         await alice.list(pageToken="nonsense")
 
 
-async def test_a_read_that_a_restart_cut_off_fails_with_the_reason(lab, post):
+async def test_a_read_that_a_restart_cut_off_runs_once_more_and_then_fails_with_the_reason(
+    lab, post
+):
     task = await lab.client().send(skill="post.slow", immediately=True)
-    await post.started.wait()
-    await lab.restart()
+    for _ in "first run", "second run":
+        await post.started.wait()
+        post.started.clear()
+        await lab.restart()
     task = await lab.client().ended(task)
-    assert task.state == "FAILED"
-    assert "post restarted" in task.text
+    assert (task.state, "post stopped twice" in task.text) == ("FAILED", True)
 
 
 def test_a_malformed_skill_is_refused_where_it_is_written():

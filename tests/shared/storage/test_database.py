@@ -13,14 +13,15 @@ from trunkline import Invalid, Unavailable
 from trunkline.audit import AUDIT
 from trunkline.kit import runs
 from trunkline.storage import Database, Location, exclusive
+from trunkline.tasks.replicas import LEASES, STORE
 from trunkline_gateway import hops
 
 
 @pytest.mark.parametrize(
     ("migrations", "tables"),
     [
-        (runs.MIGRATIONS, [runs.RUNS.metadata]),
-        (hops.MIGRATIONS, [hops.HOPS.metadata, AUDIT.metadata]),
+        (runs.MIGRATIONS, [runs.RUNS.metadata, LEASES.metadata, STORE.metadata]),
+        (hops.MIGRATIONS, [hops.HOPS.metadata, AUDIT.metadata, LEASES.metadata]),
     ],
     ids=["kit", "gateway"],
 )

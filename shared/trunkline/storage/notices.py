@@ -1,0 +1,41 @@
+"""Short messages between the processes that share a PostgreSQL schema."""
+
+import logging
+from collections.abc import Callable
+
+import sqlalchemy as sa
+
+from trunkline.backoff import Backoff
+
+log = logging.getLogger(__name__)
+
+
+def notify(db: sa.Connection, channel: str, text: str) -> None:
+    """It is sent if the transaction commits, and when it does. A SQLite file has no listeners."""
+    if db.dialect.name == "postgresql":
+        db.execute(sa.select(sa.func.pg_notify(channel, text)))
+
+
+async def listen(
+    engine: sa.Engine, channel: str, hear: Callable[[str], None], connected: Callable[[], None]
+) -> None:
+    """For ever. What is sent while there is no connection is lost, so `connected` must catch up."""
+    if engine.dialect.name != "postgresql":
+        return
+    import psycopg.sql  # slow to import, and of no use on SQLite
+
+    _, options = engine.dialect.create_connect_args(engine.url)
+    backoff = Backoff(longest=1)
+    while True:
+        try:
+            async with await psycopg.AsyncConnection.connect(autocommit=True, **options) as db:
+                await db.execute(
+                    psycopg.sql.SQL("LISTEN {}").format(psycopg.sql.Identifier(channel))
+                )
+                backoff.reset()
+                connected()
+                async for notice in db.notifies():
+                    hear(notice.payload)
+        except psycopg.Error as error:
+            log.info("not hearing the other replicas: %s", error)
+        await backoff.wait()

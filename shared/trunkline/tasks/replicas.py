@@ -1,0 +1,138 @@
+"""The processes that share one database: which of them are alive, and what they tell each other.
+
+Each holds a lease, which it renews with a heartbeat. One whose lease has gone is taken for dead.
+That can be wrong, so whatever follows from it must be safe while the other still runs.
+"""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+
+import sqlalchemy as sa
+
+from trunkline.auth.secrets import write_private
+from trunkline.background import in_background
+from trunkline.storage import Database, notices, now, upsert
+from trunkline_protocols.a2a.parts import new_id
+from trunkline_protocols.errors import Unavailable
+
+log = logging.getLogger(__name__)
+
+LEASES = sa.Table(
+    "leases",
+    sa.MetaData(),
+    sa.Column("replica", sa.Text, primary_key=True),
+    sa.Column("expires", sa.Double, nullable=False),
+)
+LIVING = sa.select(LEASES.c.replica).order_by(LEASES.c.replica)
+STORE = sa.Table("store", sa.MetaData(), sa.Column("id", sa.Text, primary_key=True))
+"""In a service's database, one random id. Its card shows it, so the gateway can tell replicas."""
+MISSED = "missed"
+"""A topic that nobody sends: some notices may have been lost."""
+_ROSTER = "roster"
+_BEATS_IN_A_LEASE = 5
+
+
+class Replicas:
+    def __init__(self, database: Database) -> None:
+        self.id = new_id()
+        self.living = [self.id]
+        self.lease_seconds = database.location.lease_seconds
+        self._database = database
+        self._hearers: defaultdict[str, list[Callable[[str], object]]] = defaultdict(list)
+        self._wakers: list[asyncio.Event] = []
+        self._trouble: Unavailable | None = None
+        self._trust_from = 0.0
+        for topic in MISSED, _ROSTER:
+            self.on(topic, self._wake)
+
+    @property
+    def leading(self) -> bool:
+        """For chores that one replica does for all, and that two may safely do at once."""
+        return self.living[0] == self.id
+
+    def check_ready(self) -> None:
+        if self._trouble:
+            raise Unavailable(str(self._trouble))
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """We hold our folder's lock, so the last process to use it is dead, lease or no lease."""
+        database, last = self._database, self._database.location.folder / "replica"
+        await database.run(self._join, last.read_text(errors="replace") if last.exists() else "")
+        write_private(last, self.id)
+        listening = notices.listen(
+            database.engine, database.schema, self._hear, lambda: self._pass_on(MISSED, "")
+        )
+        try:
+            async with in_background(listening, self.regularly(self._beat)):
+                yield
+        finally:
+            with suppress(Unavailable):
+                await database.run(self._leave)
+
+    def on(self, topic: str, hear: Callable[[str], object]) -> None:
+        self._hearers[topic].append(hear)
+
+    def tell(self, db: sa.Connection, topic: str, text: str = "") -> None:
+        """The others hear of it once this transaction commits."""
+        notices.notify(db, self._database.schema, f"{self.id} {topic} {text}")
+
+    async def regularly(self, chore: Callable[[], Awaitable[object]], *topics: str) -> None:
+        """Now, at each heartbeat, when a replica comes or goes, and on hearing of these."""
+        self._wakers.append(waker := asyncio.Event())
+        for topic in topics:
+            self.on(topic, lambda _: waker.set())
+        while True:
+            waker.clear()
+            try:
+                await chore()
+            except Unavailable:
+                pass  # the database has logged why, and the next heartbeat tries again
+            except Exception:
+                log.exception("a regular chore failed, and will be tried again")
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self.lease_seconds / _BEATS_IN_A_LEASE):
+                    await waker.wait()
+
+    async def _beat(self) -> None:
+        try:
+            await self._database.run(self._renew)
+            self._trouble = None
+        except Unavailable as error:
+            # If the database was down, nobody could renew. Give the others time to.
+            self._trouble, self._trust_from = error, time.monotonic() + self.lease_seconds
+
+    def _renew(self, db: sa.Connection) -> None:
+        upsert(db, LEASES, {"replica": self.id, "expires": now(db) + self.lease_seconds})
+        if time.monotonic() >= self._trust_from:
+            lapsed = LEASES.delete().where(LEASES.c.expires < now(db)).returning(LEASES.c.replica)
+            for replica in db.scalars(lapsed).all():
+                log.warning("replica %s has gone silent; its work is being taken over", replica)
+        self.living = list(db.scalars(LIVING))
+
+    def _join(self, db: sa.Connection, predecessor: str) -> None:
+        shared = bool(self._database.location.url)
+        db.execute(LEASES.delete().where(LEASES.c.replica == predecessor if shared else sa.true()))
+        self._renew(db)
+        self.tell(db, _ROSTER)
+
+    def _leave(self, db: sa.Connection) -> None:
+        db.execute(LEASES.delete().filter_by(replica=self.id))
+        self.tell(db, _ROSTER)
+
+    def _wake(self, _: str) -> None:
+        for waker in self._wakers:
+            waker.set()
+
+    def _hear(self, notice: str) -> None:
+        sender, topic, text = notice.split(" ", 2)
+        if sender != self.id:
+            self._pass_on(topic, text)
+
+    def _pass_on(self, topic: str, text: str) -> None:
+        for hear in self._hearers[topic]:
+            hear(text)

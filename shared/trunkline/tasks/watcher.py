@@ -1,0 +1,86 @@
+"""One reader's stream of one task. It costs a bounded amount, however slowly it is read."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+
+from trunkline.backoff import Backoff
+from trunkline.tasks.records import Record
+from trunkline_protocols.a2a import Event, Task, Update
+from trunkline_protocols.a2a.parts import copy
+from trunkline_protocols.a2a.tasks import SETTLED, artifact_event, fold, status_event
+from trunkline_protocols.errors import Unavailable
+
+_MOST_WAITING = 256
+
+
+class Watcher:
+    """It is told each update. If it misses any, it reads the task and passes on the difference."""
+
+    def __init__(self, read: Callable[[], Awaitable[Record]]) -> None:
+        self._read = read
+        self._waiting: deque[tuple[int, Event]] = deque()
+        self._behind = False
+        self._news = asyncio.Event()
+
+    def tell(self, move: int, event: Event) -> None:
+        """`event` is an update within that move, or the whole task as the move left it."""
+        if len(self._waiting) >= _MOST_WAITING:
+            self.fall_behind()
+        if not self._behind:
+            self._waiting.append((move, event))
+            self._news.set()
+
+    def fall_behind(self) -> None:
+        self._waiting.clear()
+        self._behind = True
+        self._news.set()
+
+    async def events(self) -> AsyncGenerator[Event, None]:
+        latest, seen = await self._catch_up()
+        yield copy(seen)
+        while True:
+            move, event = await self._next()
+            if move < latest:  # transactions on different connections can report out of order
+                continue
+            latest = move
+            for update in list(changes(seen, event)) if isinstance(event, Task) else [event]:
+                fold(seen, update)
+                yield update
+
+    async def _next(self) -> tuple[int, Event]:
+        backoff = Backoff()
+        while self._behind or not self._waiting:
+            if self._behind:
+                try:
+                    return await self._catch_up()
+                except Unavailable:
+                    self.fall_behind()
+                    await backoff.wait()
+            else:
+                self._news.clear()
+                await self._news.wait()
+        return self._waiting.popleft()
+
+    async def _catch_up(self) -> tuple[int, Task]:
+        while True:
+            self._behind = False
+            record = await self._read()
+            if not self._waiting:
+                return record.move, copy(record.task)
+            self._waiting.clear()  # it moved here while we read, so the row may be behind or ahead
+
+
+def changes(seen: Task, task: Task) -> Iterator[Update]:
+    """The updates that bring a reader who has `seen` up to `task`."""
+    had, whole = {each.artifact_id: each for each in seen.artifacts}, task.status.state in SETTLED
+    for artifact in task.artifacts:
+        before = had.get(artifact.artifact_id)
+        if before is None or artifact.parts[: len(before.parts)] != before.parts[:]:
+            yield artifact_event(task, artifact, last=whole)
+        elif len(artifact.parts) > len(before.parts):
+            rest = artifact_event(task, artifact, append=True, last=whole)
+            del rest.artifact.parts[: len(before.parts)]
+            yield rest
+    if task.status != seen.status:
+        yield status_event(task)
