@@ -2,12 +2,13 @@
 
 import os
 import sys
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from importlib import import_module
 from typing import Any, TypeVar
 
 from trunkline.kit.skill import Skill, Understand
 from trunkline.kit.tools import Tools
+from trunkline.models import Model
 from trunkline_protocols.errors import Invalid
 from trunkline_protocols.extension import EffectKind
 
@@ -16,12 +17,20 @@ F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
 
 class Agent:
     def __init__(
-        self, name: str, description: str, *, tools: Tools | None = None, version: str = "1.0.0"
+        self,
+        name: str,
+        description: str,
+        *,
+        tools: Tools | None = None,
+        models: Mapping[str, Model] | None = None,
+        version: str = "1.0.0",
     ) -> None:
+        """`models` stand in while its settings name none, as a scripted one does in an example."""
         self.name = name
         self.description = description
         self.version = version
         self.tools = Tools() if tools is None else tools
+        self.models = dict(models or {})
         self.skills: dict[str, Skill] = {}
 
     def skill(

@@ -1,66 +1,46 @@
 """Everything that a skill can do."""
 
-import math
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from decimal import Decimal
 from typing import Any, NoReturn, TypeVar, overload
-from urllib.parse import quote
 
 from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
 
 from trunkline import tracing
 from trunkline.auth.grants import Granted
 from trunkline.auth.principal import Principal
-from trunkline.choices import chosen, gives_up, listed
-from trunkline.kit.delegation import Branch, Delegation, Result
-from trunkline.kit.fan_out import Gathered, Need, gather, least_of
+from trunkline.kit import people
+from trunkline.kit.delegation import Branch, Result, delegate
+from trunkline.kit.fan_out import Gathered, Need, fan_out
 from trunkline.kit.memory import Memories
-from trunkline.kit.runs import Question
-from trunkline.kit.stage import Stage
+from trunkline.kit.people import Choices
+from trunkline.kit.prompting import Prompter
+from trunkline.kit.spending import Usage, spending
+from trunkline.kit.stage import Stage, as_json
 from trunkline.kit.steps import HandedOff
 from trunkline.kit.tools import Envelope
-from trunkline_protocols import extension
+from trunkline.kit.trail import Note
 from trunkline_protocols.a2a.parts import agent_message, artifact
 from trunkline_protocols.a2a.tasks import WORKING, status, status_event
-from trunkline_protocols.errors import Denied, Invalid, Refused, TrunklineError
-from trunkline_protocols.extension import (
-    Approval,
-    Contract,
-    Decision,
-    Effect,
-    File,
-    Grant,
-    Handoff,
-    Json,
-    Packet,
-)
+from trunkline_protocols.errors import Denied
+from trunkline_protocols.extension import Contract, Effect, File, Grant, Handoff, Json, Packet
 
 T = TypeVar("T")
-M = TypeVar("M", bound=BaseModel)
-Choices = Sequence[str] | Mapping[str, str] | None
-
-
-@dataclass
-class Usage:
-    tokens: int
-    cost: Decimal
 
 
 class Call:
     """One run of a skill.
 
     After a question or a crash the skill runs again from the top. Its questions then return
-    their answers and, in a write skill, each operation that was done returns its first result.
-    So do nothing with side effects, the clock or chance except through these operations.
+    their answers and, in a write skill or a flow, each operation that was done returns its first
+    result. So do nothing with side effects, the clock or chance except through these operations.
     """
 
     def __init__(self, stage: Stage) -> None:
         self._stage = stage
         self._turn = stage.turn
-        self._steps = stage.steps
+        self._scope = stage.scope
 
     @property
     def principal(self) -> Principal:
@@ -101,6 +81,11 @@ class Call:
         return Memories(self._stage)
 
     @property
+    def model(self) -> Prompter:
+        """`await call.model(text)` asks this agent's language model. It is false if none is set."""
+        return Prompter(self._stage)
+
+    @property
     def granted(self) -> Granted:
         """In a skill with `needs_grant`, the approval that this call is an effect of."""
         if self._stage.granted is None:
@@ -121,7 +106,7 @@ class Call:
         more: bool = False,
     ) -> None:
         """Send something ahead of the result. With `more`, the next of that name adds to it."""
-        made = artifact(self._steps.key("artifact", name), name, text, _json(data), file=file)
+        made = artifact(self._scope.key("artifact", name), name, text, as_json(data), file=file)
         self._stage.send(made, more=more)
 
     @overload
@@ -140,34 +125,25 @@ class Call:
         With `read`, it is whatever that makes of the answer. An answer that names no single
         choice, or that `read` gives None for, is asked again. "Never mind" ends the task.
         """
-        offered = dict(choices) if isinstance(choices, Mapping) else {c: c for c in choices or ()}
-        data = {"choices": [{"value": k, "label": v} for k, v in offered.items()]}
-        text = prompt = f"{question}\n{listed(offered)}".strip()
-        while True:
-            # Not by the labels, which may show something that changes while the user thinks.
-            key = self._steps.key("ask", question, list(offered))
-            asked = Question(key=key, text=prompt, data=data if offered else None)
-            answer: str = self._steps.answer(asked)["text"]
-            if gives_up(answer) and answer not in offered:
-                raise Refused("Stopped, as you asked.")
-            plain = chosen(answer, offered) if offered else answer.strip() or None
-            if (understood := read(answer) if read else plain) is not None:
-                return understood
-            prompt = f"Sorry, I did not follow that. {text}"
+        return await people.ask(self._stage, question, choices, read)
 
     async def tool(self, name: str, /, **arguments: Any) -> Any:
         """Call one of this service's own tools, and return its result as JSON."""
-        if self.contract.tools is not None and name not in self.contract.tools:
-            raise Denied(f"the contract does not allow {self._turn.hop.skill} the tool {name}")
-        arguments = _json(arguments)
-        key = self._steps.key("tool", name, arguments)
-        envelope = Envelope(principal=self.principal, effect=self._stage.effect, key=key)
+        stage = self._stage
+        for contract in self.contract, *stage.bounds:
+            if contract.tools is not None and name not in contract.tools:
+                raise Denied(f"the contract does not allow {self._turn.hop.skill} the tool {name}")
+        arguments = as_json(arguments)
+        key = self._scope.key("tool", name, arguments)
+        envelope = Envelope(principal=self.principal, effect=stage.effect, key=key)
         span = tracing.child_of(self._turn.traceparent)
-        self._stage.tools_used[name] = None
-        return await self._steps.run(
+        self._scope.found.tools.append(name)
+        return await stage.run(
             f"tool {name}",
             key,
-            lambda: self._stage.call_tool(name, arguments, _json(envelope), span),
+            lambda: stage.call_tool(name, arguments, as_json(envelope), span),
+            Note("tool", name, arguments),
+            whole=stage.effect == "write",
         )
 
     async def delegate(
@@ -185,17 +161,7 @@ class Call:
         `context_keys` narrows the context that it, and all beneath it, may be given.
         """
         branch = Branch(skill, input, contract=contract, context_keys=context_keys)
-        request = branch.message(self._steps, grant)
-        delegation = Delegation(self._stage.uplink, self._turn, self._steps, request)
-        try:
-            result = await self._step(
-                f"delegate {skill}", request.message_id, delegation.run, Result
-            )
-        except TrunklineError as error:
-            self._stage.sources.append(Result.of_error(skill, error).provenance)
-            raise
-        self._stage.sources.append(result.provenance)
-        return result
+        return await delegate(self._stage, branch, grant)
 
     async def fan_out(
         self,
@@ -210,22 +176,8 @@ class Call:
         If fewer answer than are needed, it raises and names those missing. Otherwise they
         are in `.missing`, and in this skill's uncertainty.
         """
-        if limit < 1:
-            raise Invalid(f"a fan-out's limit must be at least 1, not {limit}")
-        least, runs, keys = least_of(need, len(branches)), {}, []
-        for name, branch in branches.items():
-            request = branch.within(seconds).message(self._steps)
-            delegation = Delegation(self._stage.uplink, self._turn, self._steps, request)
-            runs[name] = (branch.skill, delegation.run)
-            keys.append(request.message_id)
-        # One step for all of them, since the journal replays steps in a fixed order.
-        key = self._steps.key("fan out", keys)
-        gathered = await self._step("fan out", key, lambda: gather(runs, limit, least), Gathered)
-        ended = gathered.results | gathered.missing
-        self._stage.sources += [ended[name].provenance for name in branches]
-        gathered.require(least)
-        self._stage.doubts += gathered.shortfall
-        return gathered
+        timed = {name: branch.within(seconds) for name, branch in branches.items()}
+        return await fan_out(self._stage, timed, need, limit)
 
     async def route(self, text: str) -> list[Branch]:
         """The requests in a text, each with the skill that the gateway would give it, if any."""
@@ -243,29 +195,21 @@ class Call:
         """Let go of a conversation that was handed to us. Its next turn is routed afresh."""
         await self._stage.api("DELETE", "/api/conversation")
 
-    @asynccontextmanager
-    async def spending(self, *, tokens: int = 0, cost: Decimal | str = "0") -> AsyncIterator[Usage]:
+    def spending(
+        self, *, tokens: int = 0, cost: Decimal | str | None = "0"
+    ) -> AbstractAsyncContextManager[Usage]:
         """Reserve the most that the block may spend, or raise `OverBudget` before it runs.
 
         Set the usage to what was really spent, and the rest goes back to the tree's budget.
+        A cost of None is one that is not known.
         """
-        again = self._turn.number if self._stage.effect == "read" else 0  # a read really reruns
-        usage, key = Usage(tokens, Decimal(cost)), self._steps.key("spend", again)
-        await self._stage.api("POST", "/api/spend", _json(usage) | {"key": key})
-        yield usage
-        await self._stage.api("POST", "/api/spend", _json(usage) | {"key": key, "used": True})
+        again = 0 if self._stage.replays else self._turn.number
+        usage = Usage(tokens, None if cost is None else Decimal(cost))
+        return spending(self._stage.api, self._scope.key("spend", again), usage)
 
     def unsure(self, doubt: str) -> None:
         """Say what the result may have wrong. It stays with the result through every level."""
-        self._stage.doubts.append(doubt)
-
-    async def _step(
-        self, name: str, key: str, run: Callable[[], Awaitable[M]], model: type[M]
-    ) -> M:
-        async def as_json() -> Any:
-            return _json(await run())
-
-        return model.model_validate(await self._steps.run(name, key, as_json))
+        self._scope.found.doubts.append(doubt)
 
     async def require_approval(
         self, summary: str, *, effects: Sequence[Effect] = (), role: str | None = None
@@ -275,30 +219,4 @@ class Call:
         Pass the grant to `delegate` with each effect. Once this returns the task cannot be
         cancelled, and an operation that times out or fails is tried until it has an answer.
         """
-        if self._stage.effect != "write":
-            raise Invalid(f"{self._turn.hop.skill} is a read skill, and cannot ask for approval")
-        proposal = Approval(
-            action=self._turn.hop.skill,
-            input=self._stage.input,
-            effects=_json(effects),
-            approver=role or extension.OWNER,
-        )
-        key = self._steps.key("approval", proposal.digest, role)
-        question = Question(key=key, text=summary, data={"approval": _json(proposal)})
-        answer = self._steps.answer(question)["data"] or {}
-        if "decision" not in answer:
-            raise Denied("only the gateway can deliver an approval")
-        decision = Decision.model_validate(answer["decision"])
-        if not decision.approved:
-            raise Refused(decision.reason)
-        # With no answer it may have been committed, and then we must go through with it.
-        path = f"/api/approvals/{quote(decision.approval, safe='')}/commit"
-        grant = Grant.model_validate(await self._stage.api("POST", path, patience=math.inf))
-        if grant.terms.digest != proposal.digest:
-            raise Denied("the grant is for something other than what was proposed")
-        self._steps.committed = True
-        return grant
-
-
-def _json(value: Any) -> Any:
-    return to_jsonable_python(value, by_alias=True)
+        return await people.require_approval(self._stage, summary, effects, role)

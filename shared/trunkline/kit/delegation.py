@@ -5,11 +5,12 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
 
-from trunkline.kit.runs import Question, Turn
-from trunkline.kit.steps import Pause, Steps
-from trunkline.kit.uplink import Uplink
+from trunkline.kit.runs import Question
+from trunkline.kit.scope import Scope
+from trunkline.kit.stage import Stage, as_json
+from trunkline.kit.steps import Pause
+from trunkline.kit.trail import Note
 from trunkline_protocols import extension
 from trunkline_protocols.a2a import Message, Task
 from trunkline_protocols.a2a.parts import data_of, derived_id, text_of, user_message
@@ -21,7 +22,7 @@ from trunkline_protocols.a2a.tasks import (
     error_of,
     provenance_of,
 )
-from trunkline_protocols.errors import TrunklineError
+from trunkline_protocols.errors import Denied, TrunklineError
 from trunkline_protocols.extension import Contract, Grant, Json, Provenance, Value
 
 
@@ -41,7 +42,7 @@ class Branch:
             return self
         return replace(self, contract=contract.model_copy(update={"seconds": seconds}))
 
-    def message(self, steps: Steps, grant: Grant | None = None) -> Message:
+    def message(self, scope: Scope, grant: Grant | None = None) -> Message:
         text, data = (self.input, None) if isinstance(self.input, str) else ("", self.input or {})
         metadata = {
             extension.SKILL_ID: self.skill,
@@ -50,8 +51,8 @@ class Branch:
             extension.GRANT: grant,
         }
         given = {key: value for key, value in metadata.items() if value is not None}
-        data, given = to_jsonable_python((data, given), by_alias=True)
-        return user_message(text, data, given, id=steps.key("delegate", self.skill, text, data))
+        data, given = as_json((data, given))
+        return user_message(text, data, given, id=scope.key("delegate", self.skill, text, data))
 
 
 class Result(Value):
@@ -89,11 +90,10 @@ class Result(Value):
 
 
 class Delegation:
-    def __init__(self, uplink: Uplink, turn: Turn, steps: Steps, request: Message) -> None:
-        self._uplink = uplink
-        self._turn = turn
-        self._steps = steps
-        self._request = request
+    def __init__(self, stage: Stage, branch: Branch, grant: Grant | None = None) -> None:
+        self._uplink, self._turn, self._steps = stage.uplink, stage.turn, stage.steps
+        self._request = _bounded(stage, branch).message(stage.scope, grant)
+        self.key = self._request.message_id
 
     async def run(self) -> Result:
         """The message ids are the same on every rerun, so the gateway runs the child once."""
@@ -118,6 +118,40 @@ class Delegation:
         return Result(
             text=text_of(answer_given), data=data_of(answer_given), provenance=provenance_of(task)
         )
+
+
+async def delegate(stage: Stage, branch: Branch, grant: Grant | None) -> Result:
+    delegation, sources = Delegation(stage, branch, grant), stage.scope.found.sources
+
+    async def run() -> Any:
+        return as_json(await delegation.run())
+
+    note = Note("agent", branch.skill or "routed", as_json(branch.input))
+    try:
+        result = Result.model_validate(
+            await stage.run(f"delegate {branch.skill}", delegation.key, run, note)
+        )
+    except TrunklineError as error:
+        sources.append(Result.of_error(branch.skill, error).provenance)
+        raise
+    sources.append(result.provenance)
+    return result
+
+
+def _bounded(stage: Stage, branch: Branch) -> Branch:
+    """With the limits of the sections that it is in, so that the gateway holds it to them."""
+    contract, skill = branch.contract or Contract(), branch.skill or ""
+    limits: Json = {}
+    for bound in stage.bounds:
+        if bound.sources is not None:
+            if not {skill, skill.partition(".")[0]} & set(bound.sources):
+                raise Denied(f"{skill} is not among the sources that the contract allows")
+            limits["sources"] = bound.sources if contract.sources is None else contract.sources
+        if bound.read_only:
+            limits["read_only"] = True
+    if stage.stoppable and (left := stage.scope.seconds_left):
+        limits["seconds"] = min(left, contract.seconds or left)
+    return replace(branch, contract=contract.model_copy(update=limits)) if limits else branch
 
 
 def _question(task: Task) -> Question:

@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Literal
+from typing import Any, Literal
 
-from trunkline.kit.delegation import Result
+from trunkline.kit.delegation import Branch, Delegation, Result
+from trunkline.kit.stage import Stage, as_json
 from trunkline.kit.steps import Pause
 from trunkline_protocols.errors import Canceled, Invalid, TrunklineError, from_kind
 from trunkline_protocols.extension import Value
@@ -38,7 +39,26 @@ def least_of(need: Need, branches: int) -> int:
     return least
 
 
-async def gather(
+async def fan_out(stage: Stage, branches: Mapping[str, Branch], need: Need, limit: int) -> Gathered:
+    if limit < 1:
+        raise Invalid(f"a fan-out's limit must be at least 1, not {limit}")
+    least = least_of(need, len(branches))
+    each = {name: Delegation(stage, branch) for name, branch in branches.items()}
+
+    async def run() -> Any:
+        runs = {name: (branches[name].skill, each[name].run) for name in branches}
+        return as_json(await _gather(runs, limit, least))
+
+    key = stage.scope.key("fan out", [delegation.key for delegation in each.values()])
+    gathered = Gathered.model_validate(await stage.run("fan out", key, run))
+    ended = gathered.results | gathered.missing
+    stage.scope.found.sources += [ended[name].provenance for name in branches]
+    gathered.require(least)
+    stage.scope.found.doubts += gathered.shortfall
+    return gathered
+
+
+async def _gather(
     branches: Mapping[str, tuple[str | None, Callable[[], Awaitable[Result]]]],
     limit: int,
     least: int,

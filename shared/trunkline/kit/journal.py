@@ -1,4 +1,4 @@
-"""The one durability mechanism: each turn of a write skill is a DBOS workflow.
+"""The one durability mechanism: each turn of a write skill or a flow is a DBOS workflow.
 
 A workflow ends when its turn does, so a task that waits three days for a person holds no memory
 and polls nothing. The next turn is a new workflow that is handed the steps done so far.
@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID, WorkflowSerializationFormat
 
 from trunkline.background import stop
+from trunkline.kit.recording import open_recorder
 from trunkline.kit.runs import Turn
 from trunkline.kit.steps import Recorder
 from trunkline.kit.turns import Outcome
@@ -36,7 +37,8 @@ async def open_journal(location: Location, play: Play, replica: str) -> AsyncIte
         assert task
         playing.add(task)
         task.add_done_callback(playing.discard)
-        return (await play(Turn.model_validate(turn), _record)).model_dump(mode="json")
+        outcome = await play(Turn.model_validate(turn), await open_recorder())
+        return outcome.model_dump(mode="json")
 
     async def journalled(turn: Turn) -> Outcome:
         try:
@@ -70,10 +72,3 @@ async def open_journal(location: Location, play: Play, replica: str) -> AsyncIte
         # DBOS made its own pool the loop's default, and has just shut it down.
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor())
         engine.dispose()
-
-
-async def _record(name: str, attempt: Callable[[], Awaitable[Json]]) -> Json:
-    async def step() -> Json:
-        return await attempt()
-
-    return await DBOS.run_step_async({"name": name}, step)

@@ -43,7 +43,7 @@ class Memories:
                 source=source,
                 version=version,
                 expire_seconds=expire_seconds,
-                write_id=self._stage.steps.key("remember", namespace, key, value),
+                write_id=self._stage.scope.key("remember", namespace, key, value),
             )
         except ValidationError as error:
             raise Invalid(f"bad memory entry: {explain(error)}") from None

@@ -44,7 +44,9 @@ class Turn(Value):
     handoff: Handoff | None = None
     grant: Grant | None = None
     steps: dict[str, Json] = {}
-    """The answers so far and, in a write skill, the outcome of each step of earlier turns."""
+    """The answers so far, and the outcome of each step that earlier turns kept."""
+    answered: str = ""
+    """The key of the question whose answer began this turn."""
 
 
 @dataclass(kw_only=True)

@@ -1,6 +1,7 @@
 """All that a service is told about the world."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from trunkline.environment import setting
 from trunkline.fleet.values import Address, UrlPattern
+from trunkline.models import Model, models_from_environment
 from trunkline.storage import Location
 from trunkline_protocols.errors import Invalid, explain
 
@@ -24,6 +26,7 @@ class Settings:
     grpc: str = ""
     """A HOST:PORT on which to listen for gRPC too."""
     push_urls: tuple[str, ...] = ()
+    models: Mapping[str, Model] = field(default_factory=dict)
 
     @classmethod
     def from_environment(cls, default_name: str, *, needs: tuple[str, ...]) -> Self:
@@ -42,7 +45,7 @@ class Settings:
         urls = os.environ.get("TRUNKLINE_PUSH_URLS", "").replace(",", " ").split()
         push_urls = tuple(_checked("TRUNKLINE_PUSH_URLS", UrlPattern, url) for url in urls)
         data = Location.from_environment(name, folder)
-        return cls(name, gateway, secret, data, tools, grpc, push_urls)
+        return cls(name, gateway, secret, data, tools, grpc, push_urls, models_from_environment())
 
 
 def _checked(variable: str, kind: Any, value: str) -> str:

@@ -55,6 +55,11 @@ class Skill:
                 "`async def (call: Call, input: Model)` with a pydantic model"
             )
 
+    @property
+    def journalled(self) -> bool:
+        """A write is, and so is a flow: a function that is declared as a step."""
+        return self.effect == "write" or hasattr(self.function, "decider")
+
     def may_use(self, tool: str) -> bool:
         """With no list it has the service's own tools, whose names have no dot, and no others."""
         if self.tools is None:

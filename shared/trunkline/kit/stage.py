@@ -1,18 +1,27 @@
-"""The kit's side of a `Call`: what one turn works with, and what it has gathered."""
+"""The kit's side of a `Call`: what one scope of a turn works with."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
+
+from pydantic_core import to_jsonable_python
 
 from trunkline.auth.grants import Granted
 from trunkline.kit.runs import Turn
-from trunkline.kit.steps import Steps
+from trunkline.kit.scope import Scope
+from trunkline.kit.steps import Steps, result_of
+from trunkline.kit.trail import Note, Trail
 from trunkline.kit.uplink import PATIENCE_SECONDS, Uplink
+from trunkline.models import Model
 from trunkline_protocols.a2a import Artifact, Task, Update
 from trunkline_protocols.a2a.parts import copy
 from trunkline_protocols.a2a.tasks import artifact_event
-from trunkline_protocols.extension import EffectKind, Json, Provenance
+from trunkline_protocols.extension import Contract, EffectKind, Json
 from trunkline_protocols.mcp import CallTool
+
+Publish = Callable[[Callable[[Task], Update]], None]
 
 
 @dataclass
@@ -20,17 +29,28 @@ class Stage:
     turn: Turn
     effect: EffectKind
     steps: Steps
+    scope: Scope
+    trail: Trail
     uplink: Uplink
     call_tool: CallTool
-    publish: Callable[[Callable[[Task], Update]], None]
+    models: Mapping[str, Model]
+    publish: Publish
     input: Json = field(default_factory=dict)
     granted: Granted | None = None
-    artifacts: list[Artifact] = field(default_factory=list)
+    bounds: tuple[Contract, ...] = ()
+    """The contracts of the sections that this is in. No gateway knows of those."""
     unfinished: dict[str, Artifact] = field(default_factory=dict)
     """By name, the artifacts that have more chunks to come."""
-    tools_used: dict[str, None] = field(default_factory=dict)
-    sources: list[Provenance] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
+
+    @property
+    def stoppable(self) -> bool:
+        """No time limit stops an approved change half way."""
+        return self.effect == "read" or not self.steps.committed
+
+    @property
+    def replays(self) -> bool:
+        """Otherwise, as in a plain read skill, an operation is really done again after a wait."""
+        return self.steps.journalled or self.scope.nested
 
     def send(self, chunk: Artifact, *, more: bool) -> None:
         """An artifact, or the next chunk of the unfinished one with that name."""
@@ -39,17 +59,43 @@ class Stage:
             chunk.artifact_id = begun.artifact_id
             begun.parts.extend(chunk.parts)
         else:
-            self.artifacts.append(copy(chunk))
+            self.scope.artifacts.append(copy(chunk))
         if more:
-            self.unfinished[chunk.name] = begun or self.artifacts[-1]
+            self.unfinished[chunk.name] = begun or self.scope.artifacts[-1]
         self.publish(lambda task: artifact_event(task, chunk, append=bool(begun), last=not more))
+
+    async def run(
+        self,
+        name: str,
+        key: str,
+        action: Callable[[], Awaitable[Any]],
+        note: Note | None = None,
+        *,
+        whole: bool = True,
+        keep: bool = False,
+    ) -> Any:
+        """One operation. A time limit or a cancellation cuts it off unless it must be `whole`.
+
+        With `keep`, not even a read skill does it again after a wait.
+        """
+        if self.stoppable:
+            self.scope.check_not_halted()
+        describe = partial(note.record, key, self.scope) if note else None
+        action = action if whole else partial(self.steps.unless_cancelled, action)
+        with self.scope.uninterrupted() if whole else nullcontext():
+            outcome = await self.steps.run(name, key, action, describe, keep=keep or self.replays)
+        return result_of(outcome)
 
     async def api(
         self, method: str, path: str, body: Any = None, patience: float = PATIENCE_SECONDS
     ) -> Any:
         """A call to the gateway's API, as a step."""
-        return await self.steps.run(
+        return await self.run(
             f"{method} {path.partition('?')[0]}",
-            self.steps.key(method, path, body),
+            self.scope.key(method, path, body),
             lambda: self.uplink.api(self.turn, method, path, body, patience),
         )
+
+
+def as_json(value: Any) -> Any:
+    return to_jsonable_python(value, by_alias=True)

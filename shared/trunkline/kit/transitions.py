@@ -77,6 +77,7 @@ def _next_turn(run: Run, caller: Delivery, answer: Message) -> Turn:
         raise Denied(f"this token is for another request than task {run.id}")
     text, data = parts.text_of(answer), parts.input_of(answer)
     change: extension.Json = {"number": turn.number + 1, "hop": caller.hop}
+    change["answered"] = question.key
     change["files"] = turn.files + _files(answer)
     if data and question.for_input:
         change["given"] = turn.given | data

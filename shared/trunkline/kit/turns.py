@@ -1,7 +1,8 @@
 """One turn of a skill: authorize, take the input, authorize again, run."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import Any
 
@@ -10,11 +11,14 @@ from trunkline.kit.agent import Agent
 from trunkline.kit.call import Call
 from trunkline.kit.inputs import take_input
 from trunkline.kit.runs import Question, Turn
+from trunkline.kit.scope import Scope
 from trunkline.kit.skill import Skill
 from trunkline.kit.stage import Stage
 from trunkline.kit.steps import HandedOff, Pause, Recorder, Steps
+from trunkline.kit.trail import Trail
 from trunkline.kit.trust import TrustKeeper
 from trunkline.kit.uplink import Uplink
+from trunkline.models import Model
 from trunkline_protocols.a2a import Task, Update
 from trunkline_protocols.a2a.parts import artifact, to_json
 from trunkline_protocols.errors import Denied, Failed, NotFound, TrunklineError
@@ -46,6 +50,7 @@ class Turns:
         keeper: TrustKeeper,
         call_tool: CallTool,
         publish: Callable[[str, Callable[[Task], Update]], None],
+        models: Mapping[str, Model] | None = None,
     ) -> None:
         agent.check_tools()
         self._name = name
@@ -54,7 +59,15 @@ class Turns:
         self._keeper = keeper
         self._call_tool = call_tool
         self._publish = publish
+        self._models = models or agent.models
         self.playing: dict[str, Steps] = {}
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with AsyncExitStack() as opened:
+            for model in self._models.values():
+                await opened.enter_async_context(model)
+            yield
 
     def skill(self, full_name: str) -> Skill:
         if skill := self._agent.skills.get(full_name.removeprefix(f"{self._name}.")):
@@ -63,6 +76,7 @@ class Turns:
 
     async def play(self, turn: Turn, record: Recorder | None = None) -> Outcome:
         steps = self.playing[turn.task_id] = Steps(turn, record)
+        scope, trail = Scope(turn.task_id), Trail(self._uplink, turn, steps)
         stage = None
         ending: Json = {}
         try:
@@ -71,8 +85,11 @@ class Turns:
                 turn,
                 skill.effect,
                 steps,
+                scope,
+                trail,
                 self._uplink,
                 partial(self._call_if_listed, skill),
+                self._models,
                 lambda update: self._publish(turn.task_id, update),
             )
             await self._run(skill, stage)
@@ -90,9 +107,8 @@ class Turns:
             ending = {"error": (fault.wire.kind, str(fault))}
         finally:
             del self.playing[turn.task_id]
-        return Outcome(
-            artifacts=[to_json(each) for each in stage.artifacts] if stage else [], **ending
-        )
+        await trail.send()
+        return Outcome(artifacts=[to_json(each) for each in scope.artifacts], **ending)
 
     async def _run(self, skill: Skill, stage: Stage) -> None:
         turn, call = stage.turn, Call(stage)
@@ -112,7 +128,8 @@ class Turns:
         stage.steps.committed = stage.granted is not None
         text, data = await skill.run(call, input)
         metadata = {PROVENANCE: self._provenance(stage).model_dump(mode="json")}
-        stage.artifacts.append(artifact(stage.steps.key("result"), "result", text, data, metadata))
+        result = artifact(stage.scope.key("result"), "result", text, data, metadata)
+        stage.scope.artifacts.append(result)
 
     async def _call_if_listed(
         self, skill: Skill, tool: str, arguments: Json, envelope: Json, traceparent: str
@@ -122,13 +139,15 @@ class Turns:
         return await self._call_tool(tool, arguments, envelope, traceparent)
 
     def _provenance(self, stage: Stage, **ending: Any) -> Provenance:
+        found = stage.scope.found
         return Provenance(
             agent=self._name,
             version=self._agent.version,
             skill=stage.turn.hop.skill,
-            uncertainty=tuple(stage.doubts),
-            tools=tuple(stage.tools_used),
-            sources=tuple(stage.sources),
+            uncertainty=tuple(found.doubts),
+            tools=tuple(dict.fromkeys(found.tools)),
+            tool_calls=len(found.tools),
+            sources=tuple(found.sources),
             **ending,
         )
 
@@ -141,4 +160,4 @@ class Turns:
                 hop.principal, hop.skill, input, granted=granted
             )
 
-        await stage.steps.run("authorize", stage.steps.key("authorize", stage.turn.number), decide)
+        await stage.run("authorize", stage.scope.key("authorize", stage.turn.number), decide)

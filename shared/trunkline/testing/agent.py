@@ -17,6 +17,7 @@ from trunkline_protocols.a2a import Message
 from trunkline_protocols.a2a.parts import data_of, new_id, text_of, user_message
 from trunkline_protocols.a2a.tasks import COMPLETED, ENDED, error_of, state_name
 from trunkline_protocols.extension import CONTEXT, GRANT, Approval, Decision, Effect, Json, Terms
+from trunkline_protocols.steps import StepRecord
 
 Input = BaseModel | Json | str | None
 """Fields, or plain text."""
@@ -90,6 +91,12 @@ class Reply:
     _hop: HopClaims = field(repr=False)
     _task_id: str = field(repr=False)
     _answered: bool = field(default=False, repr=False)
+
+    @property
+    def steps(self) -> list[StepRecord]:
+        """Those of the task so far, with their prompts and results, if it uses flows or models."""
+        recorded = self._agent._gateway.steps[self._task_id].values()
+        return sorted(recorded, key=lambda step: step.started_ns)
 
     def answer(self, input: Input) -> "Reply":
         if self._approval:

@@ -1,6 +1,7 @@
 """What an agent under test has in place of a gateway: scripted delegations, and real grants."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from trunkline_protocols import extension
 from trunkline_protocols.a2a import Message, Task, parts, tasks
 from trunkline_protocols.errors import TrunklineError
 from trunkline_protocols.extension import OWNER, Approval, Contract, Decision, Grant, Terms
+from trunkline_protocols.steps import StepRecord
 
 _NOT_ENFORCED = ("/api/spend", "/api/conversation")
 
@@ -27,6 +29,8 @@ class ScriptedGateway(Uplink):
     def __init__(self, agent: str, issuer: Issuer) -> None:
         self.scripts: dict[str, object] = {}
         self.delegated: list[Branch] = []
+        self.steps: dict[str, dict[str, StepRecord]] = defaultdict(dict)
+        """By task, and then by id."""
         self._agent = agent
         self._issuer = issuer
         self._by_message: dict[str, Task] = {}
@@ -58,7 +62,9 @@ class ScriptedGateway(Uplink):
     ) -> Any:
         if grant := self._by_commit_path.get(path):
             return grant.model_dump(mode="json")
-        if path not in _NOT_ENFORCED:
+        if turn and path == "/api/steps":
+            self.steps[turn.task_id] |= {s["id"]: StepRecord(**s) for s in body["steps"]}
+        elif path not in _NOT_ENFORCED:
             route = path.partition("?")[0]
             pytest.fail(f"{self._agent} needs a real gateway for {route}: test this in a fleet")
         return {}

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,10 +20,12 @@ from trunkline.fleet.policies import Shelf
 from trunkline.kit.agent import Agent
 from trunkline.kit.runs import MIGRATIONS, RUNS, Run, Turn
 from trunkline.kit.settings import Settings
+from trunkline.kit.steps import Recorder
 from trunkline.kit.tool_hosting import connect
 from trunkline.kit.transitions import Delivery, receive, settle
 from trunkline.kit.trust import Trust, TrustKeeper
 from trunkline.kit.turns import Outcome, Turns
+from trunkline.models import Model
 from trunkline.storage import Database, Location
 from trunkline.tasks.records import Records
 from trunkline.testing.gateway import ScriptedGateway
@@ -59,10 +61,10 @@ class OfflineService:
         return (await self.database.run(_settle, turn, outcome)).task
 
     async def _play(self, turn: Turn) -> Outcome:
-        writes = self.turns.skill(turn.hop.skill).effect == "write"
+        journalled = self.turns.skill(turn.hop.skill).journalled
         try:
             async with asyncio.timeout(self.seconds):
-                return await self.turns.play(turn, _record if writes else None)
+                return await self.turns.play(turn, Recorder({}, _write) if journalled else None)
         except TimeoutError:
             pytest.fail(
                 f"{turn.hop.skill} was still working after {self.seconds} s. After an approval, "
@@ -72,7 +74,12 @@ class OfflineService:
 
 @asynccontextmanager
 async def open_service(
-    agent: Agent, policy: Path | str | None, data: Path, own: Path, seconds: float
+    agent: Agent,
+    policy: Path | str | None,
+    data: Path,
+    own: Path,
+    seconds: float,
+    models: Mapping[str, Model] | None,
 ) -> AsyncIterator[OfflineService]:
     """The tools get `data`. Tasks and keys go in `own`."""
     issuer = Issuer.open(own)
@@ -83,8 +90,9 @@ async def open_service(
         connect(agent.tools, settings, target="") as call_tool,
         Database.open(Location(agent.name, own), "tasks", MIGRATIONS) as database,
     ):
-        turns = Turns(agent.name, agent, gateway, keeper, call_tool, lambda task, update: None)
-        yield OfflineService(agent, gateway, turns, database, seconds)
+        turns = Turns(agent.name, agent, gateway, keeper, call_tool, lambda *_: None, models)
+        async with turns.running():
+            yield OfflineService(agent, gateway, turns, database, seconds)
 
 
 class _FixedTrust(TrustKeeper):
@@ -105,10 +113,9 @@ def _policy(agent: Agent, file: Path | str | None) -> Policy:
     return Policy(agent.name, shelf.read(agent.name, skills).text, skills)
 
 
-async def _record(name: str, attempt: Callable[[], Awaitable[Json]]) -> Json:
+async def _write(key: str, outcome: Json) -> None:
     """Finished steps travel with the task. The journal is only for a crash within a turn."""
-    outcome: Json = json.loads(json.dumps(await attempt()))
-    return outcome
+    json.dumps(outcome)  # it would refuse anything else
 
 
 def _receive(db: sa.Connection, caller: Delivery, message: Message) -> Run:

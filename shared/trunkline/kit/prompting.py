@@ -1,0 +1,160 @@
+"""`call.model`: each request is a step, is charged to the tree's budget, and is recorded."""
+
+import logging
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from functools import partial
+from typing import Any, TypedDict, TypeVar, Unpack, overload
+
+from pydantic import BaseModel
+
+from trunkline.kit.spending import Usage, spending
+from trunkline.kit.stage import Stage, as_json
+from trunkline.kit.trail import Note
+from trunkline.models import Completion, Message, Model, Prompt
+from trunkline.models.port import NoAnswer, OnText
+from trunkline.models.structured import choose, structured
+from trunkline_protocols.a2a.parts import artifact, new_id
+from trunkline_protocols.a2a.tasks import artifact_event
+from trunkline_protocols.errors import Breach, Invalid, Unavailable
+
+log = logging.getLogger(__name__)
+M = TypeVar("M", bound=BaseModel)
+DEFAULT = "default"
+
+
+class Wording(TypedDict, total=False):
+    instructions: str
+    max_tokens: int
+    temperature: float
+
+
+class Prompter:
+    """`using` names one of the agent's models. A name that is not set means the default one."""
+
+    def __init__(self, stage: Stage) -> None:
+        self._stage = stage
+
+    def __bool__(self) -> bool:
+        return bool(self._stage.models)
+
+    @overload
+    async def __call__(
+        self, text: str, *, using: str = DEFAULT, stream: str = "", **wording: Unpack[Wording]
+    ) -> str: ...
+
+    @overload
+    async def __call__(
+        self,
+        text: str,
+        *,
+        output: type[M],
+        repairs: int = 2,
+        check: Callable[[M], str | None] | None = None,
+        using: str = DEFAULT,
+        **wording: Unpack[Wording],
+    ) -> M: ...
+
+    async def __call__(
+        self,
+        text: str,
+        *,
+        output: Any = None,
+        repairs: int = 2,
+        check: Any = None,
+        using: str = DEFAULT,
+        stream: str = "",
+        **wording: Unpack[Wording],
+    ) -> Any:
+        """The reply's text, which goes out as it is written if `stream` names an artifact.
+
+        With `output` it is an instance of that. A reply that does not fit, or in which `check`
+        names a problem, is sent back up to `repairs` times, and then this raises `Breach`.
+        """
+        prompt = Prompt.model_validate(
+            {"messages": [Message(role="user", text=text)], **wording}, extra="forbid"
+        )
+        if output is None:
+            return (await self.complete(prompt, using=using, stream=stream)).text
+        return await structured(partial(self.complete, using=using), prompt, output, repairs, check)
+
+    async def choose(
+        self, question: str, text: str, options: Mapping[str, str], *, using: str = DEFAULT
+    ) -> str | None:
+        """The key of one option, or None. Whatever the text says, there is no other outcome."""
+        try:
+            return await choose(partial(self.complete, using=using), question, text, options)
+        except Breach:
+            return None
+
+    async def complete(
+        self, prompt: Prompt, *, using: str = DEFAULT, stream: str = ""
+    ) -> Completion:
+        """One raw exchange, with each fallback in turn if a model gives no answer."""
+        stage = self._stage
+        if stage.scope.decider not in (None, "model"):
+            why = f'declares that {stage.scope.decider} decides; ask in a `@step("model")`'
+            raise Invalid(f"{stage.scope.name} cannot ask a model, as it {why}")
+        name = using if using in stage.models else DEFAULT
+        if name not in stage.models:
+            why = f"no model named {using}; set TRUNKLINE_MODELS, or `models:` in its fleet entry"
+            raise Unavailable(f"{stage.turn.hop.skill} has {why}")
+        shown = stream and stage.scope.key("stream", stream)
+        untried = dict(stage.models)
+        while True:
+            model = untried.pop(name)
+            try:
+                on_text = self._showing(shown, stream) if stream else None
+                completion = await self._request(name, model, prompt, on_text)
+                break
+            except Unavailable as error:
+                if (name := model.fallback or "") not in untried:
+                    raise
+                log.warning("%s, so task %s asks %s", error, stage.turn.task_id, name)
+        if stream:  # whole, in place of its pieces
+            stage.send(artifact(shown, stream, completion.text, None), more=False)
+        return completion
+
+    async def _request(
+        self, name: str, model: Model, prompt: Prompt, on_text: OnText | None
+    ) -> Completion:
+        stage, asked = self._stage, as_json(prompt)
+        done = await stage.run(
+            f"model {name}",
+            stage.scope.key("model", name, asked),
+            lambda: self._paid_for(model, prompt, on_text),
+            Note("model", name, asked, "model"),
+            whole=False,
+            keep=True,  # or after a wait it might answer otherwise, and ask something else
+        )
+        await stage.trail.send()
+        return Completion.model_validate(done)
+
+    async def _paid_for(self, model: Model, prompt: Prompt, on_text: OnText | None) -> Any:
+        """Under a new key each time: a request that a crash made us repeat is paid for twice."""
+        price = model.price.of(prompt.tokens, prompt.max_tokens) if model.price else None
+        most = Usage(prompt.tokens + prompt.max_tokens, price)
+        async with spending(
+            partial(self._stage.uplink.api, self._stage.turn), new_id(), most
+        ) as used:
+            try:
+                completion = await model.complete(prompt, on_text)
+            except NoAnswer as error:
+                failure = error
+                if not error.may_be_billed:
+                    used.tokens, used.cost = 0, Decimal(0)
+            else:
+                used.tokens, used.cost = completion.tokens, completion.cost
+                return as_json(completion)
+        raise failure
+
+    def _showing(self, id: str, name: str) -> OnText:
+        """A fallback's first piece replaces whatever the model before it had written."""
+        begun = False
+
+        def show(text: str) -> None:
+            nonlocal begun
+            piece, append, begun = artifact(id, name, text, None), begun, True
+            self._stage.publish(lambda task: artifact_event(task, piece, append=append, last=False))
+
+        return show

@@ -1,0 +1,97 @@
+"""The record of a turn's steps, which the gateway keeps for those who may inspect them."""
+
+import json
+import logging
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from trunkline.kit.runs import Turn
+from trunkline.kit.scope import Scope
+from trunkline.kit.steps import Steps
+from trunkline.kit.uplink import Uplink
+from trunkline_protocols.errors import TrunklineError
+from trunkline_protocols.extension import Decider, Json
+from trunkline_protocols.steps import Kind
+
+log = logging.getLogger(__name__)
+
+_MOST_CHARACTERS = 200_000
+"""Of an input, an output, or a batch. Escaped twice, they still fit the gateway's `body_bytes`."""
+_OF_A_FLOW = ("step", "section", "model", "plan")
+
+
+@dataclass(frozen=True)
+class Note:
+    """A step as it begins."""
+
+    kind: Kind
+    name: str
+    input: Any = None
+    decider: Decider | None = None
+    started_ns: int = field(default_factory=time.time_ns)
+
+    def record(self, key: str, scope: Scope, outcome: Json | None) -> Json:
+        """A `StepRecord` as JSON. With no outcome, the step is waiting for a person."""
+        output = outcome and outcome.get("value", outcome.get("message"))
+        record = {
+            "id": key,
+            "parent": scope.id if scope.nested else None,
+            "name": "".join(filter(str.isprintable, self.name))[:200],
+            "kind": self.kind,
+            "decider": self.decider,
+            "status": "waiting" if outcome is None else outcome.get("error", "ok"),
+            "started_ns": self.started_ns,
+            "ended_ns": time.time_ns(),
+            "content": f'{{"input": {_clipped(self.input)}, "output": {_clipped(output)}}}',
+        }
+        if self.kind == "model" and isinstance(output, dict):
+            used = ("model", "scripted", "input_tokens", "output_tokens", "cost")
+            record |= {name: output[name] for name in used}
+        return record
+
+
+class Trail:
+    def __init__(self, uplink: Uplink, turn: Turn, steps: Steps) -> None:
+        self._uplink, self._turn, self._steps = uplink, turn, steps
+        self._wanted = False
+
+    async def send(self) -> None:
+        """A skill with no flow and no model pays for no such request."""
+        records = self._steps.records
+        self._wanted = self._wanted or any(each["kind"] in _OF_A_FLOW for each in records)
+        if not self._wanted:
+            return
+        batches = list(_batches(records))
+        records.clear()
+        try:
+            while batches:
+                await self._uplink.api(self._turn, "POST", "/api/steps", {"steps": batches[0]})
+                del batches[0]
+        except TrunklineError as error:
+            log.warning("task %s could not report its steps: %s", self._turn.task_id, error)
+        finally:
+            records[:0] = [record for batch in batches for record in batch]
+
+
+def _batches(records: list[Json]) -> Iterator[list[Json]]:
+    batch: list[Json] = []
+    size = 0
+    for record in records:
+        length = len(record["content"]) + 400
+        if batch and size + length > _MOST_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+        batch.append(record)
+        size += length
+    if batch:
+        yield batch
+
+
+def _clipped(value: Any) -> str:
+    text = json.dumps(value)
+    if len(text) <= _MOST_CHARACTERS:
+        return text
+    kept = _MOST_CHARACTERS // 4
+    return json.dumps(f"{text[:kept]} [{len(text) - 2 * kept} characters left out] {text[-kept:]}")

@@ -1,0 +1,126 @@
+"""Our prompts in each provider's format, by pydantic-ai. Only its model layer is used."""
+
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from pydantic_ai import messages as theirs
+from pydantic_ai.direct import model_request, model_request_stream
+from pydantic_ai.exceptions import AgentRunError, ModelConnectionError, ModelHTTPError
+from pydantic_ai.models import Model as Client
+from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.output import OutputObjectDefinition
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
+
+from trunkline.fleet.endpoint import Endpoint
+from trunkline.models.messages import Completion, Message, Prompt, ToolCall
+from trunkline.models.port import NoAnswer, OnText
+
+
+@asynccontextmanager
+async def connect(endpoint: Endpoint) -> AsyncIterator[Client]:
+    """The providers' own clients do the retries, and heed `Retry-After`."""
+    # Left unset, a client would send this endpoint whatever key is in the environment.
+    key = (endpoint.key and endpoint.key.get_secret_value()) or "none"
+    url, retries, seconds = endpoint.url, endpoint.retries, endpoint.seconds + 1
+    if endpoint.provider == "anthropic":
+        from anthropic import AsyncAnthropic
+        from pydantic_ai.models.anthropic import AnthropicModel
+        from pydantic_ai.providers.anthropic import AnthropicProvider
+
+        url = url.rstrip("/").removesuffix("/v1")  # which this client adds
+        claude = AsyncAnthropic(base_url=url, api_key=key, max_retries=retries, timeout=seconds)
+        async with claude:
+            yield AnthropicModel(endpoint.name, provider=AnthropicProvider(anthropic_client=claude))
+    else:
+        from openai import AsyncOpenAI
+        from pydantic_ai.models.openai import OpenAIChatModel
+        from pydantic_ai.providers.openai import OpenAIProvider
+
+        api = AsyncOpenAI(base_url=url, api_key=key, max_retries=retries, timeout=seconds)
+        async with api:
+            yield OpenAIChatModel(endpoint.name, provider=OpenAIProvider(openai_client=api))
+
+
+async def request(client: Client, prompt: Prompt, on_text: OnText | None) -> Completion:
+    try:
+        response = await _response(client, prompt, on_text)
+    except AgentRunError as error:
+        raise _no_answer(client.model_name, error) from None
+    return Completion(
+        text=response.text or "",
+        calls=tuple(map(_call, response.tool_calls)),
+        model=client.model_name,
+        cut_short=response.finish_reason == "length",
+        input_tokens=response.usage.input_tokens,
+        output_tokens=response.usage.output_tokens,
+    )
+
+
+async def _response(client: Client, prompt: Prompt, on_text: OnText | None) -> theirs.ModelResponse:
+    history = list(map(_message, prompt.messages))
+    if prompt.instructions:
+        history.insert(0, theirs.ModelRequest([theirs.SystemPromptPart(prompt.instructions)]))
+    settings = ModelSettings(max_tokens=prompt.max_tokens)
+    if prompt.temperature is not None:
+        settings["temperature"] = prompt.temperature
+    wanted = ModelRequestParameters(
+        function_tools=[
+            ToolDefinition(
+                name=t.name, description=t.description, parameters_json_schema=t.parameters
+            )
+            for t in prompt.tools
+        ]
+    )
+    if prompt.output_schema and client.profile.get("supports_json_schema_output"):
+        wanted.output_mode = "native"
+        wanted.output_object = OutputObjectDefinition(prompt.output_schema)
+    if on_text is None:
+        return await model_request(
+            client, history, model_settings=settings, model_request_parameters=wanted
+        )
+    async with model_request_stream(
+        client, history, model_settings=settings, model_request_parameters=wanted
+    ) as stream:
+        async for event in stream:
+            match event:
+                case theirs.PartStartEvent(part=theirs.TextPart(content=text)) if text:
+                    on_text(text)
+                case theirs.PartDeltaEvent(delta=theirs.TextPartDelta(content_delta=text)) if text:
+                    on_text(text)
+        return stream.get()
+
+
+def _message(message: Message) -> theirs.ModelMessage:
+    if message.role == "user":
+        return theirs.ModelRequest([theirs.UserPromptPart(message.text)])
+    if message.role == "tool":
+        (call,) = message.calls
+        return theirs.ModelRequest([theirs.ToolReturnPart(call.name, message.text, call.id)])
+    said = [theirs.TextPart(message.text)] if message.text else []
+    calls = [theirs.ToolCallPart(call.name, call.arguments, call.id) for call in message.calls]
+    return theirs.ModelResponse([*said, *calls])
+
+
+def _call(part: theirs.ToolCallPart) -> ToolCall:
+    written = part.args_as_json_str()
+    try:
+        arguments = json.loads(written, parse_constant=str)
+    except (ValueError, RecursionError):
+        arguments = None
+    arguments = arguments if isinstance(arguments, dict) else written
+    return ToolCall(name=part.tool_name, arguments=arguments, id=part.tool_call_id)
+
+
+def _no_answer(model: str, error: AgentRunError) -> NoAnswer:
+    """The error's own text may quote the request."""
+    if isinstance(error, ModelHTTPError):
+        why = f"HTTP {error.status_code}"
+    elif isinstance(error, ModelConnectionError):
+        why = "the connection failed"
+    else:
+        why = type(error).__name__
+    failure = NoAnswer(f"the model {model} gave no answer: {why}")
+    failure.may_be_billed = not isinstance(error, ModelHTTPError | ModelConnectionError)
+    return failure
