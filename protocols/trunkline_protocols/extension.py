@@ -1,10 +1,14 @@
 """Trunkline's optional A2A extension: what it adds to cards, messages and artifacts."""
 
 import hashlib
+from mimetypes import guess_type
+from pathlib import Path
 from typing import Any, Literal, Self
 
 import rfc8785
 from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from trunkline_protocols.errors import Invalid
 
 URI = "urn:trunkline:a2a:v1"
 PARENT_HEADER = "Trunkline-Parent"
@@ -62,6 +66,14 @@ class File(Value, ser_json_bytes="base64", val_json_bytes="base64"):
         if (self.content is None) == (self.url is None):
             raise ValueError("a file has either content or a url")
         return self
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            content = path.read_bytes()
+        except OSError as error:
+            raise Invalid(f"cannot read {path}: {error.strerror}") from None
+        return cls(name=path.name, media_type=guess_type(path)[0] or "", content=content)
 
 
 class Provenance(Value):

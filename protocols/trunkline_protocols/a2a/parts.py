@@ -83,10 +83,12 @@ def artifact(
 ) -> Artifact:
     parts = _parts(text, data) if text or data is not None or not file else []
     if file:
-        parts.append(
-            Part(filename=file.name, media_type=file.media_type, raw=file.content, url=file.url)
-        )
+        parts.append(file_part(file))
     return Artifact(artifact_id=id, name=name, parts=parts, metadata=metadata)
+
+
+def file_part(file: File) -> Part:
+    return Part(filename=file.name, media_type=file.media_type, raw=file.content, url=file.url)
 
 
 def files_of(holder: Message | Artifact) -> list[File]:

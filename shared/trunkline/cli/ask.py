@@ -4,6 +4,7 @@ import asyncio
 import json
 import signal
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -31,6 +32,9 @@ def ask(
     user: User = None,
     to: Annotated[str | None, typer.Option(metavar="AGENT.SKILL", help="Skip routing.")] = None,
     input: Annotated[str | None, typer.Option(metavar="JSON", help="The skill's input.")] = None,
+    file: Annotated[
+        list[Path] | None, typer.Option(metavar="PATH", help="Send this file too. May repeat.")
+    ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Confirm what you are asked to.")] = False,
     task: Annotated[str, typer.Option(metavar="ID", help="Answer, or look at, this task.")] = "",
     conversation: Annotated[
@@ -57,9 +61,11 @@ def ask(
 
     from trunkline.cli.connection import connect
     from trunkline.cli.conversation import Conversation, approval_of, awaits_another
-    from trunkline_protocols.a2a.parts import to_json, user_message
+    from trunkline_protocols.a2a.parts import file_part, to_json, user_message
     from trunkline_protocols.a2a.tasks import COMPLETED, ENDED, WAITING
-    from trunkline_protocols.extension import CONTEXT, SKILL_ID
+    from trunkline_protocols.extension import CONTEXT, SKILL_ID, File
+
+    files = [file_part(File.read(path)) for path in file or ()]
 
     def answer(asked: "Task") -> str | None:
         return "yes" if yes and approval_of(asked) else _read_line()
@@ -67,12 +73,13 @@ def ask(
     async def converse() -> "Task":
         async with connect(Who(data, gateway, user, token, role or ["customer"])) as connection:
             talk = Conversation(connection, answer, show_hops=hops, aside=as_json)
-            if task and not (text or fields):
+            if task and not (text or fields or files):
                 last = await talk.carry_on(await connection.get(task))
             else:
                 words = text.encode(errors="replace").decode()
                 metadata = {k: v for k, v in ((SKILL_ID, to), (CONTEXT, shared)) if v}
                 message = user_message(words, fields, metadata, task_id=task)
+                message.parts.extend(files)
                 message.context_id = conversation
                 last = await talk.begin(message)
             while wait and last.status.state not in ENDED:

@@ -20,12 +20,15 @@ from trunkline_protocols.errors import Failed, Invalid, Unavailable
 
 
 class Connection:
-    def __init__(self, http: httpx.AsyncClient, url: str, token: str) -> None:
+    def __init__(
+        self, http: httpx.AsyncClient, url: str, token: str, remote: Remote | None = None
+    ) -> None:
+        """`remote` is for an A2A agent that is no gateway, and so has no `api`."""
         self._http = http
         self._url = url.rstrip("/")
-        self._peer = f"the gateway at {self._url}"
-        self._remote = Remote.gateway(http, url, self._peer)
-        self._headers = {"Authorization": f"Bearer {token}"}
+        self._peer = remote.name if remote else f"the gateway at {self._url}"
+        self._remote = remote or Remote.gateway(http, url, self._peer)
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
 
     async def api(self, method: str, path: str, **options: Any) -> Any:
         with calling(self._peer):
@@ -66,6 +69,9 @@ class Connection:
 
     async def get(self, task_id: str) -> Task:
         return await self._remote.get(task_id, self._headers)
+
+    async def cancel(self, task_id: str) -> Task:
+        return await self._remote.cancel(task_id, self._headers)
 
 
 @asynccontextmanager

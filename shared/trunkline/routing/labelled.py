@@ -1,22 +1,18 @@
 """Read labelled texts from CSV files, as programs write them and as spreadsheets save them."""
 
-import csv
-import io
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
-from itertools import islice
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from trunkline.routing.classifier import Target
+from trunkline.sheets import Row, read_rows
 from trunkline_protocols.errors import Invalid
+from trunkline_protocols.extension import File
 
 OUT_OF_SCOPE = "oos"
-DELIMITERS = ",;\t|"
-HEADER_WITHIN = 50
+_COLUMNS = {"text": ["text"], "label": ["label"]}
 
 
 @dataclass(frozen=True)
@@ -28,58 +24,16 @@ class Labelled:
 
 
 def read_labelled(path: Path) -> list[Labelled]:
-    try:
-        content = from_bytes(path.read_bytes()).best()
-    except OSError as error:
-        raise Invalid(f"cannot read {path}: {error.strerror}") from error
-    if content is None:
-        raise Invalid(f"{path} is not text; save it as CSV")
-    if rows := list(_rows(path, str(content))):
-        return rows
-    raise Invalid(f"{path} has no rows under its header")
+    return [_labelled(row) for row in read_rows(File.read(path), _COLUMNS, str(path))]
 
 
-def _rows(path: Path, content: str) -> Iterator[Labelled]:
-    delimiter, header_line, header = _find_header(path, content)
-    lines = islice(io.StringIO(content, newline=None), header_line, None)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    place = f"{path}, line {header_line + 1}"
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells) and _names(cells) != header:
-                yield _row(cells, header, place)
-            place = f"{path}, line {header_line + reader.line_num + 1}"
-    except csv.Error as error:
-        raise Invalid(f"{place}: {error}; check its quotation marks") from error
-
-
-def _find_header(path: Path, content: str) -> tuple[str, int, list[str]]:
-    """The header may stand under a title, and it shows which delimiter the file uses."""
-    for number, line in enumerate(islice(io.StringIO(content, newline=None), HEADER_WITHIN), 1):
-        for delimiter in DELIMITERS:
-            header = _names(cell.strip().strip('"') for cell in line.split(delimiter))
-            if header.count("text") == header.count("label") == 1:
-                return delimiter, number, header
-    raise Invalid(f"{path} needs a header row with one column named text and one named label")
-
-
-def _names(cells: Iterable[str]) -> list[str]:
-    return [cell.strip().casefold() for cell in cells]
-
-
-def _row(cells: list[str], header: list[str], place: str) -> Labelled:
-    if any(cell.strip() for cell in cells[len(header) :]):
-        raise Invalid(
-            f"{place} has {len(cells)} cells and the header has {len(header)}; "
-            "put a text that contains the delimiter in quotation marks"
-        )
-    row = dict(zip(header, (cell.strip() for cell in cells), strict=False))
-    for column in ("text", "label"):
-        if not row.get(column):
-            raise Invalid(f"{place} has no {column}; fill it in, or remove the row")
+def _labelled(row: Row) -> Labelled:
+    for column in _COLUMNS:
+        if not row.cells[column]:
+            raise Invalid(f"{row.place} has no {column}; fill it in, or remove the row")
     # Spreadsheets and keyboards alter what is typed, and "Cancel." is the same skill as "cancel".
-    label = unicodedata.normalize("NFKC", row["label"]).casefold().removesuffix(".")
-    return Labelled(row["text"], label, place)
+    label = unicodedata.normalize("NFKC", row.cells["label"]).casefold().removesuffix(".")
+    return Labelled(row.cells["text"], label, row.place)
 
 
 def to_targets(
