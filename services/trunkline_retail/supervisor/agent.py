@@ -6,6 +6,7 @@ from dataclasses import replace
 from trunkline import Agent, Branch, Call, Packet, Result
 from trunkline_retail.order_ids import order_ids
 from trunkline_retail.shop import Record
+from trunkline_retail.supervisor.open_ended import work_out
 
 agent = Agent("supervisor", "Answers several requests at once, through the specialists")
 
@@ -33,7 +34,12 @@ async def assist(call: Call) -> Answers:
     text = call.text.strip() or await call.ask("What can I do for you?")
     requests = [_in_full(request, text) for request in await call.route(text)]
     disputes = [request for request in requests if request.skill == _DISPUTE]
-    answers = await _answered(call, [request for request in requests if request not in disputes])
+    others = [request for request in requests if request not in disputes]
+    if call.model and any(request.skill is None for request in others):
+        asked = " ".join(str(request.input) for request in others) if disputes else text
+        answers = Answers(answers={asked: await work_out(call, asked)})
+    else:
+        answers = await _answered(call, others)
     if disputes:
         if answers.answers or answers.missing:
             await call.artifact("answers", str(answers), answers)

@@ -1,0 +1,2 @@
+@id("on-call-engineers-respond")
+permit (principal in Role::"oncall", action, resource);

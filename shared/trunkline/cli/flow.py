@@ -1,0 +1,107 @@
+"""`trunkline flow`."""
+
+import os
+import sys
+from collections.abc import Iterator
+from importlib import import_module
+from itertools import count, pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from trunkline.cli.output import say
+from trunkline_protocols.errors import Invalid
+
+if TYPE_CHECKING:
+    from trunkline.flows.outline import Node
+
+app = typer.Typer(help="Look at flows.", no_args_is_help=True)
+
+_COLOURS = {"code": "#e8eaed", "rule": "#d2e3fc", "model": "#feefc3", "human": "#ceead6"}
+
+
+@app.command()
+def graph(
+    target: Annotated[
+        str, typer.Argument(help="MODULE:FLOW, MODULE:AGENT, or a fleet's file or name.")
+    ],
+    skill: Annotated[str, typer.Option(metavar="AGENT.SKILL", help="Draw this one alone.")] = "",
+    mermaid: Annotated[bool, typer.Option("--mermaid", help="As a Mermaid flowchart.")] = False,
+) -> None:
+    """Draw flows from their source, with who decides at each step: code, rule, model or human."""
+    roots = list(_flows(target))
+    if skill and skill not in (names := [root.label for root in roots]):
+        raise Invalid(f"{target} has no skill {skill} (its skills: {', '.join(names)})")
+    roots = [root for root in roots if skill in ("", root.label)]
+    if mermaid:
+        say("\n".join(_flowchart(roots)))
+    else:
+        say("\n\n".join("\n".join([_title(root), *_tree(root, "")]) for root in roots))
+
+
+def _flows(target: str) -> Iterator["Node"]:
+    from trunkline.fleet.file import find_fleet, load_fleet
+    from trunkline.flows.outline import outline
+    from trunkline.kit.agent import Agent, load_agent
+
+    module, _, attribute = target.rpartition(":")
+    if attribute.isidentifier() and all(part.isidentifier() for part in module.split(".")):
+        sys.path.insert(0, os.curdir)
+        try:
+            found = getattr(import_module(module), attribute, None)
+        except ModuleNotFoundError as error:
+            raise Invalid(f"cannot load {target}: {error}") from None
+        if callable(found) and hasattr(found, "decider"):
+            yield outline(found)
+            return
+        if not isinstance(found, Agent):
+            raise Invalid(f"cannot load {target}: {module} has no @step or Agent named {attribute}")
+        agents = {found.name: found}
+    else:
+        path = find_fleet(target)
+        sys.path.insert(0, str(path.parent) if path.name == Path(target).name else os.curdir)
+        entries = load_fleet(path, secrets=False).agents
+        agents = {name: load_agent(entry.run) for name, entry in entries.items() if entry.run}
+    if not agents:
+        raise Invalid(f"{target} has no agent with `run:`, so there is no source to draw from")
+    for name, agent in agents.items():
+        for skill in agent.skills.values():
+            root = outline(skill.function)
+            root.label = f"{name}.{skill.name}"
+            yield root
+
+
+def _title(node: "Node") -> str:
+    return f"{node.label}  [{node.decider}]" if node.decider else node.label
+
+
+def _tree(node: "Node", margin: str) -> Iterator[str]:
+    for child in node.children:
+        fork, stem = ("└─ ", "   ") if child is node.children[-1] else ("├─ ", "│  ")
+        yield f"{margin}{fork}{_title(child)}"
+        yield from _tree(child, margin + stem)
+
+
+def _flowchart(roots: list["Node"]) -> Iterator[str]:
+    ids = (f"n{number}" for number in count())
+
+    def drawn(node: "Node", id: str, margin: str) -> Iterator[str]:
+        title = "".join(c if c.isalnum() or c in " ._,[]" else f"#{ord(c)};" for c in _title(node))
+        if node.children:
+            inside = [next(ids) for _ in node.children]
+            yield f'{margin}subgraph {id}["{title}"]'
+            yield f"{margin}  direction TB"
+            for child, own in zip(node.children, inside, strict=True):
+                yield from drawn(child, own, f"{margin}  ")
+            yield from (f"{margin}  {a} --> {b}" for a, b in pairwise(inside) if node.in_order)
+            yield f"{margin}end"
+        else:
+            yield f'{margin}{id}["{title}"]'
+        if node.decider:
+            yield f"{margin}class {id} {node.decider}"
+
+    yield "flowchart TB"
+    for root in roots:
+        yield from drawn(root, next(ids), "  ")
+    yield from (f"  classDef {name} fill:{fill},color:#000" for name, fill in _COLOURS.items())
