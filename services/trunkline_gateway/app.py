@@ -39,6 +39,7 @@ from trunkline_gateway.memory.routes import memory_routes
 from trunkline_gateway.memory.store import forget_expired
 from trunkline_gateway.registry import Health
 from trunkline_gateway.registry.routes import registry_routes
+from trunkline_gateway.steps import step_routes
 from trunkline_gateway.witness import audit_routes
 from trunkline_protocols.a2a.client import http_client
 from trunkline_protocols.errors import TrunklineError, Unavailable
@@ -77,6 +78,7 @@ async def create_app(fleet: Fleet, data: Location) -> AsyncIterator[ASGIApp]:
             *registry_routes(gateway),
             *routing_routes(gateway),
             *task_routes(gateway),
+            *step_routes(board),
             *issuer_routes(issuer, credentials, registry, witness),
             *operator_routes(gateway),
             *approval_routes(board, gateway.desk),

@@ -1,7 +1,8 @@
 """One budget for a whole call tree. Its account is locked, so racing children take turns."""
 
+import math
 import time
-from decimal import ROUND_CEILING, Decimal
+from decimal import Decimal
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
@@ -22,7 +23,7 @@ CHARGES = sa.Table(
     sa.Column("agent", sa.Text, primary_key=True),
     sa.Column("key", sa.Text, primary_key=True),
     sa.Column("tokens", sa.BigInteger, nullable=False),
-    sa.Column("millionths", sa.BigInteger, nullable=False),
+    sa.Column("millionths", sa.BigInteger),
     sa.Column("used", sa.Boolean, nullable=False),
 )
 
@@ -32,7 +33,8 @@ class Charge(BaseModel, extra="forbid"):
 
     key: str = Field(pattern=r"^[\w.:-]{1,100}$")
     tokens: int = Field(default=0, ge=0, le=10**12)
-    cost: Decimal = Field(default=Decimal(0), ge=0, le=10**9)
+    cost: Decimal | None = Field(default=Decimal(0), ge=0, le=10**9)
+    """None if the price is not known. Then only `max_tokens` bounds it."""
     used: bool = False
 
 
@@ -69,7 +71,7 @@ def charge(hops: Hops, seen: Hop, asked: Charge, budget: Budget) -> Json:
     """Refuses what would go over. What has been used is recorded even so, and stops the tree."""
     hop = current(hops, seen)
     account = _in_account(hops, hop, budget)
-    millionths = int((asked.cost * _MILLIONTHS).to_integral_value(ROUND_CEILING))
+    millionths = None if asked.cost is None else math.ceil(asked.cost * _MILLIONTHS)
     row = {"hop_id": hop.id, "agent": seen.agent, "key": asked.key}
     if not hops.db.scalar(sa.select(CHARGES.c.used).filter_by(**row)):  # that cannot be unsaid
         amounts = {"tokens": asked.tokens, "millionths": millionths, "used": asked.used}
@@ -90,6 +92,13 @@ def spent(hops: Hops, *conditions: sa.ColumnElement[bool]) -> tuple[int, Decimal
     joined = sums.join_from(CHARGES, HOPS.table, CHARGES.c.hop_id == column.id)
     tokens, millionths = hops.db.execute(joined.where(*conditions)).one()
     return int(tokens or 0), Decimal(millionths or 0) / _MILLIONTHS
+
+
+def shown_spend(hops: Hops, *conditions: sa.ColumnElement[bool]) -> Json:
+    """If any part has no known price, neither has the whole."""
+    tokens, cost = spent(hops, *conditions)
+    unpriced, _ = spent(hops, *conditions, CHARGES.c.millionths.is_(None))
+    return {"tokens": tokens, "cost": None if unpriced else str(cost)}
 
 
 def check(hop: Hop, what: str, amount: int | Decimal, budget: Budget, setting: str) -> None:

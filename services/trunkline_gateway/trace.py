@@ -4,7 +4,7 @@ import time
 
 from trunkline_gateway.hops import Hop, Hops, Leg, column
 from trunkline_gateway.identify import Caller
-from trunkline_gateway.spend import CHARGES, spent
+from trunkline_gateway.spend import CHARGES, shown_spend
 from trunkline_protocols.a2a.tasks import COMPLETED, error_of, state_name
 from trunkline_protocols.extension import Json
 
@@ -22,7 +22,6 @@ def trace(hops: Hops, caller: Caller, task_id: str) -> Json:
         found, began = [], hop.started_ns
         for leg in (*hop.legs, _last_leg(hop)):
             last = leg not in hop.legs
-            tokens, cost = spent(hops, column.id == hop.id, CHARGES.c.agent == leg.agent)
             beneath = [
                 child
                 for child in tree
@@ -38,22 +37,19 @@ def trace(hops: Hops, caller: Caller, task_id: str) -> Json:
                 "error": error_of(hop.task).wire.kind if failed else None,
                 "startSeconds": (began - root.started_ns) / 1e9,
                 "seconds": max(0, leg.ended_ns - began) / 1e9,
-                "tokens": tokens,
-                "cost": str(cost),
+                **shown_spend(hops, column.id == hop.id, CHARGES.c.agent == leg.agent),
                 "children": [n for child in beneath for n in nodes(child, owner or leg.agent)],
             }
             found.append(leg.summary | node)
             began = leg.ended_ns
         return found
 
-    tokens, cost = spent(hops, column.root_id == root.id)
     return {
         "task": root.id,
         "principal": root.principal.id,
         "delegations": sum(hop.admitted for hop in tree if hop.path),
         "handoffs": len(root.legs),
-        "tokens": tokens,
-        "cost": str(cost),
+        **shown_spend(hops, column.root_id == root.id),
         "hops": nodes(root, None),
     }
 

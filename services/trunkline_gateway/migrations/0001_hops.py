@@ -127,8 +127,17 @@ def upgrade() -> None:
         sa.Column("agent", sa.Text, primary_key=True),
         sa.Column("key", sa.Text, primary_key=True),
         sa.Column("tokens", sa.BigInteger, nullable=False),
-        sa.Column("millionths", sa.BigInteger, nullable=False),
+        sa.Column("millionths", sa.BigInteger),
         sa.Column("used", sa.Boolean, nullable=False),
+    )
+    op.create_table(
+        "steps",
+        sa.Column("hop_id", sa.Text, primary_key=True),
+        sa.Column("agent", sa.Text, primary_key=True),
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("started_ns", sa.BigInteger, nullable=False),
+        sa.Column("summary", sa.Text, nullable=False),
+        sa.Column("content", sa.Text, nullable=False),
     )
     op.create_table(
         "conversations",

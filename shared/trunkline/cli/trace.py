@@ -60,4 +60,4 @@ def _lines(hops: list[dict[str, Any]], margin: str) -> Iterator[str]:
 
 
 def _spend(node: dict[str, Any]) -> str:
-    return f"tokens {node['tokens']}, cost {node['cost']}"
+    return f"tokens {node['tokens']}, cost {node['cost'] or 'unknown'}"

@@ -11,6 +11,7 @@ from pydantic import (
     model_validator,
 )
 
+from trunkline.fleet.endpoint import Endpoints
 from trunkline.fleet.values import Header, PublicKey, Section, Url
 from trunkline_protocols.extension import EffectKind, Json
 
@@ -82,6 +83,7 @@ class Entry(Foreign):
     handoffs: tuple[HandoffRule, ...] = ()
     tools: Literal["in-process", "stdio", "http"] | None = None
     env: dict[str, str] = {}
+    models: Endpoints = {}
 
     @model_validator(mode="after")
     def _runs_in_one_place(self) -> Self:
@@ -89,6 +91,6 @@ class Entry(Foreign):
             raise ValueError("give either `run: MODULE:AGENT` or `url:`")
         if self.run and self.instances:
             raise ValueError("`instances` is for an agent with `url:`")
-        if self.url and (self.tools or self.env):
-            raise ValueError("`tools` and `env` are for an agent with `run:`")
+        if self.url and (self.tools or self.env or self.models):
+            raise ValueError("`tools`, `env` and `models` are for an agent with `run:`")
         return self

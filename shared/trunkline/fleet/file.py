@@ -125,7 +125,11 @@ def _blanked(value: Any, key: object = None) -> Any:
 def _merged(base: Json, over: Json) -> Json:
     merged = dict(base)
     if "url" in over and "run" in base:  # the agent has moved elsewhere
-        merged = {key: value for key, value in base.items() if key not in ("run", "tools", "env")}
+        merged = {
+            key: value
+            for key, value in base.items()
+            if key not in ("run", "tools", "env", "models")
+        }
     for key, value in over.items():
         if isinstance(value, dict) and isinstance(base.get(key), dict):
             value = _merged(base[key], value)

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import httpx
+from pydantic_core import to_json
 
 from trunkline import tls
 from trunkline.background import in_background
@@ -98,6 +99,9 @@ def _plan(
         if modules:
             paths = [str(modules), environment.get("PYTHONPATH", "")]
             environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+        if entry.models:
+            environment.pop("TRUNKLINE_MODELS_FILE", None)
+            environment["TRUNKLINE_MODELS"] = to_json(entry.models).decode()
         if entry.tools == "http":
             url = add(f"the tool server of {name}", "tools", entry.run, dict(environment))
             environment["TRUNKLINE_TOOLS"] = f"{url}/mcp"

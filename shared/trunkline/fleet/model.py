@@ -76,6 +76,7 @@ class Fleet(Section):
         held = [entry.secret for entry in self.agents.values()]
         held += [entry.api_key.key for entry in self.agents.values() if entry.api_key]
         held += [entry.oauth.client_secret for entry in self.agents.values() if entry.oauth]
+        held += [model.key for entry in self.agents.values() for model in entry.models.values()]
         held.append(self.approvals.webhook.secret if self.approvals.webhook else None)
         held.append(self.routing.model.key if self.routing.model else None)
         return {secret.get_secret_value() for secret in held if secret}

@@ -48,16 +48,19 @@ class Service:
     ) -> None:
         self._settings = settings
         self._writes = {
-            f"{settings.name}.{name}" for name, s in agent.skills.items() if s.effect == "write"
+            f"{settings.name}.{name}" for name, s in agent.skills.items() if s.journalled
         }
         self.board = Board(database, RUNS, self._work)
         self.board.replicas.on(_CANCEL, self._request_cancel)
         self._database = database
-        self._turns = Turns(settings.name, agent, uplink, keeper, call_tool, self._publish)
+        self._turns = Turns(
+            settings.name, agent, uplink, keeper, call_tool, self._publish, settings.models
+        )
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
+            await stack.enter_async_context(self._turns.running())
             replicas = self.board.replicas
             await stack.enter_async_context(replicas.running())
             if self._writes:
