@@ -88,6 +88,8 @@ class Hop(Record):
     seconds_left: float
     """Until its deadline. The clock runs only while the hop is working."""
     traceparent: str
+    caused_by: str
+    """The `traceparent` of the span above its own, if there is one."""
     handle: str = field(repr=False)
     route: Route
     agent: str = ""
@@ -175,6 +177,7 @@ HOPS = Layout(
     sa.Column("started_ns", sa.BigInteger, nullable=False),
     sa.Column("seconds_left", sa.Double, nullable=False),
     sa.Column("traceparent", sa.Text, nullable=False),
+    sa.Column("caused_by", Model(str), nullable=False),
     sa.Column("handle", sa.Text, nullable=False),
     sa.Column("route", Model(Route), nullable=False),
     sa.Column("agent", sa.Text, nullable=False),

@@ -32,6 +32,7 @@ def new_hop(
         started_ns=time.time_ns(),
         seconds_left=budget.deadline_seconds,
         traceparent=tracing.child_of(caller.traceparent),
+        caused_by=caller.traceparent,
         handle=new_handle(task_id),
         route=route,
         held=parent.held if parent else Held(),

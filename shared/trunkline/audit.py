@@ -59,6 +59,8 @@ class Query(Value, extra="forbid"):
     allowed: bool | None = None
     since: datetime | None = None
     after: int = Field(default=0, ge=0, lt=2**63)
+    before: int | None = Field(default=None, ge=0, lt=2**63)
+    """Read backwards from here."""
 
 
 def append(db: sa.Connection, entry: Entry) -> None:
@@ -71,7 +73,7 @@ def append(db: sa.Connection, entry: Entry) -> None:
 
 
 def page(db: sa.Connection, query: Query) -> list[Entry]:
-    """Oldest first, up to `PAGE` of them."""
+    """Up to `PAGE` of them: oldest first or, given `before`, newest first."""
     c = AUDIT.c
     wanted = [c.number > query.after]
     if query.who:
@@ -86,7 +88,10 @@ def page(db: sa.Connection, query: Query) -> list[Entry]:
         wanted.append(c.allowed == query.allowed)
     if query.since:
         wanted.append(c.time >= _stamp(query.since))
-    rows = db.execute(AUDIT.select().where(*wanted).order_by(c.number).limit(PAGE))
+    if query.before is not None:
+        wanted.append(c.number < query.before)
+    order = c.number.asc() if query.before is None else c.number.desc()
+    rows = db.execute(AUDIT.select().where(*wanted).order_by(order).limit(PAGE))
     return [Entry(**row) for row in rows.mappings()]
 
 

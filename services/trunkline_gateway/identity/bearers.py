@@ -13,6 +13,9 @@ from trunkline_gateway.identity.credentials import Credentials
 from trunkline_gateway.identity.oidc import Provider, person
 from trunkline_protocols.errors import Unauthenticated
 
+VOUCHED = "idp"
+"""In a token that we gave the console: the provider at which its user signed in."""
+
 
 class Bearers:
     def __init__(
@@ -31,7 +34,7 @@ class Bearers:
         else:
             claims = self._issuer.verifier.verify(token, GATEWAY_AUDIENCE)
             bearer = principal_of(claims)
-            if bearer.kind == "user" and not self._settings.local_users:
+            if bearer.kind == "user" and not (self._settings.local_users or VOUCHED in claims):
                 why = "this gateway takes no local user tokens; use `trunkline login`"
                 raise Unauthenticated(f"bad token: {why}", rule="identity.local_users")
         self._credentials.check(bearer, claims)

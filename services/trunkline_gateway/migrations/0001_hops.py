@@ -28,6 +28,7 @@ def upgrade() -> None:
         sa.Column("started_ns", sa.BigInteger, nullable=False),
         sa.Column("seconds_left", sa.Double, nullable=False),
         sa.Column("traceparent", sa.Text, nullable=False),
+        sa.Column("caused_by", sa.Text, nullable=False),
         sa.Column("handle", sa.Text, nullable=False),
         sa.Column("route", sa.Text, nullable=False),
         sa.Column("agent", sa.Text, nullable=False),
@@ -146,6 +147,11 @@ def upgrade() -> None:
         sa.Column("skill", sa.Text, nullable=False),
         sa.Column("task_id", sa.Text, nullable=False),
         sa.Column("agents", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "spent_passes",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("expires", sa.Double, nullable=False),
     )
     op.create_table(
         "revocations",

@@ -19,6 +19,8 @@ class Fleet(Section):
     queues: dict[Name, sections.Queue] = {}
     memory: dict[Name, sections.Namespace] = {}
     public_url: Url | None = None
+    public_metrics: bool = False
+    """Whether `/metrics` needs no token."""
     allowed_urls: tuple[UrlPattern, ...] | None = None
     push_urls: tuple[UrlPattern, ...] = ()
     grpc: sections.Grpc | None = None
