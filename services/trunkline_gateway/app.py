@@ -39,6 +39,8 @@ from trunkline_gateway.memory.routes import memory_routes
 from trunkline_gateway.memory.store import forget_expired
 from trunkline_gateway.registry import Health
 from trunkline_gateway.registry.routes import registry_routes
+from trunkline_gateway.retention.routes import retention_routes
+from trunkline_gateway.retention.upkeep import Upkeep
 from trunkline_gateway.steps import step_routes
 from trunkline_gateway.witness import audit_routes
 from trunkline_protocols.a2a.client import http_client
@@ -65,6 +67,9 @@ async def create_app(fleet: Fleet, data: Location) -> AsyncIterator[ASGIApp]:
         if webhook := fleet.approvals.webhook:
             await enter(in_background(announce_waiting(board, registry.outbound, webhook)))
 
+        upkeep = Upkeep(gateway, database)
+        await enter(in_background(board.replicas.regularly(upkeep.round)))
+
         pushes = (
             Pushes(database, board.replicas, HOPS, http, fleet.push_urls)
             if fleet.push_urls
@@ -84,6 +89,7 @@ async def create_app(fleet: Fleet, data: Location) -> AsyncIterator[ASGIApp]:
             *approval_routes(board, gateway.desk),
             *conversation_routes(board, fleet),
             *memory_routes(memory),
+            *retention_routes(upkeep),
             *audit_routes(database),
         ]
         routes += await enter(mcp_routes(gateway))

@@ -128,6 +128,8 @@ class Hop(Record):
     """The approval that the task is showing, or was last continued by: its own or a child's."""
     committed: bool = False
     """It acts on a committed grant, so it can be neither cancelled nor given up on."""
+    blank: bool = False
+    """Its content has been erased, and only its trace is left."""
 
     @property
     def skill(self) -> str:
@@ -202,6 +204,8 @@ HOPS = Layout(
     sa.Column("choices", Model(dict[str, str]), nullable=False),
     sa.Column("approval_id", sa.Text),
     sa.Column("committed", sa.Boolean, nullable=False),
+    sa.Column("blank", sa.Boolean, nullable=False),
+    sa.Index("hops_by_age", "parent_id", "blank", "updated_ns"),
     sa.Index("hops_by_root", "root_id"),
     sa.Index("hops_by_account", "account", "started_ns"),
 )

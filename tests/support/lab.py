@@ -40,6 +40,7 @@ class Server:
         async def run():
             with listener:
                 async with opened as config.app:
+                    self.app = config.app
                     await self._server.serve([listener])
 
         self._task = asyncio.create_task(run())
@@ -79,6 +80,7 @@ class Lab:
         self.url = self.servers["gateway"].url
         self.agents = {}
         self.database = ""
+        self.lease_seconds = 10
         self.settings = {}
         """More of each kit agent's `Settings`."""
 
@@ -111,17 +113,26 @@ class Lab:
         await self.down()
         await self.up(*self.servers)
 
-    def location(self, name):
-        return Location(name, self.folder / name, self.database)
+    async def twin(self, name):
+        """A second replica of the gateway or of a kit agent, whose server is `NAME 2`."""
+        server = self.servers[f"{name} 2"] = self.servers.get(f"{name} 2") or Server()
+        await server.start(self._app(f"{name} 2"))
+        await eventually(lambda: self._settled(server.url if name == "gateway" else None))
+        return server
 
-    def _app(self, name):
+    def location(self, replica):
+        name = replica.partition(" ")[0]
+        return Location(name, self.folder / replica, self.database, self.lease_seconds)
+
+    def _app(self, replica):
+        name = replica.partition(" ")[0]
         if name == "gateway":
-            return create_app(load_fleet(self.file), self.location(name))
+            return create_app(load_fleet(self.file), self.location(replica))
         if not isinstance(agent := self.agents[name], Agent):
-            return agent.app(self.servers[name].url, self)
+            return agent.app(self.servers[replica].url, self)
         return agent_app(
             agent,
-            Settings(name, self.url, f"secret-of-{name}", self.location(name), **self.settings),
+            Settings(name, self.url, f"secret-of-{name}", self.location(replica), **self.settings),
             "",
         )
 
@@ -134,8 +145,8 @@ class Lab:
 
         await eventually(all_up)
 
-    async def _settled(self):
-        async with http(self.url) as connection:
+    async def _settled(self, url=None):
+        async with http(url or self.url) as connection:
             gateway = await connection.get("/readyz")
             if not gateway.is_success or gateway.json()["agents"]["up"] < len(self.agents):
                 return False
@@ -150,8 +161,8 @@ class Lab:
     def token(self, subject, *roles):
         return self.issuer.bearer(Principal(subject=subject, roles=roles or ("customer",)))
 
-    def client(self, subject="alice", *roles, door=None):
-        url = f"{self.url}/agents/{door}" if door else self.url
+    def client(self, subject="alice", *roles, door=None, at="gateway"):
+        url = self.servers[at].url + (f"/agents/{door}" if door else "")
         return Client(url, self.token(subject, *roles))
 
     async def agent_client(self, name, parent=None, secret=None):

@@ -53,6 +53,8 @@ def upgrade() -> None:
         sa.Column("choices", sa.Text, nullable=False),
         sa.Column("approval_id", sa.Text),
         sa.Column("committed", sa.Boolean, nullable=False),
+        sa.Column("blank", sa.Boolean, nullable=False),
+        sa.Index("hops_by_age", "parent_id", "blank", "updated_ns"),
         sa.Index("hops_by_account", "account", "started_ns"),
         sa.Index("hops_by_context", "owner", "context_id"),
         sa.Index("hops_by_owner", "owner", "updated_ns"),
@@ -157,6 +159,11 @@ def upgrade() -> None:
         "revocations",
         sa.Column("what", sa.Text, primary_key=True),
         sa.Column("at", sa.Double, nullable=False),
+    )
+    op.create_table(
+        "forgettings",
+        sa.Column("agent", sa.Text, primary_key=True),
+        sa.Column("root_id", sa.Text, primary_key=True),
     )
     op.create_table(
         "keys",

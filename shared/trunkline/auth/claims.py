@@ -9,6 +9,8 @@ ISSUER = "trunkline"
 # A hop token's audience is an agent's name, and no name has a colon.
 GATEWAY_AUDIENCE = "trunkline:gateway"
 GRANT_AUDIENCE = "trunkline:grant"
+FORGET = "forget"
+"""A service's route for erasing tasks, and the `skill` in a token for it. Real ones have a dot."""
 
 
 def principal_claims(principal: Principal) -> Json:

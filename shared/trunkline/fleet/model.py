@@ -27,6 +27,7 @@ class Fleet(Section):
     routing: sections.Routing = sections.Routing()
     budget: sections.Budget = sections.Budget()
     limits: sections.Limits = sections.Limits()
+    retention: sections.Retention = sections.Retention()
     approvals: sections.Approvals = sections.Approvals()
     identity: sections.Identity = sections.Identity()
     discovery: sections.Discovery = sections.Discovery()

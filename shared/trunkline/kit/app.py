@@ -3,12 +3,14 @@
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 
+from pydantic import BaseModel
 from starlette.requests import HTTPConnection, Request
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from trunkline import tls, tracing
+from trunkline.auth.claims import FORGET
 from trunkline.auth.middleware import Authenticate
 from trunkline.background import in_background
 from trunkline.fleet.urls import beside
@@ -24,15 +26,19 @@ from trunkline.storage import Database
 from trunkline.tasks.bindings import Bindings
 from trunkline.tasks.pushes import Pushes
 from trunkline.tasks.replicas import STORE
-from trunkline.web import application
+from trunkline.web import application, read_body
 from trunkline_protocols.a2a.cards import CARD_PATH, Endpoints, card_json
 from trunkline_protocols.a2a.client import http_client
 from trunkline_protocols.a2a.server import card_response
-from trunkline_protocols.errors import Failed
+from trunkline_protocols.errors import Denied, Failed
 from trunkline_protocols.extension import PARENT_HEADER
 from trunkline_protocols.mcp import CallTool
 
 _PUBLIC = r"/\.well-known/.*|/healthz|/readyz"
+
+
+class _Forgetting(BaseModel):
+    roots: list[str]
 
 
 @asynccontextmanager
@@ -48,6 +54,12 @@ async def agent_app(agent: Agent, settings: Settings, target: str) -> AsyncItera
         return card_response(
             request, card_json(settings.name, agent.description, agent.version, at, skills, store)
         )
+
+    async def forget(request: Request) -> Response:
+        if request.auth.hop.skill != FORGET:
+            raise Denied("only the gateway can have tasks forgotten")
+        await service.forget((await read_body(request, _Forgetting)).roots)
+        return JSONResponse({})
 
     def check_ready() -> None:
         service.board.check_ready()
@@ -75,7 +87,11 @@ async def agent_app(agent: Agent, settings: Settings, target: str) -> AsyncItera
             else None
         )
         bindings = Bindings(service, pushes, settings.grpc)
-        routes = [*bindings.routes(""), Route(CARD_PATH, card)]
+        routes = [
+            *bindings.routes(""),
+            Route(CARD_PATH, card),
+            Route(f"/{FORGET}", forget, methods=["POST"]),
+        ]
         app = Authenticate(application(routes, check_ready), identify, _PUBLIC)
         async with in_background(keeper.keep_fresh()), service.running(), bindings.running(app):
             yield Drainable(app, service.board.drain)

@@ -51,6 +51,7 @@ class Turn(Value):
 
 @dataclass(kw_only=True)
 class Run(Record):
+    root: str
     turn: Turn
     question: Question | None = None
 
@@ -58,6 +59,8 @@ class Run(Record):
 RUNS = Layout(
     Run,
     "tasks",
+    sa.Column("root", sa.Text, nullable=False),
+    sa.Index("tasks_by_root", "root"),
     sa.Column("turn", Model(Turn), nullable=False),
     sa.Column("question", Model(Question)),
 )

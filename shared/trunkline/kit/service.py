@@ -1,7 +1,7 @@
 """A kit agent's tasks, and the work on them."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from functools import partial
 
@@ -29,7 +29,7 @@ from trunkline_protocols.a2a import (
     parts,
     tasks,
 )
-from trunkline_protocols.errors import Canceled, NotCancelable
+from trunkline_protocols.errors import Canceled, Conflict, NotCancelable
 from trunkline_protocols.mcp import CallTool
 
 _CANCEL = "cancel"
@@ -65,7 +65,7 @@ class Service:
             await stack.enter_async_context(replicas.running())
             if self._writes:
                 from trunkline.kit.journal import open_journal  # a read-only agent skips DBOS
-                from trunkline.kit.recovery import recover_turns
+                from trunkline.kit.journal_upkeep import recover_turns
 
                 journal = open_journal(self._settings.data, self._turns.play, replicas.id)
                 self._journal = await stack.enter_async_context(journal)
@@ -95,6 +95,20 @@ class Service:
         if run.working and run.turn.hop.skill in self._writes:
             await self._stop_between_steps(task_id)
         return await self.board.commit(self._cancel, task_id, run.ended)
+
+    async def forget(self, roots: Collection[str]) -> None:
+        """Delete our part in call trees that have ended at the gateway."""
+        theirs = RUNS.table.c.root.in_(roots)
+        runs = await self.board.commit(Records.where, theirs)
+        done = [run for run in runs if not run.working]
+        if self._writes and done:
+            from trunkline.kit.journal_upkeep import delete_turns
+
+            await delete_turns(self._database, (run.turn for run in done))
+        await self.board.commit(Records.delete, RUNS.table.c.id.in_([run.id for run in done]))
+        await self._database.scrub()
+        if len(done) < len(runs):
+            raise Conflict("some of those tasks are still working")
 
     async def _stop_between_steps(self, task_id: str) -> None:
         """A write is never cut off in the middle of a step: we would not know what it had done."""

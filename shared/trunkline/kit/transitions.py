@@ -42,7 +42,8 @@ def receive(records: Records[Run], caller: Delivery, message: Message) -> str:
         run.turn, run.question = _next_turn(run, caller, message), None
     else:
         task = Task(id=parts.new_id(), context_id=message.context_id or parts.new_id())
-        run = Run(owner=caller.owner, task=task, turn=_first_turn(task.id, caller, message))
+        turn = _first_turn(task.id, caller, message)
+        run = Run(owner=caller.owner, task=task, root=caller.hop.root, turn=turn)
     tasks.add_turn(run.task, message)
     records.receive(caller.owner, message.message_id, run.id)
     records.save(run)

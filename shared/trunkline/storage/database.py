@@ -3,10 +3,11 @@
 import asyncio
 import logging
 import math
+import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
@@ -56,14 +57,14 @@ class Database:
         )
 
     async def scrub(self) -> None:
-        """Leave no copy of what was deleted in SQLite's log. PostgreSQL's go as it vacuums."""
+        """Leave no copy of what was deleted in the service's SQLite logs. PostgreSQL vacuums."""
 
         def checkpoint() -> None:
-            with self.engine.connect() as db:
-                db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+            for log_file in self.location.folder.glob("*.db-wal"):
+                with closing(sqlite3.connect(log_file.with_suffix(".db"))) as db:
+                    db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
-        if not self.location.url:
-            await asyncio.get_running_loop().run_in_executor(self._threads, checkpoint)
+        await asyncio.get_running_loop().run_in_executor(self._threads, checkpoint)
 
     def _transaction(self, work: Callable[[sa.Connection], T], asked: float) -> T:
         while True:

@@ -50,6 +50,11 @@ class Location:
         return self._postgres(name) if self.url else self._sqlite(name)
 
     def _postgres(self, name: str) -> sa.Engine:
+        if (file := self.folder / f"{name}.db").exists():  # or it would start again from nothing
+            raise Invalid(
+                f"{SETTING} is set, but {file} has not been moved there; "
+                "run `trunkline migrate --from-sqlite`"
+            )
         try:
             url = sa.make_url(self.url).set(drivername="postgresql+psycopg")
         except (sa.exc.ArgumentError, ValueError):

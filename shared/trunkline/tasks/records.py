@@ -1,6 +1,5 @@
 """Tasks in a database, each with whatever else its keeper must remember."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, fields
 from typing import Any, Generic, Self, TypeVar
 
@@ -170,11 +169,13 @@ class Records(Generic[R]):
         query = sa.select(c.id, c.move).filter_by(state="WORKING", worker=self._replica)
         return {(row.id, row.move) for row in self.db.execute(query)}
 
-    def delete(self, task_ids: Collection[str]) -> None:
+    def delete(self, *conditions: sa.ColumnElement[bool]) -> None:
         """A message that went to one of them is then no longer known for a repeat."""
         layout = self._layout
-        for key in layout.table.c.id, layout.receipts.c.task_id, layout.pushes.c.task_id:
-            self.db.execute(key.table.delete().where(key.in_(task_ids)))
+        ids = sa.select(layout.table.c.id).where(*conditions)
+        for table in layout.receipts, layout.pushes:
+            self.db.execute(table.delete().where(table.c.task_id.in_(ids)))
+        self.db.execute(layout.table.delete().where(*conditions))
 
     def received(self, owner: str, message_id: str) -> str | None:
         """The task that this message has already gone to, if it is a repeat."""

@@ -60,7 +60,7 @@ async def test_a_transaction_is_whole_and_a_named_lock_takes_turns(location):
 
 async def test_a_database_that_is_down_or_damaged_is_unavailable(tmp_path):
     (tmp_path / "main.db").write_text("not a database, and long enough to have a header" * 9)
-    for url in "", f"postgresql://me:hunter2@127.0.0.1:{free_port()}/x":
+    for name, url in ("main", ""), ("new", f"postgresql://me:hunter2@127.0.0.1:{free_port()}/x"):
         with pytest.raises(Unavailable, match=r"^the database of shop is unavailable$"):
-            async with Database.open(Location("shop", tmp_path, url), "main", runs.MIGRATIONS):
+            async with Database.open(Location("shop", tmp_path, url), name, runs.MIGRATIONS):
                 pass

@@ -1,0 +1,130 @@
+"""Applying retention and erasure, here and at the services that had a part in each task."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+import sqlalchemy as sa
+
+from trunkline.auth.claims import FORGET, HopClaims
+from trunkline.auth.principal import Principal
+from trunkline.storage import Database
+from trunkline_gateway.buckets import drop_full
+from trunkline_gateway.conversations.owners import CONVERSATIONS
+from trunkline_gateway.gateway import Gateway
+from trunkline_gateway.hops import IS_OPEN, Hops, column
+from trunkline_gateway.memory import store as memory
+from trunkline_gateway.registry import Member
+from trunkline_gateway.registry.instances import Instance, best
+from trunkline_gateway.retention import store
+from trunkline_gateway.retention.store import BATCH, FORGETTINGS
+from trunkline_gateway.witness import GATEWAY, note
+from trunkline_protocols.a2a.client import calling, http_error
+from trunkline_protocols.errors import Conflict, NotCancelable, TrunklineError, Unavailable
+from trunkline_protocols.extension import Json
+
+log = logging.getLogger(__name__)
+
+
+class Upkeep:
+    def __init__(self, gateway: Gateway, database: Database) -> None:
+        self._gateway = gateway
+        self._board = gateway.board
+        self._database = database
+
+    async def round(self) -> None:
+        if not self._board.replicas.leading:
+            return
+        kept = self._gateway.fleet.retention
+        if days := kept.task_days or kept.trace_days:
+            unanswered = IS_OPEN & (column.state != "WORKING") & column.approval_id.is_(None)
+            await self._cancel(GATEWAY, unanswered, column.updated_ns < store.days_ago_ns(days))
+            while await self._board.commit(store.expire, kept):
+                pass
+        await self._tell_agents()
+        if self._board.replicas.living[1:]:
+            await self._board.query(drop_full)
+
+    async def erase(self, subject: str, by: Principal) -> Json:
+        """Everything that the user said and was told, and all that is remembered of them."""
+        user = Principal(subject=subject).id
+        theirs = column.root_id.in_(sa.select(column.id).filter_by(owner=user).correlate(None))
+        if sagas := await self._board.commit(Hops.where, theirs, IS_OPEN, column.committed):
+            raise Conflict(f"task {sagas[0].id} is making an approved change, which must finish")
+        await self._cancel(by, IS_OPEN, column.owner == user)
+        tasks = 0
+        while count := await self._board.commit(store.blank, column.owner == user):
+            tasks += count
+
+        def finish(hops: Hops) -> tuple[int, set[str]]:
+            if left := hops.where(theirs, IS_OPEN):
+                raise Conflict(f"task {left[0].id} is open still; erase again when it has ended")
+            hops.db.execute(CONVERSATIONS.delete().filter_by(principal=user))
+            entries = memory.erase(hops.db, user)
+            note(hops.db, by, "erase", "operator", user)
+            return entries, {
+                agent for hop in hops.where(theirs, column.admitted) for agent in hop.agents
+            }
+
+        entries, agents = await self._board.commit(finish)
+        await self._database.scrub()
+        pending, members = await self._tell_agents(), self._gateway.registry.members
+        elsewhere = [name for name in agents if name in members and not _is_kit(members[name])]
+        return {
+            "tasks": tasks,
+            "memories": entries,
+            "pending": sorted(pending & agents),
+            "notReached": sorted(elsewhere),
+        }
+
+    async def _cancel(self, by: Principal, *roots: sa.ColumnElement[bool]) -> None:
+        for hop in await self._board.commit(Hops.where, column.parent_id.is_(None), *roots):
+            with suppress(NotCancelable):
+                await self._gateway.canceller.cancel(hop, by)
+
+    async def _tell_agents(self) -> set[str]:
+        """Gives those that have not confirmed. They are told again at each round."""
+        owed = sa.select(FORGETTINGS.c.agent).distinct()
+        agents = await self._board.query(lambda db: db.scalars(owed).all())
+        told = await asyncio.gather(*map(self._tell, agents))
+        return {agent for agent, done in zip(agents, told, strict=True) if not done}
+
+    async def _tell(self, agent: str) -> bool:
+        registry, its = self._gateway.registry, FORGETTINGS.c.agent == agent
+        batch = sa.select(FORGETTINGS.c.root_id).where(its).limit(BATCH)
+        while roots := await self._board.query(lambda db: db.scalars(batch).all()):
+            try:
+                if agent in registry.entries:
+                    for instance in _one_for_each_store(member := registry.member(agent)):
+                        await self._post(member, instance, list(roots))
+            except TrunklineError as error:
+                log.info("%s has yet to forget some tasks: %s", agent, error)
+                return False
+            done = FORGETTINGS.delete().where(its, FORGETTINGS.c.root_id.in_(roots))
+            await self._board.query(lambda db, statement: db.execute(statement).close(), done)
+        return True
+
+    async def _post(self, member: Member, instance: Instance, roots: list[str]) -> None:
+        claims = HopClaims(principal=GATEWAY, skill=FORGET, root="")
+        bearer = {"Authorization": f"Bearer {member.token(self._gateway.issuer, claims, 60)}"}
+        url = instance.url.partition("/.well-known/")[0].rstrip("/") + f"/{FORGET}"
+        with calling(member.name):
+            response = await self._gateway.registry.outbound.post(
+                url, json={"roots": roots}, headers=bearer, timeout=20, follow_redirects=False
+            )
+        if not response.is_success:
+            raise http_error(member.name, response)
+
+
+def _is_kit(member: Member) -> bool:
+    return all(
+        each.store for version in member.versions for each in version.instances if each.remote
+    )
+
+
+def _one_for_each_store(member: Member) -> list[Instance]:
+    instances = [each for version in member.versions for each in version.instances]
+    if not all(each.remote for each in instances):
+        raise Unavailable("one of its instances has not been seen, and may have a store of its own")
+    stores = {each.store for each in instances if each.store}
+    return [*filter(None, (best(e for e in instances if e.store == name) for name in stores))]
