@@ -9,10 +9,12 @@ import sys
 import uuid
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import httpx
 import psutil
 
+from tests.support import forking
 from tests.support.client import Client
 from tests.support.waiting import PATIENCE, until
 from trunkline.auth.principal import Principal
@@ -29,7 +31,8 @@ atexit.register(_ports.close)
 def environment(extra=None):
     """Ours, less any settings of the developer's own, with the test agents importable."""
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("TRUNKLINE_", "RETAIL_"))}
-    ours = {"PYTHONPATH": str(ROOT), "XDG_CONFIG_HOME": str(ROOT / "no-such-folder")}
+    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    ours = {"PYTHONPATH": path, "XDG_CONFIG_HOME": str(ROOT / "no-such-folder")}
     ours["TRUNKLINE_DRAIN_SECONDS"] = "0.5"
     return kept | ours | {k: str(v) for k, v in (extra or {}).items()}
 
@@ -41,15 +44,17 @@ def free_port():
 
 def trunkline(*arguments, env=None, input="", cwd=None):
     """Run a command to its end."""
-    return subprocess.run(
-        [*TRUNKLINE, *map(str, arguments)],
-        env=environment(env),
-        input=input,
-        cwd=cwd,
-        capture_output=True,
-        text=True,
-        timeout=PATIENCE * 2,
-    )
+    with TemporaryFile("w+") as given, TemporaryFile("w+") as out, TemporaryFile("w+") as err:
+        given.write(input)
+        given.seek(0)
+        process = forking.start(arguments, environment(env), cwd, given, out, err)
+        try:
+            process.wait(PATIENCE * 2)
+        finally:
+            _kill(process)
+        out.seek(0)
+        err.seek(0)
+        return subprocess.CompletedProcess(arguments, process.returncode, out.read(), err.read())
 
 
 async def command(*arguments, **options):
@@ -97,17 +102,9 @@ class _Fleet:
         return Client(url, self.token(subject, *roles))
 
     def _spawn(self, arguments, env, stdout=None):
-        with self.log.open("a") as log:
-            return subprocess.Popen(
-                [*TRUNKLINE, *map(str, arguments)],
-                env=environment(self.env | env),
-                cwd=self.folder,
-                stdin=subprocess.DEVNULL,
-                stdout=stdout or log,
-                stderr=log,
-                text=True,
-                start_new_session=True,
-            )
+        with self.log.open("a") as log, Path(os.devnull).open() as nothing:
+            settings = environment(self.env | env)
+            return forking.start(arguments, settings, self.folder, nothing, stdout or log, log)
 
 
 def _kill(process):
@@ -125,8 +122,10 @@ class Up(_Fleet):
 
     def start(self):
         arguments = ["up", self.fleet, "--port", 0, "--data", self.data]
-        self.process = self._spawn(arguments, {}, subprocess.PIPE)
-        with self.process.stdout as output:
+        reading, writing = os.pipe()
+        with os.fdopen(writing, "w") as theirs:
+            self.process = self._spawn(arguments, {}, theirs)
+        with os.fdopen(reading) as output:
             line = output.readline()
         assert line.startswith("ready "), self.log.read_text()
         self.url = line.split()[1]
