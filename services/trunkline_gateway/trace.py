@@ -8,10 +8,18 @@ from trunkline_gateway.spend import CHARGES, shown_spend
 from trunkline_protocols.a2a.tasks import COMPLETED, error_of, state_name
 from trunkline_protocols.extension import Json
 
+OVERSEERS = ("operator", "auditor")
+"""The roles that may see anyone's trace."""
+
+
+def error_kind(hop: Hop) -> str | None:
+    failed = hop.ended and hop.task.status.state != COMPLETED
+    return error_of(hop.task).wire.kind if failed else None
+
 
 def trace(hops: Hops, caller: Caller, task_id: str) -> Json:
     """For the user whose tree it is, or an operator. A handoff is a further hop at the top."""
-    anyones = caller.has("operator", "auditor")
+    anyones = caller.has(*OVERSEERS)
     asked = hops.get(task_id, lock=False)
     tree = sorted(hops.where(column.root_id == asked.root_id), key=lambda hop: hop.started_ns)
     root = next(hop for hop in tree if not hop.path)
@@ -29,12 +37,11 @@ def trace(hops: Hops, caller: Caller, task_id: str) -> Json:
                 and began <= child.started_ns
                 and (last or child.started_ns < leg.ended_ns)
             ]
-            failed = last and hop.ended and hop.task.status.state != COMPLETED
             node = {
                 "runnersUp": hop.route.runners_up if anyones and last else None,
                 "owner": owner or leg.agent or None,
                 "state": state_name(hop.task.status.state) if last else "HANDED_OFF",
-                "error": error_of(hop.task).wire.kind if failed else None,
+                "error": error_kind(hop) if last else None,
                 "startSeconds": (began - root.started_ns) / 1e9,
                 "seconds": max(0, leg.ended_ns - began) / 1e9,
                 **shown_spend(hops, column.id == hop.id, CHARGES.c.agent == leg.agent),

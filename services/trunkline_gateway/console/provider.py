@@ -1,0 +1,57 @@
+"""Signing in to the console at the company's provider."""
+
+import httpx
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.routing import Route
+
+from trunkline.auth.code_flow import Attempt, Client
+from trunkline.oidc import discover
+from trunkline_gateway.console.cookies import Cookie
+from trunkline_gateway.console.sessions import Sessions
+from trunkline_gateway.gateway import Gateway
+from trunkline_gateway.identify import base_url
+from trunkline_gateway.identity.bearers import Bearers
+from trunkline_protocols.errors import TrunklineError, Unauthenticated
+
+_AUDIENCE = "trunkline:console-attempt"
+_ATTEMPT_SECONDS = 600
+
+
+def provider_routes(
+    gateway: Gateway, bearers: Bearers, http: httpx.AsyncClient, sessions: Sessions, cookie: Cookie
+) -> list[Route]:
+    fleet, issuer, oidc = gateway.fleet, gateway.issuer, gateway.fleet.identity.oidc
+    if not (oidc and (client_id := oidc.client_id)):
+        return []
+    attempts = Cookie(fleet, "attempt", "lax")  # it must come back with them, from another site
+
+    async def leave(request: Request) -> Response:
+        attempt = Attempt(redirect_uri=f"{base_url(fleet, request)}/console/callback")
+        try:
+            provider = await discover(http, oidc.issuer)
+        except TrunklineError as error:
+            return _failure(error)
+        page = attempt.page(provider.authorization_endpoint, client_id, oidc.scope)
+        kept = issuer.sign(_AUDIENCE, {"sub": "", **attempt.model_dump()}, _ATTEMPT_SECONDS)
+        return attempts.write(request, RedirectResponse(page, 303), kept)
+
+    async def come_back(request: Request) -> Response:
+        try:
+            if not (kept := attempts.read(request)):
+                raise Unauthenticated("sign-in failed: it was not begun in this browser")
+            grant = Attempt(**issuer.verifier.verify(kept, _AUDIENCE)).grant(request.query_params)
+            endpoint = (await discover(http, oidc.issuer)).token_endpoint
+            client = Client(token_endpoint=endpoint, client_id=client_id, audience=oidc.audience)
+            person = await bearers.verify((await client.granted(http, **grant)).token)
+        except TrunklineError as error:
+            await gateway.witness.refused(None, "sign in", error)
+            return _failure(error)
+        home = attempts.write(request, RedirectResponse("../console", 303), "")
+        return cookie.write(request, home, await sessions.from_provider(person, oidc.issuer))
+
+    return [Route("/sign-in", leave), Route("/callback", come_back)]
+
+
+def _failure(error: TrunklineError) -> Response:
+    return PlainTextResponse(f"{error}\n\nOpen /console to try again.", error.wire.http_status)

@@ -1,0 +1,113 @@
+"""Who is signed in. A session is a signed cookie, so any replica can serve it.
+
+The API never reads a cookie. The page trades its session for a bearer token, which another site
+can neither ask for nor read, so there is no request that such a site could forge.
+"""
+
+import secrets
+import time
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from trunkline.auth import links
+from trunkline.auth.claims import principal_claims, principal_of
+from trunkline.auth.principal import Principal
+from trunkline.storage import exclusive
+from trunkline_gateway.gateway import Gateway
+from trunkline_gateway.hops import HOPS
+from trunkline_gateway.identity.bearers import VOUCHED
+from trunkline_gateway.witness import note
+from trunkline_protocols.errors import Unauthenticated
+from trunkline_protocols.extension import Json
+
+TOKEN_SECONDS = 120
+_AUDIENCE = "trunkline:console"
+_LINK_SESSION_SECONDS = 12 * 3600
+_PROVIDER_SESSION_SECONDS = 3600
+"""For this long, at most, someone keeps a role that the provider has taken away."""
+
+SPENT = sa.Table(
+    "spent_passes",
+    HOPS.metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("expires", sa.Double, nullable=False),
+)
+"""Links that were used, and sessions that were signed out of, until they would have expired."""
+
+
+@dataclass(frozen=True)
+class Session:
+    claims: Json
+
+    @property
+    def principal(self) -> Principal:
+        return principal_of(self.claims)
+
+    @property
+    def vouched(self) -> dict[str, str]:
+        return {VOUCHED: self.claims[VOUCHED]} if VOUCHED in self.claims else {}
+
+
+class Sessions:
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        self._issuer = gateway.issuer
+        self._query = gateway.board.query
+
+    async def from_link(self, link: str) -> str:
+        try:
+            claims = self._verified(link, links.AUDIENCE)
+        except Unauthenticated as error:
+            raise Unauthenticated(f"this link does not work ({error})") from None
+        if not await self._query(_spend, claims):
+            raise Unauthenticated("this link has been used already")
+        return await self._begin(principal_of(claims), "link", {}, _LINK_SESSION_SECONDS)
+
+    async def from_provider(self, person: Principal, provider: str) -> str:
+        return await self._begin(person, "oidc", {VOUCHED: provider}, _PROVIDER_SESSION_SECONDS)
+
+    async def read(self, cookie: str | None) -> Session:
+        if not cookie:
+            raise Unauthenticated("you are not signed in")
+        claims = self._verified(cookie, _AUDIENCE)
+        if await self._query(_is_spent, claims):
+            raise Unauthenticated("you have signed out")
+        return Session(claims)
+
+    async def end(self, session: Session) -> None:
+        await self._query(_spend, session.claims)
+
+    def token(self, session: Session) -> str:
+        return self._issuer.bearer(session.principal, TOKEN_SECONDS, **session.vouched)
+
+    async def token_as(self, session: Session, user: Principal) -> str:
+        by = session.principal
+        await self._query(note, by, "act as", "local fleet", for_whom=user.id)
+        return self._issuer.bearer(user, TOKEN_SECONDS)
+
+    async def _begin(self, person: Principal, how: str, more: Json, seconds: int) -> str:
+        await self._query(note, person, "sign in", how, "console")
+        claims = principal_claims(person) | more | {"jti": secrets.token_urlsafe(12)}
+        return self._issuer.sign(_AUDIENCE, claims, seconds)
+
+    def _verified(self, signed: str, audience: str) -> Json:
+        claims = self._issuer.verifier.verify(signed, audience)
+        self._gateway.registry.credentials.check(principal_of(claims), claims)
+        if not (VOUCHED in claims or self._gateway.fleet.identity.local_users):
+            raise Unauthenticated("this gateway takes no local users")
+        return claims
+
+
+def _is_spent(db: sa.Connection, claims: Json) -> bool:
+    return db.scalar(sa.select(SPENT.c.id).filter_by(id=claims["jti"])) is not None
+
+
+def _spend(db: sa.Connection, claims: Json) -> bool:
+    """Whether this was the first to."""
+    exclusive(db, "spent passes")
+    # A day late, since a replica whose clock is behind would still accept it.
+    db.execute(SPENT.delete().where(SPENT.c.expires < time.time() - 86_400))
+    if first := not _is_spent(db, claims):
+        db.execute(SPENT.insert(), {"id": claims["jti"], "expires": claims["exp"]})
+    return first

@@ -1,0 +1,60 @@
+"""The latest requests: all of them, or those that the router was unsure of."""
+
+import sqlalchemy as sa
+
+from trunkline_gateway.hops import HOPS, Hop, Hops, column
+from trunkline_gateway.identify import Caller
+from trunkline_gateway.reports.activity import STATES
+from trunkline_gateway.route import READ
+from trunkline_gateway.trace import OVERSEERS
+from trunkline_gateway.witness import note
+from trunkline_protocols.a2a.parts import text_of
+from trunkline_protocols.a2a.tasks import state_name
+from trunkline_protocols.extension import Json
+
+_MOST = 100
+_UNSURE = ('"skill":null', '"stage":"question"', '"stage":"model"', '"stage":"fallback"')
+"""As they stand in a stored route."""
+
+
+def latest(hops: Hops, caller: Caller, state: str | None) -> list[Json]:
+    """The caller's own or, for those who may see any trace, anyone's. It has no content."""
+    own = [] if caller.has(*OVERSEERS) else [column.owner == caller.owner]
+    return list(map(_summary, _roots(hops, [state] if state else STATES, *own)))
+
+
+def unsure(hops: Hops, caller: Caller) -> list[Json]:
+    """It shows what users wrote, so each reading is audited."""
+    note(hops.db, caller.require("operator"), "read unsure routes", "role.operator")
+    stored = sa.type_coerce(column.route, sa.Text)
+    found = _roots(hops, STATES, sa.or_(*map(stored.contains, _UNSURE)))
+    return [
+        _summary(hop) | {"text": text, "runnersUp": hop.route.runners_up}
+        for hop in found
+        if hop.task.history and (text := text_of(hop.task.history[0])[:READ].strip())
+    ]
+
+
+def _roots(
+    hops: Hops, states: list[str] | tuple[str, ...], *conditions: sa.ColumnElement[bool]
+) -> list[Hop]:
+    """One query for each state, which reads its index backwards and stops early."""
+    roots = HOPS.select.where(column.parent_id.is_(None), *conditions)
+    newest = roots.order_by(column.updated_ns.desc()).limit(_MOST)
+    found = [
+        Hop(**row)
+        for state in states
+        for row in hops.db.execute(newest.where(column.state == state)).mappings()
+    ]
+    return sorted(found, key=lambda hop: -hop.task.status.timestamp.ToNanoseconds())[:_MOST]
+
+
+def _summary(hop: Hop) -> Json:
+    return {
+        "task": hop.id,
+        "user": hop.principal.subject,
+        **hop.route.summary(),
+        "state": state_name(hop.task.status.state),
+        "started": hop.started_ns / 1e9,
+        "updated": hop.task.status.timestamp.ToNanoseconds() / 1e9,
+    }

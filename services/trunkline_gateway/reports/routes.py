@@ -1,0 +1,43 @@
+"""`/api/tasks`, `/api/activity` and `/api/route/unsure`."""
+
+import asyncio
+import time
+
+from pydantic import BaseModel, Field
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from trunkline.tasks.board import Board
+from trunkline.web import read_query
+from trunkline_gateway.hops import Hop
+from trunkline_gateway.reports import activity, listings
+
+
+class Period(BaseModel, extra="forbid"):
+    hours: float = Field(default=24, gt=0, le=24 * 366)
+
+
+class Filter(BaseModel, extra="forbid"):
+    state: str | None = Field(default=None, pattern=f"^({'|'.join(activity.STATES)})$")
+
+
+def report_routes(board: Board[Hop]) -> list[Route]:
+    async def tasks(request: Request) -> Response:
+        state = read_query(request, Filter).state
+        return JSONResponse(await board.commit(listings.latest, request.auth, state))
+
+    async def unsure(request: Request) -> Response:
+        return JSONResponse(await board.commit(listings.unsure, request.auth))
+
+    async def recent(request: Request) -> Response:
+        request.auth.require("operator", "manager", "auditor")
+        since = time.time() - read_query(request, Period).hours * 3600
+        hops, charges = await board.query(activity.read, int(since * 1e9))
+        return JSONResponse(await asyncio.to_thread(activity.report, hops, charges))
+
+    return [
+        Route("/api/tasks", tasks),
+        Route("/api/activity", recent),
+        Route("/api/route/unsure", unsure),
+    ]
