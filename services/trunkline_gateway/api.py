@@ -13,6 +13,7 @@ from trunkline_gateway.gateway import Gateway
 from trunkline_gateway.hops import Route as Routed
 from trunkline_gateway.identify import Caller, base_url
 from trunkline_gateway.mcp.sign_in import sign_in_routes
+from trunkline_gateway.metrics import Metrics
 from trunkline_gateway.route import READ, Situation
 from trunkline_gateway.search import search
 from trunkline_gateway.spend import Charge, charge
@@ -114,7 +115,7 @@ def routing_routes(gateway: Gateway) -> list[Route]:
     ]
 
 
-def task_routes(gateway: Gateway) -> list[Route]:
+def task_routes(gateway: Gateway, metrics: Metrics) -> list[Route]:
     async def traced(request: Request) -> Response:
         return JSONResponse(
             await gateway.board.commit(trace, request.auth, request.path_params["id"])
@@ -129,7 +130,10 @@ def task_routes(gateway: Gateway) -> list[Route]:
         if (hop := request.auth.parent) is None:
             raise Denied(f"only an agent can spend, with its {PARENT_HEADER}", rule="agents-only")
         asked = await read_body(request, Charge)
-        return JSONResponse(await gateway.board.commit(charge, hop, asked, gateway.fleet.budget))
+        left = await gateway.board.commit(charge, hop, asked, gateway.fleet.budget)
+        if asked.used:
+            metrics.spent(hop, asked)
+        return JSONResponse(left)
 
     return [
         Route("/api/tasks/{id}/trace", traced),

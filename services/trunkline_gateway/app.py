@@ -24,6 +24,7 @@ from trunkline.web import application
 from trunkline_gateway.api import discovery_routes, routing_routes, task_routes
 from trunkline_gateway.approvals.routes import approval_routes
 from trunkline_gateway.approvals.upkeep import announce_waiting, expire_overdue
+from trunkline_gateway.console.routes import console_routes
 from trunkline_gateway.conversations.routes import conversation_routes
 from trunkline_gateway.gateway import Gateway
 from trunkline_gateway.hops import HOPS, MIGRATIONS
@@ -37,17 +38,23 @@ from trunkline_gateway.mcp.sign_in import challenge
 from trunkline_gateway.memory.access import Access
 from trunkline_gateway.memory.routes import memory_routes
 from trunkline_gateway.memory.store import forget_expired
+from trunkline_gateway.metrics import Metrics
 from trunkline_gateway.registry import Health
 from trunkline_gateway.registry.routes import registry_routes
+from trunkline_gateway.reports.routes import report_routes
 from trunkline_gateway.retention.routes import retention_routes
 from trunkline_gateway.retention.upkeep import Upkeep
+from trunkline_gateway.spans import report_if_ended
 from trunkline_gateway.steps import step_routes
 from trunkline_gateway.witness import audit_routes
 from trunkline_protocols.a2a.client import http_client
 from trunkline_protocols.errors import TrunklineError, Unavailable
 from trunkline_protocols.extension import Json
 
-_PUBLIC = r"/\.well-known/.+|/agents/[^/]+/\.well-known/[^/]+|/oauth/token|/healthz|/readyz"
+_PUBLIC = (
+    r"/\.well-known/.+|/agents/[^/]+/\.well-known/[^/]+|/oauth/token|/healthz|/readyz"
+    r"|/console(/.*)?"
+)
 
 
 @asynccontextmanager
@@ -61,6 +68,8 @@ async def create_app(fleet: Fleet, data: Location) -> AsyncIterator[ASGIApp]:
         registry, issuer = gateway.registry, gateway.issuer
         board, witness = gateway.board, gateway.witness
         credentials = registry.credentials
+        bearers, metrics = Bearers(fleet.identity, issuer, credentials, http), Metrics(gateway)
+        board.listeners += [metrics.moved, report_if_ended]
         for part in board.replicas, registry, gateway.copies, gateway.fitting, board:
             await enter(part.running())
         await enter(in_background(expire_overdue(board, gateway.desk)))
@@ -82,7 +91,8 @@ async def create_app(fleet: Fleet, data: Location) -> AsyncIterator[ASGIApp]:
             *discovery_routes(gateway),
             *registry_routes(gateway),
             *routing_routes(gateway),
-            *task_routes(gateway),
+            *task_routes(gateway, metrics),
+            *report_routes(board),
             *step_routes(board),
             *issuer_routes(issuer, credentials, registry, witness),
             *operator_routes(gateway),
@@ -91,6 +101,8 @@ async def create_app(fleet: Fleet, data: Location) -> AsyncIterator[ASGIApp]:
             *memory_routes(memory),
             *retention_routes(upkeep),
             *audit_routes(database),
+            *console_routes(gateway, bearers, http),
+            metrics.route,
         ]
         routes += await enter(mcp_routes(gateway))
         if fleet.memory:
@@ -100,13 +112,13 @@ async def create_app(fleet: Fleet, data: Location) -> AsyncIterator[ASGIApp]:
             await enter(in_background(_keep_forgetting(database)))
 
         app = application(routes, partial(_readiness, gateway), partial(_refused, gateway))
-        bearers = Bearers(fleet.identity, issuer, credentials, http)
+        public = _PUBLIC + ("|/metrics" if fleet.public_metrics else "")
         identify = Identify(fleet, bearers, board, witness)
         guarded = Authenticate(
-            Limiter(app, fleet, board, witness), identify, _PUBLIC, partial(challenge, fleet)
+            Limiter(app, fleet, board, witness), identify, public, partial(challenge, fleet)
         )
         await enter(bindings.running(guarded, _door))
-        yield Drainable(guarded, board.drain)
+        yield Drainable(metrics.counting(guarded), board.drain)
 
 
 def _door(tenant: str) -> str:

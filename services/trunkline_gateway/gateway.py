@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator
 
 import httpx
 
+from trunkline import tracing
 from trunkline.auth.principal import Principal
 from trunkline.auth.tokens import Issuer
 from trunkline.choices import gives_up
@@ -59,7 +60,7 @@ class Gateway:
         self.board = Board(
             database,
             HOPS,
-            lambda hop: self._follower.follow(hop),
+            lambda hop: tracing.inside(hop.traceparent, self._follower.follow(hop)),
             lambda followed, stored: self.canceller.overtaken(followed, stored),
         )
         self.copies = Copies(database, self.board.replicas)

@@ -21,6 +21,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from trunkline import tls
 from trunkline.background import in_background
 from trunkline.environment import seconds
+from trunkline.logs import log_handler
+from trunkline.telemetry import start_exporting
 from trunkline_protocols.errors import Invalid
 
 LIFELINE = "TRUNKLINE_LIFELINE"
@@ -84,7 +86,8 @@ def start_logging(name: str) -> None:
     level = os.environ.get("TRUNKLINE_LOG", "warning").upper()
     if level not in logging.getLevelNamesMapping():
         raise Invalid("TRUNKLINE_LOG must be debug, info, warning or error")
-    logging.basicConfig(format=f"%(asctime)s {name} %(levelname)s %(message)s")
+    logging.basicConfig(handlers=[log_handler(name)])
+    start_exporting(name)
     set_log_level(level)
     for name in _BLAMERS:
         logging.getLogger(name).disabled = True

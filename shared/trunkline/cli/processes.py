@@ -13,6 +13,7 @@ from typing import Annotated, Any
 import typer
 
 from trunkline import serving
+from trunkline.cli.console import offer_link
 from trunkline.cli.options import DEFAULT_DATA, Data, Host, Port
 from trunkline_protocols.errors import Invalid
 
@@ -37,6 +38,7 @@ def up(
     async def run() -> None:
         async with running_fleet(fleet, data, host, port, reload=reload) as url:
             print(f"ready {url}", flush=True)
+            offer_link(data, url, fleet)
             await asyncio.Event().wait()
 
     serving.start_logging("up")

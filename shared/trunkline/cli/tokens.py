@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from trunkline.cli.options import DEFAULT_DATA, Data, Roles
 from trunkline_protocols.errors import Invalid
+
+if TYPE_CHECKING:
+    from trunkline.auth.principal import Principal
 
 
 def token(
@@ -21,11 +24,15 @@ def token(
 
 
 def mint(data: Path, subject: str, roles: Sequence[str], seconds: int = 3600) -> str:
-    from trunkline.auth.principal import Principal
     from trunkline.fleet.folder import FleetFolder
+
+    principal = person(subject, roles)
+    return FleetFolder(data).issuer().bearer(principal, seconds)
+
+
+def person(subject: str, roles: Sequence[str]) -> "Principal":
+    from trunkline.auth.principal import Principal
 
     if not all(name.strip() and name.isprintable() for name in (subject, *roles)):
         raise Invalid("a subject or a role must be printable text, and not empty")
-    return (
-        FleetFolder(data).issuer().bearer(Principal(subject=subject, roles=tuple(roles)), seconds)
-    )
+    return Principal(subject=subject, roles=tuple(roles))

@@ -69,7 +69,7 @@ async def agent_app(agent: Agent, settings: Settings, target: str) -> AsyncItera
         return Delivery(
             hop=await keeper.verify(token),
             parent=request.headers.get(PARENT_HEADER, ""),
-            traceparent=tracing.child_of(request.headers.get(tracing.HEADER, "")),
+            traceparent=tracing.carried_on(request.headers.get(tracing.HEADER, "")),
         )
 
     async with (

@@ -7,7 +7,6 @@ from typing import Any, NoReturn, TypeVar, overload
 
 from pydantic import BaseModel
 
-from trunkline import tracing
 from trunkline.auth.grants import Granted
 from trunkline.auth.principal import Principal
 from trunkline.kit import people
@@ -136,12 +135,11 @@ class Call:
         arguments = as_json(arguments)
         key = self._scope.key("tool", name, arguments)
         envelope = Envelope(principal=self.principal, effect=stage.effect, key=key)
-        span = tracing.child_of(self._turn.traceparent)
         self._scope.found.tools.append(name)
         return await stage.run(
             f"tool {name}",
             key,
-            lambda: stage.call_tool(name, arguments, as_json(envelope), span),
+            lambda: stage.call_tool(name, arguments, as_json(envelope), self._turn.traceparent),
             Note("tool", name, arguments),
             whole=stage.effect == "write",
         )

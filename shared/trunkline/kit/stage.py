@@ -11,6 +11,7 @@ from pydantic_core import to_jsonable_python
 from trunkline.auth.grants import Granted
 from trunkline.kit.runs import Turn
 from trunkline.kit.scope import Scope
+from trunkline.kit.spans import traced
 from trunkline.kit.steps import Steps, result_of
 from trunkline.kit.trail import Note, Trail
 from trunkline.kit.uplink import PATIENCE_SECONDS, Uplink
@@ -81,6 +82,7 @@ class Stage:
         if self.stoppable:
             self.scope.check_not_halted()
         describe = partial(note.record, key, self.scope) if note else None
+        action = traced(note, action)
         action = action if whole else partial(self.steps.unless_cancelled, action)
         with self.scope.uninterrupted() if whole else nullcontext():
             outcome = await self.steps.run(name, key, action, describe, keep=keep or self.replays)

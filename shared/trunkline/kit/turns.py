@@ -13,6 +13,7 @@ from trunkline.kit.inputs import take_input
 from trunkline.kit.runs import Question, Turn
 from trunkline.kit.scope import Scope
 from trunkline.kit.skill import Skill
+from trunkline.kit.spans import traced_turn
 from trunkline.kit.stage import Stage
 from trunkline.kit.steps import HandedOff, Pause, Recorder, Steps
 from trunkline.kit.trail import Trail
@@ -75,6 +76,9 @@ class Turns:
         raise NotFound(f"{self._name} has no skill {full_name}")
 
     async def play(self, turn: Turn, record: Recorder | None = None) -> Outcome:
+        return await traced_turn(self._name, turn, self._play(turn, record))
+
+    async def _play(self, turn: Turn, record: Recorder | None) -> Outcome:
         steps = self.playing[turn.task_id] = Steps(turn, record)
         scope, trail = Scope(turn.task_id), Trail(self._uplink, turn, steps)
         stage = None

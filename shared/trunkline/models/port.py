@@ -6,6 +6,7 @@ from typing import Self
 
 from trunkline.fleet.endpoint import Endpoint, Price
 from trunkline.models.messages import Completion, Prompt
+from trunkline.models.spans import traced_chat
 from trunkline.models.structured import choose
 from trunkline_protocols.errors import Breach, Unavailable
 
@@ -23,6 +24,7 @@ class Model(ABC):
     """Use it inside `async with`. The kit does that for an agent's own."""
 
     name: str
+    provider = "trunkline"
     price: Price | None = None
     fallback: str | None = None
 
@@ -43,7 +45,9 @@ class Model(ABC):
         """What a kind of model must supply. It may leave the tokens and the cost unset."""
 
     async def complete(self, prompt: Prompt, on_text: OnText | None = None) -> Completion:
-        completion = await self.reply(prompt, on_text)
+        completion = await traced_chat(
+            self.provider, self.name, prompt, self.reply(prompt, on_text)
+        )
         if not completion.tokens:
             completion = completion.guessed(prompt)
         if self.price is None:

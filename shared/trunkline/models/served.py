@@ -17,7 +17,7 @@ from trunkline_protocols.errors import Invalid, explain
 
 class Served(Model):
     def __init__(self, endpoint: Endpoint) -> None:
-        self.name, self.price = endpoint.name, endpoint.price
+        self.name, self.provider, self.price = endpoint.name, endpoint.provider, endpoint.price
         self.fallback = endpoint.fallback if isinstance(endpoint, AgentEndpoint) else None
         self._endpoint = endpoint
         self._opened = AsyncExitStack()
