@@ -1,0 +1,170 @@
+"""Starting the processes of a benchmark, and measuring them in turns."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+
+import httpx
+import psutil
+import psycopg
+import sqlalchemy as sa
+import yaml
+
+from tests.support.processes import TRUNKLINE, environment, free_port
+from trunkline import load
+from trunkline.auth.principal import Principal
+from trunkline.auth.tokens import Issuer
+
+TEXT = "Where is my order? It was due on Tuesday."
+_POLICY = """
+@id("customers")
+permit (principal in Role::"customer", action == Action::"NAME.say", resource);
+@id("suspended")
+forbid (principal in Role::"suspended", action, resource);
+@id("not-through-marketing")
+forbid (principal, action, resource) when { context.chain.contains("marketing") };
+"""
+_NO_LIMIT = {"requests_per_minute": 10**8, "open_streams": 10**4, "body_bytes": 2**21}
+"""The limits are still checked."""
+
+
+@dataclass
+class Server:
+    url: str
+    process: psutil.Process
+    headers: dict = field(default_factory=dict)
+    folder: Path | None = None
+
+    def probe(self, text=TEXT, skill="echo.say", **options):
+        """Every target is sent the same message. Only Trunkline reads its metadata."""
+        metadata = {"skillId": skill, "context": {"tier": "gold", "email": "a@example.com"}}
+        message = {"parts": [{"text": text}], "metadata": metadata}
+        return load.Probe(self.url, message, self.headers, **{"expect": text} | options)
+
+    def cpu_seconds(self):
+        return sum(sum(each.cpu_times()[:2]) for each in self._processes())
+
+    def megabytes(self):
+        return sum(each.memory_info().rss for each in self._processes()) / 1e6
+
+    def _processes(self):
+        return [self.process, *self.process.children(recursive=True)]
+
+
+class Rig(ExitStack):
+    def __init__(self):
+        super().__init__()
+        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
+
+    def start(self, command, port, env=None):
+        """Returns once it listens."""
+        log = self.folder / f"{port}.log"
+        with log.open("w") as output:
+            process = subprocess.Popen(
+                list(map(str, command)),
+                env=environment(env),
+                cwd=self.folder,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        self.callback(process.wait)
+        self.callback(_kill, process)
+        while True:
+            assert process.poll() is None, log.read_text()
+            with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                return Server(f"http://127.0.0.1:{port}/", psutil.Process(process.pid))
+            time.sleep(0.2)
+
+    def server(self, kind, *arguments):
+        port = free_port()
+        command = [sys.executable, "-m", "tests.benchmarks.servers", kind, port, *arguments]
+        return self.start(command, port)
+
+    def gateway(self, upstream, agents=1, database="", **entry):
+        """With `echo` and any others at that URL, each under a policy file of its own."""
+        port = free_port()
+        folder = self.folder / str(port)
+        folder.mkdir()
+        fleet = {"agents": {}, "limits": _NO_LIMIT, "routing": {"encoder": "none"}}
+        for name in ["echo", *(f"echo{number}" for number in range(1, agents))]:
+            (folder / f"{name}.cedar").write_text(_POLICY.replace("NAME", name))
+            ours = {"url": upstream, "policies": [f"{name}.cedar"], "context": ["tier"]}
+            fleet["agents"][name] = ours | {"skills": {"say": {"effect": "read"}}} | entry
+        (folder / "trunkline.yaml").write_text(yaml.safe_dump(fleet))
+        token = Issuer.open(folder).bearer(Principal(subject="alice", roles=("customer",)), 86_400)
+        command = [*TRUNKLINE, "gateway", folder / "trunkline.yaml", "--port", port]
+        server = self.start(
+            command, port, {"TRUNKLINE_DATA": folder, "TRUNKLINE_DATABASE": database}
+        )
+        server.headers, server.folder = {"Authorization": f"Bearer {token}"}, folder
+        return server
+
+    def postgres(self):
+        """A new database on the tests' server, or "" if there is none."""
+        if not (url := os.environ.get("TRUNKLINE_TEST_POSTGRES")):
+            return ""
+        name = f"bench_{uuid.uuid4().hex}"
+        admin = self.enter_context(psycopg.connect(url, autocommit=True))
+        admin.execute(f"CREATE DATABASE {name}")
+        self.callback(admin.execute, f"DROP DATABASE {name} WITH (FORCE)")
+        return sa.make_url(url).set(database=name).render_as_string(hide_password=False)
+
+
+def _kill(process):
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+
+
+def wait_for_agents(gateway, count=1):
+    while True:
+        ready = httpx.get(f"{gateway.url}readyz", timeout=600, trust_env=False).json()
+        if ready.get("agents", {}).get("up") == count:
+            return gateway
+        time.sleep(0.2)
+
+
+@dataclass
+class Series:
+    """One request to one server, over several rounds."""
+
+    server: Server
+    probe: load.Probe
+    calls: int
+    at_once: int = 1
+    tally: load.Tally = field(default_factory=load.Tally)
+    costs: list = field(default_factory=list)
+
+    async def round(self, http):
+        before = self.server.cpu_seconds()
+        await load.run(http, self.probe, self.calls, self.at_once, self.tally)
+        self.costs.append((self.server.cpu_seconds() - before) / self.calls * 1000)
+        assert not self.tally.failures, (self.server.url, self.tally.failures)
+
+    @property
+    def cpu_ms(self):
+        return median(self.costs)
+
+
+async def interleave(series, rounds):
+    """In turns, so that whatever else the machine is doing falls on all of them alike."""
+    async with load.session() as http:
+        for each in series:
+            await load.run(http, each.probe, max(each.calls // 4, 1), each.at_once)
+        for _ in range(rounds):
+            for each in series:
+                await each.round(http)
+
+
+def verdict(what, value, most, unit=""):
+    outcome = "met" if value <= most else "MISSED"
+    print(f"{what}: {value:.3g}{unit} (at most {most:.3g}{unit}: {outcome})", flush=True)
