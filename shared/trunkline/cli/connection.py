@@ -25,27 +25,27 @@ class Connection:
     ) -> None:
         """`remote` is for an A2A agent that is no gateway, and so has no `api`."""
         self._http = http
-        self._url = url.rstrip("/")
-        self._peer = remote.name if remote else f"the gateway at {self._url}"
+        self.url = url.rstrip("/")
+        self._peer = remote.name if remote else f"the gateway at {self.url}"
         self._remote = remote or Remote.gateway(http, url, self._peer)
-        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self.headers = {"Authorization": f"Bearer {token}"} if token else {}
 
     async def api(self, method: str, path: str, **options: Any) -> Any:
         with calling(self._peer):
             response = await self._http.request(
-                method, self._url + path, headers=self._headers, **options
+                method, self.url + path, headers=self.headers, **options
             )
         if not response.is_success:
             raise http_error(self._peer, response)
         try:
             return response.json()
         except ValueError:
-            raise Failed(f"{self._url} is not a Trunkline gateway") from None
+            raise Failed(f"{self.url} is not a Trunkline gateway") from None
 
     async def send(self, message: Message, show: Callable[[Event], None]) -> Task:
         """The task once it has ended, or is waiting for someone."""
         task = None
-        events = self._remote.send(SendMessageRequest(message=message), self._headers)
+        events = self._remote.send(SendMessageRequest(message=message), self.headers)
         async with aclosing(events):
             async for event in events:
                 show(event)
@@ -58,7 +58,7 @@ class Connection:
     async def next_change(self, task: Task, show: Callable[[Event], None]) -> Task:
         """Wait while someone else decides."""
         since = task.status.timestamp.ToNanoseconds()
-        async with aclosing(self._remote.subscribe(task.id, self._headers)) as events:
+        async with aclosing(self._remote.subscribe(task.id, self.headers)) as events:
             async for event in events:
                 task = fold(task, event)
                 if task.status.timestamp.ToNanoseconds() > since:
@@ -68,10 +68,10 @@ class Connection:
         raise Unavailable(f"{self._peer} stopped answering; task {task.id} is still waiting")
 
     async def get(self, task_id: str) -> Task:
-        return await self._remote.get(task_id, self._headers)
+        return await self._remote.get(task_id, self.headers)
 
     async def cancel(self, task_id: str) -> Task:
-        return await self._remote.cancel(task_id, self._headers)
+        return await self._remote.cancel(task_id, self.headers)
 
 
 @asynccontextmanager
