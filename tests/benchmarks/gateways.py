@@ -29,8 +29,8 @@ def litellm(rig, venv, agent):
         "general_settings": {"master_key": key},
     }
     (config := rig.folder / "litellm.yaml").write_text(yaml.safe_dump(settings))
-    local = "AUTOROUTER_PRESETS MODEL_COST_MAP ANTHROPIC_BETA_HEADERS BLOG_POSTS POLICY_TEMPLATES".split()
-    env = {f"LITELLM_LOCAL_{name}": "True" for name in local}
+    local = "AUTOROUTER_PRESETS MODEL_COST_MAP ANTHROPIC_BETA_HEADERS BLOG_POSTS POLICY_TEMPLATES"
+    env = {f"LITELLM_LOCAL_{name}": "True" for name in local.split()}
     env |= {"LITELLM_LOG": "ERROR", "LITELLM_MODE": "PRODUCTION", "PYTHONPATH": ""}
     command = [venv / "bin/litellm", "--config", config, "--host", "127.0.0.1", "--port", port]
     server = rig.start([*command, "--telemetry", "False"], port, env)
