@@ -1,4 +1,4 @@
-"""The routes that tell of the fleet and of its tasks: discovery, routing, traces and spending."""
+"""The routes that tell of the fleet and of its tasks: discovery, routing, stopping and spending."""
 
 from pydantic import BaseModel, Field
 from starlette.requests import Request
@@ -17,7 +17,6 @@ from trunkline_gateway.metrics import Metrics
 from trunkline_gateway.route import READ, Situation
 from trunkline_gateway.search import search
 from trunkline_gateway.spend import Charge, charge
-from trunkline_gateway.trace import trace
 from trunkline_protocols.a2a.cards import CARD_PATH
 from trunkline_protocols.a2a.server import card_response
 from trunkline_protocols.errors import Denied
@@ -116,11 +115,6 @@ def routing_routes(gateway: Gateway) -> list[Route]:
 
 
 def task_routes(gateway: Gateway, metrics: Metrics) -> list[Route]:
-    async def traced(request: Request) -> Response:
-        return JSONResponse(
-            await gateway.board.commit(trace, request.auth, request.path_params["id"])
-        )
-
     async def stop(request: Request) -> Response:
         return JSONResponse(
             {"task": (await gateway.stop(request.auth, request.path_params["id"])).id}
@@ -136,7 +130,6 @@ def task_routes(gateway: Gateway, metrics: Metrics) -> list[Route]:
         return JSONResponse(left)
 
     return [
-        Route("/api/tasks/{id}/trace", traced),
         Route("/api/tasks/{id}/stop", stop, methods=["POST"]),
         Route("/api/spend", spend, methods=["POST"]),
     ]

@@ -92,7 +92,7 @@ async def create_app(fleet: Fleet, data: Location) -> AsyncIterator[ASGIApp]:
             *registry_routes(gateway),
             *routing_routes(gateway),
             *task_routes(gateway, metrics),
-            *report_routes(board),
+            *report_routes(gateway),
             *step_routes(board),
             *issuer_routes(issuer, credentials, registry, witness),
             *operator_routes(gateway),

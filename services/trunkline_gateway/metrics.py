@@ -5,6 +5,7 @@ from typing import get_args
 import sqlalchemy as sa
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.exposition import choose_encoder
+from prometheus_client.metrics import disable_created_metrics
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -28,6 +29,7 @@ class Metrics:
 
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         self._registry = ours = CollectorRegistry()
         ProcessCollector(registry=ours)
 

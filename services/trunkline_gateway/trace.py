@@ -2,6 +2,8 @@
 
 import time
 
+from trunkline.fleet.sections import Budget
+from trunkline_gateway.approvals import store
 from trunkline_gateway.hops import Hop, Hops, Leg, column
 from trunkline_gateway.identify import Caller
 from trunkline_gateway.spend import CHARGES, shown_spend
@@ -17,7 +19,7 @@ def error_kind(hop: Hop) -> str | None:
     return error_of(hop.task).wire.kind if failed else None
 
 
-def trace(hops: Hops, caller: Caller, task_id: str) -> Json:
+def trace(hops: Hops, caller: Caller, task_id: str, budget: Budget) -> Json:
     """For the user whose tree it is, or an operator. A handoff is a further hop at the top."""
     anyones = caller.has(*OVERSEERS)
     asked = hops.get(task_id, lock=False)
@@ -51,13 +53,28 @@ def trace(hops: Hops, caller: Caller, task_id: str) -> Json:
             began = leg.ended_ns
         return found
 
+    approvals = store.where(hops.db, store.column.root_id == root.id)
     return {
         "task": root.id,
         "principal": root.principal.id,
+        "started": root.started_ns / 1e9,
         "delegations": sum(hop.admitted for hop in tree if hop.path),
         "handoffs": len(root.legs),
         **shown_spend(hops, column.root_id == root.id),
+        "budget": budget.model_dump(mode="json"),
+        "approvals": [_approval(each, named=anyones) for each in approvals],
         "hops": nodes(root, None),
+    }
+
+
+def _approval(request: store.Request, *, named: bool) -> Json:
+    """A customer learns that a manager decided, and not which."""
+    return {
+        "hop": request.hop_id,
+        "action": request.terms.action,
+        "state": request.state,
+        "approver": request.approver,
+        "deciders": request.deciders if named else dict.fromkeys(request.deciders),
     }
 
 

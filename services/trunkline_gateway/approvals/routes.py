@@ -64,6 +64,7 @@ def approval_routes(board: Board[Hop], desk: Desk) -> list[Route]:
 
 def _in_detail(request: store.Request) -> Json:
     return request.shown | {
+        "task": request.root_id,
         "requester": request.requester.partition(":")[2],
         "summary": request.summary,
         "state": request.state,

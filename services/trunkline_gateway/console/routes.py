@@ -85,8 +85,12 @@ def console_routes(gateway: Gateway, bearers: Bearers, http: httpx.AsyncClient) 
 
     async def token(request: Request) -> Response:
         session = await signed_in(request)
-        about = session.principal.model_dump() | {"demo": may_act_as_others(request, session)}
-        return JSONResponse(about | {"token": sessions.token(session), "seconds": TOKEN_SECONDS})
+        demo = {"role": fleet.discovery.public_role or "customer"}
+        return JSONResponse(
+            session.principal.model_dump(include={"subject", "roles"})
+            | {"demo": demo if may_act_as_others(request, session) else None}
+            | {"token": sessions.token(session), "seconds": TOKEN_SECONDS}
+        )
 
     async def demo_token(request: Request) -> Response:
         session = await signed_in(request)

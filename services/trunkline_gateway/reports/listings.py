@@ -1,20 +1,44 @@
-"""The latest requests: all of them, or those that the router was unsure of."""
+"""The skills, and the latest requests: all of them, or those that the router was unsure of."""
+
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 
+from trunkline_gateway.discovery import visible
 from trunkline_gateway.hops import HOPS, Hop, Hops, column
 from trunkline_gateway.identify import Caller
+from trunkline_gateway.registry import Registry
 from trunkline_gateway.reports.activity import STATES
 from trunkline_gateway.route import READ
 from trunkline_gateway.trace import OVERSEERS
 from trunkline_gateway.witness import note
 from trunkline_protocols.a2a.parts import text_of
 from trunkline_protocols.a2a.tasks import state_name
-from trunkline_protocols.extension import Json
+from trunkline_protocols.extension import NEEDS_GRANT, Json
 
 _MOST = 100
 _UNSURE = ('"skill":null', '"stage":"question"', '"stage":"model"', '"stage":"fallback"')
 """As they stand in a stored route."""
+
+
+def skills(registry: Registry, caller: Caller) -> list[Json]:
+    """Those that the caller may use or, for an operator, all."""
+    return [
+        {
+            "name": skill.name,
+            "agent": agent,
+            "description": skill.description,
+            "effect": skill.effect,
+            "needsGrant": NEEDS_GRANT in skill.tags,
+            "examples": skill.examples,
+            "inputSchema": skill.input_schema,
+            "outputSchema": skill.output_schema,
+        }
+        for agent, member in registry.members.items()
+        for skill in (
+            member.skills.values() if caller.has("operator") else visible(member, caller.principal)
+        )
+    ]
 
 
 def latest(hops: Hops, caller: Caller, state: str | None) -> list[Json]:
@@ -35,9 +59,7 @@ def unsure(hops: Hops, caller: Caller) -> list[Json]:
     ]
 
 
-def _roots(
-    hops: Hops, states: list[str] | tuple[str, ...], *conditions: sa.ColumnElement[bool]
-) -> list[Hop]:
+def _roots(hops: Hops, states: Sequence[str], *conditions: sa.ColumnElement[bool]) -> list[Hop]:
     """One query for each state, which reads its index backwards and stops early."""
     roots = HOPS.select.where(column.parent_id.is_(None), *conditions)
     newest = roots.order_by(column.updated_ns.desc()).limit(_MOST)

@@ -1,4 +1,4 @@
-"""`/api/tasks`, `/api/activity` and `/api/route/unsure`."""
+"""The routes that report on the fleet, which the console is drawn from."""
 
 import asyncio
 import time
@@ -8,10 +8,10 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from trunkline.tasks.board import Board
 from trunkline.web import read_query
-from trunkline_gateway.hops import Hop
+from trunkline_gateway.gateway import Gateway
 from trunkline_gateway.reports import activity, listings
+from trunkline_gateway.trace import trace
 
 
 class Period(BaseModel, extra="forbid"):
@@ -22,7 +22,16 @@ class Filter(BaseModel, extra="forbid"):
     state: str | None = Field(default=None, pattern=f"^({'|'.join(activity.STATES)})$")
 
 
-def report_routes(board: Board[Hop]) -> list[Route]:
+def report_routes(gateway: Gateway) -> list[Route]:
+    board = gateway.board
+
+    async def skills(request: Request) -> Response:
+        return JSONResponse(listings.skills(gateway.registry, request.auth))
+
+    async def traced(request: Request) -> Response:
+        task_id, budget = request.path_params["id"], gateway.fleet.budget
+        return JSONResponse(await board.commit(trace, request.auth, task_id, budget))
+
     async def tasks(request: Request) -> Response:
         state = read_query(request, Filter).state
         return JSONResponse(await board.commit(listings.latest, request.auth, state))
@@ -37,7 +46,9 @@ def report_routes(board: Board[Hop]) -> list[Route]:
         return JSONResponse(await asyncio.to_thread(activity.report, hops, charges))
 
     return [
+        Route("/api/skills", skills),
         Route("/api/tasks", tasks),
+        Route("/api/tasks/{id}/trace", traced),
         Route("/api/activity", recent),
         Route("/api/route/unsure", unsure),
     ]
