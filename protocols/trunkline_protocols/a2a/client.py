@@ -2,7 +2,7 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
 from contextlib import aclosing, contextmanager, suppress
 from functools import cache
 from importlib import import_module
@@ -22,7 +22,7 @@ from pydantic import ValidationError
 from trunkline_protocols import errors
 from trunkline_protocols.a2a import AgentCard, Artifact, Event, Message, SendMessageRequest, Task
 from trunkline_protocols.a2a.cards import CARD_PATH, build_card
-from trunkline_protocols.a2a.tasks import COMPLETED, SETTLED, WAITING, reaches, status
+from trunkline_protocols.a2a.tasks import COMPLETED, SETTLED, WAITING, fold, reaches, status
 from trunkline_protocols.pem import Pem
 
 Headers = Mapping[str, str]
@@ -142,6 +142,20 @@ class Remote:
     def send(self, request: SendMessageRequest, headers: Headers) -> AsyncGenerator[Event, None]:
         responses = self._client.send_message(request, context=_context(headers))
         return self._until_settled(self._events(responses), answered=bool(request.message.task_id))
+
+    async def settle(
+        self, message: Message, headers: Headers, heard: Callable[[Event], None] = lambda _: None
+    ) -> Task:
+        """Send a message, and give its task once that has ended or is waiting."""
+        task = None
+        async with aclosing(self.send(SendMessageRequest(message=message), headers)) as events:
+            async for event in events:
+                heard(event)
+                task = fold(task, event)
+        if task is None or task.status.state not in SETTLED:
+            where = f"; task {task.id} goes on when it is back" if task else ""
+            raise errors.Unavailable(f"{self.name} is unavailable: it stopped answering{where}")
+        return task
 
     def follow(self, task_id: str, headers: Headers) -> AsyncGenerator[Event, None]:
         return self._until_settled(self.subscribe(task_id, headers), answered=False)

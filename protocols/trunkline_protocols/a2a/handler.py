@@ -189,24 +189,25 @@ class Handler(RequestHandler):
     ) -> PushConfig:
         with _errors_on_the_wire():
             _check_ids(id=params.id)
-            await self._pushes_of(params.task_id, context)
-            self._pushes.check(params)
+            (await self._pushes_for(params.task_id, context)).check(params)
             return await self._set_push(params.task_id, params, context)
 
     async def on_get_task_push_notification_config(
         self, params: GetTaskPushNotificationConfigRequest, context: ServerCallContext
     ) -> PushConfig:
         with _errors_on_the_wire():
-            for config in await self._pushes_of(params.task_id, context):
+            pushes = await self._pushes_for(params.task_id, context)
+            for config in await pushes.of(params.task_id):
                 if config.id == params.id:
-                    return config
+                    return _shown(config)
             raise NotFound(f"task {params.task_id} has no such push notification config")
 
     async def on_list_task_push_notification_configs(
         self, params: ListTaskPushNotificationConfigsRequest, context: ServerCallContext
     ) -> ListTaskPushNotificationConfigsResponse:
         with _errors_on_the_wire():
-            configs = await self._pushes_of(params.task_id, context)
+            pushes = await self._pushes_for(params.task_id, context)
+            configs = map(_shown, await pushes.of(params.task_id))
             return ListTaskPushNotificationConfigsResponse(configs=configs)
 
     async def on_delete_task_push_notification_config(
@@ -214,8 +215,8 @@ class Handler(RequestHandler):
     ) -> None:
         with _errors_on_the_wire():
             _check_ids(id=params.id)
-            await self._pushes_of(params.task_id, context)
-            await self._pushes.delete(params.task_id, params.id)
+            pushes = await self._pushes_for(params.task_id, context)
+            await pushes.delete(params.task_id, params.id)
 
     @property
     def _pushes(self) -> Pushes:
@@ -223,12 +224,12 @@ class Handler(RequestHandler):
             raise sdk.PushNotificationNotSupportedError("no URL is allowed for notifications")
         return self._offered
 
-    async def _pushes_of(self, task_id: str, context: ServerCallContext) -> list[PushConfig]:
+    async def _pushes_for(self, task_id: str, context: ServerCallContext) -> Pushes:
         """Raises unless the task is the caller's."""
         pushes = self._pushes
         _check_ids(taskId=task_id)
         await self._tasks.get(context.state["caller"], task_id)
-        return list(map(_shown, await pushes.of(task_id)))
+        return pushes
 
     async def _set_push(
         self, task_id: str, config: PushConfig, context: ServerCallContext

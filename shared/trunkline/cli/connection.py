@@ -13,7 +13,7 @@ from trunkline.cli import logins
 from trunkline.cli.options import Who
 from trunkline.cli.tokens import mint
 from trunkline.fleet.folder import FleetFolder
-from trunkline_protocols.a2a import Event, Message, SendMessageRequest, Task
+from trunkline_protocols.a2a import Event, Message, Task
 from trunkline_protocols.a2a.client import Remote, calling, http_client, http_error
 from trunkline_protocols.a2a.tasks import SETTLED, fold
 from trunkline_protocols.errors import Failed, Invalid, Unavailable
@@ -44,16 +44,7 @@ class Connection:
 
     async def send(self, message: Message, show: Callable[[Event], None]) -> Task:
         """The task once it has ended, or is waiting for someone."""
-        task = None
-        events = self._remote.send(SendMessageRequest(message=message), self.headers)
-        async with aclosing(events):
-            async for event in events:
-                show(event)
-                task = fold(task, event)
-        if task is None or task.status.state not in SETTLED:
-            where = f"; task {task.id} goes on when it is back" if task else ""
-            raise Unavailable(f"{self._peer} stopped answering{where}")
-        return task
+        return await self._remote.settle(message, self.headers, show)
 
     async def next_change(self, task: Task, show: Callable[[Event], None]) -> Task:
         """Wait while someone else decides."""

@@ -5,7 +5,6 @@ Only read skills are ever called, so a trial changes nothing.
 
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Iterator
-from contextlib import aclosing
 from typing import Any, NamedTuple
 
 import httpx
@@ -18,12 +17,12 @@ from trunkline.fleet.cards import dialled, overlaid_skills
 from trunkline.fleet.contract import Incumbent, breaking_changes
 from trunkline.fleet.entry import Entry
 from trunkline.fleet.values import Section
-from trunkline_protocols.a2a import AgentCard, SendMessageRequest, Task
+from trunkline_protocols.a2a import AgentCard, Task
 from trunkline_protocols.a2a.cards import missing_from
 from trunkline_protocols.a2a.client import Headers, Remote
 from trunkline_protocols.a2a.parts import data_of, new_id, user_message
-from trunkline_protocols.a2a.tasks import COMPLETED, SETTLED, answer_of, fold, state_name
-from trunkline_protocols.errors import Denied, Failed, NotFound, TrunklineError, Unauthenticated
+from trunkline_protocols.a2a.tasks import COMPLETED, answer_of, state_name
+from trunkline_protocols.errors import Denied, NotFound, TrunklineError, Unauthenticated
 from trunkline_protocols.extension import SKILL_ID, Json
 
 
@@ -101,15 +100,7 @@ class Trial:
 
     async def _send(self, example: Example, token: str | None) -> Task:
         message = user_message(example.text, example.input, {SKILL_ID: example.skill})
-        task = None
-        async with aclosing(
-            self._remote.send(SendMessageRequest(message=message), _with(token))
-        ) as events:
-            async for event in events:
-                task = fold(task, event)
-        if task is None or task.status.state not in SETTLED:
-            raise Failed("it stopped answering before the task had ended or asked")
-        return task
+        return await self._remote.settle(message, _with(token))
 
 
 def _with(token: str | None) -> Headers:
