@@ -6,11 +6,13 @@ import subprocess
 from contextlib import contextmanager
 
 import pytest
+from starlette.responses import Response
 
 from tests.support.client import INTERFACES
+from tests.support.lab import served
+from tests.support.mirror import mirror
 from tests.support.processes import ROOT, free_port
 from tests.support.waiting import PATIENCE
-from trunkline import Agent, Call
 
 JAVASCRIPT, OLD = ROOT / "tests/support/a2a_js", ROOT / "tests/support/a2a_0_3"
 PEER = [OLD / ".venv/bin/python", OLD / "peer.py"]
@@ -24,16 +26,6 @@ async def report(*command):
     return json.loads(done.stdout)
 
 
-def echo():
-    agent = Agent("echo", "Echoes")
-
-    @agent.skill(effect="read")
-    async def run(call: Call) -> str:
-        return await call.ask("Which?")
-
-    return agent
-
-
 def everything_to(skill):
     return {"rules": [{"match": "", "skill": skill}]}
 
@@ -42,11 +34,28 @@ async def test_the_javascript_client_converses_over_every_binding_and_version(la
     if not (JAVASCRIPT / "node_modules").exists():
         pytest.skip("needs its SDK: npm install --prefix tests/support/a2a_js")
     grpc = {"listen": f"127.0.0.1:{free_port()}"}
-    await lab.start(echo(), grpc=grpc, routing=everything_to("echo.run"))
-    seen = await report("node", JAVASCRIPT / "client.mjs", lab.url, lab.token("alice"))
-    states = [f"TASK_STATE_{state.upper()}" for state in STATES]
-    expected = {"states": states, "streamed": True, "answer": "the blue one"}
-    assert seen == dict.fromkeys(["from its URL", *map(" ".join, INTERFACES)], expected)
+    async with served(Response()) as hook:
+        await lab.start(mirror(), grpc=grpc, routing=everything_to("a.run"), push_urls=[hook.url])
+        tokens = map(lab.token, ["alice", "bob"])
+        seen = await report("node", JAVASCRIPT / "client.mjs", lab.url, *tokens, hook.url)
+    expected = {
+        "states": [f"TASK_STATE_{state.upper()}" for state in STATES],
+        "streamed": True,
+        "answer": "the blue one",
+        "cancelsOnce": True,
+        "followed": ["one", "two"],
+        "story": ["one", "two"],
+        "file": [255, 128, 0],
+        "keptOut": [True] * 3,
+        "push": [hook.url, 1, 0],
+    }
+    assert set(seen) == {"from its URL", *map(" ".join, INTERFACES)}
+    for way, found in seen.items():
+        wanted = expected | ({} if way.endswith("0.3") else {"pages": [2, 1]})
+        if way == "GRPC 0.3":  # here this SDK sends raw bytes, where the Python ones send base64
+            assert "must be base64" in found.pop("sendAFile")
+            del wanted["file"]
+        assert found == wanted, way
 
 
 @contextmanager
@@ -61,10 +70,11 @@ def old_agent(binding):
             process.kill()
 
 
-@pytest.mark.parametrize("binding", ["JSONRPC", "HTTP+JSON"])
+@pytest.mark.parametrize("binding", ["JSONRPC", "HTTP+JSON", "GRPC"])
 async def test_a_0_3_agent_serves_clients_of_both_versions(lab, binding):
     with old_agent(binding) as url:
-        await lab.start(agents={"old": {"url": url}}, routing=everything_to("old.run"))
+        grpc = {"listen": f"127.0.0.1:{free_port()}"}
+        await lab.start(agents={"old": {"url": url}}, grpc=grpc, routing=everything_to("old.run"))
         await lab.has_agents(1)
         asked = await lab.client().send("ask")
         assert (await lab.client().send("this one", task=asked)).text == "this one"

@@ -4,15 +4,22 @@ import asyncio
 import base64
 
 import pytest
+import trustme
 from a2a import types
 from a2a.client.errors import A2AClientError
 from a2a.utils.errors import A2AError, VersionNotSupportedError
 
 from tests.support.bare import Bare, parts
 from tests.support.client import INTERFACES, Client, http
+from tests.support.mirror import mirror
 from tests.support.processes import free_port
-from trunkline import Agent, Call, File, Principal
+from trunkline import Agent, Call, Principal, tls
 from trunkline.auth.claims import HopClaims
+from trunkline_protocols.a2a.client import Remote
+from trunkline_protocols.a2a.parts import user_message
+from trunkline_protocols.a2a.tasks import COMPLETED
+from trunkline_protocols.errors import Unavailable
+from trunkline_protocols.pem import Pem
 
 PICTURE = bytes(range(256))
 PLAIN = INTERFACES[0]
@@ -38,26 +45,6 @@ async def behave(turn):
         await turn.answer(turn.text)
 
 
-def kit_agent():
-    agent = Agent("a", "The same, on the kit")
-
-    @agent.skill(effect="read")
-    async def run(call: Call) -> str:
-        text = await call.ask("Which?") if call.text == "ask" else call.text
-        if text == "hang":
-            await asyncio.Event().wait()
-        if text == "chunks":
-            await call.artifact("story", "one", more=True)
-            await call.artifact("story", "two")
-        for file in call.files:
-            await call.artifact(
-                "back", file=File(name=f"re-{file.name}", content=file.content[::-1])
-            )
-        return text
-
-    return agent
-
-
 WAYS = [
     *(("client", each) for each in INTERFACES),
     *(("agent", each) for each in INTERFACES[1:]),
@@ -72,7 +59,7 @@ async def person(request, lab):
     address = f"127.0.0.1:{free_port()}"
     if side == "kit":
         lab.settings = {"grpc": address}
-        await lab.start(kit_agent())
+        await lab.start(mirror())
 
         def at_its_port(name):
             hop = HopClaims(principal=Principal(subject=name), skill="a.run", root="root")
@@ -173,6 +160,35 @@ async def test_grpc_has_the_same_limits_and_the_same_audit(lab):
         await alice.send("hello", skill="a.run")
     rules = [entry["rule"] for entry in await lab.audit(who="alice")]
     assert rules == ["limits.body_bytes", "anyone", "limits.requests_per_minute"]
+
+
+async def test_grpc_with_mutual_tls_needs_trust_on_both_sides(lab, monkeypatch):
+    authority, ca, own = trustme.CA(), lab.folder / "ca.pem", lab.folder / "own.pem"
+    authority.cert_pem.write_to_path(ca)
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(own)
+    own.chmod(0o600)
+    for name, file in {tls.CERT: own, tls.KEY: own, tls.CA: ca, tls.CLIENT_CA: ca}.items():
+        monkeypatch.setenv(name, str(file))
+    address = f"127.0.0.1:{free_port()}"
+    await lab.start(Bare("a"), grpc={"listen": address})
+    only = {"url": address, "protocol_binding": "GRPC", "protocol_version": "1.0"}
+    card = types.AgentCard(supported_interfaces=[only], capabilities={"streaming": True})
+
+    async def call(pem):
+        async with http(lab.url) as unused:
+            remote = Remote(unused, "it", card, pem)
+            try:
+                said = user_message("hi", None, {"skillId": "a.run"})
+                return await remote.settle(said, {"Authorization": f"Bearer {lab.token('alice')}"})
+            finally:
+                await remote.close()
+
+    good = tls.for_grpc()
+    assert (await call(good)).status.state == COMPLETED
+    stranger = trustme.CA().cert_pem.bytes()
+    for bad in None, Pem(None, None, good.ca, None), Pem(good.cert, good.key, stranger, None):
+        with pytest.raises(Unavailable):
+            await call(bad)
 
 
 @pytest.mark.parametrize("binding", ["JSONRPC", "HTTP+JSON", "GRPC"])

@@ -19,6 +19,13 @@ from tests.support.lab import served
 from tests.support.processes import free_port
 
 
+class Polled(Bare):
+    def card(self, url):
+        card = super().card(url)
+        card.capabilities.streaming = False
+        return card
+
+
 async def test_each_delivery_has_a_token_for_that_agent_and_never_the_users_own(lab):
     await lab.start(echo := Bare("echo"))
     alice = Client(lab.url, lab.token("alice"), {"Cookie": "crumb", "X-User": "root"})
@@ -76,6 +83,15 @@ async def test_other_extensions_metadata_arrives(lab):
     assert echo.turns[0].metadata["urn:theirs"] == {"mood": "calm"}
 
 
+async def test_a_requests_own_metadata_arrives(lab):
+    await lab.start(echo := Bare("echo"))
+    request = message("hi", skill="echo.run")
+    request.metadata["urn:theirs"] = "beside the message"
+    async with lab.client().sdk() as client:
+        await anext(client.send_message(request))
+    assert b"beside the message" in echo.received
+
+
 @pytest.mark.parametrize("path", ["/", "/a2a", "/x/y/"])
 async def test_an_agent_is_reached_at_the_gateway_wherever_it_is_mounted(lab, path):
     await lab.start(Bare("echo", path=path))
@@ -105,6 +121,14 @@ async def test_a_configured_public_url_wins_over_forwarded_headers(lab):
     assert card["supportedInterfaces"][0]["url"] == "https://agents.example.com/"
 
 
+async def test_a_forwarded_host_never_reaches_a_card(lab):
+    await lab.start(Bare("echo"))
+    claimed = {"X-Forwarded-Host": "other.example.com", "Forwarded": "host=other.example.com"}
+    async with http(lab.url, headers=claimed) as anyone:
+        card = await anyone.get("/.well-known/agent-card.json")
+    assert "other.example.com" not in card.text
+
+
 async def test_streams_are_server_sent_events_that_no_proxy_may_buffer(lab):
     await lab.start(Bare("echo"))
     said = {"messageId": "1", "role": "ROLE_USER", "parts": [{"text": "hi"}]}
@@ -122,7 +146,8 @@ async def test_streams_are_server_sent_events_that_no_proxy_may_buffer(lab):
 
 
 async def test_a_gzipped_reply_is_read(lab):
-    await lab.start(Bare("echo", wrap=lambda app: GZipMiddleware(app, minimum_size=1)))
+    """From an agent that does not stream, since the middleware leaves streams alone."""
+    await lab.start(Polled("echo", wrap=lambda app: GZipMiddleware(app, minimum_size=1)))
     assert (await lab.client().send("hi " * 500, skill="echo.run")).text == "hi " * 500
 
 
@@ -218,12 +243,6 @@ async def test_a_quiet_stream_is_kept_alive(lab, monkeypatch):
 
 
 async def test_a_task_that_is_only_submitted_is_not_taken_for_the_answer(lab):
-    class Polled(Bare):
-        def card(self, url):
-            card = super().card(url)
-            card.capabilities.streaming = False
-            return card
-
     def at_once(app):
         async def submitted(scope, receive, send):
             if scope["method"] != "POST":
