@@ -17,6 +17,11 @@ from trunkline.storage import Location
 gc.set_threshold(100_000)  # as the `trunkline` command has it
 
 
+def pytest_addoption(parser):
+    parser.addoption("--long-faults", action="store_true", help="1,000 changes and 100 kills")
+    parser.addoption("--fault-seed", default="1", help="for the fault run")
+
+
 def pytest_itemcollected(item):
     if SLOW.search(item.nodeid):
         item.add_marker("slow")

@@ -5,45 +5,10 @@ import time
 
 import pytest
 
-from tests.support.processes import Apart, Up, free_port
+from tests.support.link import Link
+from tests.support.processes import Apart, Up
 from tests.support.shop import AGENTS, COPIES, customer, rows, write_shop
 from tests.support.waiting import PATIENCE, eventually
-
-
-class LossyProxy:
-    """Between the gateway and billing. It can let a refund happen and then lose the reply."""
-
-    def __init__(self, port, target):
-        self.port, self.target, self.lose, self.lost = port, target, False, 0
-
-    async def relay(self, reader, writer):
-        from_billing, to_billing = await asyncio.open_connection("127.0.0.1", self.target)
-        losing = False
-
-        async def requests():
-            nonlocal losing
-            while data := await reader.read(65_536):
-                if self.lose and b'"skillId":"billing.refund"' in data.replace(b" ", b""):
-                    self.lose, losing = False, True
-                to_billing.write(data)
-
-        async def replies():
-            while data := await from_billing.read(65_536):
-                if not losing:
-                    writer.write(data)
-                elif b"TASK_STATE_COMPLETED" in data:
-                    self.lost += 1
-                    return
-
-        both = [asyncio.create_task(requests()), asyncio.create_task(replies())]
-        try:
-            await asyncio.wait(both, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            for each in both:
-                each.cancel()
-            writer.close()
-            to_billing.close()
-            await asyncio.gather(*both, return_exceptions=True)
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgres"])
@@ -142,21 +107,20 @@ async def test_a_saga_waits_for_billing_through_a_restart_and_is_not_compensated
 
 
 async def test_a_lost_reply_from_billing_refunds_once(fleet, alice):
-    proxy = LossyProxy(free_port(), int(fleet.urls["billing"].rpartition(":")[2]))
-
     def dial(**through):
         fleet.kill("gateway")
         fleet.dialled = through
         fleet.start("gateway")
 
-    async with await asyncio.start_server(proxy.relay, "127.0.0.1", proxy.port):
-        await asyncio.to_thread(dial, billing=f"http://127.0.0.1:{proxy.port}")
+    async with Link(fleet.urls["billing"]).open() as link:
+        await asyncio.to_thread(dial, billing=link.url)
         try:
-            task, proxy.lose = await cancelling(alice, alice.small), True
+            task = await cancelling(alice, alice.small)
+            link.lose_reply(b'"skillId":"billing.refund"', b"TASK_STATE_COMPLETED")
             assert (await alice.send("yes", task=task)).state == "COMPLETED"
         finally:
             await asyncio.to_thread(dial)
-    assert (proxy.lost, ledger(fleet, alice.small)) == (1, [("refund", 5340)])
+    assert (link.lost, ledger(fleet, alice.small)) == (1, [("refund", 5340)])
 
 
 async def test_the_whole_fleet_is_killed_between_each_question_and_its_answer(tmp_path):

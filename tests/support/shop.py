@@ -13,10 +13,10 @@ COPIES = range(30, 80)
 AGENTS = {name: entry["run"] for name, entry in yaml.safe_load(FLEET.read_text())["agents"].items()}
 
 
-def write_shop(folder, **fleet):
+def write_shop(folder, copies=COPIES, **fleet):
     """A fleet file that needs no encoder, and the environment that seeds it."""
     data = json.loads(SAMPLE.read_text())
-    for number in COPIES:
+    for number in copies:
         text = SAMPLE.read_text().replace("alice", f"alice{number}")
         copy = json.loads(text.replace("#W10", f"#W{number}"))
         data["users"] |= copy["users"]

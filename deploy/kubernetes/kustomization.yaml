@@ -1,0 +1,5 @@
+# The retail fleet. docs/operations.md says which Secrets to make first.
+namespace: trunkline
+resources: [gateway, orders, policy, billing, supervisor, network.yaml]
+images:
+  - {name: trunkline, newName: registry.example.com/trunkline, newTag: 0.1.0}

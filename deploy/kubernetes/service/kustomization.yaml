@@ -1,0 +1,2 @@
+# What the gateway and every agent have in common.
+resources: [service.yaml]
