@@ -21,6 +21,7 @@ from trunkline.storage import Database, Location
 from trunkline.tasks.bindings import Bindings
 from trunkline.tasks.pushes import Pushes
 from trunkline.web import application
+from trunkline_gateway import openapi
 from trunkline_gateway.api import discovery_routes, routing_routes, task_routes
 from trunkline_gateway.approvals.routes import approval_routes
 from trunkline_gateway.approvals.upkeep import announce_waiting, expire_overdue
@@ -103,6 +104,7 @@ async def create_app(fleet: Fleet, data: Location) -> AsyncIterator[ASGIApp]:
             *audit_routes(database),
             *console_routes(gateway, bearers, http),
             metrics.route,
+            openapi.ROUTE,
         ]
         routes += await enter(mcp_routes(gateway))
         if fleet.memory:

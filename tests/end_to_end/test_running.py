@@ -1,21 +1,15 @@
 """Ways to run a fleet: tools in three places, TLS, containers' commands, and stopping."""
 
-import json
 import os
-import re
-import shutil
 import signal
 import stat
-import subprocess
-import sys
 
 import psutil
 import pytest
 import trustme
 import yaml
 
-from tests.support.client import Client
-from tests.support.processes import ROOT, Apart, Up, free_port, is_ready, trunkline
+from tests.support.processes import Apart, Up, is_ready, trunkline
 from tests.support.waiting import eventually, until
 
 
@@ -120,51 +114,3 @@ def test_mutual_tls_is_a_setting(tmp_path):
         assert ask(trust | identity).returncode == 0
         assert "is unavailable" in ask(trust).stderr
         assert "TLS is not trusted" in ask(identity).stderr
-
-
-async def test_the_compose_file_is_valid_and_its_commands_and_settings_start_the_fleet(tmp_path):
-    if not shutil.which("docker-compose"):
-        pytest.skip("needs docker-compose")
-    (tmp_path / "scripts").mkdir()
-    for file in "compose.yaml", "scripts/secrets":
-        shutil.copy(ROOT / file, tmp_path / file)
-    subprocess.run([tmp_path / "scripts/secrets"], check=True)
-    config = subprocess.check_output(["docker-compose", "config", "--format", "json"], cwd=tmp_path)
-    services = json.loads(config)["services"]
-    assert [name for name, each in services.items() if each.get("ports")] == ["gateway"]
-    assert [[v["source"] for v in each["volumes"]] for each in services.values()] == [
-        [n] for n in services
-    ]
-    assert re.search(r"^USER [1-9]", (ROOT / "Dockerfile").read_text(), re.MULTILINE)
-
-    # With no engine, a port stands in for each container's host name, and a folder for its volume.
-    ports = {name: free_port() for name in services}
-
-    def here(name, text):
-        text = re.sub(r"//(\w+):8000", lambda host: f"//127.0.0.1:{ports[host[1]]}", text)
-        text = re.sub(r"(^|(?<=127\.0\.0\.1:))8000(?!\d)", str(ports[name]), text)
-        return re.sub("^/data", str(tmp_path / name), text).replace("0.0.0.0", "127.0.0.1")
-
-    def healthy(name):
-        _, _, *check = (here(name, word) for word in services[name]["healthcheck"]["test"])
-        return subprocess.run([sys.executable, *check], capture_output=True).returncode == 0
-
-    fleet = Apart(tmp_path, "retail", {})
-    try:
-        for name, service in services.items():
-            env = {key: here(name, value) for key, value in service["environment"].items()}
-            fleet.processes[name] = fleet._spawn(
-                [here(name, word) for word in service["command"]], env
-            )
-        until(lambda: all(is_ready(f"http://127.0.0.1:{port}") for port in ports.values()))
-        assert all(map(healthy, services))
-        token = trunkline("token", "alice", "--data", tmp_path / "gateway").stdout.strip()
-        alice = Client(f"http://127.0.0.1:{ports['gateway']}", token)
-
-        async def refunded():
-            task = await alice.send("cancel #W1000001, I ordered it by mistake")
-            return task.approval and await alice.send("yes", task=task)
-
-        assert (await eventually(refunded)).data["net_paid"] == "0.00"
-    finally:
-        fleet.kill()

@@ -46,8 +46,10 @@ class Customers:
 
     async def change(self, user, skill, input):
         """A task that fails is asked for anew, as a person would."""
-        while (told := await self._see_through(user, skill, input)).state == "FAILED":
-            await asyncio.sleep(1)
+        for pause in range(1, 12):
+            if (told := await self._see_through(user, skill, input)).state != "FAILED":
+                break
+            await asyncio.sleep(pause)
         return told
 
     async def _see_through(self, user, skill, input):

@@ -61,7 +61,7 @@ class Site(Apart):
             command = ["tools" if name in TOOLS else "serve", agent or AGENTS[service]]
             env |= {"TRUNKLINE_GATEWAY": self.url, "TRUNKLINE_SECRET": self.secret(service)}
             if name in SERVICES and (tools := self.links.get(f"{service} tools")):
-                env["TRUNKLINE_TOOLS"] = tools.url
+                env["TRUNKLINE_TOOLS"] = f"{tools.url}/mcp"
         port = self.urls[name].rpartition(":")[2]
         self.processes[name] = self._spawn([*command, "--port", port], env)
 

@@ -96,8 +96,11 @@ class ToolClient:
             async with self._connect() as client:
                 connection.set_result(client)
                 await asyncio.Event().wait()
-        except Exception as error:
-            log.warning("no connection to the tool server of %s: %r", self._name, error)
+        except* Exception as errors:
+            cause: BaseException = errors
+            while isinstance(cause, BaseExceptionGroup):
+                cause = cause.exceptions[0]
+            log.warning("no connection to the tool server of %s: %r", self._name, cause)
         finally:
             if not connection.done():
                 connection.set_result(None)

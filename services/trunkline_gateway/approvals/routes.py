@@ -8,13 +8,17 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from trunkline.tasks.board import Board
-from trunkline.web import read_body
+from trunkline.web import read_body, read_query
 from trunkline_gateway.approvals import store
 from trunkline_gateway.approvals.desk import Desk
 from trunkline_gateway.hops import Hop
 from trunkline_gateway.identify import Caller
 from trunkline_protocols.errors import Denied, NotFound
 from trunkline_protocols.extension import PARENT_HEADER, Json
+
+
+class Listing(BaseModel, extra="forbid"):
+    detail: bool = False
 
 
 class Verdict(BaseModel, extra="forbid"):
@@ -29,7 +33,7 @@ def approval_routes(board: Board[Hop], desk: Desk) -> list[Route]:
         return [each for each in pending if each.may_decide(person) and not each.overdue]
 
     async def listing(request: Request) -> Response:
-        detail = request.query_params.get("detail") == "true"
+        detail = read_query(request, Listing).detail
         waiting = await decidable(request.auth)
         return JSONResponse([_in_detail(each) if detail else each.shown for each in waiting])
 

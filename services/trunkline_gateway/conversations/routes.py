@@ -1,12 +1,13 @@
 """`/api/conversation` for who owns one, and `/api/queues` for the people who are handed them."""
 
+from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from trunkline.fleet.model import Fleet
 from trunkline.tasks.board import Board
-from trunkline.web import read_body
+from trunkline.web import read_body, read_query
 from trunkline_gateway.conversations import queues
 from trunkline_gateway.conversations.owners import Owner, owner_of, release
 from trunkline_gateway.hops import Hop, Hops
@@ -15,9 +16,13 @@ from trunkline_gateway.witness import note
 from trunkline_protocols.errors import Denied, Invalid
 
 
+class Which(BaseModel, extra="forbid"):
+    context_id: str = Field(default="", alias="contextId")
+
+
 def conversation_routes(board: Board[Hop], fleet: Fleet) -> list[Route]:
     async def conversation(request: Request) -> Response:
-        context_id = request.query_params.get("contextId", "")
+        context_id = read_query(request, Which).context_id
         give_up = request.method == "DELETE"
         owner = await board.commit(_owner, request.auth, context_id, give_up)
         return JSONResponse({"owner": owner and owner.agent, "skill": owner and owner.skill})

@@ -8,10 +8,14 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from trunkline.auth.principal import Principal
-from trunkline.web import read_body
+from trunkline.web import read_body, read_query
 from trunkline_gateway.gateway import Gateway
 from trunkline_gateway.hops import IS_OPEN, Hops, column
 from trunkline_protocols.errors import Conflict
+
+
+class Force(BaseModel, extra="forbid"):
+    force: bool = False
 
 
 class Revocation(BaseModel, extra="forbid"):
@@ -34,7 +38,7 @@ def operator_routes(gateway: Gateway) -> list[Route]:
 
     async def retire(request: Request) -> Response:
         operator, key_id = request.auth.require("operator"), request.path_params["id"]
-        force = request.query_params.get("force") == "true"
+        force = read_query(request, Force).force
         if not force and (sagas := await board.commit(Hops.where, IS_OPEN, column.committed)):
             raise Conflict(
                 f"task {sagas[0].id} is acting on a grant that this key may have signed; "
