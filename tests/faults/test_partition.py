@@ -38,7 +38,11 @@ def network():
         for host, address in HOSTS.items():
             ip("switch", f"link add {host} up type veth peer name eth0 netns {namespace(host)}")
             ip("switch", f"link set {host} master lan")
-            for command in f"address add {address}/24 dev eth0", "link set eth0 up":
+            for command in (
+                f"address add {address}/24 dev eth0",
+                "link set eth0 up",
+                "link set lo up",
+            ):
                 ip(host, command)
         yield
 

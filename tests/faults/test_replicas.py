@@ -9,11 +9,12 @@ from contextlib import suppress
 
 import pytest
 from a2a.client import A2AClientError
-from a2a.utils.errors import A2AError
+from google.protobuf.json_format import MessageToDict
 
 from tests.faults import checker
 from tests.faults.customers import Customers, Told, errands
 from tests.faults.site import GATEWAYS, SERVICES, TOOLS, Site
+from tests.support.client import message
 from tests.support.processes import is_ready
 from tests.support.shop import customer
 from tests.support.waiting import eventually
@@ -140,8 +141,10 @@ async def test_a_stream_that_dies_with_its_gateway_resumes_on_the_other(site):
 async def test_without_its_database_a_gateway_says_so_and_accepts_nothing(site):
     alice = customer(site, next(site.unused))
     await asyncio.to_thread(site.postgres.crash)
-    with pytest.raises(A2AError, match="the database of gateway is unavailable"):
-        await alice.send(f"cancel {alice.small}, by mistake", skill="orders.cancel")
+    asking = MessageToDict(message(f"cancel {alice.small}, by mistake", skill="orders.cancel"))
+    refusal = await alice.api("POST", "/message:send", json=asking, headers={"A2A-Version": "1.0"})
+    assert refusal.status_code == 503
+    assert "the database of gateway is unavailable" in refusal.text
     await eventually(lambda: not is_ready(site.urls["gateway"]))
     await asyncio.to_thread(site.postgres.start)
     await site.whole()

@@ -7,7 +7,7 @@ from a2a.utils.errors import TaskNotFoundError
 from tests.support.bare import Bare, hang
 from tests.support.client import Client
 from tests.support.waiting import eventually
-from trunkline import Agent, Call, Principal
+from trunkline import Agent, Call, Effect, Principal
 from trunkline.auth.claims import HopClaims
 from trunkline.models import Scripted
 from trunkline_gateway.retention import store
@@ -28,8 +28,11 @@ def diary():
         await call.memory.put("notes", call.text[:5], call.text, kind="fact", source="said")
         echoed = await call.delegate("echo.run", await call.model(call.text))
         if "approve" in call.text:
-            await call.require_approval(f"Really {call.text}?")
-        if "hang" in call.text:
+            effects = [Effect(skill="slow.run", input={})] if "hang" in call.text else []
+            grant = await call.require_approval(f"Really {call.text}?", effects=effects)
+            for effect in effects:
+                await call.delegate(effect.skill, effect.input, grant=grant)
+        elif "hang" in call.text:
             await call.delegate("slow.run", "wait")
         return echoed.text
 
