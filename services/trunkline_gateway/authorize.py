@@ -6,7 +6,7 @@ from trunkline.auth.tokens import Verifier
 from trunkline_gateway.hops import Hop, Hops, column
 from trunkline_gateway.registry import Member
 from trunkline_protocols.a2a import Message
-from trunkline_protocols.a2a.parts import in_metadata, input_of
+from trunkline_protocols.a2a.parts import in_metadata, input_of, text_of
 from trunkline_protocols.errors import Denied
 from trunkline_protocols.extension import (
     CONTEXT_KEYS,
@@ -14,6 +14,7 @@ from trunkline_protocols.extension import (
     GRANT,
     NEEDS_GRANT,
     SKILL_ID,
+    Contract,
     Grant,
     Json,
 )
@@ -44,8 +45,12 @@ def authorize(
 def _check_nothing_added(hop: Hop, message: Message) -> None:
     """People approved a skill and an input. Words beside those could mean anything."""
     unseen = set(message.metadata) - {SKILL_ID, GRANT, CONTRACT, CONTEXT_KEYS}
-    if unseen or len(message.parts) > 1 or hop.route.stage != "named":
+    if unseen or len(message.parts) > 1 or text_of(message) or hop.route.stage != "named":
         why = "a call with a grant has its skillId and its data part, and nothing else"
+        raise Denied(why, rule="grant.effects")
+    contract = in_metadata(message, CONTRACT, Contract) or Contract()
+    if contract.goal or contract.boundaries or contract.tools is not None:
+        why = "a call with a grant cannot have a goal, boundaries or tools in its contract"
         raise Denied(why, rule="grant.effects")
 
 

@@ -7,9 +7,17 @@ from trunkline_gateway.hops import Held, Hop, Hops, column
 from trunkline_gateway.registry import Member
 from trunkline_protocols import extension
 from trunkline_protocols.a2a import Message, Role, SendMessageRequest
-from trunkline_protocols.a2a.parts import copy, derived_id, in_metadata, text_of
+from trunkline_protocols.a2a.parts import copy, derived_id, in_metadata, text_of, user_message
 from trunkline_protocols.a2a.tasks import answer_of
-from trunkline_protocols.extension import CONTEXT, CONTEXT_KEYS, HANDOFF, HISTORY, Json
+from trunkline_protocols.extension import (
+    CONTEXT,
+    CONTEXT_KEYS,
+    GRANT,
+    HANDOFF,
+    HISTORY,
+    Grant,
+    Json,
+)
 
 
 def hold(
@@ -31,7 +39,7 @@ def project(hops: Hops, hop: Hop, member: Member, request: SendMessageRequest) -
     """Fill the hop's outbox."""
     context, withheld = split(hop.held.context, member.entry.context)
     hop.withheld = tuple(sorted({*hop.held.dropped, *withheld}))
-    request = bare(request)
+    request = _as_approved(hop, request.message) if hop.granted else bare(request)
     hop.outbox = addressed(hop, request.message)
     ours: Json = {CONTEXT: context}
     if not hop.upstream_id:
@@ -52,6 +60,14 @@ def bare(request: SendMessageRequest) -> SendMessageRequest:
             if key in metadata:
                 del metadata[key]
     return request
+
+
+def _as_approved(hop: Hop, message: Message) -> SendMessageRequest:
+    """Built anew, since A2A has many places for words that no approver saw, even a message id."""
+    grant = in_metadata(message, GRANT, Grant)
+    metadata = {GRANT: grant.model_dump(mode="json")} if grant else None
+    effect = user_message("", hop.input, metadata, id=derived_id(message.message_id))
+    return SendMessageRequest(message=effect)
 
 
 def addressed(hop: Hop, message: Message) -> SendMessageRequest:
