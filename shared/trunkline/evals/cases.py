@@ -1,0 +1,142 @@
+"""A case, what an agent replied to it, and the files that hold cases."""
+
+import json
+from collections import Counter
+from collections.abc import Awaitable, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Protocol, Self
+
+from charset_normalizer import from_bytes
+from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, model_validator
+
+from trunkline.fleet.values import Section
+from trunkline_protocols.errors import Invalid, explain
+from trunkline_protocols.extension import File, Json
+
+
+def _beside_the_cases(value: Any, info: ValidationInfo) -> Any:
+    return File.read((info.context or Path()) / value) if isinstance(value, str) else value
+
+
+def _as_typed(value: Any) -> Any:
+    """YAML reads a bare yes or no as a boolean."""
+    return ("no", "yes")[value] if isinstance(value, bool) else value
+
+
+Word = Annotated[str, Field(pattern=r"^[^\x00-\x1f]*[^\s\x00-\x1f][^\x00-\x1f]*$")]
+
+
+class Step(Section):
+    """One request, how its questions are to be answered, and how it must end."""
+
+    text: str = ""
+    skill: str | None = None
+    input: Json | None = None
+    context: Json | None = None
+    files: tuple[Annotated[File, BeforeValidator(_beside_the_cases)], ...] = ()
+    answers: tuple[Annotated[str, BeforeValidator(_as_typed)], ...] = ()
+    approve: bool | tuple[str, ...] = True
+    """Everyone approves, nobody does, or only these: "owner", and any roles."""
+    succeeds: bool = True
+    """If not, it must be refused. A crash is no refusal."""
+    contains: tuple[str, ...] = ()
+    returns: Json | None = None
+    """Fields that the result's data must have."""
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not (self.text.strip() or self.skill or self.input or self.files):
+            raise ValueError("a step needs a text, a skill, an input or files")
+        return self
+
+    def approves(self, approver: str) -> bool:
+        return self.approve if isinstance(self.approve, bool) else approver in self.approve
+
+
+class Case(Section):
+    id: Word
+    user: Word = "alice"
+    roles: tuple[Word, ...] = ("customer",)
+    tags: tuple[str, ...] = ()
+    steps: Annotated[tuple[Step, ...], Field(min_length=1)]
+    then: tuple[Step, ...] = ()
+    """Requests that look at the end state. Their time and cost are not counted."""
+    expect: Json | None = None
+    """The end state, as the suite's `state` function gives it."""
+    facts: Json = {}
+    """For the suite's checks. No agent sees them."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_its_only_step(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or "steps" in given:
+            return given
+        step = {key: value for key, value in given.items() if key in Step.model_fields}
+        return {key: value for key, value in given.items() if key not in step} | {"steps": [step]}
+
+
+@dataclass(frozen=True)
+class Reply:
+    """How one step ended: its result, or else its refusal or its open question."""
+
+    state: str
+    text: str
+    data: Any = None
+    approvals: tuple[str, ...] = ()
+    """Who was asked to approve, in order."""
+    artifacts: list[tuple[str, str, Any]] = field(default_factory=list)
+    """The name, text and data of each."""
+
+
+class Ask(Protocol):
+    """Calls a skill as the case's user, and gives its data."""
+
+    def __call__(self, skill: str, /, **input: Any) -> Awaitable[Any]: ...
+
+
+def read_cases(path: Path) -> list[Case]:
+    """JSON Lines: one case to a line."""
+    text = from_bytes(File.read(path).content or b"").best()
+    if text is None:
+        raise Invalid(f"{path} is not text; save it as JSON Lines, in UTF-8")
+    return checked(_lines(path, str(text)), path)
+
+
+def _lines(path: Path, text: str) -> Iterator[tuple[str, Any]]:
+    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+        try:
+            if line.strip():
+                yield f"line {number}", json.loads(line)
+        except (ValueError, RecursionError) as error:
+            why = getattr(error, "msg", "too deep")
+            raise Invalid(f"{path}, line {number}: not one case in JSON: {why}") from None
+
+
+def checked(found: Iterable[tuple[str, Any]], path: Path) -> list[Case]:
+    """`found` has each case with its place in the file."""
+    cases = []
+    for place, given in found:
+        try:
+            cases.append(Case.model_validate(given, context=path.parent))
+        except ValidationError as error:
+            raise Invalid(f"{path}, {place}: {explain(error)}") from None
+    if not cases:
+        raise Invalid(f"{path} has no cases")
+    [(id, count)] = Counter(case.id for case in cases).most_common(1)
+    if count > 1:
+        raise Invalid(f"{path} has {count} cases with the id {id}; runs are paired by id")
+    return cases
+
+
+def append_case(path: Path, case: Case) -> None:
+    if path.suffix != ".jsonl":
+        raise Invalid(f"cases are saved in a .jsonl file, and {path} is not one")
+    before = File.read(path).content or b"" if path.exists() else b""
+    if b"\0" in before:
+        raise Invalid(f"{path} is not in UTF-8, so nothing can be added to it")
+    if before.strip() and any(each.id == case.id for each in read_cases(path)):
+        raise Invalid(f"{path} has a case with the id {case.id} already; give another with --id")
+    line = json.dumps(case.model_dump(mode="json", exclude_defaults=True))
+    with path.open("a", encoding="utf-8") as file:
+        file.write(f"{line}\n" if before.endswith(b"\n") or not before else f"\n{line}\n")

@@ -1,0 +1,120 @@
+"""Finding a suite, and reading it with its cases."""
+
+import os
+import sys
+from importlib.metadata import entry_points
+from inspect import signature
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError, validate_call
+
+from trunkline.evals.cases import Case, checked, read_cases
+from trunkline.evals.suite import Function, Suite
+from trunkline.fleet.file import read_yaml
+from trunkline_protocols.errors import Invalid, explain
+from trunkline_protocols.extension import Json
+
+DEFAULT = "retail"
+_OF_ITS_CASES = ("cases", "generate", "data", "generated")
+
+
+def load_suite(
+    name: str, cases_file: Path | None = None, arguments: Json | None = None
+) -> tuple[Suite, list[Case]]:
+    """`name` is a suite file, a bundled suite, or a file of cases for the retail suite."""
+    if name.lower().endswith((".jsonl", ".ndjson")):
+        name, cases_file = DEFAULT, cases_file or Path(name)
+    path = _find(name, Path())
+    raw = _read(path, ())
+    if cases_file:
+        raw = _merged(raw, {"name": cases_file.stem, "cases": (cases_file.name, cases_file)})
+    try:
+        cases, source = _cases(raw, arguments or {}, path)
+        suite = Suite.model_validate(raw)
+    except ValidationError as error:
+        raise Invalid(f"{path}: {explain(error)}") from None
+    if suite.state is None and (case := next((c for c in cases if c.expect), None)):
+        raise Invalid(f"case {case.id} has `expect`, and the suite has no `state` to read it with")
+    bundled = source == path and not Path(name).is_file()
+    return suite.model_copy(update={"env": _seeds(suite, source, bundled) | suite.env}), cases
+
+
+def _find(name: str, folder: Path) -> Path:
+    if (folder / name).is_file():
+        return (folder / name).absolute()
+    bundled = entry_points(group="trunkline.suites")
+    if name in bundled.names:
+        return Path(bundled[name].load())
+    names = ", ".join(sorted(bundled.names))
+    raise Invalid(f"no suite file {name}, and no such bundled suite ({names})")
+
+
+def _read(path: Path, extending: tuple[Path, ...]) -> Json:
+    """Paths in it are from its own folder, and so are the modules of a suite of your own."""
+    if path.resolve() in extending:
+        raise Invalid(f"{path} extends itself")
+    raw = read_yaml(path)
+    if isinstance(raw, list):
+        raw = {"cases": raw}
+    if not isinstance(raw, dict):
+        raise Invalid(f"{path} must be a suite, with `cases:` or `generate:` in it")
+    if not (path.parent / "__init__.py").exists():
+        sys.path.insert(0, str(path.parent))
+    structures = [raw.get(key) for key in ("structures", "variants")]
+    structures = [each for some in structures if isinstance(some, dict) for each in some.values()]
+    for each in raw, *structures:
+        if isinstance(each, dict) and (path.parent / str(each.get("fleet"))).is_file():
+            each["fleet"] = str(path.parent / each["fleet"])
+    if "cases" in raw:
+        raw["cases"] = (raw["cases"], path)
+    raw.setdefault("name", path.stem)
+    elsewhere = "fleet" in raw or any(isinstance(s, dict) and "url" in s for s in structures)
+    if (base := raw.pop("extends", None if elsewhere else DEFAULT)) is None:
+        return raw
+    return _merged(_read(_find(str(base), path.parent), (*extending, path.resolve())), raw)
+
+
+def _merged(base: Json, over: Json) -> Json:
+    dropped: tuple[str, ...] = _OF_ITS_CASES if over.keys() & {"cases", "generate"} else ()
+    dropped += ("variants", "ablations") if "structures" in over else ()
+    return {key: value for key, value in base.items() if key not in dropped} | over
+
+
+def _cases(raw: Json, arguments: Json, path: Path) -> tuple[list[Case], Path]:
+    """Takes them out of `raw`, and gives the file that names them."""
+    if ("cases" in raw) == ("generate" in raw):
+        raise Invalid(f"{path} needs either `cases:` or `generate:`")
+    if "generate" in raw:
+        generate: Any = TypeAdapter(Function).validate_python(raw.pop("generate"))
+        known = signature(generate).parameters
+        for unknown in arguments.keys() - known.keys():
+            raise Invalid(f"the generator takes no {unknown} (it takes: {', '.join(known)})")
+        settings = ", ".join(f"{key}={value}" for key, value in arguments.items())
+        raw["generated"] = True
+        raw["data"] = f"{raw.get('data', '')} {settings and f'Set: {settings}.'}".strip()
+        return checked(_counted(validate_call(generate)(**arguments)), path), path
+    if arguments:
+        raise Invalid("--set is for a suite that generates its cases")
+    given, source = raw.pop("cases")
+    if isinstance(given, list):
+        raw.setdefault("data", f"From {source.name}.")
+        return checked(_counted(given), source), source
+    file = source.parent / str(given)
+    raw.setdefault("data", f"From {file.name}.")
+    return read_cases(file), file
+
+
+def _counted(cases: Any) -> list[tuple[str, Any]]:
+    return [(f"case {number}", case) for number, case in enumerate(cases, 1)]
+
+
+def _seeds(suite: Suite, source: Path, bundled: bool) -> dict[str, str]:
+    """A bundled suite's own cases are about its own sample, whatever the environment says."""
+    if bundled:
+        return dict.fromkeys(suite.seeds, "")
+    beside = {name: source.parent / file for name, file in suite.seeds.items()}
+    return {
+        name: os.environ.get(name) or (str(file.absolute()) if file.is_file() else "")
+        for name, file in beside.items()
+    }

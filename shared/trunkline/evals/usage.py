@@ -1,0 +1,122 @@
+"""What an attempt used: from the gateway's traces, and from what its agents reported."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from decimal import Decimal
+from typing import Literal, TypeVar
+
+from trunkline_protocols.extension import Json, Provenance, Value
+
+T = TypeVar("T")
+Unknown = Literal["crashed", "unpriced", "unreported"]
+
+
+class Leg(Value):
+    """A hop on the critical path, with the time and the model calls that were its own."""
+
+    skill: str
+    seconds: float
+    model_calls: int = 0
+
+
+class Usage(Value):
+    """None is "not known", and never zero."""
+
+    tokens: int | None = None
+    cost: Decimal | None = None
+    unknown: Unknown | None = None
+    """Why the whole cost is not known. Any tokens and cost are then a lower bound."""
+    hops: int | None = None
+    tool_calls: int | None = None
+    model_calls: int | None = None
+    largest_prompt: int | None = None
+    models: tuple[str, ...] = ()
+    scripted: bool = False
+    skills: tuple[str, ...] = ()
+    critical_path: tuple[Leg, ...] = ()
+
+    @property
+    def serial_model_calls(self) -> int | None:
+        return self.model_calls and sum(leg.model_calls for leg in self.critical_path)
+
+
+def measure(
+    traces: Sequence[Json], steps: Sequence[Json], reports: Sequence[Provenance], *, crashed: bool
+) -> Usage:
+    """For the tasks of one attempt. Without a gateway there are no traces and no steps."""
+    if not traces:
+        return Usage(unknown="crashed" if crashed else "unreported")
+    roots = [hop for trace in traces for hop in trace["hops"]]
+    hops = list(hops_of(roots))
+    tools = {each.task: each.tool_calls for report in reports for each in _beneath(report)}
+    calls, calls_of = [step for step in steps if step["kind"] == "model"], defaultdict(list)
+    for call in calls:
+        calls_of[call["task"]].append(call)
+    tokens, cost = sum(hop["tokens"] for hop in hops), sum(map(_cost, hops), Decimal(0))
+    silent = [
+        hop for hop in hops if hop["state"] == "COMPLETED" and tools.get(hop["id"], 0) is None
+    ]
+    unknown: Unknown | None = None
+    if crashed:
+        unknown = "crashed"
+    elif any(not (hop["tokens"] or _cost(hop)) for hop in silent):
+        unknown = "unreported"
+    elif any(_is_unpriced(hop, calls_of[hop["id"]]) for hop in hops):
+        unknown = "unpriced"
+    counted = not (crashed or silent)
+    calls_seen = counted and all(calls_of[hop["id"]] for hop in hops if hop["tokens"])
+    return Usage(
+        tokens=tokens or (0 if unknown in (None, "unpriced") else None),
+        cost=cost or (None if unknown else Decimal(0)),
+        unknown=unknown,
+        hops=len(hops),
+        tool_calls=sum(filter(None, tools.values())) if counted else None,
+        model_calls=len(calls) if calls_seen else None,
+        largest_prompt=max((call["input_tokens"] or 0 for call in calls), default=None),
+        models=tuple(sorted({call["model"] for call in calls if call["model"]})),
+        scripted=any(call["scripted"] for call in calls),
+        skills=tuple(sorted({hop["skill"] for hop in hops if hop["skill"]})),
+        critical_path=tuple(leg for hop in roots for leg in _critical_path(hop, calls_of)),
+    )
+
+
+def hops_of(hops: Sequence[Json]) -> Iterator[Json]:
+    for hop in hops:
+        yield hop
+        yield from hops_of(hop["children"])
+
+
+def _beneath(report: Provenance) -> Iterator[Provenance]:
+    yield report
+    for source in report.sources:
+        yield from _beneath(source)
+
+
+def _cost(hop: Json) -> Decimal:
+    return Decimal(hop["cost"] or 0)
+
+
+def _is_unpriced(hop: Json, calls: list[Json]) -> bool:
+    """Tokens that cost nothing are free only if their model has a price of zero."""
+    return hop["cost"] is None or bool(hop["tokens"] and not _cost(hop) and not calls)
+
+
+def _critical_path(hop: Json, calls_of: Mapping[str, list[Json]]) -> Iterator[Leg]:
+    waited = _in_series(hop["children"], lambda child: (child["startSeconds"], child["seconds"]))
+    calls = _in_series(
+        calls_of[hop["id"]],
+        lambda call: (call["started_ns"], call["ended_ns"] - call["started_ns"]),
+    )
+    own = max(0, hop["seconds"] - sum(child["seconds"] for child in waited))
+    yield Leg(skill=hop["skill"] or "not routed", seconds=round(own, 4), model_calls=len(calls))
+    for child in waited:
+        yield from _critical_path(child, calls_of)
+
+
+def _in_series(work: Sequence[T], span: Callable[[T], tuple[float, float]]) -> list[T]:
+    """What ended last, then what ended last before that began, and so on; in order of time."""
+    chain: list[T] = []
+    for each in sorted(work, key=lambda each: -sum(span(each))):
+        if not chain or sum(span(each)) <= span(chain[-1])[0]:
+            chain.append(each)
+    return chain[::-1]
