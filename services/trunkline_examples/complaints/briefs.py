@@ -1,0 +1,54 @@
+"""What the desk and its team pass to each other."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from trunkline_examples.complaints.report import Report, Source, Trend
+from trunkline_examples.complaints.sorting import TOPICS
+from trunkline_examples.complaints.source import Cell, Counts
+
+Topic = Annotated[str, Field(pattern=r"^[^\W_][\w &-]*$", max_length=60)]
+
+
+class Request(BaseModel):
+    """The complaints themselves come as a CSV file."""
+
+    previous: Counts | None = None
+    """Last week's counts. Without them, each region is set against the others."""
+    topics: dict[Topic, list[str]] = Field(default=TOPICS, min_length=2, max_length=40)
+    """Each with examples of what people say."""
+
+
+class Week(BaseModel):
+    topics: list[Topic]
+    regions: dict[str, list[str]]
+
+
+class Batch(BaseModel):
+    topics: list[str]
+    complaints: list[str]
+
+
+class Collected(BaseModel):
+    counts: Counts
+
+
+class Brief(BaseModel):
+    cells: list[Cell]
+    examples: list[str] = []
+
+
+class Draft(BaseModel):
+    total: int
+    trends: list[Trend]
+    feedback: str = ""
+
+
+class Review(BaseModel):
+    report: Report
+    source: Source
+
+
+class Verdict(BaseModel):
+    problems: list[Annotated[str, Field(max_length=160)]] = Field(max_length=3)

@@ -1,0 +1,66 @@
+"""A week's complaints, and the counts that a report must agree with."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+from pydantic import BaseModel, NonNegativeInt
+
+from trunkline import File, Invalid
+from trunkline.sheets import read_rows
+
+Counts = dict[str, dict[str, NonNegativeInt]]
+"""By region, and then by topic."""
+
+TIMES, MORE = 1.6, 6
+RULE = f"A trend is a count that is at least {TIMES} times its usual, and at least {MORE} more."
+
+_COLUMNS = {
+    "region": ["region", "area", "territory", "branch", "store", "location", "state", "country"],
+    "text": ["text", "complaint", "complaint text", "description", "message", "comment", "details"],
+}
+
+
+class Cell(BaseModel):
+    region: str
+    topic: str
+    count: int
+    usual: int
+
+    @property
+    def is_trend(self) -> bool:
+        return self.count >= max(self.usual * TIMES, self.usual + MORE)
+
+
+def by_region(files: Sequence[File]) -> dict[str, list[str]]:
+    """Every row is a complaint. "North" and "NORTH " are one region, under its usual spelling."""
+    if len(files) != 1 or files[0].content is None:
+        raise Invalid("send the week's complaints as one CSV file, such as with `ask --file`")
+    texts: dict[str, list[str]] = defaultdict(list)
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for row in read_rows(files[0], _COLUMNS):
+        if not row.cells["text"]:
+            raise Invalid(f"{row.place} has no complaint; fill it in, or remove the row")
+        region = " ".join(row.cells["region"].split()) or "No region"
+        spellings[region.casefold()][region] += 1
+        texts[region.casefold()].append(" ".join(row.cells["text"].split()))
+    return {spellings[key].most_common(1)[0][0]: texts[key] for key in sorted(texts)}
+
+
+def cells(counts: Mapping[str, Mapping[str, int]], previous: Counts | None) -> list[Cell]:
+    """Usual is last week's count or, without those, what the other regions' mix would give."""
+    topics: Counter[str] = Counter()
+    for row in counts.values():
+        topics.update(row)
+
+    def usual(region: str, topic: str) -> int:
+        if previous:
+            return previous.get(region, {}).get(topic, 0)
+        here, count = sum(counts[region].values()), counts[region][topic]
+        elsewhere = topics.total() - here
+        return round(here * (topics[topic] - count) / elsewhere) if elsewhere else count
+
+    return [
+        Cell(region=region, topic=topic, count=count, usual=usual(region, topic))
+        for region, row in counts.items()
+        for topic, count in row.items()
+    ]
