@@ -126,6 +126,8 @@ class _Reader:
             yield Node(f"{label} {first}" if named else label, decider)
         elif called in (Action.tool, Action.agent):
             yield Node(f"{operation} {first}", "code")
+        elif isinstance(tree.func, ast.Attribute) and tree.func.attr == "carry_out":
+            yield from (Node("require approval", "human"), Node("the proposed write", "code"))
         elif operation == "gated" and len(tree.args) == 3:
             yield from self._each(arguments)
             yield Node(f"gate {ast.unparse(tree.args[2])}: rerun, or else ask a person", "code")

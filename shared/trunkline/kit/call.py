@@ -187,10 +187,12 @@ class Call:
 
         `to` and `when` must be a handoff that the fleet file declares for this agent.
         """
+        self._stage.check_may("hand off")
         raise HandedOff(Handoff(to=to, when=when, packet=packet))
 
     async def release(self) -> None:
         """Let go of a conversation that was handed to us. Its next turn is routed afresh."""
+        self._stage.check_may("release the conversation")
         await self._stage.api("DELETE", "/api/conversation")
 
     def spending(

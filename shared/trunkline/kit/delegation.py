@@ -144,14 +144,24 @@ def _bounded(stage: Stage, branch: Branch) -> Branch:
     limits: Json = {}
     for bound in stage.bounds:
         if bound.sources is not None:
-            if not {skill, skill.partition(".")[0]} & set(bound.sources):
+            if not _among(skill, bound.sources):
                 raise Denied(f"{skill} is not among the sources that the contract allows")
-            limits["sources"] = bound.sources if contract.sources is None else contract.sources
+            limits["sources"] = _in_both(limits.get("sources", contract.sources), bound.sources)
         if bound.read_only:
             limits["read_only"] = True
     if stage.stoppable and (left := stage.scope.seconds_left):
         limits["seconds"] = min(left, contract.seconds or left)
     return replace(branch, contract=contract.model_copy(update=limits)) if limits else branch
+
+
+def _among(source: str, sources: tuple[str, ...]) -> bool:
+    return source in sources or source.partition(".")[0] in sources
+
+
+def _in_both(one: tuple[str, ...] | None, other: tuple[str, ...]) -> tuple[str, ...]:
+    if one is None:
+        return other
+    return tuple(s for s in dict.fromkeys(one + other) if _among(s, one) and _among(s, other))
 
 
 def _question(task: Task) -> Question:

@@ -35,6 +35,7 @@ class Memories:
         expire_seconds: float | None = None,
     ) -> Memory:
         """`version` is the one that was read, or 0 for a new entry. A stale one is a `Conflict`."""
+        self._stage.check_may("change what is remembered")
         value = to_jsonable_python(value)
         try:
             note = Note(
@@ -53,6 +54,7 @@ class Memories:
         return Memory.model_validate(stored)
 
     async def delete(self, namespace: str, key: str, *, version: int) -> None:
+        self._stage.check_may("change what is remembered")
         await self._stage.api("DELETE", _path(namespace=namespace, key=key, version=version))
 
 

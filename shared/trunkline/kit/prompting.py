@@ -21,6 +21,7 @@ from trunkline_protocols.errors import Breach, Invalid, Unavailable
 log = logging.getLogger(__name__)
 M = TypeVar("M", bound=BaseModel)
 DEFAULT = "default"
+SCRIPTED = "a scripted model took part in this, and not a real one"
 
 
 class Wording(TypedDict, total=False):
@@ -128,7 +129,10 @@ class Prompter:
             keep=True,  # or after a wait it might answer otherwise, and ask something else
         )
         await stage.trail.send()
-        return Completion.model_validate(done)
+        completion = Completion.model_validate(done)
+        if completion.scripted:
+            stage.scope.found.doubts.append(SCRIPTED)
+        return completion
 
     async def _paid_for(self, model: Model, prompt: Prompt, on_text: OnText | None) -> Any:
         """Under a new key each time: a request that a crash made us repeat is paid for twice."""

@@ -7,6 +7,9 @@ positions, and only ever appends.
 
 import asyncio
 import logging
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TypeVar
 
 import sqlalchemy as sa
 from dbos import DBOS
@@ -16,15 +19,15 @@ from trunkline.kit.steps import Recorder
 from trunkline_protocols.extension import Json
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 
 async def open_recorder() -> Recorder:
     """For the workflow that is running."""
     assert DBOS.workflow_id
     # An executor's thread is outside the workflow, where reading would itself be a step.
-    written = await asyncio.get_running_loop().run_in_executor(
-        None, DBOS.list_workflow_steps, DBOS.workflow_id
-    )
+    read = partial(DBOS.list_workflow_steps, DBOS.workflow_id)
+    written = await _persist(lambda: asyncio.get_running_loop().run_in_executor(None, read))
     for _ in range(max((step["function_id"] for step in written), default=0)):
         DBOS.reserve_step()
     done = {step["function_name"]: step["output"] for step in written if step["output"]}
@@ -35,11 +38,15 @@ async def _write(key: str, outcome: Json) -> None:
     async def step() -> Json:
         return outcome
 
+    await _persist(lambda: DBOS.run_step_async({"name": key}, step))
+
+
+async def _persist(attempt: Callable[[], Awaitable[T]]) -> T:
+    """To give up would end the turn, perhaps half way through an approved change."""
     backoff = Backoff(longest=5)
     while True:
         try:
-            await DBOS.run_step_async({"name": key}, step)
-            return
-        except sa.exc.OperationalError as error:  # the step has happened, so it must be recorded
-            log.warning("the journal cannot be written, and will be tried again: %s", error.orig)
+            return await attempt()
+        except sa.exc.OperationalError as error:
+            log.warning("the journal is unavailable, and will be tried again: %s", error.orig)
             await backoff.wait()

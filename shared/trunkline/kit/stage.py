@@ -19,6 +19,7 @@ from trunkline.models import Model
 from trunkline_protocols.a2a import Artifact, Task, Update
 from trunkline_protocols.a2a.parts import copy
 from trunkline_protocols.a2a.tasks import artifact_event
+from trunkline_protocols.errors import Denied
 from trunkline_protocols.extension import Contract, EffectKind, Json
 from trunkline_protocols.mcp import CallTool
 
@@ -52,6 +53,11 @@ class Stage:
     def replays(self) -> bool:
         """Otherwise, as in a plain read skill, an operation is really done again after a wait."""
         return self.steps.journalled or self.scope.nested
+
+    def check_may(self, what: str) -> None:
+        """For what even a read skill may do, and a section that only reads may not."""
+        if any(bound.read_only for bound in self.bounds):
+            raise Denied(f"{self.turn.hop.skill} only reads here, and cannot {what}")
 
     def send(self, chunk: Artifact, *, more: bool) -> None:
         """An artifact, or the next chunk of the unfinished one with that name."""

@@ -148,7 +148,7 @@ class Turns:
             agent=self._name,
             version=self._agent.version,
             skill=stage.turn.hop.skill,
-            uncertainty=tuple(found.doubts),
+            uncertainty=tuple(dict.fromkeys(found.doubts)),
             tools=tuple(dict.fromkeys(found.tools)),
             tool_calls=len(found.tools),
             sources=tuple(found.sources),

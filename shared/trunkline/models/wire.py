@@ -4,6 +4,7 @@ import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from httpx2 import ConnectError
 from pydantic_ai import messages as theirs
 from pydantic_ai.direct import model_request, model_request_stream
 from pydantic_ai.exceptions import AgentRunError, ModelConnectionError, ModelHTTPError
@@ -12,6 +13,7 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
+from pydantic_core import from_json
 
 from trunkline.fleet.endpoint import Endpoint
 from trunkline.models.messages import Completion, Message, Prompt, ToolCall
@@ -36,20 +38,25 @@ async def connect(endpoint: Endpoint) -> AsyncIterator[Client]:
     else:
         from openai import AsyncOpenAI
         from pydantic_ai.models.openai import OpenAIChatModel
+        from pydantic_ai.profiles.openai import OpenAIModelProfile
         from pydantic_ai.providers.openai import OpenAIProvider
 
         api = AsyncOpenAI(base_url=url, api_key=key, max_retries=retries, timeout=seconds)
         async with api:
-            yield OpenAIChatModel(endpoint.name, provider=OpenAIProvider(openai_client=api))
+            # OpenAI has renamed `max_tokens`, and Ollama ignores the new name.
+            renamed = api.base_url.host.endswith((".openai.com", ".azure.com"))
+            profile = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=renamed)
+            provider = OpenAIProvider(openai_client=api)
+            yield OpenAIChatModel(endpoint.name, provider=provider, profile=profile)
 
 
 async def request(client: Client, prompt: Prompt, on_text: OnText | None) -> Completion:
     try:
         response = await _response(client, prompt, on_text)
-    except AgentRunError as error:
+    except (AgentRunError, AttributeError, TypeError) as error:  # one client checks no reply
         raise _no_answer(client.model_name, error) from None
     return Completion(
-        text=response.text or "",
+        text=_storable(response.text or ""),
         calls=tuple(map(_call, response.tool_calls)),
         model=client.model_name,
         cut_short=response.finish_reason == "length",
@@ -86,9 +93,9 @@ async def _response(client: Client, prompt: Prompt, on_text: OnText | None) -> t
         async for event in stream:
             match event:
                 case theirs.PartStartEvent(part=theirs.TextPart(content=text)) if text:
-                    on_text(text)
+                    on_text(_storable(text))
                 case theirs.PartDeltaEvent(delta=theirs.TextPartDelta(content_delta=text)) if text:
-                    on_text(text)
+                    on_text(_storable(text))
         return stream.get()
 
 
@@ -104,23 +111,32 @@ def _message(message: Message) -> theirs.ModelMessage:
 
 
 def _call(part: theirs.ToolCallPart) -> ToolCall:
-    written = part.args_as_json_str()
+    written = part.args if isinstance(part.args, str) else json.dumps(part.args or {})
     try:
-        arguments = json.loads(written, parse_constant=str)
-    except (ValueError, RecursionError):
+        arguments = from_json(_storable(written) or "{}", allow_inf_nan=False)
+    except ValueError:
         arguments = None
-    arguments = arguments if isinstance(arguments, dict) else written
-    return ToolCall(name=part.tool_name, arguments=arguments, id=part.tool_call_id)
+    arguments = arguments if isinstance(arguments, dict) else _storable(written)
+    return ToolCall(name=_storable(part.tool_name), arguments=arguments, id=part.tool_call_id)
 
 
-def _no_answer(model: str, error: AgentRunError) -> NoAnswer:
+def _storable(text: str) -> str:
+    """A model can write half of a character, or a NUL, and no database would take either."""
+    return text.encode(errors="replace").decode().replace("\0", "")
+
+
+def _no_answer(model: str, error: Exception) -> NoAnswer:
     """The error's own text may quote the request."""
     if isinstance(error, ModelHTTPError):
         why = f"HTTP {error.status_code}"
     elif isinstance(error, ModelConnectionError):
         why = "the connection failed"
     else:
-        why = type(error).__name__
+        why = f"its reply was not a completion ({type(error).__name__})"
     failure = NoAnswer(f"the model {model} gave no answer: {why}")
-    failure.may_be_billed = not isinstance(error, ModelHTTPError | ModelConnectionError)
+    failure.may_be_billed = not (isinstance(error, ModelHTTPError) or _never_sent(error))
     return failure
+
+
+def _never_sent(error: BaseException | None) -> bool:
+    return bool(error and (isinstance(error, ConnectError) or _never_sent(error.__cause__)))
