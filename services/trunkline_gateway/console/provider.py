@@ -1,5 +1,7 @@
 """Signing in to the console at the company's provider."""
 
+import re
+
 import httpx
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
@@ -16,6 +18,8 @@ from trunkline_protocols.errors import TrunklineError, Unauthenticated
 
 _AUDIENCE = "trunkline:console-attempt"
 _ATTEMPT_SECONDS = 600
+_VIEW = re.compile(r"#/[!-~]{1,300}")
+"""Where in the console they were going. Being a fragment, it can lead nowhere else."""
 
 
 def provider_routes(
@@ -33,21 +37,24 @@ def provider_routes(
         except TrunklineError as error:
             return _failure(error)
         page = attempt.page(provider.authorization_endpoint, client_id, oidc.scope)
-        kept = issuer.sign(_AUDIENCE, {"sub": "", **attempt.model_dump()}, _ATTEMPT_SECONDS)
+        view = _VIEW.fullmatch(request.query_params.get("to", ""))
+        claims = {"sub": "", "view": view[0] if view else "", **attempt.model_dump()}
+        kept = issuer.sign(_AUDIENCE, claims, _ATTEMPT_SECONDS)
         return attempts.write(request, RedirectResponse(page, 303), kept)
 
     async def come_back(request: Request) -> Response:
         try:
             if not (kept := attempts.read(request)):
                 raise Unauthenticated("sign-in failed: it was not begun in this browser")
-            grant = Attempt(**issuer.verifier.verify(kept, _AUDIENCE)).grant(request.query_params)
+            claims = issuer.verifier.verify(kept, _AUDIENCE)
+            grant = Attempt(**claims).grant(request.query_params)
             endpoint = (await discover(http, oidc.issuer)).token_endpoint
             client = Client(token_endpoint=endpoint, client_id=client_id, audience=oidc.audience)
             person = await bearers.verify((await client.granted(http, **grant)).token)
         except TrunklineError as error:
             await gateway.witness.refused(None, "sign in", error)
             return _failure(error)
-        home = attempts.write(request, RedirectResponse("../console", 303), "")
+        home = attempts.write(request, RedirectResponse(f"../console{claims['view']}", 303), "")
         return cookie.write(request, home, await sessions.from_provider(person, oidc.issuer))
 
     return [Route("/sign-in", leave), Route("/callback", come_back)]

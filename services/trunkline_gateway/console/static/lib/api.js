@@ -1,0 +1,114 @@
+// The gateway's API, called with a short-lived bearer token that is kept only in memory.
+
+/** An answer other than success. `status` is 0 if there was no answer at all. */
+export class Refusal extends Error {
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+class Client {
+  #renew;
+  #pass = null;
+  #renewAt = 0;
+
+  constructor(renew) {
+    this.#renew = renew;
+  }
+
+  get(path, query = {}) {
+    const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
+    return this.fetch(given.size ? `${path}?${given}` : path).then(json);
+  }
+
+  post(path, body = {}) {
+    return this.fetch(path, { method: "POST", body }).then(json);
+  }
+
+  async fetch(path, options = {}) {
+    const attempt = async () => {
+      const { token } = await this.pass();
+      return request(path, options, { Authorization: `Bearer ${token}`, "A2A-Version": "1.0" });
+    };
+    return attempt().catch((error) => {
+      if (error.status !== 401) throw error;
+      this.#renewAt = 0;
+      return attempt();
+    });
+  }
+
+  pass() {
+    if (Date.now() >= this.#renewAt) {
+      this.#renewAt = Infinity;
+      this.#pass = this.#renew();
+      this.#pass.then(
+        ({ seconds }) => (this.#renewAt = Date.now() + seconds * 750),
+        () => (this.#renewAt = 0),
+      );
+    }
+    return this.#pass;
+  }
+}
+
+/** As the person who is signed in. */
+export const api = new Client(() =>
+  withCookie("POST", "token").catch((error) => {
+    if (error.status === 401) dispatchEvent(new Event("signed-out"));
+    throw error;
+  }),
+);
+
+/** As a demo user, which only the operator of a local fleet is allowed. */
+export function apiAs(subject, roles) {
+  return new Client(() => withCookie("POST", "demo-token", { subject, roles }));
+}
+
+export const session = {
+  ways: () => withCookie("GET", "ways"),
+  begin: (link) => withCookie("POST", "session", { link }),
+  end: () => withCookie("DELETE", "session"),
+  async me() {
+    const { subject, roles, demo } = await api.pass();
+    return {
+      subject,
+      roles,
+      demo,
+      has: (...wanted) => wanted.some((role) => roles.includes(role)),
+    };
+  },
+};
+
+/** A tag for paths: at`api/tasks/${id}` escapes the id. */
+export function at(pieces, ...values) {
+  return String.raw(pieces, ...values.map(encodeURIComponent));
+}
+
+/** For a `catch`: what this person may not see is simply left off the page. */
+export function unlessHidden(error) {
+  if (![403, 404].includes(error.status)) throw error;
+  return null;
+}
+
+export function unreachable(error) {
+  if (error.name === "AbortError") throw error;
+  throw new Refusal("The gateway is not answering.", 0);
+}
+
+function withCookie(method, path, body) {
+  return request(`console/${path}`, { method, body }, { "Trunkline-Console": "1" }).then(json);
+}
+
+async function request(path, { method, body, signal }, headers) {
+  if (body) headers["Content-Type"] = "application/json";
+  const options = { method, headers, signal, body: body && JSON.stringify(body) };
+  const response = await fetch(`./${path}`, options).catch(unreachable);
+  if (response.ok) return response;
+  const said = await response.json().catch(() => ({}));
+  const message = said.message ?? said.error?.message ?? `HTTP ${response.status}`;
+  throw new Refusal(message, response.status);
+}
+
+function json(response) {
+  return response.json().catch(unreachable);
+}

@@ -1,0 +1,125 @@
+// One conversation with the fleet, as one person. It goes on while other views are shown.
+
+import { dataOf, isOpen, isWaiting, newId, send, stateOf, subscribe, textOf } from "./a2a.js";
+import { api, at, Refusal } from "./api.js";
+import { pause } from "./live.js";
+
+export class Conversation {
+  /** The latest task: its `id`, `state` and `status`, and its `hops` in order. */
+  task = null;
+  sending = false;
+  trouble = "";
+  onchange = () => {};
+  #contextId = newId();
+  #listening = new AbortController();
+
+  constructor(client, transcript) {
+    this.client = client;
+    this.transcript = transcript;
+  }
+
+  get open() {
+    return Boolean(this.task && isOpen(this.task.state));
+  }
+
+  get busy() {
+    return this.sending || (this.open && !isWaiting(this.task.state));
+  }
+
+  /** What the task waits for, if it does: `choices`, an `approval` or a `queue`. */
+  get question() {
+    return (this.open && !this.busy && dataOf(this.task.status.message)) || {};
+  }
+
+  get progress() {
+    return this.task?.state === "WORKING" ? textOf(this.task.status.message) : "";
+  }
+
+  async say(text, skillId) {
+    const message = {
+      messageId: newId(),
+      role: "ROLE_USER",
+      contextId: this.#contextId,
+      parts: [{ text }],
+    };
+    if (this.open) message.taskId = this.task.id;
+    else if (skillId) message.metadata = { skillId };
+    this.close();
+    const { signal } = (this.#listening = new AbortController());
+    this.transcript.message(message);
+    this.#change({ sending: true, trouble: "" });
+    await this.#attempt(() => this.#hear(send(this.client, message, signal)));
+    if (signal.aborted) return;
+    this.#change({ sending: false });
+    await this.#follow(signal);
+  }
+
+  async cancel() {
+    this.#take({ task: await this.client.post(at`tasks/${this.task.id}:cancel`) });
+  }
+
+  close() {
+    this.#listening.abort();
+  }
+
+  /** Someone else may move the task, such as a manager, and a stream may break. */
+  async #follow(signal) {
+    while (this.open && !signal.aborted) {
+      await this.#attempt(async () => {
+        // A task that has just ended refuses a subscriber, so it is the reading that counts.
+        await this.#hear(subscribe(this.client, this.task.id, signal)).catch(() => {});
+        if (signal.aborted) return;
+        this.#take({ task: await this.client.get(at`tasks/${this.task.id}`) });
+      });
+      if (this.open) await pause(2);
+    }
+  }
+
+  async #attempt(work) {
+    try {
+      await work();
+    } catch (error) {
+      if (error instanceof Refusal) this.#change({ trouble: error.message });
+      else if (error.name !== "AbortError") throw error;
+    }
+  }
+
+  async #hear(events) {
+    for await (const event of events) this.#take(event);
+  }
+
+  #take({ task, statusUpdate, artifactUpdate }) {
+    if (artifactUpdate) {
+      this.transcript.artifact(
+        artifactUpdate.taskId,
+        artifactUpdate.artifact,
+        artifactUpdate.append,
+      );
+      return this.onchange();
+    }
+    const { id = statusUpdate.taskId, status, metadata } = task ?? statusUpdate;
+    if (task) this.transcript.task(task);
+    else this.transcript.status(id, status);
+
+    const hops = this.task?.id === id ? this.task.hops : [];
+    const { hop } = metadata ?? {};
+    if (hop && !hops.some((each) => each.id === hop.id && each.skill === hop.skill)) hops.push(hop);
+    const state = stateOf(status);
+    this.#change({ task: { id, state, status, hops }, trouble: "" });
+    if (state !== "WORKING") this.#readTrace(this.task);
+  }
+
+  /** The stream names each hop as it begins. Only the trace says how each one ended. */
+  async #readTrace(task) {
+    const flat = (hops) => hops.flatMap((hop) => [hop, ...flat(hop.children)]);
+    await this.#attempt(async () => {
+      task.hops = flat((await api.get(at`api/tasks/${task.id}/trace`)).hops);
+      this.onchange();
+    });
+  }
+
+  #change(changes) {
+    Object.assign(this, changes);
+    this.onchange();
+  }
+}

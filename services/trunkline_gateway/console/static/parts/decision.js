@@ -1,0 +1,32 @@
+// Where a request was sent, and why.
+
+import { h } from "../lib/dom.js";
+import { percent, whyRouted } from "../lib/format.js";
+import { badge, meter, muted } from "./widgets.js";
+
+export function decider(who) {
+  return who && h("span.badge", { class: `by-${who}`, title: `Decided by ${who}` }, who);
+}
+
+export function decision(route) {
+  return h(
+    "div.stack.tight",
+    h(
+      "div.row.spread",
+      h("code.name", route.skill ?? "Not routed"),
+      route.skill ? decider(route.decider) : badge("unsure", "warn"),
+    ),
+    h("p.muted", whyRouted(route)),
+    scores(route),
+  );
+}
+
+function scores({ skill, confidence, runnersUp }) {
+  const all = Object.entries({ ...(confidence && { [skill]: confidence }), ...runnersUp });
+  const row = ([name, score]) => [
+    h("code", name),
+    meter(score, name === skill ? "accent" : "neutral"),
+    muted(percent(score)),
+  ];
+  return all.length > 0 && h("div.scores", all.sort((a, b) => b[1] - a[1]).map(row));
+}

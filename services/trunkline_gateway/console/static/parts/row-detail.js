@@ -1,0 +1,88 @@
+// All that is known of one row of a waterfall.
+
+import { h } from "../lib/dom.js";
+import { cost, count, duration } from "../lib/format.js";
+import { decider, decision } from "./decision.js";
+import { badge, card, code, copyButton, facts, muted, stateBadge } from "./widgets.js";
+
+/** `audited` is the hop's audit entries, for those who may read them. */
+export function hopDetail(hop, audited) {
+  const refusal = audited?.findLast((entry) => !entry.allowed);
+  const policy = hop.allowedBy
+    ? ["Allowed by ", h("code", hop.allowedBy)]
+    : hop.skill && muted("Not allowed");
+  return card(
+    ["Hop", stateBadge(hop.state)],
+    decision(hop),
+    h("hr"),
+    facts([
+      ["Called by", hop.caller],
+      ["Owner", hop.owner ?? "the gateway"],
+      ["Version", hop.version],
+      ["Policy", policy],
+      ["Error", hop.error && badge(hop.error, "bad")],
+      ["Refused by", refusal && h("code", refusal.rule)],
+      [
+        "Withheld",
+        hop.withheld.length
+          ? h(
+              "span.row",
+              hop.withheld.map((key) => badge(key, "warn")),
+            )
+          : muted("No context keys"),
+      ],
+      ["Time", `${duration(hop.seconds)}, from +${duration(hop.startSeconds)}`],
+      ["Spent", `${count(hop.tokens)} tokens, cost ${cost(hop.cost)}`],
+      ["Trace id", identifier(hop.traceId, "Copy the trace id")],
+      ["Task id", identifier(hop.id, "Copy the task id")],
+    ]),
+  );
+}
+
+export function stepDetail(step) {
+  const modelled = step.kind === "model" && step.model;
+  return card(
+    ["Step", badge(step.status, { ok: "good", waiting: "warn" }[step.status] ?? "bad")],
+    h("div.row.spread", h("strong", step.name), decider(step.decider)),
+    facts([
+      ["Kind", step.kind],
+      ["Agent", step.agent],
+      ["Time", duration((step.ended_ns - step.started_ns) / 1e9)],
+      modelled && ["Model", `${step.model}${step.scripted ? " (scripted)" : ""}`],
+      modelled && [
+        "Tokens",
+        `${count(step.input_tokens ?? 0)} in, ${count(step.output_tokens ?? 0)} out`,
+      ],
+      modelled && ["Cost", cost(step.cost)],
+    ]),
+    "content" in step
+      ? content(step.content)
+      : h("p.muted", "What went in and came out is shown only to an inspector who asks."),
+  );
+}
+
+function content(given) {
+  const labelled = (label, value) => value != null && h("div", h("h3.label", label), code(value));
+  if (given?.constructor !== Object) return labelled("Content", given);
+  const { instructions, messages } = given.input ?? {};
+  if (!Array.isArray(messages))
+    return [labelled("Input", given.input), labelled("Output", given.output)];
+  return [
+    labelled("Instructions", instructions || null),
+    messages.map((message) =>
+      labelled(String(message?.role), message?.calls?.length ? message : message?.text),
+    ),
+    labelled(
+      "Reply",
+      given.output?.calls?.length ? given.output : (given.output?.text ?? given.output),
+    ),
+  ];
+}
+
+function identifier(id, label) {
+  return h(
+    "span.row.unbroken",
+    h("code", { title: id }, id.slice(0, 13), "…"),
+    copyButton(id, label),
+  );
+}

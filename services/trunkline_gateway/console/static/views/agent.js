@@ -1,0 +1,62 @@
+// One agent: its versions and instances for its own team, and its skills.
+
+import { api, at, Refusal, unlessHidden } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { live } from "../lib/live.js";
+import { badge, card, stateBadge, table, view } from "../parts/widgets.js";
+import { effectBadge } from "./skills.js";
+
+export function agent({ id, signal }) {
+  let managed = true; // each refusal is audited, so it is asked for only until the first
+
+  async function load() {
+    const [agents, skills] = await Promise.all([api.get("agents"), api.get("api/skills")]);
+    const listed = agents.find((each) => each.name === id);
+    if (!listed) throw new Refusal(`you can see no agent named ${id}`, 404);
+    managed &&= await api.get(at`api/agents/${id}`).catch(unlessHidden);
+    return { listed, managed, skills: skills.filter((each) => each.agent === id) };
+  }
+
+  const draw = ({ listed, managed, skills }) => [
+    h(
+      "div.row",
+      stateBadge(listed.health),
+      listed.team && badge(`team ${listed.team}`),
+      h("span.muted", listed.description),
+    ),
+    listed.policyProblem &&
+      h("p.notice.bad", `Its last good policy is still in force: ${listed.policyProblem}`),
+    managed && card("Versions", versions(managed.versions)),
+    skills.length > 0 &&
+      card(
+        "Skills",
+        table(skills, {
+          Skill: (skill) => h("a", { href: at`#/skills/${skill.name}` }, h("code", skill.name)),
+          Effect: effectBadge,
+          Description: (skill) => skill.description,
+        }),
+      ),
+  ];
+  const above = h("a.above", { href: "#/fleet" }, "Fleet");
+  return view({ title: id, above }, live({ load, draw, seconds: 5, signal }));
+}
+
+function versions(all) {
+  const instance = ({ url, health, circuit }) =>
+    h(
+      "div.row",
+      h("code", url),
+      stateBadge(health),
+      circuit === "open" && badge("circuit open", "bad"),
+    );
+  const columns = {
+    Version: (each) => [
+      h("code", each.version || "unknown"),
+      each.trouble && h("small.bad", each.trouble),
+    ],
+    Instances: (each) => each.instances.map(instance),
+    Weight: (each) => each.weight,
+    "Open tasks": (each) => each.openTasks,
+  };
+  return table(all, columns, ["Weight", "Open tasks"]);
+}

@@ -1,0 +1,154 @@
+// One request: every hop and step, what it used of its budget, and who approved what.
+
+import { isOpen } from "../lib/a2a.js";
+import { api, at, unlessHidden } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { clock, cost, count } from "../lib/format.js";
+import { live } from "../lib/live.js";
+import { rowsOf } from "../lib/timeline.js";
+import { hopDetail, stepDetail } from "../parts/row-detail.js";
+import { Transcript } from "../parts/transcript.js";
+import { waterfall } from "../parts/waterfall.js";
+import { badge, button, card, meter, muted, stateBadge, tile } from "../parts/widgets.js";
+
+const APPROVAL_TONES = { pending: "warn", approved: "good", committed: "good", denied: "bad" };
+
+export function task({ me, id, signal }) {
+  const detail = h("aside.stack.sticks");
+  let loaded = null;
+  let contents = null; // each reading of these is audited, so they are fetched only when asked for
+  let chosenKey = null;
+
+  async function load() {
+    if (loaded && !isOpen(loaded.trace.hops.at(-1).state)) return { ...loaded, contents };
+    const [trace, steps] = await Promise.all([
+      api.get(at`api/tasks/${id}/trace`),
+      api.get(at`api/tasks/${id}/steps`),
+    ]);
+    const mine = trace.principal === `user:${me.subject}`;
+    const conversation = mine && (await api.get(at`tasks/${trace.task}`).catch(unlessHidden));
+    loaded = { trace, steps, conversation };
+    return { ...loaded, contents };
+  }
+
+  async function inspect() {
+    contents = await api.get(at`api/tasks/${id}/steps`, { content: true });
+    await page.refresh();
+  }
+
+  async function choose({ key, hop, step }) {
+    chosenKey = key;
+    const shown = hop ? hopDetail(hop) : stepDetail(step);
+    if (detail.firstChild?.textContent !== shown.textContent) fill(detail, shown);
+    if (hop?.error && me.has("operator", "auditor")) {
+      const audited = await api.get("api/audit", { task: hop.id }).catch(() => null);
+      if (chosenKey === key) fill(detail, hopDetail(hop, audited));
+    }
+  }
+
+  function draw({ trace, steps, conversation, contents }) {
+    const read = (step) =>
+      contents?.find((each) => each.task === step.task && each.id === step.id) ?? step;
+    // A delegation has a hop of its own, so its step adds only its content.
+    const shown = steps.map(read).filter((step) => step.kind !== "agent" || "content" in step);
+    const rows = rowsOf(trace, shown);
+    const chosen =
+      rows.find((row) => row.key === chosenKey) ??
+      rows.find((row) => row.hop?.id === id) ??
+      rows[0];
+    choose(chosen);
+    const inspectable = me.has("inspector") && steps.length > 0 && !contents;
+    const inspecting =
+      inspectable &&
+      button("Show prompts and tool calls", inspect, {
+        title: "This is recorded in the audit log",
+      });
+    return [
+      summary(trace),
+      budget(trace, rows),
+      h(
+        "div.split",
+        h(
+          "div.stack",
+          card(["Call tree", inspecting], waterfall(rows, chosen, choose)),
+          trace.approvals.length > 0 && card("Approvals", trace.approvals.map(approval)),
+          plans(shown.filter((step) => step.kind === "plan")),
+          conversation?.history && card("Conversation", transcriptOf(conversation)),
+        ),
+        detail,
+      ),
+    ];
+  }
+
+  const page = live({ load, draw, seconds: 3, signal });
+  return h("div.view", h("a.above", { href: "#/tasks" }, "Tasks"), page);
+}
+
+function summary({ hops, principal, started }) {
+  const owners = hops.length > 1 && ` · owned by ${hops.map((hop) => hop.owner).join(", then ")}`;
+  return h(
+    "header",
+    h("div.row", h("h1", hops[0].skill ?? "Not routed"), stateBadge(hops.at(-1).state)),
+    h("p.muted", `For ${principal.replace(/^user:/, "")} · ${clock(started)}`, owners),
+  );
+}
+
+function budget(trace, rows) {
+  const { budget } = trace;
+  const depth = Math.max(...rows.map((row) => row.hop?.depth ?? 0));
+  const used = (label, amount, most, shown = count) =>
+    tile(
+      label,
+      [shown(amount), muted(` of ${shown(most)}`)],
+      meter(amount / most, amount / most >= 0.9 ? "bad" : "accent"),
+    );
+  return h(
+    "div.tiles",
+    { role: "group", "aria-label": "Budget" },
+    used("Delegations", trace.delegations, budget.max_delegations),
+    used("Depth", depth, budget.max_depth),
+    used("Handoffs", trace.handoffs, budget.max_handoffs),
+    used("Tokens", trace.tokens, budget.max_tokens),
+    used("Cost", trace.cost, budget.max_cost, cost),
+  );
+}
+
+function approval({ action, state, approver, deciders }) {
+  const agreed = Object.entries(deciders).map(([role, name]) =>
+    name ? `${name} (${role})` : `the ${role}`,
+  );
+  const story = [
+    agreed.length && `agreed by ${agreed.join(" and ")}`,
+    state === "pending" && `waiting for the ${approver}`,
+    state === "denied" && `denied by the ${approver}`,
+  ];
+  const label = state === "committed" ? "approved" : state;
+  return h(
+    "div.row",
+    badge(label, APPROVAL_TONES[state]),
+    h("code.name", action),
+    muted(story.filter(Boolean).join("; ")),
+  );
+}
+
+function plans(revisions) {
+  if (!revisions.length) return null;
+  const words = (item) => (typeof item === "string" ? item : JSON.stringify(item));
+  const items = (spec, list) => Array.isArray(list) && list.map((item) => h(spec, words(item)));
+  const revision = ({ name, agent, content }) => {
+    const { reason, done, todo } = content?.output ?? {};
+    return h(
+      "div.revision",
+      h("div.row", h("strong", name), muted(`by ${agent}`)),
+      reason && h("p", words(reason)),
+      h("ol", items("li.done", done), items("li", todo)),
+    );
+  };
+  return card("Plan revisions", revisions.map(revision));
+}
+
+function transcriptOf(conversation) {
+  const transcript = new Transcript();
+  transcript.task(conversation);
+  return transcript.element;
+}
