@@ -1,0 +1,70 @@
+import json
+
+import pytest
+
+from trunkline import Invalid
+from trunkline.evals import Case
+from trunkline.evals.loading import load_suite
+from trunkline.evals.runner import Job, rounds
+from trunkline.evals.suite import Reset
+
+LINE = json.dumps({"id": 1, "text": "café?"}, ensure_ascii=False)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_bare_cases_get_the_retail_suite_and_the_shop_beside_them(tmp_path, monkeypatch, encoding):
+    monkeypatch.delenv("RETAIL_DATA", raising=False)
+    (tmp_path / "db.json").touch()
+    (file := tmp_path / "mine.jsonl").write_bytes(f"\r\n{LINE}\r\n\r\n".encode(encoding))
+    suite, [case] = load_suite(str(file))
+    assert (case.id, case.steps[0].text) == ("1", "café?")
+    assert (suite.fleet, suite.reset.every, suite.generated) == ("retail", "user", False)
+    assert suite.env == {"RETAIL_DATA": str(tmp_path / "db.json")}
+
+
+def test_the_environment_seeds_your_cases_but_not_the_bundled_ones(tmp_path, monkeypatch):
+    monkeypatch.setenv("RETAIL_DATA", "theirs.json")
+    (file := tmp_path / "mine.jsonl").write_text(LINE)
+    assert load_suite(str(file))[0].env == {"RETAIL_DATA": "theirs.json"}
+    assert load_suite("retail")[0].env == {"RETAIL_DATA": ""}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.jsonl", "", "has no cases"),
+        ("a.jsonl", f"{LINE}\n{{oops", "line 2: not one case in JSON"),
+        ("a.jsonl", f"{LINE}\n{LINE}", "2 cases with the id 1"),
+        ("a.jsonl", '{"id": 1, "steps": [{"txt": "hi"}]}', "line 1: steps.0.txt: unknown field"),
+        ("a.jsonl", '{"id": 1}', "a step needs a text"),
+        ("a.jsonl", '{"id": 1, "files": ["gone.csv"]}', "cannot read .*gone.csv"),
+        ("a.yaml", "just words", "must be a suite"),
+        ("a.yaml", "{fleet: travel}", "needs either `cases:` or `generate:`"),
+        ("a.yaml", "{extends: a.yaml}", "extends itself"),
+        ("a.yaml", "{checks: ['no.such:thing']}", "cannot load no.such:thing"),
+        ("a.yaml", "{rest: {every: case}}", "rest: unknown field"),
+        ("a.yaml", "{ablations: [{part: votes, with: x, without: default}]}", "names x"),
+        ("a.yaml", "{fleet: travel, cases: [{id: 1, text: hi, expect: {a: 1}}]}", "no `state`"),
+    ],
+)
+def test_a_bad_suite_is_refused_with_its_cause(tmp_path, name, content, cause):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(Invalid, match=cause):
+        load_suite(str(tmp_path / name))
+
+
+def test_a_generators_settings_are_checked():
+    assert len(load_suite("travel", arguments={"count": "7"})[1]) == 7
+    with pytest.raises(Invalid, match="takes no cuont"):
+        load_suite("travel", arguments={"cuont": "7"})
+    with pytest.raises(Invalid, match="count: Input should be a valid integer"):
+        load_suite("travel", arguments={"count": "many"})
+
+
+@pytest.mark.parametrize(
+    ("every", "shared"), [("never", ["aba"]), ("user", ["ab", "a"]), ("case", ["a", "b", "a"])]
+)
+def test_which_cases_share_a_state(every, shared):
+    jobs = [Job("it", Case(id="1", user=user, text="hi"), 0) for user in "aba"]
+    grouped = rounds(jobs, Reset(every=every))
+    assert ["".join(job.case.user for job in each) for each in grouped] == shared
