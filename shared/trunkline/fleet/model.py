@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from trunkline.fleet import sections
 from trunkline.fleet.entry import Entry
@@ -13,7 +13,7 @@ from trunkline.fleet.values import QUEUE, Name, Section, Url, UrlPattern
 
 
 class Fleet(Section):
-    agents: Annotated[dict[Name, Entry], Field(min_length=1)]
+    agents: dict[Name, Entry]
     teams: dict[str, sections.Team] = {}
     policies: tuple[Path, ...] = ()
     queues: dict[Name, sections.Queue] = {}
@@ -39,6 +39,8 @@ class Fleet(Section):
         return self
 
     def _problems(self) -> Iterator[str]:
+        if not (self.agents or any(team.urls for team in self.teams.values())):
+            yield "there are no agents, and no team has `urls` at which to add one"
         if len({variable(name, "") for name in self.agents}) < len(self.agents):
             yield "two agents' names differ only in - and _"
         for where, skill in self._skills_named():

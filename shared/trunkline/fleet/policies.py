@@ -54,7 +54,7 @@ class Shelf:
 
     def __init__(self, fleet: Fleet) -> None:
         self._fleet = fleet
-        self._listed_for: dict[Path, set[str]] = {}
+        self._listed_for: dict[Path, set[str]] = {path: set() for path in fleet.policies}
         for team in fleet.teams.values():
             self._listed_for |= {path: set() for path in team.policies}
         for agent, entry in fleet.agents.items():

@@ -21,7 +21,7 @@ def load(tmp_path, text):
     [
         ("", "must be a mapping with `agents:`"),
         ("agents: [", "line 1"),
-        ("agents: {}", "agents: Dictionary should have at least 1"),
+        ("agents: {}", "there are no agents, and no team"),
         (ONE + "agnets: {}", "agnets: unknown field"),
         (ONE + "  a: {run: 'm:a'}", "line 3: a is here twice"),
         (ONE + "  b: {}", "agents.b: give either `run"),
