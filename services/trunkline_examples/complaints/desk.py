@@ -69,7 +69,7 @@ async def single(call: Call, request: Request) -> Report:
         output=Report,
         rounds=12,
         tokens=100_000,
-        seconds=800,
+        seconds=3000,
     )
     if looped.output is None:
         raise Refused(f"I stopped before I had a report ({looped.stop}).")
@@ -80,7 +80,7 @@ async def single(call: Call, request: Request) -> Report:
 async def relay(call: Call, request: Request) -> Report:
     """Pass the week down a line of four agents: collect, analyse, write and review."""
     week = Week(topics=list(request.topics), regions=by_region(call.files))
-    chain = Chain(call, seconds=800)
+    chain = Chain(call, seconds=3000)
     collected = await chain.then(partial(_ask, "collector.collect", Collected), week)
     counted = cells(collected.counts, request.previous)
     source = Source(total=sum(map(len, week.regions.values())), cells=counted)

@@ -11,5 +11,6 @@ routing:
   rules:
     - {match: ".", skill: desk.hybrid}
 
-budget: {deadline_seconds: 900, max_tokens: 2000000}
+# A local model on a CPU is slow.
+budget: {deadline_seconds: 3600, max_tokens: 2000000}
 limits: {body_bytes: 16000000}

@@ -29,7 +29,7 @@ async def explore(call: Call, request: str, rounds: int, tokens: int) -> Plan:
         output=Outcome,
         rounds=rounds,
         tokens=tokens,
-        seconds=600,
+        seconds=3000,
     )
     if looped.output is None:
         raise Refused(f"I stopped before I had a plan ({looped.stop}). Please name a destination.")

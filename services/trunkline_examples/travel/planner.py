@@ -44,7 +44,7 @@ async def priced(call: Call, trip: Trip, budget: Decimal) -> Plan:
 @agent.skill(effect="read")
 async def chain(call: Call) -> Plan:
     """Plan any trip by the same steps: read it, find flights, find hotels, check the budget."""
-    steps = Chain(call, seconds=600)
+    steps = Chain(call, seconds=3000)
     return await _rest_of_the_chain(steps, await steps.then(read, call.text))
 
 
@@ -84,7 +84,7 @@ async def voted(call: Call) -> Plan:
     for wish in tally.ballots.values():
         if (key := wish.model_dump_json()) not in plans:
             try:
-                plans[key] = await _rest_of_the_chain(Chain(call, seconds=600), wish)
+                plans[key] = await _rest_of_the_chain(Chain(call, seconds=3000), wish)
             except Refused as refusal:
                 plans[key] = refusal
         made = plans[key]

@@ -10,4 +10,5 @@ routing:
   rules:
     - {match: ".", skill: planner.routed}
 
-budget: {deadline_seconds: 900}
+# A local model on a CPU is slow.
+budget: {deadline_seconds: 3600}
