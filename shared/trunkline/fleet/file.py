@@ -43,7 +43,7 @@ def load_registration(path: Path) -> Json:
     """One agent's entry, to send to a gateway. Its policy files go along as text."""
     if not isinstance(raw := read_yaml(path), dict):
         raise Invalid(f"{path} must be a mapping, like an agent's entry in a fleet file")
-    entry: Json = _resolved(json.loads(json.dumps(raw, default=str)), path)
+    entry: Json = resolved(json.loads(json.dumps(raw, default=str)), path)
     files = entry.pop("policies", [])
     if not (isinstance(files, list) and all(isinstance(each, Path) for each in files)):
         raise Invalid(f"{path}: policies must be a list of files")
@@ -89,7 +89,7 @@ def _read(path: Path, extending: tuple[Path, ...], secrets: bool) -> Json:
     raw = read_yaml(path)
     if not isinstance(raw, dict):
         raise Invalid(f"{path} must be a mapping with `agents:` in it")
-    fleet: Json = _resolved(raw if secrets else _blanked(raw), path)
+    fleet: Json = resolved(raw if secrets else _blanked(raw), path)
     if (base := fleet.pop("extends", None)) is None:
         return fleet
     return _merged(
@@ -97,7 +97,7 @@ def _read(path: Path, extending: tuple[Path, ...], secrets: bool) -> Json:
     )
 
 
-def _resolved(value: Any, path: Path, key: object = None) -> Any:
+def resolved(value: Any, path: Path, key: object = None) -> Any:
     """With `${NAME}` read from the environment, and policy files found beside this one."""
 
     def from_environment(match: re.Match[str]) -> str:
@@ -107,9 +107,9 @@ def _resolved(value: Any, path: Path, key: object = None) -> Any:
         return found
 
     if isinstance(value, dict):
-        return {name: _resolved(item, path, name) for name, item in value.items()}
+        return {name: resolved(item, path, name) for name, item in value.items()}
     if isinstance(value, list):
-        return [_resolved(item, path, key) for item in value]
+        return [resolved(item, path, key) for item in value]
     if isinstance(value, str):
         value = _VARIABLE.sub(from_environment, value)
         return path.parent / value if key == "policies" else value
