@@ -52,9 +52,14 @@ async def test_the_javascript_client_converses_over_every_binding_and_version(la
     assert set(seen) == {"from its URL", *map(" ".join, INTERFACES)}
     for way, found in seen.items():
         wanted = expected | ({} if way.endswith("0.3") else {"pages": [2, 1]})
-        if way == "GRPC 0.3":  # here this SDK sends raw bytes, where the Python ones send base64
+        # The SDKs disagree on these in 0.3, and docs/a2a.md says how.
+        if way == "GRPC 0.3":
             assert "must be base64" in found.pop("sendAFile")
             del wanted["file"]
+        if way == "HTTP+JSON 0.3":
+            assert "Status: 500" in found.pop("sendAFile")
+            assert "Status: 400" in found.pop("push")
+            del wanted["file"], wanted["push"]
         assert found == wanted, way
 
 

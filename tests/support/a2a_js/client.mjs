@@ -75,7 +75,8 @@ async function keepOut(client) {
 async function push(client) {
   const { id: taskId } = await client.sendMessage(saying("ask"), alice);
   const config = a2a.TaskPushNotificationConfig.fromJSON({ taskId, id: "mine", url: hook });
-  const count = async () => (await client.listTaskPushNotificationConfig({ taskId }, alice)).configs.length;
+  const all = a2a.ListTaskPushNotificationConfigsRequest.fromJSON({ taskId });
+  const count = async () => (await client.listTaskPushNotificationConfig(all, alice)).configs.length;
   await client.createTaskPushNotificationConfig(config, alice);
   const kept = await client.getTaskPushNotificationConfig({ taskId, id: "mine" }, alice);
   const before = await count();
