@@ -7,7 +7,7 @@ from trunkline_gateway.approvals import store
 from trunkline_gateway.hops import Hop, Hops, Leg, column
 from trunkline_gateway.identify import Caller
 from trunkline_gateway.spend import CHARGES, shown_spend
-from trunkline_protocols.a2a.tasks import COMPLETED, error_of, state_name
+from trunkline_protocols.a2a.tasks import COMPLETED, error_of, provenance_of, state_name
 from trunkline_protocols.extension import Json
 
 OVERSEERS = ("operator", "auditor")
@@ -44,6 +44,7 @@ def trace(hops: Hops, caller: Caller, task_id: str, budget: Budget) -> Json:
                 "owner": owner or leg.agent or None,
                 "state": state_name(hop.task.status.state) if last else "HANDED_OFF",
                 "error": error_kind(hop) if last else None,
+                "tools": provenance_of(hop.task).tools if last and hop.ended else (),
                 "startSeconds": (began - root.started_ns) / 1e9,
                 "seconds": max(0, leg.ended_ns - began) / 1e9,
                 **shown_spend(hops, column.id == hop.id, CHARGES.c.agent == leg.agent),

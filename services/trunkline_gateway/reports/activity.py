@@ -63,6 +63,7 @@ def report(hops: Rows, charges: Rows) -> Json:
     ended = [part for part in parts.values() if part.state not in OPEN]
     return {
         "complete": len(hops) < MOST_HOPS,
+        "refused": sum(not hop.admitted and hop.state == "REJECTED" for hop in hops),
         "calls": [
             dict(zip(("from", "to", "handoff"), key, strict=True))
             | {"count": count, "failed": failed[key]}

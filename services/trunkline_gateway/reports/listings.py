@@ -34,7 +34,8 @@ def skills(registry: Registry, caller: Caller) -> list[Json]:
             "inputSchema": skill.input_schema,
             "outputSchema": skill.output_schema,
         }
-        for agent, member in registry.members.items()
+        for agent in registry.entries
+        if (member := registry.members.get(agent))
         for skill in (
             member.skills.values() if caller.has("operator") else visible(member, caller.principal)
         )
@@ -72,10 +73,14 @@ def _roots(hops: Hops, states: Sequence[str], *conditions: sa.ColumnElement[bool
 
 
 def _summary(hop: Hop) -> Json:
+    """With its first route, if it has been handed off since."""
+    route = hop.route.summary()
+    first = hop.legs[0].summary if hop.legs else route
     return {
         "task": hop.id,
         "user": hop.principal.subject,
-        **hop.route.summary(),
+        **{key: first[key] for key in route},
+        "handedTo": hop.skill if hop.legs else None,
         "state": state_name(hop.task.status.state),
         "started": hop.started_ns / 1e9,
         "updated": hop.task.status.timestamp.ToNanoseconds() / 1e9,

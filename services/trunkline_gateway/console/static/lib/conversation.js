@@ -10,6 +10,8 @@ export class Conversation {
   sending = false;
   trouble = "";
   onchange = () => {};
+  /** Given back what the gateway did not take, so that it need not be typed again. */
+  onunsent = () => {};
   #contextId = newId();
   #listening = new AbortController();
 
@@ -46,10 +48,12 @@ export class Conversation {
     else if (skillId) message.metadata = { skillId };
     this.close();
     const { signal } = (this.#listening = new AbortController());
+    const before = this.task;
     this.transcript.message(message);
     this.#change({ sending: true, trouble: "" });
     await this.#attempt(() => this.#hear(send(this.client, message, signal)));
     if (signal.aborted) return;
+    if (this.task === before) this.onunsent(text);
     this.#change({ sending: false });
     await this.#follow(signal);
   }

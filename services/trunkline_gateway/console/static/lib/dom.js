@@ -12,11 +12,15 @@ export function svg(spec, ...content) {
   return build((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag), spec, content);
 }
 
-/** Replaces the children, and keeps the focus on whatever has the same link or `data-key`. */
 export function fill(parent, ...children) {
+  return redraw(parent, () => children);
+}
+
+/** Replaces the children, and keeps the focus on whatever has the same link or `data-key`. */
+export function redraw(parent, draw) {
   const keyOf = (element) => element.dataset.key ?? element.getAttribute("href");
   const key = parent.contains(document.activeElement) && keyOf(document.activeElement);
-  parent.replaceChildren(...nodes(children));
+  parent.replaceChildren(...nodes([draw()]));
   if (key) {
     const candidates = [...parent.querySelectorAll("[data-key], [href]")];
     candidates.find((each) => keyOf(each) === key)?.focus({ preventScroll: true });

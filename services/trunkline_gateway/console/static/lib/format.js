@@ -50,6 +50,6 @@ export function sentence(text) {
 }
 
 export function whyRouted({ skill, stage, confidence }) {
-  if (!skill) return `${stage === "several" ? STAGES.several : "No skill was a sure fit"}`;
+  if (!skill) return stage === "several" ? STAGES.several : "No skill was a sure fit";
   return (STAGES[stage] ?? stage) + (confidence ? `, ${percent(confidence)} sure` : "");
 }

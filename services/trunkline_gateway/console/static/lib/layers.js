@@ -1,5 +1,7 @@
 // Laying a call graph out in columns, so that calls run left to right and no line crosses a box.
 
+import { sum } from "./format.js";
+
 const GAP = 18;
 const LANE = 12;
 
@@ -10,7 +12,7 @@ const LANE = 12;
 export function layOut(names, calls, boxHeight) {
   const rank = topologicalRanks(names, calls);
   const nodes = new Map(
-    names.map((name) => [name, { name, column: name ? 1 : 0, height: boxHeight, before: [] }]),
+    names.map((name) => [name, { name, column: name ? 1 : 0, height: boxHeight }]),
   );
   const lines = calls.map((call) => {
     const backwards = rank.get(call.from) > rank.get(call.to);
@@ -26,14 +28,13 @@ export function layOut(names, calls, boxHeight) {
   for (const line of lines) {
     line.stops = [line.left];
     for (let column = line.left.column + 1; column < line.right.column; column++) {
-      const lane = { column, height: LANE, before: [line.stops.at(-1)] };
+      const lane = { column, height: LANE };
       place(lane);
       line.stops.push(lane);
     }
-    line.right.before.push(line.stops.at(-1));
     line.stops.push(line.right);
   }
-  columns.forEach(stack);
+  untangle(columns, lines);
   const reach = Math.max(...columns.flat().map((slot) => Math.abs(slot.y) + slot.height / 2));
   return { nodes: [...nodes.values()], lines, columns: columns.length, reach };
 }
@@ -50,12 +51,28 @@ function topologicalRanks(names, calls) {
   return new Map(finished.map((name, rank) => [name, rank]));
 }
 
-/** Around y = 0, each as near as it can be to whatever leads to it. */
+/** Sweeps right, left and right again, putting each slot near those that it is joined to. */
+function untangle(columns, lines) {
+  for (const side of [-1, 1, -1]) {
+    const joined = (slot) =>
+      lines.flatMap(
+        ({ stops }) => (stops.includes(slot) && stops[stops.indexOf(slot) + side]) || [],
+      );
+    for (const column of side < 0 ? columns : columns.toReversed()) {
+      for (const slot of column) slot.y = mean(joined(slot).map((each) => each.y)) ?? slot.y ?? 0;
+      stack(column.sort((a, b) => a.y - b.y));
+    }
+  }
+}
+
+function mean(numbers) {
+  return numbers.length ? sum(numbers, Number) / numbers.length : undefined;
+}
+
+/** One beneath another, around y = 0. */
 function stack(column) {
-  const pull = ({ before }) =>
-    before.reduce((total, each) => total + each.y, 0) / (before.length || 1);
-  let top = -column.reduce((total, slot) => total + slot.height + GAP, -GAP) / 2;
-  for (const slot of column.sort((a, b) => pull(a) - pull(b))) {
+  let top = (GAP - sum(column, (slot) => slot.height + GAP)) / 2;
+  for (const slot of column) {
     slot.y = top + slot.height / 2;
     top += slot.height + GAP;
   }

@@ -2,7 +2,7 @@
 
 import { button, empty } from "../parts/widgets.js";
 import { Refusal } from "./api.js";
-import { fill, h } from "./dom.js";
+import { fill, h, redraw } from "./dom.js";
 import { sentence } from "./format.js";
 
 export function pause(seconds) {
@@ -35,11 +35,13 @@ export function live({ load, draw, seconds, signal }) {
       const loaded = await load();
       if (mine !== turn) return;
       fill(notice);
-      if (shown !== (shown = JSON.stringify(loaded))) fill(body, draw(loaded));
+      if (shown !== (shown = JSON.stringify(loaded))) redraw(body, () => draw(loaded));
     } catch (error) {
       if (!(error instanceof Refusal)) reportError(error);
       if (mine !== turn) return;
-      if (shown && !error.status) return fill(notice, `${error.message} This may be out of date.`);
+      const passing = error.status === 0 || error.status === 429 || error.status >= 500;
+      if (shown && passing)
+        return fill(notice, sentence(error.message), " This may be out of date.");
       shown = null;
       fill(body, failure(error, refresh));
     }

@@ -8,9 +8,6 @@ import { badge, card, code, copyButton, facts, muted, stateBadge } from "./widge
 /** `audited` is the hop's audit entries, for those who may read them. */
 export function hopDetail(hop, audited) {
   const refusal = audited?.findLast((entry) => !entry.allowed);
-  const policy = hop.allowedBy
-    ? ["Allowed by ", h("code", hop.allowedBy)]
-    : hop.skill && muted("Not allowed");
   return card(
     ["Hop", stateBadge(hop.state)],
     decision(hop),
@@ -19,7 +16,7 @@ export function hopDetail(hop, audited) {
       ["Called by", hop.caller],
       ["Owner", hop.owner ?? "the gateway"],
       ["Version", hop.version],
-      ["Policy", policy],
+      ["Allowed by", hop.allowedBy ? h("code", hop.allowedBy) : hop.skill && muted("No rule")],
       ["Error", hop.error && badge(hop.error, "bad")],
       ["Refused by", refusal && h("code", refusal.rule)],
       [
@@ -31,6 +28,7 @@ export function hopDetail(hop, audited) {
             )
           : muted("No context keys"),
       ],
+      ["Tools", hop.tools.length > 0 && h("code", hop.tools.join("\n"))],
       ["Time", `${duration(hop.seconds)}, from +${duration(hop.startSeconds)}`],
       ["Spent", `${count(hop.tokens)} tokens, cost ${cost(hop.cost)}`],
       ["Trace id", identifier(hop.traceId, "Copy the trace id")],
@@ -48,7 +46,10 @@ export function stepDetail(step) {
       ["Kind", step.kind],
       ["Agent", step.agent],
       ["Time", duration((step.ended_ns - step.started_ns) / 1e9)],
-      modelled && ["Model", `${step.model}${step.scripted ? " (scripted)" : ""}`],
+      modelled && [
+        "Model",
+        h("span.row", step.model, step.scripted && badge("a script, not a model", "warn")),
+      ],
       modelled && [
         "Tokens",
         `${count(step.input_tokens ?? 0)} in, ${count(step.output_tokens ?? 0)} out`,

@@ -24,7 +24,8 @@ export function terms({ action, input, effects }) {
 
 export function fields(values) {
   const exact = (value) => (value && typeof value === "string" ? value : JSON.stringify(value));
-  return facts(Object.entries(values).map(([name, value]) => [name, h("code", exact(value))]));
+  const names = Object.keys(values).sort();
+  return facts(names.map((name) => [name, h("code", exact(values[name]))]));
 }
 
 function call(skill, input, remark) {

@@ -48,8 +48,13 @@ export function meter(share, tone = "accent") {
 }
 
 export function time(seconds) {
-  return h("time", { title: clock(seconds) }, fromNow(seconds));
+  return h("time", { title: clock(seconds), "data-seconds": seconds }, fromNow(seconds));
 }
+
+setInterval(() => {
+  for (const each of document.querySelectorAll("time[data-seconds]"))
+    each.textContent = fromNow(each.dataset.seconds);
+}, 30_000);
 
 /** Pairs of a name and a value. A pair with no value is left out. */
 export function facts(pairs) {

@@ -16,7 +16,7 @@ const COLUMNS = {
   Time: (entry) => h("time", clock(Date.parse(entry.time) / 1000)),
   Who: (entry) => [
     name(entry.who),
-    entry.for_whom !== entry.who && muted(" for ", name(entry.for_whom)),
+    entry.for_whom !== entry.who && h("small", "for ", name(entry.for_whom)),
   ],
   Action: (entry) =>
     entry.task ? h("a", { href: at`#/tasks/${entry.task}` }, entry.action) : entry.action,

@@ -36,7 +36,7 @@ function totals(agents, activity) {
   const calls = (wanted) => sum(activity.calls.filter(wanted), (call) => call.count);
   const ended = (state) =>
     sum(activity.agents, (each) => (state ? (each.states[state] ?? 0) : each.tasks));
-  const latest = activity.complete ? "" : "the latest, ";
+  const requests = count(calls((call) => !call.from)) + (activity.complete ? "" : "+");
   return h(
     "div.tiles",
     tile(
@@ -48,7 +48,7 @@ function totals(agents, activity) {
         unwell.length ? `not up: ${unwell.join(", ")}` : "all healthy",
       ),
     ),
-    tile("Requests", count(calls((call) => !call.from)), h("small", `${latest}from people`)),
+    tile("Requests", requests, h("small", `and ${count(activity.refused)} refused by the gateway`)),
     tile(
       "Delegations",
       count(calls((call) => call.from && !call.handoff)),

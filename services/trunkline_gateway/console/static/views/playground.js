@@ -74,6 +74,7 @@ export function playground({ me, query, signal }) {
     const { element } = talk.transcript;
     fill(scroller, element.hasChildNodes() ? element : suggestions(say, skill));
     talk.onchange = () => signal.aborted || draw();
+    talk.onunsent = (text) => (input.value ||= text);
     queueMicrotask(draw);
   }
 
@@ -92,7 +93,7 @@ export function playground({ me, query, signal }) {
         : `Talk to the fleet as ${me.subject}. What you change is really changed.`,
       tools: [me.demo && userPicker(restart), button("New conversation", restart)],
     },
-    h("div.split.fills", h("section.card.chat", scroller, replies, composer), side),
+    h("div.split", h("section.card.chat", scroller, replies, composer), side),
   );
 }
 

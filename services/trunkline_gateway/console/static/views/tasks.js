@@ -26,7 +26,12 @@ const COLUMNS = {
     h("a", { href: at`#/tasks/${task.task}` }, h("code.name", task.skill ?? "not routed")),
   State: (task) => stateBadge(task.state),
   User: (task) => task.user,
-  Routing: (task) => h("div.row.unbroken", decider(task.decider), muted(whyRouted(task))),
+  Routing: (task) =>
+    h(
+      "div.row.unbroken",
+      decider(task.decider),
+      muted(whyRouted(task), task.handedTo && `; handed to ${task.handedTo}`),
+    ),
   Took: (task) => (isOpen(task.state) ? muted("–") : duration(task.updated - task.started)),
   Started: (task) => time(task.started),
 };
