@@ -9,16 +9,23 @@ from trunkline_protocols.errors import Invalid
 _CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 
 
-def start_exporting(service: str) -> None:
-    """The SDK is slow to import, so a process with no endpoint never does."""
-    endpoint = _setting("ENDPOINT")
-    if not endpoint or os.environ.get("OTEL_SDK_DISABLED", "").lower() == "true":
-        return
-    if not endpoint.startswith(("http://", "https://")):
+def endpoint() -> str:
+    """Where spans are to go, if anywhere."""
+    url = _setting("ENDPOINT")
+    if not url or os.environ.get("OTEL_SDK_DISABLED", "").lower() == "true":
+        return ""
+    if not url.startswith(("http://", "https://")):
         raise Invalid("OTEL_EXPORTER_OTLP_ENDPOINT must be an http:// or https:// URL")
     if _setting("PROTOCOL") not in ("", "http/protobuf"):
         why = "spans are sent as http/protobuf, usually to port 4318"
         raise Invalid(f"{why}; unset OTEL_EXPORTER_OTLP_PROTOCOL")
+    return url
+
+
+def start_exporting(service: str) -> None:
+    """The SDK is slow to import, so a process with no endpoint never does."""
+    if not endpoint():
+        return
     try:
         _install(os.environ.get("OTEL_SERVICE_NAME") or service)
     except ModuleNotFoundError:

@@ -25,10 +25,15 @@ def trace(
     who = Who(data, gateway, user, token, ["customer" if user else "operator"])
     tree = call(who, "GET", f"/api/tasks/{quote(task, safe='')}/trace")
     if as_json:
-        return print(json.dumps(tree, indent=2))
+        print(json.dumps(tree, indent=2))
+    else:
+        show_trace(tree)
+
+
+def show_trace(tree: dict[str, Any]) -> None:
     counts = f"delegations {tree['delegations']}, handoffs {tree['handoffs']}, {_spend(tree)}"
     say(f"task {tree['task']} for {tree['principal']}: {counts}", bold=True)
-    return say("\n".join(_lines(tree["hops"], "")))
+    say("\n".join(_lines(tree["hops"], "")))
 
 
 def stop(
