@@ -30,6 +30,7 @@ class Policy:
         self._policies = parse_policies(text, f"the policy of {agent}")
         skills = list(skills)
         self._inputs = {skill.name: input_type(skill.input_schema) for skill in skills}
+        self.skills = self._inputs.keys()
         schema = schema_for(skills)
         self._schema = cedarpy.Schema.from_json_str(schema)
         self.revision = hashlib.sha256(f"{text}{schema}".encode()).hexdigest()[:16]

@@ -43,7 +43,7 @@ class Fleet(Section):
             yield "there are no agents, and no team has `urls` at which to add one"
         if len({variable(name, "") for name in self.agents}) < len(self.agents):
             yield "two agents' names differ only in - and _"
-        for where, skill in self._skills_named():
+        for where, skill in self.skills_named():
             agent, _, short = skill.partition(".")
             if not (agent in self.agents and short):
                 yield f"{where} names {skill}, which is no agent's skill"
@@ -57,7 +57,7 @@ class Fleet(Section):
             if self.allowed_urls is not None and not is_allowed(url, self.allowed_urls):
                 yield f"{where} is not in allowed_urls"
 
-    def _skills_named(self) -> Iterator[tuple[str, str]]:
+    def skills_named(self) -> Iterator[tuple[str, str]]:
         yield from (("a routing rule", rule.skill) for rule in self.routing.rules)
         for key in "several", "fallback":
             if skill := getattr(self.routing, key):
