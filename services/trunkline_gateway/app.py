@@ -39,6 +39,7 @@ from trunkline_gateway.mcp.sign_in import challenge
 from trunkline_gateway.memory.access import Access
 from trunkline_gateway.memory.routes import memory_routes
 from trunkline_gateway.memory.store import forget_expired
+from trunkline_gateway.memory.tools import memory_tools
 from trunkline_gateway.metrics import Metrics
 from trunkline_gateway.registry import Health
 from trunkline_gateway.registry.routes import registry_routes
@@ -108,8 +109,6 @@ async def create_app(fleet: Fleet, data: Location) -> AsyncIterator[ASGIApp]:
         ]
         routes += await enter(mcp_routes(gateway))
         if fleet.memory:
-            from trunkline_gateway.memory.tools import memory_tools  # MCP is slow to import
-
             routes.append(await enter(memory_tools(memory, witness)))
             await enter(in_background(_keep_forgetting(database)))
 

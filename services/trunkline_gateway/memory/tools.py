@@ -2,17 +2,18 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from functools import wraps
+from functools import partial, wraps
 from typing import Annotated, Any
 
 from pydantic import Field, JsonValue
 from starlette.routing import Route
+from starlette.types import ASGIApp
 
 from trunkline_gateway.identify import Caller
+from trunkline_gateway.mcp.on_demand import on_demand
 from trunkline_gateway.memory.access import Access
 from trunkline_gateway.witness import Witness
 from trunkline_protocols.mcp import Tool
-from trunkline_protocols.mcp.server import http_app, tool_server
 from trunkline_protocols.memory import Kind, Memory, Note
 
 PATH = "/mcp/memory"
@@ -49,6 +50,14 @@ async def memory_delete(access: Access, namespace: str, key: str, version: int) 
 async def memory_tools(
     access: Callable[[Caller], Access], witness: Witness
 ) -> AsyncIterator[Route]:
+    async with on_demand(partial(_serving, access, witness)) as app:
+        yield Route(PATH, app)
+
+
+@asynccontextmanager
+async def _serving(access: Callable[[Caller], Access], witness: Witness) -> AsyncIterator[ASGIApp]:
+    from trunkline_protocols.mcp.server import http_app, tool_server
+
     def watched(tool: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
         @wraps(tool)
         async def run(access: Access, **arguments: Any) -> Any:
@@ -63,6 +72,6 @@ async def memory_tools(
         Tool(watched(memory_delete), "write"),
     ]
     server = tool_server("memory", tools, lambda tool, envelope, caller: access(caller))
-    route = Route(PATH, http_app(server, PATH))
+    app = http_app(server, PATH)
     async with server.session_manager.run():
-        yield route
+        yield app
