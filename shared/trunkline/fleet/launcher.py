@@ -8,7 +8,6 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
 
-import httpx
 from pydantic_core import to_json
 
 from trunkline import tls
@@ -19,12 +18,11 @@ from trunkline.fleet.model import Fleet, variable
 from trunkline.fleet.policies import Shelf
 from trunkline.fleet.ports import Ports
 from trunkline.fleet.process import Process
+from trunkline.fleet.readiness import until_ready
 from trunkline.fleet.values import GATEWAY
 from trunkline.serving import local_url, sole_use_of
-from trunkline_protocols.errors import Invalid, Unavailable
 
 _LOOPBACK = "127.0.0.1"
-_START_SECONDS = 120
 
 
 @asynccontextmanager
@@ -55,7 +53,7 @@ async def running_fleet(
             await stack.enter_async_context(reloader.watching())
         for process in processes:
             await process.start()
-        await _until_ready(processes)
+        await until_ready(processes)
         keepers = [reloader.run()] if reload else [each.keep_running() for each in processes]
         async with in_background(*keepers):
             yield processes[0].url
@@ -117,27 +115,3 @@ def _without_secrets(fleet: Fleet) -> dict[str, str]:
     secrets = fleet.secrets()
     ours = re.compile(r"TRUNKLINE_(\w*SECRET|TOKEN)(_FILE)?")
     return {k: v for k, v in os.environ.items() if v not in secrets and not ours.fullmatch(k)}
-
-
-async def _until_ready(processes: list[Process]) -> None:
-    """An agent that runs elsewhere and is down does not hold up the others."""
-    deadline = asyncio.get_running_loop().time() + _START_SECONDS
-    async with httpx.AsyncClient(verify=tls.for_client() or True, trust_env=False) as http:
-        for process in reversed(processes):  # the gateway last, once it can have every card
-            while not await _is_ready(http, process):
-                if dead := [each.name for each in processes if each.exit_code is not None]:
-                    raise Unavailable(f"{dead[0]} could not start; its own error is above")
-                if asyncio.get_running_loop().time() > deadline:
-                    raise Unavailable(f"{process.name} is not ready after {_START_SECONDS} s")
-                await asyncio.sleep(0.1)
-
-
-async def _is_ready(http: httpx.AsyncClient, process: Process) -> bool:
-    try:
-        response = await http.get(f"{process.url}/readyz", timeout=1)
-    except httpx.HTTPError:
-        return False
-    agents = response.json().get("agents", {})
-    if agents.get("refused"):
-        raise Invalid("the gateway refused an agent's card; its reason is above")
-    return response.is_success and not agents.get("starting")

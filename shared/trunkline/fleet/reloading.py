@@ -3,18 +3,17 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 
-import httpx
 from watchfiles import awatch
 
-from trunkline import tls
 from trunkline.background import in_background, stop
 from trunkline.fleet.file import load_fleet
 from trunkline.fleet.model import Fleet
 from trunkline.fleet.policies import Shelf
 from trunkline.fleet.process import Process
+from trunkline.fleet.readiness import until_ready
 from trunkline.fleet.sources import folders_of, sources_of
 from trunkline.fleet.values import GATEWAY
 from trunkline_protocols.errors import TrunklineError
@@ -109,17 +108,10 @@ class Reloader:
 async def _start(process: Process) -> None:
     """One that cannot start waits for the next edit, so that its error stays on the screen."""
     await process.start()
-    async with httpx.AsyncClient(verify=tls.for_client() or True, trust_env=False) as http:
-        while not await _is_ready(http, process):
-            if process.exit_code is not None:
-                log.error("%s could not start; fix its error, which is above", process.name)
-                return
-            await asyncio.sleep(0.1)
-    log.warning("%s is ready", process.name)
-    await process.keep_running()
-
-
-async def _is_ready(http: httpx.AsyncClient, process: Process) -> bool:
-    with suppress(httpx.HTTPError):
-        return (await http.get(f"{process.url}/readyz", timeout=1)).is_success
-    return False
+    try:
+        await until_ready([process])
+        log.warning("%s is ready", process.name)
+    except TrunklineError as error:
+        log.error("%s", error)
+    if process.exit_code is None:
+        await process.keep_running()
