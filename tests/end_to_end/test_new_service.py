@@ -7,12 +7,16 @@ import signal
 import subprocess
 import sys
 import tomllib
+import venv
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from tests.support.processes import ROOT, environment
-from tests.support.waiting import PATIENCE
+from tests.support.bare import Bare
+from tests.support.lab import served
+from tests.support.processes import ROOT, environment, free_port, is_ready
+from tests.support.waiting import PATIENCE, until
 from trunkline.cli.new import new
 from trunkline_protocols.errors import Invalid
 
@@ -29,29 +33,78 @@ def here(tmp_path, monkeypatch):
     return tmp_path
 
 
-def test_the_manual_leads_from_nothing_to_a_call_through_the_gateway(here):
-    def typed(line):
-        program, *arguments = shlex.split(line)
-        return [sys.executable, *{"python": [], "trunkline": ["-m", program]}[program], *arguments]
+@pytest.fixture(params=["checkout", pytest.param("wheel", marks=pytest.mark.slow)])
+def python(request, tmp_path_factory):
+    if request.param == "checkout":
+        return sys.executable
+    folder, uv = tmp_path_factory.mktemp("installed"), [sys.executable, "-m", "uv"]
+    venv.create(folder)
+    subprocess.run([*uv, "build", "--wheel", "--out-dir", folder, ROOT], check=True)
+    wanted = ["-c", ROOT / "constraints.txt", *folder.glob("*.whl"), "pytest"]
+    into = ["--python", folder / "bin/python", "--compile-bytecode"]
+    subprocess.run([*uv, "pip", "install", *into, *wanted], check=True)
+    return folder / "bin/python"
 
-    def run(line):
-        done = subprocess.run(typed(line), capture_output=True, timeout=PATIENCE, **outside)
+
+class Terminal:
+    """Types the manual's lines, with free ports in place of its own."""
+
+    def __init__(self, python):
+        self.python = python
+        self.ports = {"8100": free_port(), "8101": free_port()}
+
+    def local(self, text):
+        return re.sub("|".join(self.ports), lambda port: str(self.ports[port[0]]), text)
+
+    def _typed(self, line):
+        words, settings = shlex.split(self.local(line)), {"PYTHONPATH": ""}
+        while "=" in words[0]:
+            settings.update([words.pop(0).split("=")])
+        module = {"python": [], "trunkline": ["-m", "trunkline"]}[words[0]]
+        return {"args": [self.python, *module, *words[1:]], "env": environment(settings)}
+
+    def run(self, line):
+        done = subprocess.run(**self._typed(line), capture_output=True, text=True, timeout=PATIENCE)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
-    outside = {"env": environment({"PYTHONPATH": ""}), "text": True}
-    (make, enter, test, up), asks = (block.splitlines() for block in blocks("sh"))
-    assert re.findall(r"^  (.+)", run(make), re.MULTILINE) == [enter, test, up, *asks]
+    @contextmanager
+    def running(self, line):
+        with subprocess.Popen(**self._typed(line), stdout=subprocess.PIPE, text=True) as process:
+            try:
+                yield process.stdout
+            finally:
+                process.send_signal(signal.SIGINT)
+        assert process.returncode == 0
+
+
+def test_the_manual_leads_from_nothing_to_a_call_through_the_gateway(here, python):
+    terminal = Terminal(python)
+    (make, enter, test, up), asks, (company, serve), (add, ask) = map(str.splitlines, blocks("sh"))
+    assert re.findall(r"^  (.+)", terminal.run(make), re.MULTILINE) == [enter, test, up, *asks]
     os.chdir(enter.removeprefix("cd "))
     Path("tests/test_manual.py").write_text(*blocks("python"))
-    assert "6 passed" in run(test)
-    with subprocess.Popen(typed(up), stdout=subprocess.PIPE, **outside) as fleet:
-        try:
-            assert fleet.stdout.readline().startswith("ready ")
-            assert [run(ask) for ask in asks] == ["Note 1: Buy milk\n"] * 2
-        finally:
-            fleet.send_signal(signal.SIGINT)
-    assert fleet.returncode == 0
+    assert "6 passed" in terminal.run(test)
+    with terminal.running(up) as printed:
+        assert printed.readline().startswith("ready ")
+        assert list(map(terminal.run, asks)) == ["Note 1: Buy milk\n"] * 2
+
+    Path("company.yaml").write_text(terminal.local(*blocks("yaml")))
+    with terminal.running(company) as printed, terminal.running(serve):
+        assert printed.readline().startswith("ready ")
+        until(lambda: is_ready(terminal.local("http://127.0.0.1:8101"), "healthz"))
+        added = terminal.run(add)
+        assert Path(".secret").read_text() not in added
+        assert terminal.run(ask) == "Note 1: Buy milk\n"
+
+
+async def test_a_credential_that_cannot_be_saved_is_shown(lab):
+    async with served(Bare("a").app("http://internal", lab)) as agent:
+        await lab.start(teams={"red": {"role": "red-dev", "urls": [agent.url]}})
+        add = ["agents", "add", "a", agent.url, "--team", "red", "--as", "o", "--role", "red-dev"]
+        done = await lab.command(*add, "--secret-file", lab.file / "secret")
+    assert (done.returncode != 0, "cannot write" in done.stderr) == (True, True)
+    await lab.agent_client("a", secret=done.stdout.partition("TRUNKLINE_SECRET=")[2].strip())
 
 
 @pytest.mark.parametrize("name", ["a", "with-dashes_and-as-long-as-a-name-can-be"])

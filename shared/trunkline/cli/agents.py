@@ -9,6 +9,7 @@ import typer
 
 from trunkline.cli.options import DEFAULT_DATA, AsJson, Data, GatewayUrl, Roles, Token, User, Who
 from trunkline.cli.output import say
+from trunkline_protocols.errors import Invalid
 
 app = typer.Typer(
     help="Find agents, and change your team's while the gateway runs.", no_args_is_help=True
@@ -96,6 +97,9 @@ def add(
     new_secret: Annotated[
         bool, typer.Option("--new-secret", help="Replace its credential.")
     ] = False,
+    secret_file: Annotated[
+        Path | None, typer.Option(help="Write a new credential here, and do not show it.")
+    ] = None,
     force: Force = False,
     user: User = None,
     role: Roles = None,
@@ -116,7 +120,22 @@ def add(
     )
     say(_described(agent))
     if agent["secret"]:
-        say(f"Its credential, which is shown only now:\nTRUNKLINE_SECRET={agent['secret']}")
+        _hand_over(agent["secret"], secret_file)
+
+
+def _hand_over(secret: str, file: Path | None) -> None:
+    from trunkline.auth.secrets import write_private
+
+    shown = f"Its credential, which is shown only now:\nTRUNKLINE_SECRET={secret}"
+    if file is None:
+        say(shown)
+        return
+    try:
+        write_private(file, secret)
+    except OSError as error:
+        say(shown)  # the gateway keeps only a digest
+        raise Invalid(f"it was added, but cannot write {file}: {error.strerror}") from None
+    say(f"Its credential is in {file}.")
 
 
 @app.command()

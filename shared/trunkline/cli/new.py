@@ -24,6 +24,7 @@ _FILES = {
     "policy.cedar": "policy.cedar",
     "policy_cases.yaml": "policy_cases.yaml",
     "trunkline.yaml": "trunkline.yaml",
+    "entry.yaml": "entry.yaml",
     "pyproject.toml": "pyproject.toml",
     "Dockerfile": "Dockerfile",
     ".dockerignore": "dockerignore",
@@ -87,8 +88,11 @@ def _problem(name: str, package: str) -> str:
 
 
 def _write(folder: Path, values: dict[str, str]) -> None:
+    from trunkline.auth.secrets import write_private
+
     for place, template in _FILES.items():
         text = (_TEMPLATES / f"{template}.tmpl").read_text(encoding="utf-8")
         file = folder / Template(place).substitute(values)
         file.parent.mkdir(exist_ok=True)
         file.write_text(Template(text).substitute(values), encoding="utf-8")
+    write_private(folder / ".secret", "not-added-yet")  # `serve` needs one before `agents add`

@@ -2,18 +2,17 @@
 
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing
 from typing import Any, TypeVar
 
 import httpx
 
 from trunkline import tracing
 from trunkline.backoff import Backoff
+from trunkline.environment import setting
 from trunkline.kit.runs import Turn
 from trunkline.kit.settings import Settings
-from trunkline_protocols.a2a import Message, SendMessageRequest, Task
+from trunkline_protocols.a2a import Message, Task
 from trunkline_protocols.a2a.client import Headers, Remote, calling, http_error
-from trunkline_protocols.a2a.tasks import SETTLED, fold
 from trunkline_protocols.errors import Failed, Unauthenticated, Unavailable
 from trunkline_protocols.extension import PARENT_HEADER
 
@@ -32,7 +31,9 @@ class Uplink:
     async def _headers(self, turn: Turn | None) -> Headers:
         """Our own credential and, for a turn, the handle that says whom we act for."""
         if time.monotonic() >= self._renew_at:
-            credential = (self._settings.name, self._settings.secret)
+            # Read anew, since `agents add --secret-file` replaces it while the service runs.
+            secret = setting("TRUNKLINE_SECRET") or self._settings.secret
+            credential = (self._settings.name, secret)
             form = {"grant_type": "client_credentials"}
             issued = await self.request("POST", "/oauth/token", auth=credential, data=form)
             self._token = issued["access_token"]
@@ -59,16 +60,8 @@ class Uplink:
         """The task once it has ended or is waiting. The gateway runs a repeated message once."""
         backoff = Backoff(PATIENCE_SECONDS)
 
-        async def attempt(headers: Headers) -> Task:
-            task = None
-            events = self._gateway.send(SendMessageRequest(message=message), headers)
-            async with aclosing(events):
-                async for event in events:
-                    task = fold(task, event)
-                    backoff.reset()
-            if task is None or task.status.state not in SETTLED:
-                raise Unavailable("the gateway is unavailable: it stopped answering")
-            return task
+        def attempt(headers: Headers) -> Awaitable[Task]:
+            return self._gateway.settle(message, headers, lambda _: backoff.reset())
 
         return await self._persist(turn, attempt, backoff)
 
