@@ -1,12 +1,14 @@
 """What the desk and its team pass to each other."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import BaseModel, Field
 
+from trunkline import File
 from trunkline_examples.complaints.report import Report, Source, Trend
 from trunkline_examples.complaints.sorting import TOPICS
-from trunkline_examples.complaints.source import Cell, Counts
+from trunkline_examples.complaints.source import Cell, Counts, by_region
 
 Topic = Annotated[str, Field(pattern=r"^[^\W_][\w &-]*$", max_length=60)]
 
@@ -18,6 +20,12 @@ class Request(BaseModel):
     """Last week's counts. Without them, each region is set against the others."""
     topics: dict[Topic, list[str]] = Field(default=TOPICS, min_length=2, max_length=40)
     """Each with examples of what people say."""
+    region_column: str = ""
+    text_column: str = ""
+    """Their headings, if they are not among the usual ones."""
+
+    def regions(self, files: Sequence[File]) -> dict[str, list[str]]:
+        return by_region(files, self.region_column, self.text_column)
 
 
 class Week(BaseModel):

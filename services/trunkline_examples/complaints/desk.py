@@ -21,7 +21,7 @@ from trunkline_examples.complaints.briefs import (
     Week,
 )
 from trunkline_examples.complaints.report import Report, Source, Trend, Trends
-from trunkline_examples.complaints.source import RULE, by_region, cells
+from trunkline_examples.complaints.source import RULE, cells
 from trunkline_examples.complaints.stand_in import models
 
 M = TypeVar("M", bound=BaseModel)
@@ -41,7 +41,7 @@ async def _ask(skill: str, answer: type[M], call: Call, input: BaseModel) -> M:
 @agent.skill(effect="read")
 async def single(call: Call, request: Request) -> Report:
     """Have one agent look into the week with a sample and a keyword count, and report."""
-    regions = by_region(call.files)
+    regions = request.regions(call.files)
     everything = [text for texts in regions.values() for text in texts]
 
     @step("code")
@@ -79,7 +79,7 @@ async def single(call: Call, request: Request) -> Report:
 @agent.skill(effect="read")
 async def relay(call: Call, request: Request) -> Report:
     """Pass the week down a line of four agents: collect, analyse, write and review."""
-    week = Week(topics=list(request.topics), regions=by_region(call.files))
+    week = Week(topics=list(request.topics), regions=request.regions(call.files))
     chain = Chain(call, seconds=3000)
     collected = await chain.then(partial(_ask, "collector.collect", Collected), week)
     counted = cells(collected.counts, request.previous)
@@ -94,7 +94,7 @@ async def relay(call: Call, request: Request) -> Report:
 @agent.skill(effect="read", examples=["write this week's complaints report"])
 async def hybrid(call: Call, request: HybridRequest) -> Report:
     """Report on a CSV file of the week's complaints, with every number checked against it."""
-    regions = by_region(call.files)
+    regions = request.regions(call.files)
     piles = await asyncio.to_thread(
         lambda: {region: sorting.sort(texts, request.topics) for region, texts in regions.items()}
     )

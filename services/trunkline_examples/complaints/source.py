@@ -16,7 +16,7 @@ RULE = f"A trend is a count that is at least {TIMES} times its usual, and at lea
 
 _COLUMNS = {
     "region": ["region", "area", "territory", "branch", "store", "location", "state", "country"],
-    "text": ["text", "complaint", "complaint text", "description", "message", "comment", "details"],
+    "text": ["complaint text", "text", "description", "message", "comment", "details", "complaint"],
 }
 
 
@@ -31,13 +31,17 @@ class Cell(BaseModel):
         return self.count >= max(self.usual * TIMES, self.usual + MORE)
 
 
-def by_region(files: Sequence[File]) -> dict[str, list[str]]:
+def by_region(
+    files: Sequence[File], region_column: str = "", text_column: str = ""
+) -> dict[str, list[str]]:
     """Every row is a complaint. "North" and "NORTH " are one region, under its usual spelling."""
     if len(files) != 1 or files[0].content is None:
         raise Invalid("send the week's complaints as one CSV file, such as with `ask --file`")
     texts: dict[str, list[str]] = defaultdict(list)
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
-    for row in read_rows(files[0], _COLUMNS):
+    named = {"region": region_column.strip(), "text": text_column.strip()}
+    columns = _COLUMNS | {key: [name.casefold()] for key, name in named.items() if name}
+    for row in read_rows(files[0], columns):
         if not row.cells["text"]:
             raise Invalid(f"{row.place} has no complaint; fill it in, or remove the row")
         region = " ".join(row.cells["region"].split()) or "No region"
@@ -47,14 +51,15 @@ def by_region(files: Sequence[File]) -> dict[str, list[str]]:
 
 
 def cells(counts: Mapping[str, Mapping[str, int]], previous: Counts | None) -> list[Cell]:
-    """Usual is last week's count or, without those, what the other regions' mix would give."""
+    """Usual is last week's count or, for a region without one, its share elsewhere this week."""
     topics: Counter[str] = Counter()
     for row in counts.values():
         topics.update(row)
+    before = {region.strip().casefold(): row for region, row in (previous or {}).items()}
 
     def usual(region: str, topic: str) -> int:
-        if previous:
-            return previous.get(region, {}).get(topic, 0)
+        if region.casefold() in before:
+            return before[region.casefold()].get(topic, 0)
         here, count = sum(counts[region].values()), counts[region][topic]
         elsewhere = topics.total() - here
         return round(here * (topics[topic] - count) / elsewhere) if elsewhere else count

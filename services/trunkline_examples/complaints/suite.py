@@ -6,11 +6,15 @@ from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 from itertools import product
 from random import Random
+from typing import Annotated
+
+from pydantic import Field, PositiveInt
 
 from trunkline import File
 from trunkline.evals import Case, Reply, Step
+from trunkline_examples.complaints.briefs import Request
 from trunkline_examples.complaints.report import Report
-from trunkline_examples.complaints.source import MORE, Counts, by_region
+from trunkline_examples.complaints.source import MORE, Counts
 
 TOLERANCE, SLACK = 0.2, 3
 """Sorting is a judgement, so a trend's count may be out by a fifth, or by three."""
@@ -79,7 +83,12 @@ _WEIGHTS = dict(zip(_SAID, (1.5, 1.2, 1.0, 1.1, 1.0, 0.7, 0.8, 0.7), strict=True
 _ENDINGS = ("", " Order {}.", " Very disappointing.")
 
 
-def weeks(count: int = 30, size: int = 4000, regions: int = 5, seed: int = 0) -> Iterator[Case]:
+def weeks(
+    count: int = 30,
+    size: PositiveInt = 4000,
+    regions: Annotated[int, Field(ge=1, le=5)] = 5,
+    seed: int = 0,
+) -> Iterator[Case]:
     """Each has up to three trends. One in ten has none, and must be reported so."""
     for number in range(count):
         chance = Random(f"{seed} {number}")
@@ -123,7 +132,8 @@ def finds_what_was_planted(case: Case, replies: Sequence[Reply]) -> str | None:
     if not case.steps[-1].succeeds:
         return None
     report = Report.model_validate(replies[-1].data)
-    total = sum(map(len, by_region(case.steps[-1].files).values()))
+    request = Request.model_validate(case.steps[-1].input or {})
+    total = sum(map(len, request.regions(case.steps[-1].files).values()))
     if report.total != total:
         return f"its total is {report.total}, not {total}"
     if "trends" not in case.facts:

@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import product
 from random import Random
+from typing import Annotated
+
+from pydantic import Field
 
 from trunkline.evals import Case, Reply, Step
 
@@ -12,7 +15,9 @@ _NEWS = "is confirmed|has moved|needs your answer|is postponed|opens on Monday|i
 _BODY = "Please note that the {} {}. The details are on the intranet, and your lead can say more."
 
 
-def weeks(count: int = 20, size: int = 50, seed: int = 0) -> Iterator[Case]:
+def weeks(
+    count: int = 20, size: Annotated[int, Field(ge=1, le=180)] = 50, seed: int = 0
+) -> Iterator[Case]:
     for number in range(count):
         picked = Random(f"{seed} {number}").sample(
             list(product(_DEPARTMENTS, _SUBJECTS, _NEWS)), size

@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 from random import Random
+from typing import Annotated
+
+from pydantic import Field
 
 from trunkline.evals import Case, Reply, Step
 from trunkline_examples.travel.catalogue import ORIGINS, PLACES, Trip, cheapest, flights, hotels
@@ -26,7 +29,9 @@ STAYS = {7: "a week", 2: "a couple of nights"}
 """Ways of saying it that the router's patterns do not know."""
 
 
-def requests(count: int = 2000, structured: float = 0.87, seed: int = 0) -> Iterator[Case]:
+def requests(
+    count: int = 2000, structured: Annotated[float, Field(ge=0, le=1)] = 0.87, seed: int = 0
+) -> Iterator[Case]:
     """The open-ended ones are evenly spaced, so the first few are a fair sample."""
     for number in range(count):
         is_open = round((number + 1) * (1 - structured)) > round(number * (1 - structured))

@@ -8,6 +8,7 @@ from trunkline.evals import Reply
 from trunkline.evals.loading import load_suite
 from trunkline.models import Scripted
 from trunkline_examples.complaints import desk, sorting, team
+from trunkline_examples.complaints.briefs import Request
 from trunkline_examples.complaints.report import Report, Source, Trend
 from trunkline_examples.complaints.source import Cell, by_region, cells
 from trunkline_examples.complaints.suite import finds_what_was_planted, weeks
@@ -27,6 +28,7 @@ def regions(content, encoding="utf-8"):
     return by_region([File(name="week.csv", content=content.encode(encoding))])
 
 
+@pytest.mark.slow
 def test_the_suite_has_thirty_weeks_of_about_four_thousand_with_trends_in_most():
     cases = list(weeks())
     sizes = [case.steps[0].files[0].content.count(b"\n") - 1 for case in cases]
@@ -51,6 +53,17 @@ def test_a_spreadsheets_export_is_read(encoding):
 def test_a_bad_export_is_refused_with_its_cause(content, cause):
     with pytest.raises(Invalid, match=cause):
         regions(content)
+
+
+def test_columns_with_other_headings_can_be_named():
+    file = File(name="week.csv", content=b"Filiale;Text;Beschwerde\nNord;1;Kaputt")
+    request = Request(region_column="Filiale", text_column="beschwerde")
+    assert request.regions([file]) == {"Nord": ["Kaputt"]}
+
+
+def test_last_weeks_counts_are_found_however_the_region_is_spelt():
+    counts = {"North": {"late": 40}, "New": {"late": 20}}
+    assert [each.usual for each in cells(counts, {"NORTH": {"late": 35}})] == [35, 20]
 
 
 def test_without_last_week_a_region_is_set_against_the_others():
@@ -79,6 +92,7 @@ def test_code_finds_a_wrong_number_wherever_it_is(wrong):
     assert SOURCE.verified(report) == Report(total=500, trends=right, summary="")
 
 
+@pytest.mark.slow
 async def test_every_structure_finds_the_planted_trends(lab):
     await lab.start(*AGENTS)
     done = await run_on(lab, [WEEK], SUITE)

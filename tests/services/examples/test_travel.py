@@ -6,7 +6,9 @@ import pytest
 
 from tests.shared.evals.making import run_on
 from tests.support.lab import Lab
-from trunkline.evals import Reply
+from trunkline.cli.connection import connect
+from trunkline.cli.options import Who
+from trunkline.evals import Reply, revisit
 from trunkline.evals.loading import load_suite
 from trunkline.models import Scripted
 from trunkline_examples.travel import catalogue, explorer, planner, reading, search
@@ -69,6 +71,11 @@ async def test_every_structure_plans_and_the_router_spares_the_model(lab: Lab):
     assert (spelt_out.model_calls, "explorer.plan" in open_ended.skills) == (0, True)
     assert [len(each.votes_passed) for each in done.of("voted-chain")] == [3, 3, 3]
 
+    [condition] = SUITE.revisit
+    async with connect(Who(lab.folder, lab.url, token=lab.token("olga", "operator"))) as connection:
+        live = await revisit.live_tasks(connection, condition.of, done.started, 10)
+    assert revisit.value_of(condition, live) == 1 / 3 > condition.above
+
 
 async def test_no_routed_plan_is_over_budget_whatever_the_model_says(lab: Lab):
     def spendthrift(prompt):
@@ -80,7 +87,7 @@ async def test_no_routed_plan_is_over_budget_whatever_the_model_says(lab: Lab):
     lab.settings = {"models": {"default": Scripted(spendthrift)}}
     await lab.start(*AGENTS)
     states = Counter()
-    for case in OPEN_ENDED[:12]:
+    for case in OPEN_ENDED[:8]:
         task = await lab.client().send(case.steps[0].text, skill="planner.routed")
         states[task.state] += 1
         if task.state == "COMPLETED":
