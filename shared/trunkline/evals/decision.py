@@ -69,9 +69,8 @@ def _for(choice: str, simpler: list[str], beaten: set[str], figures: Mapping[str
         else f"{name} spends more for each success"
         for name in simpler
     )
-    return (
-        f"No structure was shown to succeed more often. Of the simpler ones, {'; '.join(reasons)}."
-    )
+    simplest = "; ".join(reasons)
+    return f"Nothing was shown to succeed more often than {choice}. Of the simpler, {simplest}."
 
 
 def _against(name: str, pair: Pair, figures: Figures, pairs: Sequence[Pair]) -> str:

@@ -8,15 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError, validate_call
+from pydantic_core import to_jsonable_python
 
 from trunkline.evals.cases import Case, checked, read_cases
 from trunkline.evals.suite import Function, Suite
-from trunkline.fleet.file import read_yaml
+from trunkline.fleet.file import read_yaml, resolved
 from trunkline_protocols.errors import Invalid, explain
 from trunkline_protocols.extension import Json
 
 DEFAULT = "retail"
 _OF_ITS_CASES = ("cases", "generate", "data", "generated")
+_SETTINGS = ("url", "env", "judge")
+"""Only these read `${NAME}` from the environment. In a case it is what a user typed."""
 
 
 def load_suite(
@@ -64,8 +67,10 @@ def _read(path: Path, extending: tuple[Path, ...]) -> Json:
     structures = [raw.get(key) for key in ("structures", "variants")]
     structures = [each for some in structures if isinstance(some, dict) for each in some.values()]
     for each in raw, *structures:
-        if isinstance(each, dict) and (path.parent / str(each.get("fleet"))).is_file():
-            each["fleet"] = str(path.parent / each["fleet"])
+        if isinstance(each, dict):
+            each.update({key: resolved(each[key], path) for key in _SETTINGS if key in each})
+            if (path.parent / str(each.get("fleet"))).is_file():
+                each["fleet"] = str(path.parent / each["fleet"])
     if "cases" in raw:
         raw["cases"] = (raw["cases"], path)
     raw.setdefault("name", path.stem)
@@ -97,12 +102,14 @@ def _cases(raw: Json, arguments: Json, path: Path) -> tuple[list[Case], Path]:
     if arguments:
         raise Invalid("--set is for a suite that generates its cases")
     given, source = raw.pop("cases")
-    if isinstance(given, list):
-        raw.setdefault("data", f"From {source.name}.")
-        return checked(_counted(given), source), source
-    file = source.parent / str(given)
+    file = source if isinstance(given, list) else source.parent / str(given)
     raw.setdefault("data", f"From {file.name}.")
-    return read_cases(file), file
+    if not isinstance(given, list):
+        if file.suffix.lower() not in (".yaml", ".yml", ".json"):
+            return read_cases(file), file
+        if not isinstance(given := read_yaml(file), list):
+            raise Invalid(f"{file} must be a list of cases")
+    return checked(_counted(to_jsonable_python(given)), file), file  # YAML has dates; A2A has none
 
 
 def _counted(cases: Any) -> list[tuple[str, Any]]:

@@ -5,6 +5,7 @@ The unit is the case: repeats of one case are not independent, and add nothing t
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -63,17 +64,21 @@ def ratio_shuffle(one: ArrayLike, other: ArrayLike) -> float:
     Each has a row for each case, such as its cost and its successes. Up to 12 cases it is exact.
     """
     first, second = np.asarray(one, dtype=float), np.asarray(other, dtype=float)
-    cases = len(first)
-    if 2**cases <= SHUFFLES:
-        swaps = (np.arange(2**cases)[:, None] >> np.arange(cases)) & 1
-    else:
-        swaps = np.random.default_rng(0).integers(0, 2, (SHUFFLES + 1, cases), dtype=np.int8)
-        swaps[0] = 0
-    moved: NDArray[np.float64] = np.einsum("sc,ck->sk", swaps, second - first)
+    moved = np.einsum("sc,kc->sk", _swaps(len(first)), (second - first).T.copy())
     left, right = first.sum(0) + moved, second.sum(0) - moved
     with np.errstate(divide="ignore", invalid="ignore"):
         gaps = np.abs(left[:, 0] / left[:, 1] - right[:, 0] / right[:, 1])
     return float(np.mean(~(gaps < gaps[0] * _NEARLY)))  # one with no successes counts against us
+
+
+@lru_cache(maxsize=1)
+def _swaps(cases: int) -> NDArray[np.int8]:
+    """Every way to swap, or a seeded sample of them. The first swaps nothing."""
+    if 2**cases <= SHUFFLES:
+        return ((np.arange(2**cases)[:, None] >> np.arange(cases)) & 1).astype(np.int8)
+    swaps = np.random.default_rng(0).integers(0, 2, (SHUFFLES + 1, cases), dtype=np.int8)
+    swaps[0] = 0
+    return swaps
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

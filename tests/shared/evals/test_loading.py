@@ -68,3 +68,17 @@ def test_which_cases_share_a_state(every, shared):
     jobs = [Job("it", Case(id="1", user=user, text="hi"), 0) for user in "aba"]
     grouped = rounds(jobs, Reset(every=every))
     assert ["".join(job.case.user for job in each) for each in grouped] == shared
+
+
+def test_settings_read_the_environment_and_a_case_does_not(tmp_path, monkeypatch):
+    monkeypatch.setenv("JUDGE_KEY", "sesame")
+    (tmp_path / "cases.yaml").write_text(
+        "- {id: 1, text: '${JUDGE_KEY}', input: {day: 2027-05-03}}"
+    )
+    (tmp_path / "suite.yaml").write_text(
+        "{fleet: travel, cases: cases.yaml, judge: {rubric: Be nice., model: "
+        "{url: 'http://127.0.0.1:1', name: judge, key: '${JUDGE_KEY}'}}}"
+    )
+    suite, [case] = load_suite(str(tmp_path / "suite.yaml"))
+    assert suite.judge.model.key.get_secret_value() == "sesame"
+    assert (case.steps[0].text, case.steps[0].input) == ("${JUDGE_KEY}", {"day": "2027-05-03"})

@@ -174,10 +174,9 @@ async def test_repeats_give_pass_k(lab):
 
 
 async def test_an_agent_that_reports_nothing_has_no_known_cost_behind_a_gateway_or_at_a_url(lab):
-    structures = {"url": {"url": lab.servers["parrot"].url}, "gateway": {"to": "parrot.run"}}
-    structures["gateway"]["to"] = (await lab.client("o", "operator").api("GET", "/agents")).json()[
-        -1
-    ]["skills"][0]
+    listed = (await lab.client("olga", "operator").api("GET", "/agents")).json()
+    [skill] = listed[-1]["skills"]
+    structures = {"url": {"url": lab.servers["parrot"].url}, "gateway": {"to": skill}}
     case = {"id": 1, "text": "ask me", "answers": ["this"], "contains": ["you said this"]}
     done = await run_on(lab, [case], structures=structures)
     assert [(e.problem, e.usage.tokens, e.usage.cost, e.usage.unknown) for e in done.attempts] == [
@@ -185,6 +184,7 @@ async def test_an_agent_that_reports_nothing_has_no_known_cost_behind_a_gateway_
     ] * 2
 
 
+@pytest.mark.slow
 async def test_a_model_grades_what_code_has_passed(lab):
     seen = []
 
