@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from jsonschema import Draft202012Validator, SchemaError
 
+from trunkline.schemas import resolved
 from trunkline_gateway.registry import Member
 from trunkline_protocols.errors import Invalid
 from trunkline_protocols.extension import Json, SkillSpec
@@ -69,9 +70,7 @@ def _object_schema(text: str) -> Json | None:
     except SchemaError:
         return None
     # That of a model which contains itself is only a reference, and MCP wants the fields.
-    named = schema.get("$defs", {}).get(schema.get("$ref", "").removeprefix("#/$defs/"))
-    if isinstance(named, dict):
-        schema = named | {key: value for key, value in schema.items() if key != "$ref"}
+    schema = resolved(schema, schema)
     fields = schema.get("properties", {}).values()
     fits = schema.get("type") == "object" and all(isinstance(each, dict) for each in fields)
     return schema if fits else None

@@ -7,6 +7,7 @@ as it came: only the fields that the schema types, each converted to that type.
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
+from trunkline.schemas import resolved
 from trunkline_protocols.errors import Invalid
 from trunkline_protocols.extension import Json
 
@@ -30,26 +31,28 @@ _DEEPEST = 6
 
 def input_type(schema: Json | None) -> Json:
     """Every attribute is optional: the gateway may see text alone, or part of the input."""
-    found = _type(schema or {}, (schema or {}).get("$defs", {}), 0)
+    found = _type(schema, schema or {}, 0)
     return found if found and found["type"] == "Record" else {"type": "Record", "attributes": {}}
 
 
-def _type(schema: Any, definitions: Json, depth: int) -> Json | None:
-    if not isinstance(schema, dict) or depth > _DEEPEST:
+def _type(given: object, root: Json, depth: int) -> Json | None:
+    depth += isinstance(given, dict) and "$ref" in given
+    if depth > _DEEPEST:
         return None
+    schema = resolved(given, root)
     if "$ref" in schema:
-        return _type(definitions.get(schema["$ref"].rpartition("/")[2]), definitions, depth + 1)
+        return _type(schema, root, depth)
     if "anyOf" in schema:
         options = [option for option in schema["anyOf"] if option != {"type": "null"}]
-        return _type(options[0], definitions, depth) if len(options) == 1 else None
+        return _type(options[0], root, depth) if len(options) == 1 else None
     if schema.get("format") == "decimal":
         return _DECIMAL
     if schema.get("type") == "array":
-        element = _type(schema.get("items"), definitions, depth + 1)
+        element = _type(schema.get("items"), root, depth + 1)
         return element and {"type": "Set", "element": element}
     if schema.get("type") == "object":
         fields = schema.get("properties", {}).items()
-        typed = {name: _type(field, definitions, depth + 1) for name, field in fields}
+        typed = {name: _type(field, root, depth + 1) for name, field in fields}
         attributes = {name: kind | {"required": False} for name, kind in typed.items() if kind}
         return {"type": "Record", "attributes": attributes}
     return _SCALARS.get(str(schema.get("type")))
