@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 import rfc8785
 from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_camel
 
 from trunkline_protocols.errors import Invalid
 
@@ -76,7 +77,7 @@ class File(Value, ser_json_bytes="base64", val_json_bytes="base64"):
         return cls(name=path.name, media_type=guess_type(path)[0] or "", content=content)
 
 
-class Provenance(Value):
+class Provenance(Value, alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True):
     """Where a result came from, and how each task beneath it ended."""
 
     agent: str

@@ -145,6 +145,12 @@ async def test_streams_are_server_sent_events_that_no_proxy_may_buffer(lab):
     assert "TASK_STATE_COMPLETED" in response.text
 
 
+async def test_what_the_gateway_adds_to_a_task_is_named_in_camel_case(lab):
+    await lab.start(Bare("echo"))
+    task = await lab.client().send("hi", skill="echo.run")
+    assert [key for key in task.provenance if not key.islower() or "_" in key] == ["toolCalls"]
+
+
 async def test_a_gzipped_reply_is_read(lab):
     """From an agent that does not stream, since the middleware leaves streams alone."""
     await lab.start(Polled("echo", wrap=lambda app: GZipMiddleware(app, minimum_size=1)))
