@@ -53,13 +53,12 @@ async def test_the_javascript_client_converses_over_every_binding_and_version(la
     for way, found in seen.items():
         wanted = expected | ({} if way.endswith("0.3") else {"pages": [2, 1]})
         # The SDKs disagree on these in 0.3, and docs/a2a.md says how.
-        if way == "GRPC 0.3":
+        if way in ("GRPC 0.3", "HTTP+JSON 0.3"):
             assert "must be base64" in found.pop("sendAFile")
             del wanted["file"]
         if way == "HTTP+JSON 0.3":
-            assert "Status: 500" in found.pop("sendAFile")
             assert "Status: 400" in found.pop("push")
-            del wanted["file"], wanted["push"]
+            del wanted["push"]
         assert found == wanted, way
 
 

@@ -4,7 +4,6 @@ Each call passes through the process's ASGI middleware as a request to `…/grpc
 way to be identified, limited and audited, whichever binding a caller uses.
 """
 
-import base64
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -12,7 +11,6 @@ from contextvars import ContextVar
 from typing import Any
 
 import grpc  # type: ignore[import-untyped]
-from a2a.compat.v0_3 import a2a_v0_3_pb2 as legacy
 from a2a.compat.v0_3 import a2a_v0_3_pb2_grpc as legacy_service
 from a2a.compat.v0_3.grpc_handler import CompatGrpcHandler
 from a2a.server.context import ServerCallContext
@@ -25,6 +23,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from trunkline_protocols.a2a.handler import Handler, call_context
+from trunkline_protocols.a2a.legacy_files import check_files
 from trunkline_protocols.errors import (
     WIRE,
     Failed,
@@ -101,17 +100,6 @@ def error_of(peer: str, error: grpc.aio.AioRpcError) -> TrunklineError:
     return kind(f"{peer} answered {status}")  # type: ignore[no-any-return]
 
 
-def _check_files(request: object) -> None:
-    """The SDKs disagree on what 0.3 puts in `file_with_bytes`, and ours would garble raw bytes."""
-    if isinstance(request, legacy.SendMessageRequest):
-        try:
-            for part in request.request.content:
-                base64.b64decode(part.file.file_with_bytes, validate=True)
-        except ValueError:
-            why = "a file over gRPC in A2A 0.3 must be base64 text; send raw bytes in 1.0"
-            raise Invalid(why) from None
-
-
 class _Context(GrpcServerCallContextBuilder):
     def __init__(self, version: str) -> None:
         self._version = version
@@ -137,7 +125,7 @@ class _Through(grpc.aio.ServerInterceptor):  # type: ignore[misc]
             replies = []
 
             async def work() -> None:
-                _check_files(request)
+                check_files(request)
                 replies.append(await method.unary_unary(request, context))
 
             await self._admit(request, context, work)
@@ -145,7 +133,7 @@ class _Through(grpc.aio.ServerInterceptor):  # type: ignore[misc]
 
         async def stream(request: Any, context: grpc.aio.ServicerContext) -> None:
             async def work() -> None:
-                _check_files(request)
+                check_files(request)
                 async for reply in method.unary_stream(request, context):
                     await context.write(reply)
 

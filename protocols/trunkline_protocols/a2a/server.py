@@ -6,10 +6,11 @@ from a2a.server.context import ServerCallContext
 from a2a.server.routes import ServerCallContextBuilder, create_jsonrpc_routes, create_rest_routes
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import BaseRoute, Route
+from starlette.routing import BaseRoute, Route, request_response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from trunkline_protocols.a2a.handler import TURNED_AWAY, Handler, call_context
+from trunkline_protocols.a2a.legacy_files import checking_files
 from trunkline_protocols.errors import Limited
 from trunkline_protocols.extension import Json
 from trunkline_protocols.responses import error_response
@@ -23,6 +24,8 @@ def routes(handler: Handler, prefix: str = "") -> list[BaseRoute]:
     # The SDK also mounts them under `/{tenant}`, which would hide every route after these.
     found += [route for route in rest if isinstance(route, Route)]
     for route in found:
+        if route.path.startswith(f"{prefix}/v1/message:"):
+            route.app = request_response(checking_files(route.endpoint))
         route.app = _turning_away(route.app)
     return [*found]
 

@@ -268,3 +268,16 @@ async def test_a_card_that_has_not_changed_is_not_sent_again(lab):
         assert (await connection.get(path, headers=known)).status_code == 304
         await lab.set_policy("// Now it shows no skill.")
         assert (await connection.get(path, headers=known)).status_code == 200
+
+
+@pytest.mark.parametrize("verb", ["send", "stream"])
+async def test_raw_bytes_in_0_3_are_refused_and_not_garbled(lab, verb):
+    await lab.start(a := Bare("a"))
+    path = f"/agents/a/v1/message:{verb}"
+    for raw in PICTURE, b"plain text!":
+        file = {"fileWithBytes": base64.b64encode(raw).decode()}
+        said = {"messageId": "1", "role": "ROLE_USER", "content": [{"file": file}]}
+        reply = await lab.client().api("POST", path, json={"message": said})
+        assert (reply.status_code, "must be base64" in reply.text) == (400, True)
+    assert (await lab.client().api("POST", path, content="{")).status_code == 400
+    assert not a.turns
