@@ -22,6 +22,7 @@ from trunkline.storage import Location
 from trunkline_protocols.errors import Unavailable
 from trunkline_protocols.extension import Json
 
+log = logging.getLogger(__name__)
 Play = Callable[[Turn, Recorder], Awaitable[Outcome]]
 Journal = Callable[[Turn], Awaitable[Outcome]]
 
@@ -30,6 +31,8 @@ Journal = Callable[[Turn], Awaitable[Outcome]]
 async def open_journal(location: Location, play: Play, replica: str) -> AsyncIterator[Journal]:
     """DBOS is global, so a process can hold one journal."""
     playing: set[asyncio.Task[object]] = set()
+    played: set[str] = set()
+    """Turns that have ended here, until the journal is known to have their outcome."""
 
     @DBOS.workflow(name="turn", serialization_type=WorkflowSerializationFormat.PORTABLE)
     async def workflow(turn: Json) -> Json:
@@ -38,15 +41,23 @@ async def open_journal(location: Location, play: Play, replica: str) -> AsyncIte
         playing.add(task)
         task.add_done_callback(playing.discard)
         outcome = await play(Turn.model_validate(turn), await open_recorder())
+        played.add(str(DBOS.workflow_id))
         return outcome.model_dump(mode="json")
 
     async def journalled(turn: Turn) -> Outcome:
+        id = f"{turn.task_id}/{turn.number}"
         try:
-            with SetWorkflowID(f"{turn.task_id}/{turn.number}"):
+            if id in played:  # DBOS does not try that last write again, so it is replayed
+                await DBOS.resume_workflow_async(id)
+                played.discard(id)
+            with SetWorkflowID(id):
                 handle = await DBOS.start_workflow_async(workflow, turn.model_dump(mode="json"))
-            return Outcome.model_validate(await handle.get_result(polling_interval_sec=0.1))
+            outcome = await handle.get_result(polling_interval_sec=0.1)
         except sa.exc.OperationalError as error:
+            log.warning("the journal is unavailable, and will be tried again: %s", error.orig)
             raise Unavailable(f"the journal of {location.service} is unavailable") from error
+        played.discard(id)
+        return Outcome.model_validate(outcome)
 
     engine = location.engine("journal")
     DBOS(
