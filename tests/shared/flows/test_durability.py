@@ -165,7 +165,7 @@ def test_a_leg_with_no_definite_answer_is_tried_again_and_not_undone(bench):
 
 @pytest.mark.parametrize("when", ["between two legs", "as the turn ends"])
 async def test_a_journal_that_cannot_be_written_delays_a_saga(lab, mark, ran, caplog, when):
-    table = "operation_outputs" if when == "between two legs" else "workflow_status"
+    table = "operation_outputs" if when == "between two legs" else "workflow_output"
 
     def alter(sql):
         with closing(sqlite3.connect(lab.folder / "desk/journal.db", timeout=30)) as db:
@@ -174,9 +174,8 @@ async def test_a_journal_that_cannot_be_written_delays_a_saga(lab, mark, ran, ca
     def break_journal():
         if "broken" not in ran:
             ran.append("broken")
-            event = "INSERT" if table == "operation_outputs" else "UPDATE OF output"
             overflow = "SELECT abs(-9223372036854775807 - 1)"
-            alter(f"CREATE TRIGGER broken BEFORE {event} ON {table} BEGIN {overflow}; END")
+            alter(f"CREATE TRIGGER broken BEFORE INSERT ON {table} BEGIN {overflow}; END")
 
     async def first(call):
         break_journal()
