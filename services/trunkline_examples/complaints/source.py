@@ -1,5 +1,6 @@
 """A week's complaints, and the counts that a report must agree with."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -45,8 +46,8 @@ def by_region(
         if not row.cells["text"]:
             raise Invalid(f"{row.place} has no complaint; fill it in, or remove the row")
         region = " ".join(row.cells["region"].split()) or "No region"
-        spellings[region.casefold()][region] += 1
-        texts[region.casefold()].append(" ".join(row.cells["text"].split()))
+        spellings[_plain(region)][region] += 1
+        texts[_plain(region)].append(" ".join(row.cells["text"].split()))
     return {spellings[key].most_common(1)[0][0]: texts[key] for key in sorted(texts)}
 
 
@@ -55,11 +56,11 @@ def cells(counts: Mapping[str, Mapping[str, int]], previous: Counts | None) -> l
     topics: Counter[str] = Counter()
     for row in counts.values():
         topics.update(row)
-    before = {region.strip().casefold(): row for region, row in (previous or {}).items()}
+    before = {_plain(region): row for region, row in (previous or {}).items()}
 
     def usual(region: str, topic: str) -> int:
-        if region.casefold() in before:
-            return before[region.casefold()].get(topic, 0)
+        if _plain(region) in before:
+            return before[_plain(region)].get(topic, 0)
         here, count = sum(counts[region].values()), counts[region][topic]
         elsewhere = topics.total() - here
         return round(here * (topics[topic] - count) / elsewhere) if elsewhere else count
@@ -69,3 +70,7 @@ def cells(counts: Mapping[str, Mapping[str, int]], previous: Counts | None) -> l
         for region, row in counts.items()
         for topic, count in row.items()
     ]
+
+
+def _plain(region: str) -> str:
+    return unicodedata.normalize("NFKC", region).casefold().strip(" .")

@@ -8,7 +8,14 @@ from pathlib import Path
 from typing import Annotated, Any, Protocol, Self
 
 from charset_normalizer import from_bytes
-from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
 from trunkline.fleet.values import Section
 from trunkline_protocols.errors import Invalid, explain
@@ -22,6 +29,13 @@ def _beside_the_cases(value: Any, info: ValidationInfo) -> Any:
 def _as_typed(value: Any) -> Any:
     """YAML reads a bare yes or no as a boolean."""
     return ("no", "yes")[value] if isinstance(value, bool) else value
+
+
+def _some(steps: tuple["Step", ...]) -> tuple["Step", ...]:
+    """`min_length` would complain too whenever the only step has a fault."""
+    if not steps:
+        raise ValueError("a case needs at least one")
+    return steps
 
 
 Word = Annotated[str, Field(pattern=r"^[^\x00-\x1f]*[^\s\x00-\x1f][^\x00-\x1f]*$")]
@@ -59,7 +73,7 @@ class Case(Section):
     user: Word = "alice"
     roles: tuple[Word, ...] = ("customer",)
     tags: tuple[str, ...] = ()
-    steps: Annotated[tuple[Step, ...], Field(min_length=1)]
+    steps: Annotated[tuple[Step, ...], AfterValidator(_some)]
     then: tuple[Step, ...] = ()
     """Requests that look at the end state. Their time and cost are not counted."""
     expect: Json | None = None

@@ -55,6 +55,12 @@ def test_a_bad_export_is_refused_with_its_cause(content, cause):
         regions(content)
 
 
+def test_a_region_is_one_however_it_was_typed():
+    typed = ["Zürich", "Zürich", "Zu\u0308rich", "zürich.", "\uff3aürich"]
+    export = "region,text\n" + "\n".join(f"{each},It came late" for each in typed)
+    assert regions(export) == {"Zürich": ["It came late"] * 5}
+
+
 def test_columns_with_other_headings_can_be_named():
     file = File(name="week.csv", content=b"Filiale;Text;Beschwerde\nNord;1;Kaputt")
     request = Request(region_column="Filiale", text_column="beschwerde")
