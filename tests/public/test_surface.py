@@ -20,9 +20,9 @@ MODULES = ["", ".evals", ".flows", ".models", ".routing", ".testing"]
 HANDED_OUT = ["kit.fan_out:Gathered", "kit.memory:Memories", "kit.prompting:Prompter"]
 """Classes that no module exports, and whose instances a `Call` gives."""
 UNPROMISED = re.compile(
-    r"trunkline\\.(Call|Result|testing\\.OfflineAgent|testing\\.Reply)\\(.*"
-    r"|.*\\.(wire|check_tools|mount_of|descriptions|within|of_error|require|guessed|approves)\\b.*"
-    r"|trunkline\\.(Branch\\.message|flows\\.Action\\.(read|spec|is_effect))\\b.*"
+    r"trunkline\.(Call|Result|testing\.OfflineAgent|testing\.Reply)\(.*"
+    r"|.*\.(wire|check_tools|mount_of|descriptions|within|of_error|require|guessed|approves)\b.*"
+    r"|trunkline\.(Branch\.message|flows\.Action\.(read|spec|is_effect))\b.*"
 )
 """What only Trunkline itself calls."""
 
