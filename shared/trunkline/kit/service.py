@@ -54,7 +54,14 @@ class Service:
         self.board.replicas.on(_CANCEL, self._request_cancel)
         self._database = database
         self._turns = Turns(
-            settings.name, agent, uplink, keeper, call_tool, self._publish, settings.models
+            settings.name,
+            agent,
+            uplink,
+            keeper,
+            call_tool,
+            self._publish,
+            settings.models,
+            all_steps=settings.all_steps,
         )
 
     @asynccontextmanager

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -13,6 +13,8 @@ from trunkline.fleet.values import Address, UrlPattern
 from trunkline.models import Model, models_from_environment
 from trunkline.storage import Location
 from trunkline_protocols.errors import Invalid, explain
+
+_Steps = Literal["flows", "all"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Settings:
     """A HOST:PORT on which to listen for gRPC too."""
     push_urls: tuple[str, ...] = ()
     models: Mapping[str, Model] = field(default_factory=dict)
+    all_steps: bool = False
+    """Whether even a skill with no flow and no model reports its steps to the gateway."""
 
     @classmethod
     def from_environment(cls, default_name: str, *, needs: tuple[str, ...]) -> Self:
@@ -45,7 +49,9 @@ class Settings:
         urls = os.environ.get("TRUNKLINE_PUSH_URLS", "").replace(",", " ").split()
         push_urls = tuple(_checked("TRUNKLINE_PUSH_URLS", UrlPattern, url) for url in urls)
         data = Location.from_environment(name, folder)
-        return cls(name, gateway, secret, data, tools, grpc, push_urls, models_from_environment())
+        steps = _checked("TRUNKLINE_STEPS", _Steps, os.environ.get("TRUNKLINE_STEPS", ""))
+        models = models_from_environment()
+        return cls(name, gateway, secret, data, tools, grpc, push_urls, models, steps == "all")
 
 
 def _checked(variable: str, kind: Any, value: str) -> str:

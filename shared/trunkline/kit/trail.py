@@ -53,12 +53,12 @@ class Note:
 
 
 class Trail:
-    def __init__(self, uplink: Uplink, turn: Turn, steps: Steps) -> None:
+    def __init__(self, uplink: Uplink, turn: Turn, steps: Steps, wanted: bool) -> None:
         self._uplink, self._turn, self._steps = uplink, turn, steps
-        self._wanted = False
+        self._wanted = wanted
 
     async def send(self) -> None:
-        """A skill with no flow and no model pays for no such request."""
+        """By default, a skill with no flow and no model pays for no such request."""
         records = self._steps.records
         self._wanted = self._wanted or any(each["kind"] in _OF_A_FLOW for each in records)
         if not self._wanted:

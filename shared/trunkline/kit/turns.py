@@ -52,6 +52,8 @@ class Turns:
         call_tool: CallTool,
         publish: Callable[[str, Callable[[Task], Update]], None],
         models: Mapping[str, Model] | None = None,
+        *,
+        all_steps: bool = False,
     ) -> None:
         agent.check_tools()
         self._name = name
@@ -61,6 +63,7 @@ class Turns:
         self._call_tool = call_tool
         self._publish = publish
         self._models = models or agent.models
+        self._all_steps = all_steps
         self.playing: dict[str, Steps] = {}
 
     @asynccontextmanager
@@ -80,7 +83,7 @@ class Turns:
 
     async def _play(self, turn: Turn, record: Recorder | None) -> Outcome:
         steps = self.playing[turn.task_id] = Steps(turn, record)
-        scope, trail = Scope(turn.task_id), Trail(self._uplink, turn, steps)
+        scope, trail = Scope(turn.task_id), Trail(self._uplink, turn, steps, self._all_steps)
         stage = None
         ending: Json = {}
         try:
