@@ -50,18 +50,22 @@ class Chat:
     async def _act_on(self, line: str) -> None:
         async with connect(self._who) as connection:
             talk = Conversation(connection, lambda _: None, show_hops=self._hops)
-            await self._catch_up(talk)
+            moved = await self._catch_up(talk)
             if line in self._commands:
                 await self._commands[line][0](talk)
+            elif moved and self.open:  # a "yes" must never answer a question not yet seen
+                raise Invalid("your line was not sent, since that came first; say it again")
             else:
                 await self._send(talk, line)
 
-    async def _catch_up(self, talk: Conversation) -> None:
-        """A manager may have decided since the last line."""
-        if before := self.open:
-            self._task = await talk.connection.get(before.id)
-            if self._task.status.timestamp != before.status.timestamp:
-                talk.show_outcome(self._task)
+    async def _catch_up(self, talk: Conversation) -> bool:
+        """Whether the open task has moved since the last line, as when a manager decides."""
+        if not (before := self.open):
+            return False
+        self._task = await talk.connection.get(before.id)
+        if moved := self._task.status.timestamp != before.status.timestamp:
+            talk.show_outcome(self._task)
+        return moved
 
     async def _send(self, talk: Conversation, text: str) -> None:
         message = user_message(text, task_id=self.open.id if self.open else "")

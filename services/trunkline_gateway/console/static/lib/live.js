@@ -56,10 +56,6 @@ function failure(error, retry) {
   const why = sentence(error.message);
   if (error.status === 403) return empty("lock", "You cannot see this", why);
   if (error.status === 404) return empty("search", "Not found", why);
-  return empty(
-    "warning",
-    "This did not load",
-    why,
-    button("Try again", retry, { "data-key": "retry" }),
-  );
+  const again = button("Try again", retry, { "data-key": "retry" });
+  return h("div.bad", { role: "alert" }, empty("warning", "This did not load", why, again));
 }

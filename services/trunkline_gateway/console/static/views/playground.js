@@ -103,9 +103,9 @@ function userPicker(restart) {
     user = { subject: subject.value.trim(), roles: roles.value.split(/[\s,]+/).filter(Boolean) };
     restart();
   }
-  const subject = field("Demo user", { value: user.subject, size: 10, required: true, onchange });
-  const roles = field("Roles", { value: user.roles.join(", "), size: 10, onchange });
-  return [h("label.row", muted("As"), subject), h("label.row", muted("with role"), roles)];
+  const subject = field("Demo user", { value: user.subject, required: true, onchange });
+  const roles = field("Roles", { value: user.roles.join(", "), onchange });
+  return h("div.row.speaker", muted("As"), subject, muted("with role"), roles);
 }
 
 function suggestions(say, named) {

@@ -148,5 +148,5 @@ function typeOf(schema) {
   if ($ref) return String($ref).split("/").pop();
   if (Array.isArray(anyOf)) return anyOf.map(typeOf).join(" | ");
   if (Array.isArray(values)) return values.map((each) => JSON.stringify(each)).join(" | ");
-  return type === "array" ? `${typeOf(items)}[]` : [type].flat().join(" | ");
+  return type === "array" ? `list of ${typeOf(items)}` : [type].flat().join(" | ");
 }
