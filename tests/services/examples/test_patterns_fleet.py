@@ -1,12 +1,19 @@
 """Each pattern's example, through a gateway, and the drawing of the flows."""
 
+import re
+
 import pytest
 from typer.testing import CliRunner
 
+from tests.support.processes import ROOT
 from trunkline import Invalid
 from trunkline.cli.flow import app
 from trunkline.kit.prompting import SCRIPTED
+from trunkline.models import Scripted
+from trunkline.testing import offline
 from trunkline_examples.patterns.agent import agent
+
+__all__ = ["offline"]
 
 RUNS = {
     "baseline": ("How much leave do I get?", "25 days"),
@@ -73,3 +80,10 @@ def test_a_flow_is_drawn_for_mermaid():
 def test_what_cannot_be_drawn_is_named(arguments, cause):
     with pytest.raises(Invalid, match=cause):
         graph(*arguments)
+
+
+def test_the_manuals_first_flow_runs(offline):
+    page, names = (ROOT / "docs/flows.md").read_text(), {}
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    notices = offline(names["agent"], models={"default": Scripted("Drill at ten.", "Another.")})
+    assert notices.call("notice", "the fire drill").answer("yes").text == "Drill at ten."
