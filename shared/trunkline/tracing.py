@@ -51,6 +51,13 @@ def carried_on(traceparent: str) -> str:
     return traceparent if _ids(traceparent).is_valid else child_of("")
 
 
+def current() -> str:
+    """The `traceparent` of the span that this code is in."""
+    headers = {HEADER: ""}
+    _PROPAGATOR.inject(headers)
+    return headers[HEADER]
+
+
 @contextmanager
 def within(traceparent: str) -> Iterator[None]:
     """What is logged or traced inside belongs to that span."""
