@@ -1,0 +1,186 @@
+"""The console in Chromium: what it shows, to whom, and what another site can make it do."""
+
+import asyncio
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from playwright.async_api import expect
+from starlette.responses import HTMLResponse
+
+from tests.support.bare import Bare
+from tests.support.console import go, press, say, writer
+from tests.support.lab import served
+from tests.support.processes import environment
+from tests.support.waiting import eventually
+
+MARKUP = """<img src=x onerror="document.title='run'"><b>it's "$(bold)"</b>"""
+NEEDS_A_MANAGER = {"pay": {"skills": {"run": {"approval": "manager", "effect": "write"}}}}
+
+
+async def test_markup_is_text_wherever_it_comes_from(lab, visit):
+    await lab.start(writer(MARKUP))
+    page = await visit(lab, "olga", "operator", "inspector")
+
+    async def shows(*sources):
+        for source in sources:
+            await expect(page.get_by_role("main")).to_contain_text(f"{source} {MARKUP}")
+        assert await page.locator("main :is(img, b)").count() == 0
+
+    await shows("card")
+    await go(page, "skills")
+    await shows("example")
+    await page.get_by_role("link", name="Try it").click()
+    await say(page, f"message {MARKUP}")
+    await shows("message", "artifact", "model")
+    await page.get_by_role("link", name="Open the trace").click()
+    await press(page, "Show prompts and tool calls")
+    await page.get_by_role("treeitem").first.click()
+    await page.keyboard.press("ArrowDown")
+    await expect(page.get_by_role("treeitem", selected=True)).to_contain_text("look")
+    await shows("tool")
+    assert await page.title() == "Tasks · Trunkline"
+
+
+async def test_the_browser_itself_refuses_markup_and_other_origins(lab, visit):
+    await lab.start(echo := Bare("echo"))
+    page = await visit(lab)
+    attempt = "async (code) => { try { await code() } catch (error) { return error.name } }"
+    elsewhere = f"fetch('{lab.servers['echo'].url}/leak', {{mode: 'no-cors'}})"
+    before = echo.received
+    for code in "document.body.innerHTML = '<b>'", elsewhere:
+        assert await page.evaluate(f"({attempt})(() => {code})") == "TypeError"
+    assert b"Chrome" not in echo.received.removeprefix(before)
+    await eventually(lambda: visit.faults)
+    await page.close()
+    visit.faults.clear()
+
+
+async def test_another_site_cannot_approve(lab, visit):
+    await lab.start(pay := Bare("pay"), agents=NEEDS_A_MANAGER)
+    alice, morgan = lab.client(), lab.client("morgan", "manager")
+    task = await alice.send("yes", task=await alice.send("pay", skill="pay.run"))
+    page = await visit(lab, "morgan", "manager")
+    decide = f"{lab.url}/api/approvals/{task.approval['id']}"
+    forge = """async ([token, decide]) => {
+      const sent = { method: "POST", credentials: "include", body: '{"decision": "approve"}' };
+      await fetch(decide, { ...sent, mode: "no-cors" });
+      const asOurPage = { ...sent, headers: { "Trunkline-Console": "1" } };
+      return Promise.all([sent, asOurPage].map((how) => fetch(token, how).then(() => "read", () => "")));
+    }"""  # noqa: E501
+    form = f"<form method=post enctype=text/plain action={decide}>"
+    form += (
+        """<input name='{"decision": "approve", "x": "' value='"}'><button>Win</button></form>"""
+    )
+    async with served(HTMLResponse(f"{form}<iframe src={lab.url}/console></iframe>")) as site:
+        # Another port is the same site to a browser, so there the session's cookie does go along.
+        for origin in site.url, site.url.replace("127.0.0.1", "localhost"):
+            other = await page.context.new_page()
+            await other.goto(origin)
+            assert other.frames[1].url.startswith("chrome-error:")
+            assert await other.evaluate(forge, [f"{lab.url}/console/token", decide]) == ["", ""]
+            async with other.expect_response(decide) as answer:
+                await press(other, "Win")
+            assert (await answer.value).status == 401
+            await other.close()
+    assert (len(await morgan.approvals()), pay.turns) == (1, [])
+
+    await press(page, "Deny")
+    await press(page.get_by_role("dialog"), "Deny")
+    assert (await alice.ended(task)).state == "REJECTED"
+
+
+async def test_a_customer_sees_nobody_elses_task(lab, visit):
+    await lab.start(Bare("mine"), Bare("theirs"))
+    theirs = await lab.client("alice").send("private", skill="theirs.run")
+    await lab.client("bob").send("my words", skill="mine.run", metadata={"context": {"pin": "1"}})
+    page = await visit(lab, "bob")
+    await expect(page.get_by_label("Message")).to_be_visible()
+    await expect(page.get_by_label("Demo user")).to_have_count(0)
+    await go(page, "tasks")
+    await expect(page.locator("tbody a")).to_have_text(["mine.run"])
+    await page.locator("tbody a").click()
+    await expect(page.get_by_role("log")).to_contain_text("my words")
+    await expect(page.get_by_role("complementary")).to_contain_text("Withheldpin")
+    await go(page, f"tasks/{theirs.id}")
+    await expect(page.get_by_role("heading", name="Not found")).to_be_visible()
+    for view in "audit", "costs", "routing":
+        await go(page, view)
+        await expect(page.get_by_role("heading", name=view)).to_be_visible()
+        await expect(page.get_by_text("You cannot see this")).to_be_visible()
+
+
+@pytest.mark.slow
+async def test_a_person_answers_a_conversation_that_was_handed_over(lab, visit):
+    async def hand_over(turn):
+        packet = {"goal": MARKUP, "facts": {}, "actions": [], "questions": [], "ask": "Help"}
+        await turn.finish("", {"handoff": {"to": "queue:help", "when": "asked", "packet": packet}})
+
+    handoffs = {"front": {"handoffs": [{"to": "queue:help", "when": "asked"}]}}
+    await lab.start(Bare("front", hand_over), agents=handoffs, queues={"help": {"role": "manager"}})
+    task = await lab.client().send("charged twice", skill="front.run")
+    page = await visit(lab, "morgan", "manager")
+    await expect(page.get_by_role("article")).to_contain_text(MARKUP)
+    await page.get_by_label("Reply to alice").fill("Sorted.")
+    await press(page, "Reply and close")
+    assert (await lab.client().ended(task)).text == "Sorted."
+
+
+@pytest.mark.slow
+async def test_an_operator_corrects_a_route_and_finds_that_in_the_audit_log(lab, visit):
+    await lab.start(Bare("echo"), Bare("other"))
+    assert (await lab.client().send("blorp my stuff")).state == "INPUT_REQUIRED"
+    page = await visit(lab, "olga", "operator")
+    await page.keyboard.type("gr")
+    await page.get_by_label("Another skill").select_option("echo.run")
+    await press(page, "Teach")
+    await expect(page.get_by_text("Nothing to correct")).to_be_visible()
+    assert (await lab.client().send("blorp my stuff")).hop["skill"] == "echo.run"
+    await go(page, "audit?who=alice")
+    await expect(page.locator("tbody tr").first).to_contain_text("echo.run")
+
+
+@pytest.mark.slow
+async def test_a_page_says_when_it_is_empty_loading_or_out_of_reach(lab, visit):
+    await lab.start(writer("words"))
+    page = await visit(lab, "olga", "operator")
+    await go(page, "costs")
+    await expect(page.get_by_text("No task ended in this period")).to_be_visible()
+    await lab.client().send(skill="writer.write")
+
+    held = asyncio.Queue()
+    await page.route("**/api/tasks", held.put, times=1)
+    await go(page, "tasks")
+    await expect(page.get_by_role("status", name="Loading")).to_be_visible()
+    await go(page, "skills")
+    await (await held.get()).continue_()
+
+    await lab.down("gateway")
+    await go(page, "costs")
+    await expect(page.get_by_role("alert")).to_contain_text("The gateway is not answering")
+    await lab.up("gateway")
+    await press(page, "Try again")
+    await expect(page.get_by_role("row", name="writer.write")).to_contain_text("100%")
+
+
+@pytest.mark.slow
+async def test_each_snippet_runs_as_it_is_shown(lab, visit):
+    runners = {"CLI": "sh", "curl": "bash", "Python": "python", "JavaScript": "node"}
+    await lab.start(
+        echo := Bare("echo"), agents={"echo": {"skills": {"run": {"examples": [MARKUP]}}}}
+    )
+    page = await visit(lab, "alice")
+    await go(page, "skills")
+    for client, runner in runners.items():
+        await press(page, client)
+        snippet = await page.locator("pre").first.inner_text()
+        env = environment({"TRUNKLINE_TOKEN": lab.token("alice")})
+        env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}"
+        command = shutil.which(runner, path=env["PATH"]) or pytest.skip(f"needs {runner}")
+        process = await asyncio.create_subprocess_exec(
+            command, stdin=asyncio.subprocess.PIPE, env=env
+        )
+        await process.communicate(snippet.encode())
+        assert (process.returncode, echo.turns.pop().text) == (0, MARKUP), client

@@ -1,0 +1,77 @@
+"""`trunkline doctor`, on fleets with something wrong."""
+
+import json
+
+import yaml
+
+from tests.support.bare import Bare
+from tests.support.processes import free_port, trunkline
+from tests.support.waiting import eventually
+
+
+def faults(ran):
+    found = [each for each in json.loads(ran.stdout) if each["level"] != "ok"]
+    return {each["subject"]: f"{each['level']} {each['detail']}" for each in found}
+
+
+def test_the_bundled_fleet_is_sound_though_it_is_not_running(tmp_path):
+    ran = trunkline("doctor", cwd=tmp_path)
+    assert (ran.returncode, ran.stdout.splitlines()[-1]) == (0, "Faults: 0. Warnings: 1.")
+    assert "ok    the card and policy of orders" in ran.stdout
+
+
+def test_one_fault_in_the_files_hides_no_other(tmp_path):
+    sound = "trunkline_retail.policy.agent:agent"
+    agents = {
+        "crashing": {"run": "crashing:agent"},
+        "away": {"url": f"http://127.0.0.1:{free_port()}", "secret": "${NOT_SET}"},
+        "misruled": {"run": sound, "policies": ["bad.cedar"]},
+        "shut": {"run": sound},
+        "misnamed": {"run": sound, "allow": ["customer"]},
+    }
+    fleet = {"agents": agents, "routing": {"fallback": "misnamed.anwser"}}
+    (tmp_path / "trunkline.yaml").write_text(yaml.safe_dump(fleet))
+    (tmp_path / "crashing.py").write_text("1 / 0")
+    (tmp_path / "bad.cedar").write_text("permit (")
+    ran = trunkline("doctor", "--json", cwd=tmp_path)
+    found = {subject.split()[-1]: said for subject, said in faults(ran).items()}
+    expected = {
+        "file": ("FAIL", "${NOT_SET}"),
+        "crashing": ("FAIL", "ZeroDivisionError"),
+        "away": ("FAIL", "unavailable"),
+        "misruled": ("FAIL", "bad.cedar"),
+        "shut": ("warn", "nobody may call it"),
+        "misnamed": ("FAIL", "routing.fallback names misnamed.anwser"),
+        "gateway": ("warn", "trunkline up"),
+    }
+    assert (ran.returncode, found.keys()) == (1, expected.keys())
+    for name, (level, words) in expected.items():
+        assert found[name].startswith(level) and words in found[name], found[name]
+
+
+def test_a_file_that_cannot_be_read_is_named_with_its_line(tmp_path):
+    (tmp_path / "fleet.yaml").write_text("agents: {}\nagents: {}\n")
+    ran = trunkline("doctor", "fleet.yaml", cwd=tmp_path)
+    assert (ran.returncode, "line 2: agents is here twice" in ran.stdout) == (1, True)
+
+
+async def test_a_running_fleets_dead_and_failing_agents_are_named(lab):
+    await lab.start(Bare("well"), Bare("dead"), Bare("failing", lambda turn: turn.task.failed()))
+    operator = lab.client("olga", "operator")
+    doctor = ("doctor", "--json", "--token", operator.token)
+    await lab.client().send(skill="failing.run")
+    await lab.down("dead")
+
+    async def noticed():
+        await lab.client().send(skill="dead.run")
+        return (await operator.api("GET", "/readyz")).json()["agents"]["up"] == 2
+
+    await eventually(noticed)
+    found = faults(await lab.command(*doctor))
+    assert found.keys() == {"the agent dead", "the agent failing"}
+    assert found["the agent failing"] == "warn 1 of its 1 tasks failed in the last hour"
+    assert f"{lab.servers['dead'].url} is down" in (await lab.command(*doctor)).stdout
+
+    await lab.down("gateway")
+    ran = await lab.command(*doctor)
+    assert (ran.returncode, list(faults(ran))) == (1, ["the gateway"])
