@@ -7,6 +7,7 @@ from typing import Any, NoReturn, TypeVar, overload
 
 from pydantic import BaseModel
 
+from trunkline import tracing
 from trunkline.auth.grants import Granted
 from trunkline.auth.principal import Principal
 from trunkline.kit import people
@@ -139,7 +140,7 @@ class Call:
         return await stage.run(
             f"tool {name}",
             key,
-            lambda: stage.call_tool(name, arguments, as_json(envelope), self._turn.traceparent),
+            lambda: stage.call_tool(name, arguments, as_json(envelope), tracing.current()),
             Note("tool", name, arguments),
             whole=stage.effect == "write",
         )

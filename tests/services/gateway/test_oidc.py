@@ -110,6 +110,20 @@ async def test_login_signs_in_maps_roles_and_stays_signed_in(lab, provider, tmp_
     assert "trunkline login" in (await lab.command("ask", "hello", env=home)).stderr
 
 
+async def test_the_console_signs_in_there_and_goes_on_to_the_page_asked_for(lab, provider, visit):
+    page = await visit(lab)
+    refused = await page.goto(f"{lab.url}/console/callback?code=a&state=b")
+    assert (refused.status, "not begun in this browser" in await refused.text()) == (401, True)
+    await page.goto(f"{lab.url}/console#/costs")
+    await page.get_by_role("link", name="Sign in with your company account").click()
+    await page.locator("[name=login]").fill("morgan")
+    await page.locator("[name=password]").fill("any")
+    await page.get_by_role("button", name="Sign-in").click()
+    await page.get_by_role("button", name="Continue").click()
+    await page.get_by_text("No task ended in this period").wait_for()
+    assert await page.locator(".who small").inner_text() == "customer, manager"
+
+
 async def test_a_token_that_is_wrong_in_any_one_way_is_refused(lab, provider):
     assert (await me(lab, provider.token())).json()["subject"] == "alice"
     stranger = rsa.generate_private_key(65537, 2048)
