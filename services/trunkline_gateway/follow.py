@@ -15,7 +15,7 @@ from trunkline_gateway.conversations import handoff
 from trunkline_gateway.conversations.owners import take_over
 from trunkline_gateway.conversations.queues import wait_in_queue
 from trunkline_gateway.forward import Forwarder
-from trunkline_gateway.hops import Hop, Hops, current
+from trunkline_gateway.hops import Hop, Hops, current, has_children
 from trunkline_gateway.lanes import Lanes
 from trunkline_gateway.record import record, take_outcome
 from trunkline_gateway.registry import Registry
@@ -63,7 +63,8 @@ class Follower:
             outcome = await self._forwarder.forward(hop)
         hop.seconds_left -= time.monotonic() - began
         stopped = await persist(lambda: self._board.commit(self._settle, hop, outcome))
-        await self._canceller.tell(stopped)
+        if stopped:
+            await self._canceller.tell(stopped)
 
     def _settle(self, hops: Hops, followed: Hop, outcome: TaskStatus) -> Stopped:
         """Store what the agent did, unless the task was cancelled or taken over meanwhile."""
@@ -88,7 +89,7 @@ class Follower:
             )
         record(hops, hop)
         gone = hop.ended or hop.handle != followed.handle
-        return self._canceller.stop_beneath(hops, hop) if gone else []
+        return self._canceller.stop_beneath(hops, hop) if gone and has_children(hops, hop) else []
 
     def _hand_off(self, hops: Hops, hop: Hop, offer: Handoff) -> Hop:
         handoff.check_handoff(hops, hop, offer, self._registry)

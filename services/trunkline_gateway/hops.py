@@ -10,6 +10,7 @@ from trunkline.auth.claims import HopClaims
 from trunkline.auth.principal import Principal
 from trunkline.fleet.values import QUEUE
 from trunkline.storage.columns import Model, Proto
+from trunkline.storage.prepared import Prepared
 from trunkline.tasks.records import Layout, Record, Records
 from trunkline_protocols.a2a import SendMessageRequest
 from trunkline_protocols.a2a.tasks import error_status, set_status
@@ -212,9 +213,14 @@ HOPS = Layout(
 Hops = Records[Hop]
 column = HOPS.table.c
 IS_OPEN = column.state.in_(["WORKING", "INPUT_REQUIRED", "AUTH_REQUIRED"])
+_ANY_CHILD = Prepared(sa.select(column.id).filter_by(parent_id=sa.bindparam("parent")).limit(1))
 
 
 def current(hops: Hops, hop: Hop) -> Hop:
     """The hop as it is stored now, with its whole tree locked until the transaction ends."""
     hops.exclusive(hop.root_id)
     return hops.get(hop.id)
+
+
+def has_children(hops: Hops, hop: Hop) -> bool:
+    return bool(_ANY_CHILD(hops.db, parent=hop.id))

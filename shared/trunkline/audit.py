@@ -10,8 +10,9 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from trunkline.storage import exclusive
+from trunkline.storage.prepared import Prepared
 from trunkline_protocols.errors import Invalid
-from trunkline_protocols.extension import Value
+from trunkline_protocols.extension import Json, Value
 
 PAGE = 1000
 
@@ -29,8 +30,9 @@ AUDIT = sa.Table(
     sa.Column("rule", sa.Text, nullable=False),
     sa.Column("hash", sa.Text, nullable=False),
 )
-_LAST = sa.select(AUDIT.c.number, AUDIT.c.hash).order_by(AUDIT.c.number.desc()).limit(1)
-_INSERT = AUDIT.insert()
+_LAST = Prepared(sa.select(AUDIT.c.number, AUDIT.c.hash).order_by(AUDIT.c.number.desc()).limit(1))
+_INSERT = Prepared(AUDIT.insert())
+_CANONICAL = json.JSONEncoder(sort_keys=True)
 
 
 class Entry(Value, extra="forbid"):
@@ -46,9 +48,7 @@ class Entry(Value, extra="forbid"):
     hash: str = ""
 
     def after(self, previous_hash: str) -> Self:
-        covered = json.dumps(self.model_dump(exclude={"hash"}), sort_keys=True)
-        digest = hashlib.sha256(f"{previous_hash}{covered}".encode()).hexdigest()
-        return self.model_copy(update={"hash": digest})
+        return self.model_copy(update={"hash": _chained(previous_hash, self.model_dump())})
 
 
 class Query(Value, extra="forbid"):
@@ -66,10 +66,11 @@ class Query(Value, extra="forbid"):
 def append(db: sa.Connection, entry: Entry) -> None:
     """In the decision's own transaction, so that neither is stored without the other."""
     exclusive(db, "audit")
-    number, previous_hash = db.execute(_LAST).first() or (0, "")
-    placed = {"number": number + 1, "time": _stamp(datetime.now(UTC))}
-    placed["rule"] = entry.rule.replace("\0", "")  # a rule's id is its author's text
-    db.execute(_INSERT, entry.model_copy(update=placed).after(previous_hash).model_dump())
+    ((number, previous_hash),) = _LAST(db) or [(0, "")]
+    row = entry.model_dump() | {"number": number + 1, "time": _stamp(datetime.now(UTC))}
+    row["rule"] = entry.rule.replace("\0", "")  # a rule's id is its author's text
+    row["hash"] = _chained(previous_hash, row)
+    _INSERT(db, **row)
 
 
 def page(db: sa.Connection, query: Query) -> list[Entry]:
@@ -107,6 +108,11 @@ def verify(entries: Iterable[Entry], head: str | None = None) -> Entry | None:
     if not found:
         raise Invalid(f"the audit log is broken: it was cut or rewritten, and has no entry {head}")
     return last
+
+
+def _chained(previous_hash: str, entry: Json) -> str:
+    covered = _CANONICAL.encode({name: value for name, value in entry.items() if name != "hash"})
+    return hashlib.sha256(f"{previous_hash}{covered}".encode()).hexdigest()
 
 
 def _stamp(moment: datetime) -> str:

@@ -1,12 +1,26 @@
 """Column types that hold our values whole."""
 
+from collections.abc import Callable
 from typing import Any
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 
-class Model(sa.TypeDecorator[Any]):
+class Whole(sa.TypeDecorator[Any]):
+    """None is stored as NULL, and is given to neither function."""
+
+    dump: Callable[[Any], Any]
+    load: Callable[[Any], Any]
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> Any:
+        return None if value is None else self.dump(value)
+
+    def process_result_value(self, value: Any, dialect: sa.Dialect) -> Any:
+        return None if value is None else self.load(value)
+
+
+class Model(Whole):
     """Any type that pydantic knows, as JSON text."""
 
     impl = sa.Text
@@ -15,16 +29,12 @@ class Model(sa.TypeDecorator[Any]):
     def __init__(self, kind: Any) -> None:
         super().__init__()
         self.kind = kind
-        self._adapter: TypeAdapter[Any] = TypeAdapter(kind)
-
-    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
-        return None if value is None else self._adapter.dump_json(value).decode()
-
-    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
-        return None if value is None else self._adapter.validate_json(value)
+        adapter: TypeAdapter[Any] = TypeAdapter(kind)
+        self.dump = lambda value: adapter.serializer.to_json(value).decode()
+        self.load = adapter.validator.validate_json
 
 
-class Proto(sa.TypeDecorator[Any]):
+class Proto(Whole):
     """A protobuf message, in its binary form."""
 
     impl = sa.LargeBinary
@@ -33,9 +43,4 @@ class Proto(sa.TypeDecorator[Any]):
     def __init__(self, kind: Any) -> None:
         super().__init__()
         self.kind = kind
-
-    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> bytes | None:
-        return None if value is None else value.SerializeToString()
-
-    def process_result_value(self, value: bytes | None, dialect: sa.Dialect) -> Any:
-        return None if value is None else self.kind.FromString(value)
+        self.dump, self.load = kind.SerializeToString, kind.FromString

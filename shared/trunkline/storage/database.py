@@ -5,17 +5,20 @@ import logging
 import math
 import sqlite3
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from trunkline.storage.location import Location
 from trunkline.storage.migrate import migrate
+from trunkline.storage.prepared import Prepared
 from trunkline_protocols.errors import Unavailable
 
 log = logging.getLogger(__name__)
@@ -24,6 +27,52 @@ T = TypeVar("T")
 
 _DEADLOCK = "40P01"
 _DISK_FULL = ("53100", "SQLITE_FULL")
+_TOGETHER = 64
+_BEGIN, _MARK, _UNDO, _KEEP = (
+    Prepared(sa.text(sql))
+    for sql in ("BEGIN IMMEDIATE", "SAVEPOINT job", "ROLLBACK TO job", "RELEASE job")
+)
+_ADVISORY_LOCK = Prepared(
+    sa.text("SELECT pg_advisory_xact_lock(hashtextextended(current_schema() || ' ' || :name, 0))")
+)
+
+
+@dataclass
+class _Job:
+    work: Callable[[sa.Connection], Any]
+    future: asyncio.Future[Any]
+    asked: float
+    result: Any = None
+    error: BaseException | None = None
+
+    def do(self, db: sa.Connection) -> None:
+        self.result = self.work(db)
+
+    def do_among_others(self, db: sa.Connection) -> None:
+        """If it fails, it alone is undone."""
+        _MARK(db)
+        try:
+            self.do(db)
+        except Exception as error:
+            if _is_the_databases(error):
+                raise
+            self.error = error
+            _UNDO(db)
+        _KEEP(db)
+
+    def report(self) -> None:
+        if self.future.cancelled():
+            return
+        if self.error is None:
+            self.future.set_result(self.result)
+        else:
+            self.future.set_exception(self.error)
+
+
+def _is_the_databases(error: Exception) -> bool:
+    """Any other fault is in a statement, or in the work."""
+    general = type(error) in (sa.exc.OperationalError, sa.exc.DatabaseError)
+    return general or (isinstance(error, sa.exc.DatabaseError) and error.connection_invalidated)
 
 
 class Database:
@@ -32,6 +81,7 @@ class Database:
         self.schema = location.schema(name)
         self.engine = location.engine(name)
         self._threads = ThreadPoolExecutor(5 if location.url else 1, "database")
+        self._waiting: deque[_Job] = deque()
         self._unreachable_at = -math.inf
         self._trouble = ""
 
@@ -51,10 +101,17 @@ class Database:
         self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """To read a row and then change it, select it `with_for_update()`."""
-        asked = time.monotonic()
-        return await asyncio.get_running_loop().run_in_executor(
-            self._threads, self._transaction, lambda db: work(db, *args, **kwargs), asked
-        )
+        return await self.begin(lambda db: work(db, *args, **kwargs))
+
+    def begin(self, work: Callable[[sa.Connection], T]) -> asyncio.Future[T]:
+        """As `run`. The future is done once the work is committed, or has been undone."""
+        job = _Job(work, asyncio.get_running_loop().create_future(), time.monotonic())
+        if self.location.url:
+            self._threads.submit(self._finish, [job])
+        else:
+            self._waiting.append(job)
+            self._threads.submit(self._finish_waiting)
+        return job.future
 
     async def scrub(self) -> None:
         """Leave no copy of what was deleted in the service's SQLite logs. PostgreSQL vacuums."""
@@ -66,22 +123,38 @@ class Database:
 
         await asyncio.get_running_loop().run_in_executor(self._threads, checkpoint)
 
-    def _transaction(self, work: Callable[[sa.Connection], T], asked: float) -> T:
+    def _finish_waiting(self) -> None:
+        """SQLite has one writer, so those who queued for it share one commit, and one fsync."""
+        self._finish([self._waiting.popleft() for _ in range(min(len(self._waiting), _TOGETHER))])
+
+    def _finish(self, jobs: list[_Job]) -> None:
+        if not (jobs := [job for job in jobs if not job.future.cancelled()]):
+            return
+        try:
+            self._transaction(jobs)
+        except BaseException as error:
+            for job in jobs:
+                job.error = error
+        for job in jobs:
+            job.future.get_loop().call_soon_threadsafe(job.report)
+
+    def _transaction(self, jobs: list[_Job]) -> None:
+        do = _Job.do if len(jobs) == 1 else _Job.do_among_others
         while True:
             try:
-                with self._connect(asked) as db, db.begin():
+                with self._connect(jobs[-1].asked) as db, db.begin():
                     if not self.location.url:  # SQLite has no row locks, so take its one lock now
-                        db.exec_driver_sql("BEGIN IMMEDIATE")
-                    result = work(db)
+                        _BEGIN(db)
+                    for job in jobs:
+                        do(job, db)
                 self._trouble = ""
-                return result
+                return
             except sa.exc.DatabaseError as error:
                 code = getattr(error.orig, "sqlstate", getattr(error.orig, "sqlite_errorname", ""))
                 if code == _DEADLOCK:  # PostgreSQL chose this one to give way
                     continue
-                ours = type(error) not in (sa.exc.OperationalError, sa.exc.DatabaseError)
-                if ours and not error.connection_invalidated:
-                    raise  # a fault in the statement, not in the database
+                if not _is_the_databases(error):
+                    raise
                 if self._trouble != (trouble := str(error.orig)):
                     log.error("database: %s", trouble)
                 self._trouble = trouble
@@ -104,8 +177,7 @@ class Database:
 def exclusive(db: sa.Connection, name: str) -> None:
     """Lock something that is not one row. On SQLite a transaction has everything already."""
     if db.dialect.name == "postgresql":
-        named = sa.func.current_schema(type_=sa.Text) + f" {name}"
-        db.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtextextended(named, 0))))
+        _ADVISORY_LOCK(db, name=name)
 
 
 def now(db: sa.Connection) -> sa.ColumnElement[float]:

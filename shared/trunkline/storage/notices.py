@@ -6,14 +6,16 @@ from collections.abc import Callable
 import sqlalchemy as sa
 
 from trunkline.backoff import Backoff
+from trunkline.storage.prepared import Prepared
 
 log = logging.getLogger(__name__)
+_NOTIFY = Prepared(sa.text("SELECT pg_notify(:channel, :text)"))
 
 
 def notify(db: sa.Connection, channel: str, text: str) -> None:
     """It is sent if the transaction commits, and when it does. A SQLite file has no listeners."""
     if db.dialect.name == "postgresql":
-        db.execute(sa.select(sa.func.pg_notify(channel, text)))
+        _NOTIFY(db, channel=channel, text=text)
 
 
 async def listen(

@@ -109,19 +109,16 @@ class Board(Generic[R]):
                 self.replicas.tell(db, _MOVED, f"{record.id} {record.move}")
             return result, list(records.moved.values())
 
-        async def run() -> T:
-            result, moved = await self._database.run(transaction)
-            for record in moved:
+        def announce(done: asyncio.Future[tuple[T, list[R]]]) -> None:
+            for record in () if done.exception() else done.result()[1]:
                 self._announce(record, author)
                 for listener in self.listeners:
                     listener(record)
-            return result
 
-        # A caller that goes away must not leave a committed change unannounced, and its
-        # refusal is then nobody's to log.
-        running = asyncio.create_task(run())
-        running.add_done_callback(lambda done: done.cancelled() or done.exception())
-        return await asyncio.shield(running)
+        # A caller that goes away must not leave a committed change unannounced.
+        committing = self._database.begin(transaction)
+        committing.add_done_callback(announce)
+        return (await asyncio.shield(committing))[0]
 
     async def query(
         self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs

@@ -6,13 +6,16 @@ from typing import Any, Generic, Self, TypeVar
 import sqlalchemy as sa
 
 from trunkline.storage import exclusive
-from trunkline.storage.columns import Proto
+from trunkline.storage.columns import Proto, Whole
+from trunkline.storage.prepared import Prepared
 from trunkline.tasks.replicas import LIVING
 from trunkline_protocols.a2a import ListTasksRequest, ListTasksResponse, Message, PushConfig, Task
 from trunkline_protocols.a2a.tasks import ENDED, WAITING, state_name
 from trunkline_protocols.errors import Conflict, Invalid, NotFound
 
 _PAGE_SIZE = 50
+Row = dict[str, Any]
+"""By column, as the database has it."""
 
 
 @dataclass(kw_only=True)
@@ -107,10 +110,36 @@ class Layout(Generic[R]):
             sa.Index("pushes_by_open", "open"),
         )
         self.select = sa.select(*(self.table.c[field] for field in self.fields))
-        self.by_id = self.select.where(self.table.c.id == sa.bindparam("key"))
-        self.lock = self.by_id.with_for_update()
-        self.insert = self.table.insert()
-        self.update = self.table.update().where(self.table.c.id == sa.bindparam("key"))
+        whole = self.table.select().where(self.table.c.id == sa.bindparam("key"))
+        self.by_id, self.lock = Prepared(whole), Prepared(whole.with_for_update())
+        self.insert = Prepared(self.table.insert())
+        self.update = Prepared(self.table.update().where(self.table.c.id == sa.bindparam("key")))
+        receipt: Row = {name: sa.bindparam(name) for name in ("owner", "message_id")}
+        self.find_receipt = Prepared(sa.select(self.receipts.c.task_id).filter_by(**receipt))
+        self.add_receipt = Prepared(self.receipts.insert())
+        self.columns = [column.name for column in self.table.c]
+        self._whole = {c.name: c.type for c in self.table.c if isinstance(c.type, Whole)}
+        self._flags = [c.name for c in self.table.c if isinstance(c.type, sa.Boolean)]
+
+    def to_row(self, record: R) -> Row:
+        row = {field: getattr(record, field) for field in self.fields}
+        for name, kind in self._whole.items():
+            if row[name] is not None:
+                row[name] = kind.dump(row[name])
+        task = record.task
+        row["id"], row["context_id"] = task.id, task.context_id
+        row["state"] = state_name(task.status.state)
+        row["updated_ns"] = task.status.timestamp.ToNanoseconds()
+        return row
+
+    def from_row(self, row: Row) -> R:
+        values = {field: row[field] for field in self.fields}
+        for name, kind in self._whole.items():
+            if values[name] is not None:
+                values[name] = kind.load(values[name])
+        for name in self._flags:
+            values[name] = bool(values[name])
+        return self.record(**values)
 
 
 class Records(Generic[R]):
@@ -122,16 +151,20 @@ class Records(Generic[R]):
         self._layout = layout
         self.moved: dict[str, R] = {}
         """Those whose status has changed, to be announced once this commits."""
+        self._locked: dict[str, Row] = {}
+        """As they are stored, so that a save need touch only the indexes that change."""
 
     def exclusive(self, name: str) -> None:
         exclusive(self.db, name)
 
     def get(self, task_id: str, owner: str | None = None, *, lock: bool = True) -> R:
         query = self._layout.lock if lock else self._layout.by_id
-        row = self.db.execute(query, {"key": task_id}).mappings().first()
-        if row is None:
+        if not (found := query(self.db, key=task_id)):
             raise NotFound(f"task {task_id} not found")
-        return self._layout.record(**row).owned_by(owner)
+        row = dict(zip(self._layout.columns, found[0], strict=True))
+        if lock:
+            self._locked[task_id] = row
+        return self._layout.from_row(row).owned_by(owner)
 
     def where(self, *conditions: sa.ColumnElement[bool]) -> list[R]:
         """Oldest first."""
@@ -143,14 +176,13 @@ class Records(Generic[R]):
         if moved:
             record.move, record.worker = record.version, self._replica
             record.takeovers = record.takeovers if record.working else 0
-        row: dict[str, Any] = {field: getattr(record, field) for field in self._layout.fields}
-        row["context_id"] = record.task.context_id
-        row["state"] = state_name(record.task.status.state)
-        row["updated_ns"] = record.task.status.timestamp.ToNanoseconds()
+        row = self._layout.to_row(record)
         if record.version == 1:
-            self.db.execute(self._layout.insert, row | {"id": record.id})
+            self._layout.insert(self.db, **row)
         else:
-            self.db.execute(self._layout.update, row | {"key": record.id})
+            if before := self._locked.pop(record.id, None):
+                row = {k: v for k, v in row.items() if v != before[k] or k == "version"}
+            self._layout.update(self.db, key=record.id, **row)
         if moved:
             self.moved[record.id] = record
 
@@ -179,15 +211,12 @@ class Records(Generic[R]):
 
     def received(self, owner: str, message_id: str) -> str | None:
         """The task that this message has already gone to, if it is a repeat."""
-        receipts = self._layout.receipts.c
-        mine = (receipts.owner == owner) & (receipts.message_id == message_id)
         self.exclusive(f"{owner} {message_id}")
-        found: str | None = self.db.scalar(sa.select(receipts.task_id).where(mine))
-        return found
+        found = self._layout.find_receipt(self.db, owner=owner, message_id=message_id)
+        return found[0][0] if found else None
 
     def receive(self, owner: str, message_id: str, task_id: str) -> None:
-        receipt = {"owner": owner, "message_id": message_id, "task_id": task_id}
-        self.db.execute(self._layout.receipts.insert(), receipt)
+        self._layout.add_receipt(self.db, owner=owner, message_id=message_id, task_id=task_id)
 
     def page(
         self, owner: str, query: ListTasksRequest, *conditions: sa.ColumnElement[bool]

@@ -1,6 +1,7 @@
 """Stores and their migrations, on SQLite and on PostgreSQL."""
 
 import asyncio
+import threading
 
 import pytest
 import sqlalchemy as sa
@@ -64,3 +65,25 @@ async def test_a_database_that_is_down_or_damaged_is_unavailable(tmp_path):
         with pytest.raises(Unavailable, match=r"^the database of shop is unavailable$"):
             async with Database.open(Location("shop", tmp_path, url), name, runs.MIGRATIONS):
                 pass
+
+
+async def test_work_that_shares_a_commit_is_not_reported_done_if_that_commit_fails(tmp_path):
+    receipts, busy, queued = runs.RUNS.receipts, threading.Event(), threading.Event()
+
+    def add(text):
+        row = {"owner": "o", "message_id": text, "task_id": ""}
+        return database.begin(lambda db: db.execute(receipts.insert(), row))
+
+    async with Database.open(Location("shop", tmp_path), "main", runs.MIGRATIONS) as database:
+        await database.run(lambda db: db.exec_driver_sql("PRAGMA max_page_count = 1").all())
+        holding = database.begin(lambda db: busy.set() or queued.wait())
+        await asyncio.to_thread(busy.wait)
+        both = add("small"), add("large" * 100_000)
+        queued.set()
+        await holding
+        for each in both:
+            with pytest.raises(Unavailable, match="its disk is full"):
+                await each
+        await add("later")
+        stored = await database.run(lambda db: db.scalars(sa.select(receipts.c.message_id)).all())
+    assert stored == ["later"]
