@@ -14,7 +14,7 @@ from trunkline_gateway.fitting import Fitting
 from trunkline_gateway.hops import Route
 from trunkline_gateway.registry import Registry
 from trunkline_protocols.a2a import Message
-from trunkline_protocols.a2a.parts import text_of, to_json
+from trunkline_protocols.a2a.parts import text_of
 from trunkline_protocols.errors import Invalid, Unavailable
 from trunkline_protocols.extension import SKILL_ID
 
@@ -40,8 +40,8 @@ class Situation:
 def named_skill(message: Message) -> str | None:
     if SKILL_ID not in message.metadata:
         return None
-    skill = to_json(message.metadata)[SKILL_ID]
-    if not (isinstance(skill, str) and 0 < len(skill) <= 200 and skill.isprintable()):
+    skill = message.metadata.fields[SKILL_ID].string_value
+    if not (0 < len(skill) <= 200 and skill.isprintable()):
         raise Invalid(f'metadata.{SKILL_ID} must be a name such as "orders.status"')
     return skill
 

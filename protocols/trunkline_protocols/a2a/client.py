@@ -16,13 +16,13 @@ from a2a.client.errors import A2AClientError, AgentCardResolutionError
 from a2a.types import CancelTaskRequest, GetTaskRequest, StreamResponse, SubscribeToTaskRequest
 from a2a.utils import errors as sdk
 from google.protobuf.json_format import ParseError
-from httpx_aiohttp import AiohttpTransport
 from pydantic import ValidationError
 
 from trunkline_protocols import errors
 from trunkline_protocols.a2a import AgentCard, Artifact, Event, Message, SendMessageRequest, Task
 from trunkline_protocols.a2a.cards import CARD_PATH, build_card
 from trunkline_protocols.a2a.tasks import COMPLETED, SETTLED, WAITING, fold, reaches, status
+from trunkline_protocols.a2a.transport import Http, JsonRpc
 from trunkline_protocols.pem import Pem
 
 Headers = Mapping[str, str]
@@ -45,10 +45,8 @@ _default_tls = cache(httpx.create_ssl_context)
 
 
 def http_client(tls: ssl.SSLContext | None = None, **options: Any) -> httpx.AsyncClient:
-    """One per process. It is aiohttp underneath, whose pool stays fast with many open streams."""
-    limits = httpx.Limits(max_connections=None, keepalive_expiry=4)
-    transport = AiohttpTransport(verify=tls or _default_tls(), limits=limits)
-    return httpx.AsyncClient(transport=transport, timeout=httpx.Timeout(60, connect=3), **options)
+    """One per process."""
+    return Http(tls or _default_tls(), **options)
 
 
 def grpc_binding(needed_by: str) -> Any:
@@ -124,13 +122,18 @@ class Remote:
             supported_protocol_bindings=["JSONRPC", "HTTP+JSON"],
             use_client_preference=True,
         )
-        offered = {interface.protocol_binding for interface in card.supported_interfaces}
+        interfaces = card.supported_interfaces
+        offered = {interface.protocol_binding for interface in interfaces}
         if "GRPC" in offered and offered.isdisjoint(config.supported_protocol_bindings):
             binding = grpc_binding(f"{name}, which offers only gRPC,")
             config.supported_protocol_bindings = ["GRPC"]
             config.grpc_channel_factory = lambda address: binding.channel(address, pem)
+        factory = ClientFactory(config)
+        versions = {(each.protocol_binding, each.protocol_version) for each in interfaces}
+        if isinstance(http, Http) and ("JSONRPC", "1.0") in versions:
+            factory.register("JSONRPC", lambda card, url, _: JsonRpc(http, card, url))
         try:
-            self._client = ClientFactory(config).create(card)
+            self._client = factory.create(card)
         except ValueError:
             raise errors.Invalid(f"{name}'s card offers no binding of A2A 1.0 or 0.3") from None
 

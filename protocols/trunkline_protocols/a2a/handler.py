@@ -104,6 +104,13 @@ def _check_ids(**ids: str) -> None:
             raise Invalid(f"{name} must be at most {_LONGEST_ID} printable characters")
 
 
+def _check_required(params: SendMessageRequest) -> None:
+    """The SDK's check walks every value of the data, so it runs only if it could find a lack."""
+    sent, pushing = params.message, params.configuration.HasField("task_push_notification_config")
+    if pushing or not (sent.message_id and sent.role and sent.parts):
+        validate_proto_required_fields(params)
+
+
 class Handler(RequestHandler):
     def __init__(self, tasks: Tasks[Any], pushes: Pushes | None) -> None:
         self._tasks = tasks
@@ -113,7 +120,7 @@ class Handler(RequestHandler):
         self, params: SendMessageRequest, context: ServerCallContext
     ) -> AsyncGenerator[Event, None]:
         with _errors_on_the_wire():
-            validate_proto_required_fields(params)
+            _check_required(params)
             validate_history_length(params.configuration)
             push = params.configuration.task_push_notification_config
             if push.ByteSize():

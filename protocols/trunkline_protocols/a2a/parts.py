@@ -6,11 +6,11 @@ import uuid
 from functools import cache
 from typing import Any, TypeVar, cast
 
-from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
+from google.protobuf.json_format import ParseDict, ParseError
 from google.protobuf.message import Message as Proto
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from trunkline_protocols.a2a import Artifact, Message, Part, Role
+from trunkline_protocols.a2a import Artifact, Message, Part, Role, protojson
 from trunkline_protocols.errors import Invalid, explain
 from trunkline_protocols.extension import File, Json
 
@@ -31,7 +31,7 @@ def derived_id(*sources: object) -> str:
 
 
 def to_json(proto: Proto) -> Json:
-    return cast(Json, _restored(MessageToDict(proto)))
+    return cast(Json, _restored(protojson.dump(proto)))
 
 
 def _restored(value: Any) -> Any:
@@ -44,7 +44,7 @@ def _restored(value: Any) -> Any:
 
 
 def from_json(kind: type[P], value: Json) -> P:
-    return ParseDict(value, kind())
+    return protojson.load(kind, value)
 
 
 def copy(proto: P) -> P:
@@ -138,7 +138,7 @@ def in_metadata(message: Message, key: str, kind: type[T]) -> T | None:
     if key not in message.metadata:
         return None
     try:
-        return cast(T, _adapter(kind).validate_python(to_json(message.metadata)[key]))
+        return cast(T, _adapter(kind).validate_python(to_json(message.metadata.fields[key])))
     except ValidationError as error:
         raise Invalid(f"metadata.{key} is malformed: {explain(error)}") from None
 

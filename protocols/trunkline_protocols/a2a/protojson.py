@@ -1,0 +1,170 @@
+"""Protobuf to and from JSON, several times faster than `json_format`, and with the same results.
+
+Only what every call carries is converted here. Anything else, and anything malformed, is left
+to `json_format`, so its rules and its errors are the only ones.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, TypeVar
+
+from google.protobuf.descriptor import FieldDescriptor as Field
+from google.protobuf.json_format import MessageToDict, ParseDict
+from google.protobuf.message import Message as Proto
+from google.protobuf.struct_pb2 import ListValue, Struct, Value
+from google.protobuf.timestamp_pb2 import Timestamp
+
+P = TypeVar("P", bound=Proto)
+Fill = Callable[[Any, Any], None]
+
+_DEEPEST = 16
+_SCALARS = {Field.TYPE_STRING: str, Field.TYPE_BOOL: bool, Field.TYPE_INT32: int}
+_UNUSUAL = (LookupError, TypeError, ValueError, OverflowError)
+
+
+def dump(proto: Proto) -> Any:
+    try:
+        return _dump(proto)
+    except _UNUSUAL:
+        return MessageToDict(proto)
+
+
+def load(kind: type[P], value: Any, *, lenient: bool = False) -> P:
+    """To be `lenient` is to pass over fields that are not known."""
+    try:
+        _fill(proto := kind(), value)
+        return proto
+    except _UNUSUAL:
+        return ParseDict(value, kind(), ignore_unknown_fields=lenient)
+
+
+def _dump(proto: Any) -> Any:
+    if special := _DUMPS.get(type(proto)):
+        return special(proto)
+    return {field.json_name: _dumper(field)(value) for field, value in proto.ListFields()}
+
+
+@cache
+def _dumper(field: Any) -> Callable[[Any], Any]:
+    one: Callable[[Any], Any]
+    if field.enum_type:
+        one = {each.number: each.name for each in field.enum_type.values}.__getitem__
+    elif field.message_type and not field.message_type.GetOptions().map_entry:
+        one = _dump
+    else:
+        one = _SCALARS[field.type]
+    return (lambda items: list(map(one, items))) if field.is_repeated else one
+
+
+def _dump_struct(struct: Struct) -> Any:
+    fields = struct.fields
+    return {key: _dump_value(fields[key]) for key in fields}
+
+
+def _dump_list(items: ListValue) -> Any:
+    return list(map(_dump_value, items.values))
+
+
+def _dump_value(value: Value) -> Any:
+    match value.WhichOneof("kind"):
+        case "string_value":
+            return value.string_value
+        case "struct_value":
+            return _dump_struct(value.struct_value)
+        case "list_value":
+            return _dump_list(value.list_value)
+        case "bool_value":
+            return value.bool_value
+        case "number_value":
+            return _finite(value.number_value)
+    return None
+
+
+def _fill(proto: Any, value: Any) -> None:
+    if special := _FILLS.get(type(proto)):
+        return special(proto, value)
+    fillers = _fillers(proto.DESCRIPTOR)
+    for key, item in _exactly(dict, value).items():
+        fillers[key](proto, item)
+    return None
+
+
+@cache
+def _fillers(descriptor: Any) -> dict[str, Fill]:
+    return {field.json_name: _filler(field) for field in descriptor.fields}
+
+
+def _filler(field: Any) -> Fill:
+    name, repeated, nested = field.name, field.is_repeated, field.message_type
+    choice = field.containing_oneof and field.containing_oneof.name
+    scalar: Callable[[Any], Any] = partial(_exactly, _SCALARS.get(field.type))
+    if field.enum_type:
+        scalar = {each.name: each.number for each in field.enum_type.values}.__getitem__
+
+    def fill(proto: Any, value: Any) -> None:
+        if choice and proto.WhichOneof(choice):
+            raise ValueError
+        if repeated and nested:
+            items = getattr(proto, name)
+            for item in _exactly(list, value):
+                _fill(items.add(), item)
+        elif repeated:
+            getattr(proto, name).extend(map(scalar, _exactly(list, value)))
+        elif nested:
+            (inner := getattr(proto, name)).SetInParent()
+            _fill(inner, value)
+        else:
+            setattr(proto, name, scalar(value))
+
+    return fill
+
+
+def _fill_struct(struct: Struct, value: Any, depth: int = 0) -> None:
+    fields = struct.fields
+    for key, item in _exactly(dict, value).items():
+        _fill_value(fields[key], item, depth)
+
+
+def _fill_value(proto: Value, value: Any, depth: int = 0) -> None:
+    kind = type(value)
+    if kind is str:
+        proto.string_value = value
+    elif kind is dict and depth < _DEEPEST:
+        proto.struct_value.SetInParent()
+        _fill_struct(proto.struct_value, value, depth + 1)
+    elif kind is list and depth < _DEEPEST:
+        proto.list_value.SetInParent()
+        for item in value:
+            _fill_value(proto.list_value.values.add(), item, depth + 1)
+    elif kind is bool:
+        proto.bool_value = value
+    elif value is None:
+        proto.null_value = 0  # type: ignore[assignment]
+    else:
+        proto.number_value = _finite(float(value) if kind is int else _exactly(float, value))
+
+
+def _exactly(kind: type | None, value: Any) -> Any:
+    if type(value) is not kind:
+        raise TypeError
+    return value
+
+
+def _finite(number: float) -> float:
+    if not math.isfinite(number):
+        raise ValueError
+    return number
+
+
+_DUMPS: dict[type, Callable[[Any], Any]] = {
+    Struct: _dump_struct,
+    ListValue: _dump_list,
+    Value: _dump_value,
+    Timestamp: Timestamp.ToJsonString,
+}
+_FILLS: dict[type, Fill] = {
+    Struct: _fill_struct,
+    Value: _fill_value,
+    Timestamp: lambda proto, value: proto.FromJsonString(_exactly(str, value)),
+}

@@ -1,0 +1,68 @@
+"""Our conversions give what protobuf's own give, for good input and for bad."""
+
+import json
+import random
+
+import pytest
+from a2a.types import SendMessageRequest, StreamResponse
+from google.protobuf.json_format import MessageToDict, ParseDict
+
+from trunkline_protocols.a2a import protojson
+
+DATA = {"n": [3, 2.5, 2**70, None, True], "empty": [{}, [], ""], "é": {"\0": "x"}}
+MESSAGE = {
+    "messageId": "m",
+    "role": "ROLE_USER",
+    "parts": [{"text": ""}, {"data": DATA, "mediaType": "application/json"}],
+    "metadata": {},
+    "extensions": ["a"],
+}
+STATUS = {"state": "TASK_STATE_WORKING", "message": MESSAGE, "timestamp": "2026-01-02T03:04:05.6Z"}
+GOOD = [
+    (SendMessageRequest, {"message": MESSAGE, "configuration": {"historyLength": 0}}),
+    (StreamResponse, {"task": {"id": "t", "status": STATUS, "history": [MESSAGE]}}),
+    (StreamResponse, {"artifactUpdate": {"artifact": {"name": "a"}, "append": True}}),
+]
+ODD_VALUES = [None, True, 1, 9, 2**40, 10**400, 1.0, float("nan"), "", "aGk=", "\ud800", [], {}]
+ODD_VALUES += [["a"], [None], {"text": "a"}, json.loads("[" * 60 + "]" * 60)]
+ODD_KEYS = ["unknown", "message_id", "raw", "url", "text", "data", "statusUpdate"]
+
+
+def spoiled(value, rng):
+    """A copy in which one value is odd, or which has one odd field."""
+    if isinstance(value, dict) and rng.random() < 0.15:
+        return value | {rng.choice(ODD_KEYS): rng.choice(ODD_VALUES)}
+    if not (isinstance(value, dict | list) and value and rng.random() < 0.9):
+        return rng.choice(ODD_VALUES)
+    copy, at = value.copy(), rng.choice(list(value if type(value) is dict else range(len(value))))
+    copy[at] = spoiled(copy[at], rng)
+    return copy
+
+
+def outcome(convert, *arguments, **options):
+    try:
+        result = convert(*arguments, **options)
+    except Exception as error:
+        return type(error), str(error)
+    if isinstance(result, dict):
+        return json.dumps(result, sort_keys=True)
+    return result.SerializeToString(deterministic=True)
+
+
+@pytest.mark.parametrize("lenient", [True, False])
+@pytest.mark.parametrize(("kind", "good"), GOOD)
+def test_it_agrees_with_json_format(kind, good, lenient):
+    rng = random.Random(lenient)
+    for value in good, *(spoiled(good, rng) for _ in range(250)):
+        theirs = outcome(ParseDict, value, kind(), ignore_unknown_fields=lenient)
+        assert outcome(protojson.load, kind, value, lenient=lenient) == theirs, value
+        if isinstance(theirs, bytes):
+            proto = ParseDict(value, kind(), ignore_unknown_fields=lenient)
+            assert outcome(protojson.dump, proto) == outcome(MessageToDict, proto), value
+
+
+@pytest.mark.parametrize(("kind", "good"), GOOD)
+def test_an_ordinary_message_does_not_need_json_format(kind, good, monkeypatch):
+    for name in "ParseDict", "MessageToDict":
+        monkeypatch.delattr(protojson, name)
+    assert protojson.dump(protojson.load(kind, good)).keys() == good.keys()
