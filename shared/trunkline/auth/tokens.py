@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -19,6 +20,7 @@ from trunkline_protocols.extension import Json
 
 KEYS = "keys"
 _ALGORITHM = "EdDSA"
+_REMEMBERED = 4096
 
 
 class UnknownKey(Unauthenticated):
@@ -90,8 +92,17 @@ class Issuer:
 class Verifier:
     def __init__(self, jwks: Json) -> None:
         self._keys = jwt.PyJWKSet.from_dict(jwks)
+        self._seen = lru_cache(_REMEMBERED)(self._decode)
 
     def verify(self, token: str, audience: str) -> Json:
+        """A bearer token comes again and again, and of all that is checked only the time moves."""
+        if audience == GATEWAY_AUDIENCE:
+            claims = self._seen(token, audience)
+            if time.time() < claims["exp"]:
+                return claims
+        return self._decode(token, audience)
+
+    def _decode(self, token: str, audience: str) -> Json:
         # A grant is signed when it is committed, and from then on it must not expire.
         required = ["sub"] if audience == GRANT_AUDIENCE else ["sub", "exp"]
         try:
