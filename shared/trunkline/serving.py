@@ -105,9 +105,18 @@ def _not_a_cancellation(record: logging.LogRecord) -> bool:
     return not (record.exc_info and record.exc_info[0] is asyncio.CancelledError)
 
 
+def run(app: AbstractAsyncContextManager[Any], listener: socket.socket) -> None:
+    """`serve`, on an event loop of its own."""
+    import uvloop
+
+    uvloop.run(serve(app, listener))
+
+
 async def serve(app: AbstractAsyncContextManager[Any], listener: socket.socket) -> None:
     """Open the app, serve it until SIGINT or SIGTERM, drain it, and close it."""
     import uvicorn
+
+    from trunkline.http_parser import BoundedParser
 
     class Server(uvicorn.Server):
         def capture_signals(self) -> Any:
@@ -117,6 +126,7 @@ async def serve(app: AbstractAsyncContextManager[Any], listener: socket.socket) 
     config = uvicorn.Config(
         "",
         ssl_context_factory=(lambda config, default: secure) if secure else None,
+        http=BoundedParser,
         lifespan="off",
         log_config=None,
         access_log=False,

@@ -60,7 +60,7 @@ def serve(target: Target, port: Port = 8000, host: Host = "127.0.0.1") -> None:
         serving.listen(host, port) as listener,
         serving.sole_use_of(settings.data.folder, wait=_HANDOVER_SECONDS),
     ):
-        asyncio.run(serving.serve(agent_app(agent, settings, target), listener))
+        serving.run(agent_app(agent, settings, target), listener)
 
 
 def gateway(fleet: FleetName = "retail", port: Port = 8000, host: Host = "127.0.0.1") -> None:
@@ -82,7 +82,7 @@ def gateway(fleet: FleetName = "retail", port: Port = 8000, host: Host = "127.0.
     ):
         write_private(folder / ADDRESS_FILE, serving.local_url(host, listener.getsockname()[1]))
         try:
-            asyncio.run(serving.serve(app, listener))
+            serving.run(app, listener)
         finally:
             (folder / ADDRESS_FILE).unlink(missing_ok=True)
 
@@ -105,7 +105,7 @@ def tools(
     if port is None:
         asyncio.run(serve_stdio(agent.tools, settings))
     else:
-        asyncio.run(serving.serve(tools_app(agent.tools, settings), serving.listen(host, port)))
+        serving.run(tools_app(agent.tools, settings), serving.listen(host, port))
 
 
 def guard(
@@ -119,7 +119,7 @@ def guard(
     if not re.fullmatch(r"https?://[^/@\s]+/?", upstream):
         raise Invalid(f"give the agent's origin, such as http://127.0.0.1:9000, not {upstream!r}")
     serving.start_logging("guard")
-    asyncio.run(serving.serve(sidecar_app(upstream), serving.listen(host, port)))
+    serving.run(sidecar_app(upstream), serving.listen(host, port))
 
 
 def until_signalled(work: Coroutine[Any, Any, None]) -> None:
