@@ -96,6 +96,7 @@ class Rig(ExitStack):
         folder = self.folder / str(port)
         folder.mkdir()
         fleet = {"agents": {}, "limits": _NO_LIMIT, "routing": {"encoder": "none"}}
+        fleet["budget"] = {"deadline_seconds": 3600}
         for name in ["echo", *(f"echo{number}" for number in range(1, agents))]:
             (folder / f"{name}.cedar").write_text(_POLICY.replace("NAME", name))
             ours = {"url": upstream, "policies": [f"{name}.cedar"], "context": ["tier"]}

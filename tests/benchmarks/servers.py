@@ -72,7 +72,8 @@ def scripted(url):
         yield {"task": {"id": ids["taskId"], "contextId": "c", "status": working}}
         end = {"state": "TASK_STATE_COMPLETED"}
         if text == "hold":
-            await asyncio.Event().wait()
+            while await asyncio.sleep(30, True):  # as often as a proxy needs to hear something
+                yield {"statusUpdate": ids | {"status": working}}
         elif text == "ask":
             asked = {"messageId": "q", "role": "ROLE_AGENT", "parts": [{"text": "Which one?"}]}
             end = {"state": "TASK_STATE_INPUT_REQUIRED", "message": asked}
