@@ -112,7 +112,7 @@ class Gateway:
             hop = new_hop(caller, parent, message, route, self.fleet.budget)
         add_turn(hop.task, message)
         try:
-            hop.held = hold(hop.held, message, caller.headers, list(self.fleet.agents.values()))
+            hop.held = hold(hop.held, message, caller.headers, self.registry.context_keys)
             if unsure and gives_up(text_of(message)):
                 raise Refused("Stopped, as you asked.")
             if route.skill is None:
@@ -175,7 +175,7 @@ class Gateway:
             member = self.registry.member(hop.agent)
             self.registry.credentials.check_in_service(hop.agent)
             authorize_again(hop, member, input_of(message))
-            hop.held = hold(hop.held, message, caller.headers, list(self.fleet.agents.values()))
+            hop.held = hold(hop.held, message, caller.headers, self.registry.context_keys)
             project(hops, hop, member, request)
             self.desk.hold_if_required(hops, hop, member, answered=caller.principal)
             note(hops.db, hop.principal, "answer", hop.rule, hop.skill, hop.id)

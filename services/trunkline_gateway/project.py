@@ -1,8 +1,7 @@
 """What an agent is sent: the message, and only the context and history that it declares."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 
-from trunkline.fleet.entry import Entry
 from trunkline_gateway.hops import Held, Hop, Hops, column
 from trunkline_gateway.registry import Member
 from trunkline_protocols import extension
@@ -21,13 +20,12 @@ from trunkline_protocols.extension import (
 
 
 def hold(
-    earlier: Held, message: Message, headers: Mapping[str, str], entries: Iterable[Entry]
+    earlier: Held, message: Message, headers: Mapping[str, str], anyones: Collection[str]
 ) -> Held:
     """The context of a hop and of those beneath it. A value that nobody may have is not kept."""
     context = earlier.context | (in_metadata(message, CONTEXT, Json) or {})
     dropped = list(earlier.dropped)
     if context:
-        anyones = [key for entry in entries for key in entry.context]
         narrowed = in_metadata(message, CONTEXT_KEYS, list[str])
         for allowed in [anyones] if narrowed is None else [anyones, narrowed]:
             context, keys = split(context, allowed)

@@ -53,6 +53,8 @@ class Registry:
         """Why an agent's files, as they are on disk, are not the ones in force."""
         self.versions: dict[str, dict[str, Version]] = {}
         self.members: dict[str, Member] = {}
+        self.context_keys: set[str] = set()
+        """Those that any agent may be given."""
         self.changed = asyncio.Event()
         self._in_file = frozenset(fleet.agents)
         self._database = database
@@ -160,6 +162,7 @@ class Registry:
                 self._take_versions(name, versions.get(name, {}))
             except TrunklineError as error:
                 log.warning("ignoring what is stored of %s: %s", name, error)
+        self.context_keys = {key for entry in self.entries.values() for key in entry.context}
         self._lookout.watch_only(
             {
                 each: (partial(self._fetch, name, key, each), bool(self.entries[name].run))

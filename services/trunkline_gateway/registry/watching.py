@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import random
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -12,6 +13,8 @@ from trunkline_protocols.errors import Invalid, TrunklineError
 
 log = logging.getLogger(__name__)
 _REFRESH_SECONDS = 10
+_MOST_A_SECOND = 10
+"""Of routine fetches. In a large fleet each card waits longer, and a failed call still asks."""
 
 Fetch = Callable[[], Awaitable[None]]
 
@@ -28,10 +31,28 @@ class Lookout:
             task.add_done_callback(self._ending.discard)
             task.cancel()
         for instance in wanted.keys() - self._tasks.keys():
-            self._tasks[instance] = asyncio.create_task(_watch(instance, *wanted[instance]))
+            self._tasks[instance] = asyncio.create_task(self._watch(instance, *wanted[instance]))
 
     async def close(self) -> None:
         await stop([*self._tasks.values(), *self._ending])
+
+    async def _watch(self, instance: Instance, fetch: Fetch, expected: bool) -> None:
+        check, pause = partial(look, instance, fetch, expected=expected), 0.1
+        try:
+            while True:
+                instance.doubted.clear()
+                await check()
+                pause = min(pause * 1.1, _REFRESH_SECONDS) if instance.trouble else 0.1
+                await asyncio.sleep(0.1)
+                routine = max(_REFRESH_SECONDS, len(self._tasks) / _MOST_A_SECOND)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(
+                        pause if instance.trouble else routine * random.uniform(0.8, 1)
+                    ):
+                        await instance.doubted.wait()
+        finally:
+            if instance.remote:
+                await instance.remote.close()
 
 
 async def look(instance: Instance, fetch: Fetch, *, expected: bool = False) -> None:
@@ -44,19 +65,3 @@ async def look(instance: Instance, fetch: Fetch, *, expected: bool = False) -> N
             if str(error) != instance.trouble:
                 log.warning("no usable card: %s", error)
         instance.trouble = str(error)
-
-
-async def _watch(instance: Instance, fetch: Fetch, expected: bool) -> None:
-    check, pause = partial(look, instance, fetch, expected=expected), 0.1
-    try:
-        while True:
-            instance.doubted.clear()
-            await check()
-            pause = min(pause * 1.1, _REFRESH_SECONDS) if instance.trouble else 0.1
-            await asyncio.sleep(0.1)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(pause if instance.trouble else _REFRESH_SECONDS):
-                    await instance.doubted.wait()
-    finally:
-        if instance.remote:
-            await instance.remote.close()

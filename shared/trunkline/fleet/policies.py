@@ -17,6 +17,7 @@ from trunkline_protocols.extension import SkillSpec
 
 STARTER = Path(__file__).with_name("starter.cedar")
 _LOOK_SECONDS = 0.5
+_FILES_A_SECOND = 200
 
 
 @dataclass(frozen=True)
@@ -101,8 +102,8 @@ class Shelf:
                 changed, reported = {path for path, _ in now.items() - reported.items()}, now
                 entries = self._fleet.agents.items()
                 yield [name for name, entry in entries if changed.intersection(self._paths(entry))]
-            last = now
-            await asyncio.sleep(_LOOK_SECONDS)
+            last, routine = now, len(now) / _FILES_A_SECOND if now == reported else 0
+            await asyncio.sleep(max(_LOOK_SECONDS, routine))
 
     def _checked(self, text: str, source: str, agents: set[str]) -> str:
         parse_policies(text, source)
