@@ -32,7 +32,7 @@ class Prepared:
         driver: Any = db.connection.driver_connection
         try:
             cursor = driver.execute(sql, given if order is None else [given[at] for at in order])
-            return cursor.fetchall() if cursor.description else ()  # type: ignore[no-any-return]
+            return cursor.fetchall() if cursor.description else ()
         except db.dialect.loaded_dbapi.Error as error:
             if lost := db.dialect.is_disconnect(error, driver, None):
                 db.invalidate(error)
