@@ -128,7 +128,8 @@ def _on_ratio(pair: Pair, ratio: Ratio, lower: str | None, what: str) -> str:
     if not (ratio.first and ratio.second):
         size = f"{pair.second if ratio.first else pair.first} spends nothing on models"
     else:
-        size = f"{pair.second} takes {ratio.second / ratio.first:.2f} times {what}"
+        times = ratio.second / ratio.first
+        size = f"{pair.second} takes {times:{'.2g' if times < 0.1 else '.2f'}} times {what}"
     return f"{size} ({chance(ratio.p)})" if lower else f"{NO_EVIDENCE} ({size}; {chance(ratio.p)})"
 
 
