@@ -64,17 +64,14 @@ export function waterfall(rows, chosen, choose) {
     ),
   );
   return h(
-    "div.scrolls",
+    "div",
     h(
-      "div.waterfall",
-      h(
-        "div.lane.axis",
-        h("span", "Skill, and who chose it"),
-        h("div.track", labels),
-        h("span", "Took"),
-      ),
-      h("div", { role: "tree", "aria-label": "Call tree" }, lines),
+      "div.lane.axis",
+      h("span", "Skill, and who chose it"),
+      h("div.track", labels),
+      h("span", "Took"),
     ),
+    h("div", { role: "tree", "aria-label": "Call tree" }, lines),
   );
 }
 
