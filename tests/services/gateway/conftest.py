@@ -1,7 +1,8 @@
+import shutil
+
 import pytest
 from playwright.async_api import async_playwright, expect
 
-from tests.support.servers import program
 from tests.support.waiting import PATIENCE
 from trunkline import Principal
 from trunkline.auth.links import console_link
@@ -15,7 +16,7 @@ LOOPBACK_ONLY = [
 
 @pytest.fixture(scope="module")
 async def browser():
-    chromium = program("chromium")
+    chromium = shutil.which("chromium") or pytest.skip("needs a browser: apt install chromium")
     async with async_playwright() as playwright:
         yield await playwright.chromium.launch(executable_path=chromium, args=LOOPBACK_ONLY)
 

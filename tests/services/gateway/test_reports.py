@@ -1,5 +1,6 @@
 """The figures that the console shows, and those that Prometheus scrapes."""
 
+import shutil
 import subprocess
 
 import pytest
@@ -7,7 +8,6 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.bare import Bare
 from tests.support.client import Client
-from tests.support.servers import program
 
 
 async def delegate(turn):
@@ -66,7 +66,9 @@ async def test_metrics_count_what_happened_and_no_label_is_a_callers(lab, operat
 
 
 async def test_promtool_accepts_the_metrics(operator):
-    command = [program("promtool"), "check", "metrics"]
+    if not shutil.which("promtool"):
+        pytest.skip("needs promtool on the path: apt install prometheus")
+    command = ["promtool", "check", "metrics"]
     text = (await operator.api("GET", "/metrics")).raise_for_status().text
     checked = subprocess.run(command, input=text, text=True, capture_output=True)
     assert (checked.returncode, checked.stderr) == (0, "")

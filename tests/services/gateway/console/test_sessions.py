@@ -1,9 +1,12 @@
 """Signing in to the console by a link, and what a session is good for."""
 
+import re
+
 import pytest
 
 from tests.support.bare import Bare
 from tests.support.client import Client, http
+from tests.support.waiting import eventually
 
 OWN_PAGE = {"Trunkline-Console": "1"}
 
@@ -35,6 +38,15 @@ async def test_a_link_works_once_and_its_session_until_signing_out(each_lab, pag
     assert (await page.post("/token", headers={"Sec-Fetch-Site": "same-site"})).status_code == 403
     await page.delete("/session")
     assert "signed out" in (await page.post("/token", headers=cookie)).text
+
+
+@pytest.mark.slow
+async def test_the_link_that_up_prints_opens_the_fleet(retail, visit):
+    printed = await eventually(lambda: re.search(r"console (http\S+)\n", retail.log.read_text()))
+    page = await visit(retail)
+    await page.goto(printed[1])
+    await page.get_by_text("4 of 4").wait_for()
+    assert page.url == f"{retail.url}/console"
 
 
 @pytest.mark.parametrize(
