@@ -59,7 +59,7 @@ class Sessions:
         try:
             claims = self._verified(link, links.AUDIENCE)
         except Unauthenticated as error:
-            raise Unauthenticated(f"this link is cut short, too old or not ours ({error})") from None
+            raise Unauthenticated(f"this link is cut short or too old ({error})") from None
         if not await self._query(_spend, claims):
             raise Unauthenticated("this link has been used already")
         return await self._begin(principal_of(claims), "link", {}, _LINK_SESSION_SECONDS)
