@@ -41,6 +41,7 @@ class Operation(NamedTuple):
 OPERATIONS = [
     Operation("GET /agents", "The agents and skills that the caller may use"),
     Operation("GET /api/me", "Who the caller is"),
+    Operation("GET /api/skills", "The skills that the caller may use, with their schemas"),
     Operation("GET /api/search", "Skills, by meaning", api.Words),
     Operation("GET /api/openapi.json", "This document"),
     Operation("GET /api/agents/{name}", "An agent, for its team", registry.Options),
@@ -108,7 +109,7 @@ def document() -> Json:
     paths: Json = {}
     for each in OPERATIONS:
         method, path = each.route.split()
-        described = {"summary": each.summary, "parameters": _parameters(each)}
+        described: Json = {"summary": each.summary, "parameters": _parameters(each)}
         if each.body:
             described["requestBody"] = {"required": True} | _json(bodies[each.body, "validation"])
         paths.setdefault(path, {})[method.lower()] = described | {"responses": responses}
