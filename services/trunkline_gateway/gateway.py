@@ -111,6 +111,7 @@ class Gateway:
         else:
             hop = new_hop(caller, parent, message, route, self.fleet.budget)
         add_turn(hop.task, message)
+        decided: str | TrunklineError | None = None
         try:
             hop.held = hold(hop.held, message, caller.headers, self.registry.context_keys)
             if unsure and gives_up(text_of(message)):
@@ -120,13 +121,16 @@ class Gateway:
             elif first := self._admit(hops, hop, parent, request):
                 return first.owned_by(caller.owner).id
             else:
-                note(hops.db, hop.principal, "call", hop.rule, hop.skill, hop.id)
+                decided = hop.rule
         except Busy:
             raise  # nothing is stored, so the same message can be sent again
         except TrunklineError as refusal:
             hop.end(refusal)
-            note(hops.db, hop.principal, "call", refusal, hop.skill if hop.agent else "", hop.id)
-        return record(hops, hop, message)
+            decided = refusal
+        record(hops, hop, message)
+        if decided is not None:  # last, since every replica waits for the audit log until we commit
+            note(hops.db, hop.principal, "call", decided, hop.skill if hop.agent else "", hop.id)
+        return hop.id
 
     def _admit(
         self, hops: Hops, hop: Hop, parent: Hop | None, request: SendMessageRequest
