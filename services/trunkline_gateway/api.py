@@ -19,8 +19,7 @@ from trunkline_gateway.search import search
 from trunkline_gateway.spend import Charge, charge
 from trunkline_protocols.a2a.cards import CARD_PATH
 from trunkline_protocols.a2a.server import card_response
-from trunkline_protocols.errors import Denied
-from trunkline_protocols.extension import PARENT_HEADER, Json
+from trunkline_protocols.extension import Json
 
 
 class Words(BaseModel, extra="forbid"):
@@ -121,8 +120,7 @@ def task_routes(gateway: Gateway, metrics: Metrics) -> list[Route]:
         )
 
     async def spend(request: Request) -> Response:
-        if (hop := request.auth.parent) is None:
-            raise Denied(f"only an agent can spend, with its {PARENT_HEADER}", rule="agents-only")
+        hop = request.auth.serving("spend")
         asked = await read_body(request, Charge)
         left = await gateway.board.commit(charge, hop, asked, gateway.fleet.budget)
         if asked.used:

@@ -13,6 +13,7 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from trunkline.routing import Classifier, Target
+from trunkline.routing.text import spoken
 from trunkline.storage import Database, exclusive
 from trunkline_gateway.hops import HOPS
 from trunkline_gateway.registry import Member, Registry, store
@@ -88,7 +89,7 @@ def _claims_of(member: Member, *, registered: bool) -> Iterator[Claim]:
     """Code that the fleet file runs, and examples that it gives, are the operator's own."""
     for skill in () if member.entry.run else member.routable:
         overlay = None if registered else member.entry.skills.get(skill.name.partition(".")[2])
-        for text in _name_of(skill.name), skill.description, *skill.examples:
+        for text in spoken(skill.name), skill.description, *skill.examples:
             if text and not (overlay and text in overlay.examples):
                 yield Claim(skill=skill.name, text=text)
 
@@ -106,14 +107,10 @@ def _judged(claim: Claim, incumbents: Classifier, teams: Mapping[str, str]) -> C
 def without(target: Target, held: Collection[Claim], *, corrected: bool) -> Target | None:
     """A skill's name is an example too. If that is held back, so is the skill, until corrected."""
     texts = {claim.text for claim in held if claim.skill == target.skill}
-    if _name_of(target.skill) in texts and not corrected:
+    if spoken(target.skill) in texts and not corrected:
         return None
     return replace(
         target,
         description="" if target.description in texts else target.description,
         examples=tuple(text for text in target.examples if text not in texts),
     )
-
-
-def _name_of(skill: str) -> str:
-    return skill.replace(".", " ").replace("_", " ")

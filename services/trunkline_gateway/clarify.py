@@ -1,7 +1,7 @@
 """When the gateway is unsure where a request goes, it holds the task and asks."""
 
 from trunkline.auth.principal import Principal
-from trunkline.choices import listed
+from trunkline.choices import as_data, listed
 from trunkline_gateway.authorize import may_use
 from trunkline_gateway.hops import Hop, Route
 from trunkline_gateway.project import bare
@@ -32,8 +32,7 @@ def ask_which(hop: Hop, request: SendMessageRequest, registry: Registry) -> None
         text = "That is more than one request, and I take one at a time. Could you ask again?"
     if hop.choices:
         text += f" Or choose one of these:\n{listed(hop.choices)}"
-    choices = [{"value": skill, "label": label} for skill, label in hop.choices.items()]
-    set_status(hop.task, status(INPUT_REQUIRED, agent_message(text, {"choices": choices})))
+    set_status(hop.task, status(INPUT_REQUIRED, agent_message(text, as_data(hop.choices))))
 
 
 def clarified(hop: Hop, answer: Message, route: Route) -> SendMessageRequest:

@@ -212,7 +212,8 @@ HOPS = Layout(
 )
 Hops = Records[Hop]
 column = HOPS.table.c
-IS_OPEN = column.state.in_(["WORKING", "INPUT_REQUIRED", "AUTH_REQUIRED"])
+OPEN = ("WORKING", "INPUT_REQUIRED", "AUTH_REQUIRED")
+IS_OPEN = column.state.in_(OPEN)
 _ANY_CHILD = Prepared(sa.select(column.id).filter_by(parent_id=sa.bindparam("parent")).limit(1))
 
 

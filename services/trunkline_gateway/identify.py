@@ -51,6 +51,12 @@ class Caller:
             raise Denied(f"this needs the role {' or '.join(roles)}", rule=f"role.{roles[0]}")
         return self.principal
 
+    def serving(self, to: str) -> Hop:
+        """The hop that an agent is calling for, where nobody else may call."""
+        if self.parent is None:
+            raise Denied(f"only an agent can {to}, with its {PARENT_HEADER}", rule="agents-only")
+        return self.parent
+
 
 class Identify:
     """Only the token and the stored hop count. Nothing else in a request can name a principal."""

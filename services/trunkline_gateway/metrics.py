@@ -13,9 +13,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from trunkline_gateway.approvals.store import APPROVALS
 from trunkline_gateway.gateway import Gateway
-from trunkline_gateway.hops import IS_OPEN, Hop, column
+from trunkline_gateway.hops import IS_OPEN, OPEN, Hop, column
 from trunkline_gateway.registry import Health
-from trunkline_gateway.reports.activity import OPEN
 from trunkline_gateway.spend import Charge
 from trunkline_gateway.trace import error_kind
 from trunkline_protocols.a2a.tasks import state_name

@@ -20,6 +20,10 @@ def listed(choices: Mapping[str, str]) -> str:
     return "\n".join(f"{n}. {label}" for n, label in enumerate(choices.values(), start=1))
 
 
+def as_data(choices: Mapping[str, str]) -> dict[str, list[dict[str, str]]]:
+    return {"choices": [{"value": key, "label": label} for key, label in choices.items()]}
+
+
 def gives_up(answer: str) -> bool:
     return bool(_GIVING_UP.fullmatch(answer.strip(" .!\n")))
 

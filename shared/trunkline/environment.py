@@ -5,6 +5,7 @@ import os
 import stat
 from pathlib import Path
 
+from trunkline.files import read_text
 from trunkline_protocols.errors import Invalid
 
 
@@ -15,12 +16,9 @@ def setting(name: str) -> str:
         return os.environ.get(name, "")
     if os.environ.get(name):
         raise Invalid(f"set {name} or {name}_FILE, not both")
-    try:
-        return private(Path(file)).read_text(encoding="utf-8-sig").strip()
-    except OSError as error:
-        raise Invalid(f"cannot read {name}_FILE, {file}: {error.strerror}") from None
-    except UnicodeError:
-        raise Invalid(f"{name}_FILE, {file}, is not UTF-8 text") from None
+    text = read_text(Path(file), f"{name}_FILE, {file}")
+    private(Path(file))
+    return text.strip()
 
 
 def seconds(name: str, default: float, *, least: float = 0) -> float:

@@ -16,14 +16,16 @@ from trunkline_protocols.a2a import (
     TaskStatus,
     TaskStatusUpdateEvent,
 )
-from trunkline_protocols.a2a.parts import agent_message, copy, text_of, to_json
+from trunkline_protocols.a2a.parts import agent_message, copy, data_of, named_part, text_of, to_json
 from trunkline_protocols.errors import Canceled, Failed, Refused, TrunklineError, from_kind
 from trunkline_protocols.extension import (
     CONTEXT,
     ERROR,
     GRANT,
     HISTORY,
+    OWNER,
     PROVENANCE,
+    Approval,
     Json,
     Provenance,
 )
@@ -70,6 +72,17 @@ def error_of(task: Task) -> TrunklineError:
 def answer_of(task: Task) -> Artifact | Message:
     """The last artifact is the result. Some frameworks answer in the status alone."""
     return task.artifacts[-1] if task.artifacts else task.status.message
+
+
+def approval_of(task: Task) -> Approval | None:
+    waiting = task.status.state in WAITING
+    return named_part(task.status.message, "approval", Approval) if waiting else None
+
+
+def awaits_another(task: Task) -> bool:
+    """It waits for a manager, or in a queue, and not for its owner."""
+    approval, data = approval_of(task), data_of(task.status.message)
+    return approval.approver != OWNER if approval else isinstance(data, dict) and "queue" in data
 
 
 def reported_provenance(holder: Artifact | Message) -> Provenance:

@@ -13,8 +13,8 @@ from trunkline_gateway.approvals import store
 from trunkline_gateway.approvals.desk import Desk
 from trunkline_gateway.hops import Hop
 from trunkline_gateway.identify import Caller
-from trunkline_protocols.errors import Denied, NotFound
-from trunkline_protocols.extension import PARENT_HEADER, Json
+from trunkline_protocols.errors import NotFound
+from trunkline_protocols.extension import Json
 
 
 class Listing(BaseModel, extra="forbid"):
@@ -50,12 +50,8 @@ def approval_routes(board: Board[Hop], desk: Desk) -> list[Route]:
         return JSONResponse(_in_detail(decided))
 
     async def commit(request: Request) -> Response:
-        if request.auth.parent is None:
-            raise Denied(
-                f"only the agent that asked can commit a grant, with its {PARENT_HEADER}",
-                rule="agents-only",
-            )
-        grant = await board.commit(desk.commit, request.path_params["id"], request.auth.parent)
+        hop = request.auth.serving("commit a grant")
+        grant = await board.commit(desk.commit, request.path_params["id"], hop)
         return JSONResponse(grant.model_dump(mode="json"))
 
     return [

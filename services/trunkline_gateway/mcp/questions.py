@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from trunkline_protocols.a2a import Task
-from trunkline_protocols.a2a.parts import data_of, derived_id, named_part, text_of
-from trunkline_protocols.a2a.tasks import INPUT_REQUIRED
-from trunkline_protocols.extension import OWNER, Approval
+from trunkline_protocols.a2a.parts import derived_id, text_of
+from trunkline_protocols.a2a.tasks import INPUT_REQUIRED, approval_of, awaits_another
+from trunkline_protocols.extension import Approval
 from trunkline_protocols.mcp.toolbox import BadCall, Filled, Form
 
 # Words even where there are choices: the text lists them, and an agent may take more than those.
@@ -35,14 +35,9 @@ class Question:
     @classmethod
     def of(cls, task: Task) -> Self | None:
         """None unless it is the owner's turn, as it is not while a role or a queue is awaited."""
-        if task.status.state != INPUT_REQUIRED:
+        if task.status.state != INPUT_REQUIRED or awaits_another(task):
             return None
-        asked = task.status.message
-        approval, data = named_part(asked, "approval", Approval), data_of(asked)
-        queued = isinstance(data, dict) and "queue" in data
-        if queued or (approval and approval.approver != OWNER):
-            return None
-        return cls(text_of(asked), approval, moment(task))
+        return cls(text_of(task.status.message), approval_of(task), moment(task))
 
     @property
     def form(self) -> Form:

@@ -9,12 +9,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from trunkline_gateway.hops import HOPS, column
+from trunkline_gateway.hops import HOPS, OPEN, column
 from trunkline_gateway.spend import CHARGES
 from trunkline_protocols.extension import Json
 
 MOST_HOPS = 10_000
-OPEN = ("WORKING", "INPUT_REQUIRED", "AUTH_REQUIRED")
 STATES = (*OPEN, "COMPLETED", "REJECTED", "FAILED", "CANCELED")
 """Naming them all lets a query by time use the index on state and time."""
 

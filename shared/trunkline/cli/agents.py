@@ -7,7 +7,17 @@ from urllib.parse import quote
 
 import typer
 
-from trunkline.cli.options import DEFAULT_DATA, AsJson, Data, GatewayUrl, Roles, Token, User, Who
+from trunkline.cli.options import (
+    DEFAULT_DATA,
+    AsJson,
+    Data,
+    GatewayUrl,
+    Roles,
+    Token,
+    User,
+    Who,
+    as_typed,
+)
 from trunkline.cli.output import say
 from trunkline_protocols.errors import Invalid
 
@@ -15,12 +25,6 @@ app = typer.Typer(
     help="Find agents, and change your team's while the gateway runs.", no_args_is_help=True
 )
 Force = Annotated[bool, typer.Option("--force", help="Even if it breaks callers or open tasks.")]
-
-
-def _call(who: Who, method: str, path: str, **options: Any) -> Any:
-    from trunkline.cli.connection import call
-
-    return call(who, method, path, **options)
 
 
 def _who(
@@ -43,7 +47,7 @@ def list_agents(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """The agents that you may use, with their teams, health and skills."""
-    found = _call(_who(data, gateway, user, token, role), "GET", "/agents")
+    found = _who(data, gateway, user, token, role).call("GET", "/agents")
     lines = [
         f"{each['name']}  {each['team'] or '-'}  {each['health']}  {', '.join(each['skills'])}"
         for each in found
@@ -62,8 +66,8 @@ def search(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """The skills that you may use that are nearest in meaning to some words."""
-    words = {"text": text.encode(errors="replace").decode()}
-    found = _call(_who(data, gateway, user, token, role), "GET", "/api/search", params=words)
+    words = {"text": as_typed(text)}
+    found = _who(data, gateway, user, token, role).call("GET", "/api/search", params=words)
     lines = [
         f"{each['confidence']:>6.1%}  {each['skill']}  {each['description']}" for each in found
     ]
@@ -81,7 +85,7 @@ def show(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """One of your team's agents: its skills, its versions, and what routing holds back."""
-    agent = _call(_who(data, gateway, user, token, role), "GET", _path(name))
+    agent = _who(data, gateway, user, token, role).call("GET", _path(name))
     _print(agent, _described(agent), as_json)
 
 
@@ -115,8 +119,8 @@ def add(
     }
     entry = (load_registration(file) if file else {}) | given
     options = {"force": force, "new_secret": new_secret}
-    agent = _call(
-        _who(data, gateway, user, token, role), "PUT", _path(name), json=entry, params=options
+    agent = _who(data, gateway, user, token, role).call(
+        "PUT", _path(name), json=entry, params=options
     )
     say(_described(agent))
     if agent["secret"]:
@@ -154,9 +158,7 @@ def weigh(
     asked = {"url": url, "weight": weight, "force": force}
     say(
         _described(
-            _call(
-                _who(data, gateway, user, token, role), "PUT", _path(name, "/versions"), json=asked
-            )
+            _who(data, gateway, user, token, role).call("PUT", _path(name, "/versions"), json=asked)
         )
     )
 
@@ -174,8 +176,7 @@ def remove(
 ) -> None:
     """Remove an agent that was added, or one version of any, once it has no open task."""
     options = {"force": force} | ({"url": url} if url else {})
-    _call(
-        _who(data, gateway, user, token, role),
+    _who(data, gateway, user, token, role).call(
         "DELETE",
         _path(name, "/versions" if url else ""),
         params=options,

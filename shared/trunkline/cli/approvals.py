@@ -22,18 +22,15 @@ def approvals(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """List what waits for your decision, or decide it. With --as, the default role is manager."""
-    from trunkline.cli.connection import call
 
     if (action == "list") == bool(id):
         raise Invalid("use `approvals list`, `approvals approve ID` or `approvals deny ID`")
 
     who = Who(data, gateway, user, token, role or ["manager"])
     if action == "list":
-        result = call(who, "GET", "/api/approvals?detail=true")
+        result = who.call("GET", "/api/approvals?detail=true")
     else:
-        result = call(
-            who, "POST", f"/api/approvals/{quote(id, safe='')}", json={"decision": action}
-        )
+        result = who.call("POST", f"/api/approvals/{quote(id, safe='')}", json={"decision": action})
     if as_json:
         print(json.dumps(result, indent=2))
     elif action == "list":

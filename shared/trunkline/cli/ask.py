@@ -18,6 +18,7 @@ from trunkline.cli.options import (
     Token,
     User,
     Who,
+    as_typed,
     json_object,
 )
 from trunkline.cli.output import say
@@ -60,9 +61,9 @@ def ask(
     shared = None if context is None else json_object("--context", context)
 
     from trunkline.cli.connection import connect
-    from trunkline.cli.conversation import Conversation, approval_of, awaits_another
+    from trunkline.cli.conversation import Conversation
     from trunkline_protocols.a2a.parts import file_part, to_json, user_message
-    from trunkline_protocols.a2a.tasks import COMPLETED, ENDED, WAITING
+    from trunkline_protocols.a2a.tasks import COMPLETED, ENDED, WAITING, approval_of, awaits_another
     from trunkline_protocols.extension import CONTEXT, SKILL_ID, File
 
     files = [file_part(File.read(path)) for path in file or ()]
@@ -76,7 +77,7 @@ def ask(
             if task and not (text or fields or files):
                 last = await talk.carry_on(await connection.get(task))
             else:
-                words = text.encode(errors="replace").decode()
+                words = as_typed(text)
                 metadata = {k: v for k, v in ((SKILL_ID, to), (CONTEXT, shared)) if v}
                 message = user_message(words, fields, metadata, task_id=task)
                 message.parts.extend(files)

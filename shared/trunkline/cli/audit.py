@@ -85,13 +85,12 @@ def export(
 def _entries(who: Who, query: dict[str, Any]) -> Iterator["Entry"]:
     """From the gateway's API or, with --data, from its database, whether or not it is running."""
     from trunkline import audit
-    from trunkline.cli.connection import call
     from trunkline.fleet.folder import FleetFolder
 
     def page(wanted: audit.Query) -> list[audit.Entry]:
         if who.gateway:
             params = wanted.model_dump(mode="json", exclude_none=True)
-            return [audit.Entry(**row) for row in call(who, "GET", "/api/audit", params=params)]
+            return [audit.Entry(**row) for row in who.call("GET", "/api/audit", params=params)]
         with FleetFolder(who.data).reading_hops() as db:
             return audit.page(db, wanted)
 

@@ -15,6 +15,7 @@ from trunkline.cli.options import (
     Token,
     User,
     Who,
+    as_typed,
     json_object,
 )
 from trunkline.cli.output import say
@@ -46,7 +47,7 @@ def bench(
     from trunkline_protocols.a2a.parts import to_json, user_message
     from trunkline_protocols.extension import SKILL_ID
 
-    words = text.encode(errors="replace").decode()
+    words = as_typed(text)
     message = to_json(user_message(words, fields, {SKILL_ID: to} if to else None))
 
     async def measure() -> load.Tally:

@@ -3,14 +3,14 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from trunkline.cli.connection import call, connect
-from trunkline.cli.conversation import Conversation, awaits_another
+from trunkline.cli.connection import connect
+from trunkline.cli.conversation import Conversation
 from trunkline.cli.options import Who
 from trunkline.cli.output import say
 from trunkline.cli.trace import show_trace
 from trunkline_protocols.a2a import Event, Task
 from trunkline_protocols.a2a.parts import new_id, user_message
-from trunkline_protocols.a2a.tasks import ENDED, WAITING
+from trunkline_protocols.a2a.tasks import ENDED, WAITING, awaits_another
 from trunkline_protocols.errors import Invalid
 
 
@@ -36,7 +36,7 @@ class Chat:
         return self._task if self._task and self._task.status.state not in ENDED else None
 
     def subject(self) -> str:
-        return str(call(self._who, "GET", "/api/me")["subject"])
+        return str(self._who.call("GET", "/api/me")["subject"])
 
     def hear(self, line: str) -> None:
         if line == "/help":

@@ -36,7 +36,6 @@ def check(
     import yaml
 
     from trunkline import tls
-    from trunkline.cli.connection import call
     from trunkline.fleet.contract import Incumbent
     from trunkline.fleet.file import read_list
     from trunkline.fleet.trial import Example, Trial
@@ -51,7 +50,7 @@ def check(
     calls, old = read_list(examples, list[Example], "calls") if examples else [], None
     if replaces:
         who = Who(data, gateway, user, token, role or ["operator", "customer"])
-        old = Incumbent(**call(who, "POST", f"/api/agents/{quote(replaces, safe='')}/trial"))
+        old = Incumbent(**who.call("POST", f"/api/agents/{quote(replaces, safe='')}/trial"))
 
     async def run() -> int:
         async with http_client(tls.for_client()) as http:

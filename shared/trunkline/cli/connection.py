@@ -1,6 +1,5 @@
 """A command's connection to a gateway, as one person."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
@@ -73,16 +72,6 @@ async def connect(who: Who) -> AsyncIterator[Connection]:
         if not (bearer.isascii() and bearer.isprintable()):
             raise Invalid("the token has characters that no token has")
         yield Connection(http, url, bearer)
-
-
-def call(who: Who, method: str, path: str, **options: Any) -> Any:
-    """One request to the gateway's API."""
-
-    async def run() -> Any:
-        async with connect(who) as connection:
-            return await connection.api(method, path, **options)
-
-    return asyncio.run(run())
 
 
 def gateway_url(data: Path, given: str | None) -> str:

@@ -7,20 +7,9 @@ from textwrap import indent
 from trunkline.cli.connection import Connection
 from trunkline.cli.output import say
 from trunkline_protocols.a2a import Artifact, Event, Message, Task, TaskArtifactUpdateEvent
-from trunkline_protocols.a2a.parts import data_of, named_part, text_of, to_json, user_message
-from trunkline_protocols.a2a.tasks import COMPLETED, SETTLED, WAITING, state_name
-from trunkline_protocols.extension import OWNER, Approval, Json
-
-
-def approval_of(task: Task) -> Approval | None:
-    waiting = task.status.state in WAITING
-    return named_part(task.status.message, "approval", Approval) if waiting else None
-
-
-def awaits_another(task: Task) -> bool:
-    """It waits for a manager, or in a queue, and not for its owner."""
-    approval, data = approval_of(task), data_of(task.status.message)
-    return approval.approver != OWNER if approval else isinstance(data, dict) and "queue" in data
+from trunkline_protocols.a2a.parts import text_of, to_json, user_message
+from trunkline_protocols.a2a.tasks import COMPLETED, SETTLED, WAITING, awaits_another, state_name
+from trunkline_protocols.extension import Json
 
 
 def describe_route(route: Json) -> str:

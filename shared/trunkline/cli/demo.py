@@ -65,9 +65,9 @@ def demo() -> None:
 
 async def _play(scene: Scene, data: Path, last_conversation: str) -> str:
     from trunkline.cli.connection import connect
-    from trunkline.cli.conversation import Conversation, approval_of
+    from trunkline.cli.conversation import Conversation
     from trunkline_protocols.a2a.parts import user_message
-    from trunkline_protocols.a2a.tasks import state_name
+    from trunkline_protocols.a2a.tasks import approval_of, state_name
     from trunkline_protocols.extension import SKILL_ID
 
     replies = iter(scene.replies)

@@ -52,7 +52,7 @@ def schema() -> None:
 
 
 def _findings(fleet: str | None, who: Who) -> Iterator["Finding"]:
-    from trunkline.cli.connection import call, gateway_url
+    from trunkline.cli.connection import gateway_url
     from trunkline.doctor.files import examine_files
     from trunkline.doctor.findings import Finding
     from trunkline.doctor.running import examine_running
@@ -67,4 +67,4 @@ def _findings(fleet: str | None, who: Who) -> Iterator["Finding"]:
         yield Finding("warn", "the gateway", str(absent))
     else:
         yield from examine_files(fleet) if fleet else ()
-        yield from examine_running(partial(call, who, "GET"))
+        yield from examine_running(partial(who.call, "GET"))

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from trunkline.cli.options import DEFAULT_DATA, AsJson, Data, GatewayUrl, Token, User, Who
+from trunkline.cli.options import DEFAULT_DATA, AsJson, Data, GatewayUrl, Token, User, Who, as_typed
 from trunkline.cli.output import inert, say
 from trunkline_protocols.errors import Invalid
 
@@ -21,10 +21,9 @@ def explain(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """Show where the gateway would send a text: the stage, confidence and runners-up."""
-    from trunkline.cli.connection import call
 
     who = Who(data, gateway, user, token, ["customer" if user else "operator"])
-    route = call(who, "POST", "/api/route", json={"text": text.encode(errors="replace").decode()})
+    route = who.call("POST", "/api/route", json={"text": as_typed(text)})
     if as_json:
         return print(json.dumps(route, indent=2))
     say(_described(route))
@@ -54,19 +53,17 @@ def correct(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """Make a misrouted text an example of the right skill. The gateway refits at once."""
-    from trunkline.cli.connection import call
 
     if remove == bool(label):
         raise Invalid("give the right skill, or oos, or --remove")
     given = {"text": text, "label": label}
-    stored = call(Who(data, gateway, token=token), "POST", "/api/route/corrections", json=given)
+    stored = Who(data, gateway, token=token).call("POST", "/api/route/corrections", json=given)
     say(f"Refitted. Corrections: {len(stored)}")
 
 
 def corrections(token: Token = None, gateway: GatewayUrl = None, data: Data = DEFAULT_DATA) -> None:
     """Print the corrections as CSV, for `route eval`."""
-    from trunkline.cli.connection import call
 
-    stored = call(Who(data, gateway, token=token), "GET", "/api/route/corrections")
+    stored = Who(data, gateway, token=token).call("GET", "/api/route/corrections")
     rows = [(inert(each["text"]), each["label"]) for each in stored]
     csv.writer(sys.stdout).writerows([("text", "label"), *rows])

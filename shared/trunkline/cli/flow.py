@@ -57,10 +57,9 @@ def steps(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """Print the steps that a task's agents took, with who decided each."""
-    from trunkline.cli.connection import call
 
     who = Who(data, gateway, user, token, ["customer"] if user else ["operator", "inspector"])
-    taken = call(who, "GET", f"/api/tasks/{quote(task, safe='')}/steps?content={content}")
+    taken = who.call("GET", f"/api/tasks/{quote(task, safe='')}/steps?content={content}")
     if as_json:
         return print(json.dumps(taken, indent=2))
     known = {(each["task"], each["id"]) for each in taken}

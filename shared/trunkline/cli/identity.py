@@ -59,13 +59,12 @@ def keys(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """List the gateway's signing keys, start signing with a new one, or retire an old one."""
-    from trunkline.cli.connection import call
 
     if (action == "retire") != bool(id):
         raise Invalid("use `keys list`, `keys rotate` or `keys retire ID`")
     method = {"list": "GET", "rotate": "POST", "retire": "DELETE"}[action]
     path = f"/api/keys/{quote(id, safe='')}?force={str(force).lower()}" if id else "/api/keys"
-    for key in call(Who(data, gateway, token=token), method, path):
+    for key in Who(data, gateway, token=token).call(method, path):
         say(f"{key['id']}  {'signs' if key['signing'] else 'verifies only'}")
 
 
@@ -77,9 +76,8 @@ def revoke(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """Revoke an agent's secret with its tokens, or every token that a user has so far."""
-    from trunkline.cli.connection import call
 
     asked = {"kind": kind, "subject": name}
-    call(Who(data, gateway, token=token), "POST", "/api/revocations", json=asked)
+    Who(data, gateway, token=token).call("POST", "/api/revocations", json=asked)
     then = "Give it a new secret." if kind == "agent" else "They can sign in again."
     say(f"Revoked {kind} {name}. {then}")

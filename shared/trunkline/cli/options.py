@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+import asyncio
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -44,6 +45,21 @@ class Who:
     @property
     def is_operator(self) -> bool:
         return "operator" in self.roles
+
+    def call(self, method: str, path: str, **options: Any) -> Any:
+        """One request to the gateway's API."""
+        from trunkline.cli.connection import connect
+
+        async def run() -> Any:
+            async with connect(self) as connection:
+                return await connection.api(method, path, **options)
+
+        return asyncio.run(run())
+
+
+def as_typed(text: str) -> str:
+    """A terminal in another encoding gives Python halves of characters, which no JSON can hold."""
+    return text.encode(errors="replace").decode()
 
 
 def json_object(option: str, text: str) -> dict[str, Any]:

@@ -25,16 +25,15 @@ def queue(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """List the conversations handed to your role, or answer one. With --as, it is manager."""
-    from trunkline.cli.connection import call
 
     if (action == "list") == bool(task and text):
         raise Invalid("use `queue list`, `queue reply TASK TEXT` or `queue close TASK TEXT`")
     who = Who(data, gateway, user, token, role or ["manager"])
     if action == "list":
-        found = call(who, "GET", "/api/queues")
+        found = who.call("GET", "/api/queues")
     else:
         said = {"text": text, "close": action == "close"}
-        found = [call(who, "POST", f"/api/queues/{quote(task, safe='')}", json=said)]
+        found = [who.call("POST", f"/api/queues/{quote(task, safe='')}", json=said)]
     if as_json:
         print(json.dumps(found, indent=2))
     elif action == "list":
@@ -58,17 +57,16 @@ def memory(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """Show or erase what the fleet remembers about you. An operator can erase anyone's."""
-    from trunkline.cli.connection import call
 
     who = Who(data, gateway, user, token, ["operator" if whose and not user else "customer"])
     if action == "erase":
-        erased = call(who, "POST", "/api/memory/erase", params={"user": whose} if whose else {})
+        erased = who.call("POST", "/api/memory/erase", params={"user": whose} if whose else {})
         return say(f"Entries erased: {erased['erased']}")
     if whose:
         raise Invalid("only its own user can see a memory; use --as or sign in")
     lines = [
         f"{each['namespace']}/{each['key']} = {json.dumps(each['value'], ensure_ascii=False)}  "
         f"[{each['kind']} by {each['author']}, from {each['source']}; until {each['expires']}]"
-        for each in call(who, "GET", "/api/memory")
+        for each in who.call("GET", "/api/memory")
     ]
     return say("\n".join(lines) or "Nothing is remembered.")

@@ -20,10 +20,9 @@ def trace(
     data: Data = DEFAULT_DATA,
 ) -> None:
     """Print a task's call tree: each hop's owner, decider, time, spend and withheld keys."""
-    from trunkline.cli.connection import call
 
     who = Who(data, gateway, user, token, ["customer" if user else "operator"])
-    tree = call(who, "GET", f"/api/tasks/{quote(task, safe='')}/trace")
+    tree = who.call("GET", f"/api/tasks/{quote(task, safe='')}/trace")
     if as_json:
         print(json.dumps(tree, indent=2))
     else:
@@ -40,9 +39,8 @@ def stop(
     task: str, token: Token = None, gateway: GatewayUrl = None, data: Data = DEFAULT_DATA
 ) -> None:
     """As an operator, end a task and all beneath it, even half way through an approved change."""
-    from trunkline.cli.connection import call
 
-    call(Who(data, gateway, token=token), "POST", f"/api/tasks/{quote(task, safe='')}/stop")
+    Who(data, gateway, token=token).call("POST", f"/api/tasks/{quote(task, safe='')}/stop")
     say(f"Stopped. See how far it had got with `trunkline trace {task}`.")
 
 

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from importlib.metadata import entry_points
 from inspect import signature
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from trunkline.evals.cases import Case, checked, read_cases
 from trunkline.evals.suite import Function, Suite
+from trunkline.files import find
 from trunkline.fleet.file import read_yaml, resolved
 from trunkline_protocols.errors import Invalid, explain
 from trunkline_protocols.extension import Json
@@ -28,7 +28,7 @@ def load_suite(
     """`name` is a suite file, a bundled suite, or a file of cases for the retail suite."""
     if name.lower().endswith((".jsonl", ".ndjson")):
         name, cases_file = DEFAULT, cases_file or Path(name)
-    path = _find(name, Path())
+    path = find("suite", name, Path())
     raw = _read(path, ())
     if cases_file:
         raw = _merged(raw, {"name": cases_file.stem, "cases": (cases_file.name, cases_file)})
@@ -41,16 +41,6 @@ def load_suite(
         raise Invalid(f"case {case.id} has `expect`, and the suite has no `state` to read it with")
     bundled = source == path and not Path(name).is_file()
     return suite.model_copy(update={"env": _seeds(suite, source, bundled) | suite.env}), cases
-
-
-def _find(name: str, folder: Path) -> Path:
-    if (folder / name).is_file():
-        return (folder / name).absolute()
-    bundled = entry_points(group="trunkline.suites")
-    if name in bundled.names:
-        return Path(bundled[name].load())
-    names = ", ".join(sorted(bundled.names))
-    raise Invalid(f"no suite file {name}, and no such bundled suite ({names})")
 
 
 def _read(path: Path, extending: tuple[Path, ...]) -> Json:
@@ -77,7 +67,7 @@ def _read(path: Path, extending: tuple[Path, ...]) -> Json:
     elsewhere = "fleet" in raw or any(isinstance(s, dict) and "url" in s for s in structures)
     if (base := raw.pop("extends", None if elsewhere else DEFAULT)) is None:
         return raw
-    return _merged(_read(_find(str(base), path.parent), (*extending, path.resolve())), raw)
+    return _merged(_read(find("suite", str(base), path.parent), (*extending, path.resolve())), raw)
 
 
 def _merged(base: Json, over: Json) -> Json:

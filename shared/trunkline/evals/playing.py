@@ -3,13 +3,21 @@
 from contextlib import suppress
 from typing import Any
 
-from trunkline.cli.conversation import approval_of, awaits_another
 from trunkline.evals.cases import Case, Reply, Step
 from trunkline.evals.suite import Structure
 from trunkline.evals.venues import Venue
 from trunkline_protocols.a2a import Event, Message, Task
 from trunkline_protocols.a2a.parts import data_of, file_part, text_of, user_message
-from trunkline_protocols.a2a.tasks import COMPLETED, ENDED, WAITING, answer_of, fold, state_name
+from trunkline_protocols.a2a.tasks import (
+    COMPLETED,
+    ENDED,
+    WAITING,
+    answer_of,
+    approval_of,
+    awaits_another,
+    fold,
+    state_name,
+)
 from trunkline_protocols.errors import Refused, TrunklineError
 from trunkline_protocols.extension import CONTEXT, OWNER, SKILL_ID
 

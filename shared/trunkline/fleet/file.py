@@ -2,7 +2,6 @@
 
 import json
 import re
-from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,6 +9,7 @@ import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from trunkline.environment import setting
+from trunkline.files import find
 from trunkline.fleet.model import Fleet
 from trunkline.fleet.policies import read_policy
 from trunkline_protocols.errors import Invalid, explain
@@ -22,13 +22,7 @@ _ADDED_TO = ("policies", "rules", "handoffs")
 
 
 def find_fleet(name: str, folder: Path = Path()) -> Path:
-    """A file or, if there is none of that name, a fleet that an installed package bundles."""
-    if (folder / name).is_file():
-        return (folder / name).absolute()
-    bundled = entry_points(group="trunkline.fleets")
-    if name in bundled.names:
-        return Path(bundled[name].load())
-    raise Invalid(f"no fleet file {name}, and no such bundled fleet ({', '.join(bundled.names)})")
+    return find("fleet", name, folder)
 
 
 def load_fleet(path: Path, *, secrets: bool = True) -> Fleet:

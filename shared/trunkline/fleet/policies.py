@@ -10,6 +10,7 @@ from pathlib import Path
 import cedarpy
 
 from trunkline.auth.policy import parse_policies, schema_for
+from trunkline.files import read_text
 from trunkline.fleet.entry import Entry
 from trunkline.fleet.model import Fleet
 from trunkline_protocols.errors import Invalid
@@ -116,12 +117,7 @@ class Shelf:
 
 
 def read_policy(path: Path) -> str:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise Invalid(f"cannot read the policy file {path}: {error.strerror}") from None
-    except UnicodeError:
-        raise Invalid(f"the policy file {path} is not UTF-8 text; save it as UTF-8") from None
+    text = read_text(path, f"the policy file {path}")
     if not text.strip():  # what a failed save leaves, and it would lift every `forbid`
         raise Invalid(f"the policy file {path} is empty; if that is meant, put a comment in it")
     return text

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from trunkline.kit.call import Call
 from trunkline.kit.skill import Skill
+from trunkline.schemas import resolved
 from trunkline_protocols.errors import Invalid, explain
 from trunkline_protocols.extension import Json
 
@@ -27,7 +28,8 @@ async def take_input(skill: Skill, call: Call, given: Json) -> BaseModel:
         fields = await skill.understand(call, fields) if skill.understand else fields
         for name in schema.get("required", ()):
             if name not in fields:
-                fields[name] = await _find(skill, call, name, _resolved(schema, name))
+                field = resolved(schema["properties"][name], schema)
+                fields[name] = await _find(skill, call, name, field)
     try:
         return skill.input.model_validate(fields, extra="forbid")
     except ValidationError as error:
@@ -42,12 +44,6 @@ def _wrong_fields(skill: Skill, fields: Json) -> str:
         wrong = [e for e in error.errors() if e["type"] != "missing" or len(e["loc"]) > 1]
         return explain(wrong)
     return ""
-
-
-def _resolved(schema: Json, name: str) -> Json:
-    field: Json = schema["properties"][name]
-    definition: Json = schema.get("$defs", {}).get(field.get("$ref", "").rpartition("/")[2], {})
-    return definition | field
 
 
 async def _find(skill: Skill, call: Call, name: str, field: Json) -> Any:

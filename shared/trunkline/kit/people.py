@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from trunkline.choices import chosen, gives_up, listed
+from trunkline.choices import as_data, chosen, gives_up, listed
 from trunkline.kit.runs import Question
 from trunkline.kit.stage import Stage, as_json
 from trunkline.kit.trail import Note
@@ -19,12 +19,11 @@ async def ask(
     stage: Stage, question: str, choices: Choices, read: Callable[[str], Any] | None
 ) -> Any:
     offered = dict(choices) if isinstance(choices, Mapping) else {c: c for c in choices or ()}
-    data = {"choices": [{"value": k, "label": v} for k, v in offered.items()]}
     text = prompt = f"{question}\n{listed(offered)}".strip()
     while True:
         # Not by the labels, which may show something that changes while the user thinks.
         key = stage.scope.key("ask", question, list(offered))
-        asked = Question(key=key, text=prompt, data=data if offered else None)
+        asked = Question(key=key, text=prompt, data=as_data(offered) if offered else None)
         answer: str = _answer(stage, "question", asked)["text"]
         if gives_up(answer) and answer not in offered:
             raise Refused("Stopped, as you asked.")

@@ -5,6 +5,7 @@ from typing import Self
 
 from pydantic import ValidationError
 
+from trunkline.files import read_text
 from trunkline.models.messages import Completion, Prompt
 from trunkline.models.port import Model, OnText
 from trunkline_protocols.errors import Invalid, explain
@@ -68,9 +69,4 @@ def _read(path: Path) -> list[_Exchange]:
 
 
 def _lines(path: Path) -> list[str]:
-    try:
-        return [line.strip() for line in path.read_text(encoding="utf-8-sig").split("\n")]
-    except OSError as error:
-        raise Invalid(f"cannot read the recording {path}: {error.strerror}") from None
-    except UnicodeError:
-        raise Invalid(f"the recording {path} is not UTF-8 text") from None
+    return [line.strip() for line in read_text(path, f"the recording {path}").split("\n")]

@@ -24,7 +24,7 @@ class Inventory:
 
 
 def read_inventory(path: Path) -> Inventory:
-    fleet = load_fleet(path)
+    fleet = load_fleet(path, secrets=False)
     sys.path.insert(0, str(path.parent))  # where `trunkline up` looks for the agents' modules too
     agents = {name: load_agent(entry.run) for name, entry in fleet.agents.items() if entry.run}
     if not agents:
