@@ -1,15 +1,28 @@
-"""The manual's own example, run as it is printed."""
+"""The manual's examples, run as they are printed."""
 
+import asyncio
 import re
+import subprocess
+import sys
 
-from tests.support.processes import ROOT, Up, trunkline
+import pytest
+
+from tests.support.manual import blocks, command_lines
+from tests.support.processes import Up, environment, trunkline
+from trunkline.models import Scripted
+
+pytest_plugins = ["trunkline.testing"]
+
+
+@pytest.fixture(scope="module")
+def fleet(tmp_path_factory):
+    with Up(tmp_path_factory.mktemp("manual")) as fleet:
+        (fleet.folder / ".trunkline").symlink_to(fleet.data)
+        yield fleet
 
 
 def test_a_new_specialist_takes_under_thirty_lines_and_one_entry(tmp_path):
-    page = (ROOT / "docs/kit.md").read_text()
-    code, fleet_file = (
-        re.search(rf"```{kind}\n(.*?)```", page, re.DOTALL)[1] for kind in ("python", "yaml")
-    )
+    code, fleet_file = (blocks("docs/kit.md", kind)[0] for kind in ("python", "yaml"))
     assert code.count("\n") < 30
     (tmp_path / "shipping.py").write_text(code)
     (tmp_path / "trunkline.yaml").write_text(fleet_file)
@@ -20,12 +33,60 @@ def test_a_new_specialist_takes_under_thirty_lines_and_one_entry(tmp_path):
         assert "#W1000001" in trunkline("ask", "show my orders", *as_alice).stdout
 
 
-def test_every_link_between_pages_leads_somewhere():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    links = [
-        (page, link)
-        for page in pages
-        for link in re.findall(r"\]\(([^):#]+)[)#]", page.read_text())
+def test_the_readme_leads_from_a_question_to_an_approved_refund(fleet):
+    said = ""
+    for words in command_lines(blocks("README.md", "sh")[1]):
+        approval = re.findall(r"(?m)^(\S+)  orders.cancel for alice", said)
+        words = [approval[-1] if word == "ID" else word for word in words]
+        said += trunkline(*words, cwd=fleet.folder).stdout
+    assert "allowed by customers-use-orders" in said
+    assert "Waiting for a manager" in said
+    assert f"{approval[-1]}: approved" in said
+    assert "user:maria for user:alice  approve orders.cancel  allowed" in said
+
+
+@pytest.mark.parametrize(
+    ("page", "first", "says"),
+    [
+        ("commands", "trunkline ask", "#W1000002"),
+        ("retail", "trunkline up retail\n", "gift card"),
+        ("routing", "trunkline route explain", "send the boots back,orders.return_items"),
+        ("registry", "trunkline agents list", "orders.status"),
+        ("policy", "trunkline policy check", "denied by default-deny"),
+        ("security", "trunkline audit search", '"action":"call"'),
+        ("operations", "trunkline backup", "Restored into restored"),
+    ],
+)
+def test_a_pages_commands_run_on_the_retail_fleet(fleet, page, first, says):
+    """But for a line that starts a fleet, or names something of the reader's own."""
+    [block] = [each for each in blocks(f"docs/{page}.md", "sh") if each.startswith(first)]
+    theirs = {"up", "shipping", "HASH", "cases.yaml"}
+    ran = [
+        trunkline(*words, cwd=fleet.folder)
+        for words in command_lines(block)
+        if theirs.isdisjoint(words)
     ]
-    assert links
-    assert [link for page, link in links if not (page.parent / link).exists()] == []
+    assert [each.stderr for each in ran if "error:" in each.stderr.lower()] == []
+    assert says in "".join(each.stdout for each in ran)
+
+
+async def test_the_mcp_client_cancels_an_order(fleet):
+    code = blocks("docs/mcp.md", "python")[0].replace("http://127.0.0.1:8000", fleet.url)
+    ran = await asyncio.to_thread(
+        subprocess.run,
+        [sys.executable, "-c", code.replace("W1000001", "W2000001")],
+        env=environment({"TOKEN": fleet.token("bob")}),
+        input="yes\n",
+        capture_output=True,
+        text=True,
+    )
+    assert ran.returncode == 0, ran.stderr
+    status = await fleet.client("bob").send("where is #W2000001?")
+    assert status.data["status"] == "cancelled"
+
+
+def test_the_first_flow_drafts_a_notice_and_has_it_signed_off(offline):
+    exec(blocks("docs/flows.md", "python")[0], page := {"__name__": "page"})
+    notices = offline(page["agent"], models={"default": Scripted("Fire drill at noon.")})
+    asked = notices.call("notice", "the fire drill")
+    assert asked.answer("yes").text == "Fire drill at noon."

@@ -1,0 +1,25 @@
+"""The examples in the manual's pages."""
+
+import itertools
+import re
+import shlex
+
+from tests.support.processes import ROOT
+
+PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
+_COMMAND = r"""(?m)^(?:\w+=(?:'[^']*'|\S+) +)*trunkline (.*)"""
+
+
+def text_of(page):
+    return (ROOT / page).read_text(encoding="utf-8")
+
+
+def blocks(page, kind):
+    return re.findall(rf"(?ms)^```{kind}\n(.*?)^```", text_of(page))
+
+
+def command_lines(block):
+    """The arguments of each `trunkline` command, up to any redirection."""
+    for line in re.findall(_COMMAND, block.replace("\\\n", " ")):
+        words = shlex.split(line, comments=True)
+        yield list(itertools.takewhile(lambda word: word not in (">", "|", "&"), words))
