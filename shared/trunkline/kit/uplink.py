@@ -1,5 +1,6 @@
 """A service's one connection to the rest of the fleet."""
 
+import os
 import time
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
@@ -31,9 +32,9 @@ class Uplink:
     async def _headers(self, turn: Turn | None) -> Headers:
         """Our own credential and, for a turn, the handle that says whom we act for."""
         if time.monotonic() >= self._renew_at:
-            # Read anew, since `agents add --secret-file` replaces it while the service runs.
-            secret = setting("TRUNKLINE_SECRET") or self._settings.secret
-            credential = (self._settings.name, secret)
+            # A file is read anew, since `agents add --secret-file` replaces it while we run.
+            renewed = "TRUNKLINE_SECRET_FILE" in os.environ and setting("TRUNKLINE_SECRET")
+            credential = (self._settings.name, renewed or self._settings.secret)
             form = {"grant_type": "client_credentials"}
             issued = await self.request("POST", "/oauth/token", auth=credential, data=form)
             self._token = issued["access_token"]
