@@ -43,6 +43,10 @@ class Comparison:
         return self.pairs[0].cases
 
     @property
+    def provisional(self) -> bool:
+        return wording.is_scripted(self.run) or self.cases < FEW_CASES
+
+    @property
     def rows(self) -> dict[str, list[str]]:
         columns = [wording.table(each) for each in self.figures.values()]
         labels = dict.fromkeys(label for column in columns for label in column)

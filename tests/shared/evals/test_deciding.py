@@ -60,6 +60,12 @@ def test_the_record_has_the_choice_the_figures_the_rejected_and_a_condition(tmp_
     assert limits == {"incomplete": 0.1, "tokens": 150}
 
 
+@pytest.mark.parametrize(("cases", "title"), [(99, "use one, provisionally"), (100, "use one")])
+def test_a_choice_on_few_cases_is_provisional(cases, title):
+    comparison = compared(*(attempts(name, [True] * cases) for name in ("one", "two")))
+    assert comparison.record().splitlines()[0] == f"# made-up: {title}"
+
+
 def test_no_successes_a_crash_and_an_unknown_price_are_never_zero_cost():
     crash = {"outcome": "crashed", "problem": "it fell over", "usage": Usage(unknown="crashed")}
     first, *rest = attempts("shaky", ALL)
