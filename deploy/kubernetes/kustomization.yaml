@@ -1,4 +1,4 @@
-# The retail fleet. docs/operations.md says which Secrets to make first.
+# The retail fleet. docs/deployment.md says which Secrets to make first.
 namespace: trunkline
 resources: [gateway, orders, policy, billing, supervisor, network.yaml]
 images:
