@@ -2,15 +2,19 @@
 
 import asyncio
 import shutil
+import sqlite3
 import tarfile
+from contextlib import closing
 
 import pytest
 
 from tests.conftest import new_postgres
+from tests.support.bare import Bare
 from tests.support.processes import Apart, Up, command, free_port
 from tests.support.shop import AGENTS, customer, rows, write_shop
 from tests.support.waiting import PATIENCE
 from trunkline import Conflict, Invalid
+from trunkline.cli.data import erase
 from trunkline.kit.runs import MIGRATIONS
 from trunkline.storage import Database, Location
 from trunkline.storage.backup import back_up, restore
@@ -94,3 +98,42 @@ async def test_data_that_was_not_moved_is_not_silently_left_behind(tmp_path):
     await store_id(Location("shop", tmp_path))
     with pytest.raises(Invalid, match="migrate --from-sqlite"):
         await store_id(Location("shop", tmp_path, f"postgresql://127.0.0.1:{free_port()}/x"))
+
+
+async def test_nothing_takes_a_fleet_on_postgres_for_an_empty_one_on_sqlite(
+    lab, postgres, another_postgres, tmp_path_factory
+):
+    lab.database, archive = postgres, tmp_path_factory.mktemp("backups") / "b.tgz"
+    await lab.start(Bare("echo"))
+    await lab.down()
+    with pytest.raises(Invalid, match="gateway is in PostgreSQL; set TRUNKLINE_DATABASE"):
+        Location("gateway", lab.folder / "gateway").engine("hops")
+    for url, why in [
+        ("", "is in PostgreSQL; set TRUNKLINE_DATABASE"),
+        (another_postgres, "is empty"),
+        ("nonsense", "must be a postgresql:// URL"),
+        ("postgresql://127.0.0.1:port/x", "not a valid URL"),
+    ]:
+        with pytest.raises(Invalid, match=why):
+            back_up(lab.folder, url, archive)
+    assert not archive.exists()
+
+
+def test_a_backup_has_the_latest_commit_of_a_service_whose_folder_is_a_link(tmp_path):
+    for name in "data", "disk":
+        (tmp_path / name).mkdir()
+    with pytest.raises(Invalid, match="there is no data"):
+        back_up(tmp_path / "data", "", tmp_path / "b.tgz")
+    (tmp_path / "data/billing").symlink_to(tmp_path / "disk")
+    with closing(sqlite3.connect(tmp_path / "disk/store.db")) as db:
+        db.executescript("PRAGMA journal_mode=WAL; CREATE TABLE ledger AS SELECT 5340 AS cents")
+        back_up(tmp_path / "data", "", tmp_path / "b.tgz")
+    restore(tmp_path / "b.tgz", tmp_path / "new", "")
+    with closing(sqlite3.connect(tmp_path / "new/billing/store.db")) as db:
+        assert db.execute("SELECT cents FROM ledger").fetchall() == [(5340,)]
+
+
+@pytest.mark.parametrize("user", [" ", "caf\udce9"], ids=["blank", "latin-1"])
+def test_a_name_that_nobody_can_have_is_not_reported_erased(user):
+    with pytest.raises(Invalid, match="must be a user's name"):
+        erase(user)

@@ -13,6 +13,8 @@ from trunkline_protocols.errors import Invalid
 SETTING = "TRUNKLINE_DATABASE"
 MOVED = ".moved"
 """Added to the name of a SQLite file whose contents are now in PostgreSQL."""
+ON_POSTGRES = "on-postgresql"
+"""A file in the folder of a process that has run on PostgreSQL."""
 
 _PATIENCE = {
     "connect_timeout": "5",
@@ -46,6 +48,10 @@ class Location:
     def schema(self, name: str) -> str:
         return f"{self.service}_{name}"
 
+    @property
+    def was_on_postgres(self) -> bool:
+        return (self.folder / ON_POSTGRES).exists()
+
     def engine(self, name: str) -> sa.Engine:
         return self._postgres(name) if self.url else self._sqlite(name)
 
@@ -67,6 +73,8 @@ class Location:
     def _sqlite(self, name: str) -> sa.Engine:
         if (self.folder / f"{name}.db{MOVED}").exists():
             raise Invalid(f"the data of {self.service} has moved to PostgreSQL; set {SETTING}")
+        if self.was_on_postgres:  # or it would start again from nothing
+            raise Invalid(f"the data of {self.service} is in PostgreSQL; set {SETTING}")
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         url = sa.URL.create("sqlite", database=str(self.folder / f"{name}.db"))
         engine = sa.create_engine(url, connect_args={"timeout": 30}, hide_parameters=True)

@@ -16,6 +16,7 @@ import sqlalchemy as sa
 from trunkline.auth.secrets import write_private
 from trunkline.background import in_background
 from trunkline.storage import Database, notices, now, upsert
+from trunkline.storage.location import ON_POSTGRES
 from trunkline_protocols.a2a.parts import new_id
 from trunkline_protocols.errors import Unavailable
 
@@ -64,6 +65,8 @@ class Replicas:
         database, last = self._database, self._database.location.folder / "replica"
         await database.run(self._join, last.read_text(errors="replace") if last.exists() else "")
         write_private(last, self.id)
+        if database.location.url:
+            write_private(last.with_name(ON_POSTGRES), "")
         listening = notices.listen(
             database.engine, database.schema, self._hear, lambda: self._pass_on(MISSED, "")
         )
