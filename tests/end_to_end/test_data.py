@@ -14,7 +14,7 @@ from tests.support.processes import Apart, Up, command, free_port
 from tests.support.shop import AGENTS, customer, rows, write_shop
 from tests.support.waiting import PATIENCE
 from trunkline import Conflict, Invalid
-from trunkline.cli.data import erase
+from trunkline.cli.data import erase, migrate
 from trunkline.kit.runs import MIGRATIONS
 from trunkline.storage import Database, Location
 from trunkline.storage.backup import back_up, restore
@@ -137,3 +137,9 @@ def test_a_backup_has_the_latest_commit_of_a_service_whose_folder_is_a_link(tmp_
 def test_a_name_that_nobody_can_have_is_not_reported_erased(user):
     with pytest.raises(Invalid, match="must be a user's name"):
         erase(user)
+
+
+def test_a_folder_that_is_not_there_is_neither_made_nor_called_up_to_date(tmp_path, capsys):
+    migrate("gateway", data=tmp_path / "typo")
+    assert "no data in" in capsys.readouterr().out
+    assert not (tmp_path / "typo").exists()
