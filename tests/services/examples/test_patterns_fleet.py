@@ -38,7 +38,7 @@ async def test_every_example_runs_and_says_that_its_model_is_scripted(lab):
         assert (task.state, expected in task.text) == ("COMPLETED", True), task
         assert SCRIPTED in task.provenance["uncertainty"]
         if skill == "loop":
-            assert task.provenance["tool_calls"] == 2
+            assert task.provenance["toolCalls"] == 2
     await lab.client().send("And hotels?", skill="patterns.baseline")
     assert "How much leave do I get?" in agent.models["default"].prompts[-1].text
 
