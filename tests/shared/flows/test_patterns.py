@@ -87,6 +87,17 @@ def test_a_chains_steps_share_one_latency_budget(bench):
         assert (reply.error, "the chain has 0.1 s in all" in reply.text) == ("timed_out", True)
 
 
+def test_a_try_that_ends_in_malformed_output_spends_the_budget_too(bench):
+    async def slow_nonsense(prompt):
+        await asyncio.sleep(0.02)
+        return "no JSON"
+
+    def flow(call):
+        return Chain(call, seconds=0.2, tries=20).gated(entitle, "x", is_short)
+
+    assert bench(flow, slow_nonsense).error == "timed_out"
+
+
 async def left(call, value):
     """For going left."""
     return "left"
