@@ -3,7 +3,7 @@
 import re
 from typing import NoReturn
 
-from trunkline import Agent, Call, Packet, Unavailable
+from trunkline import Agent, Call, OverBudget, Packet, Unavailable
 from trunkline.flows import branch, step
 
 agent = Agent("triage", "Takes alerts about the storefront, and finds the team for each")
@@ -26,7 +26,7 @@ async def team_by_model(call: Call, alert: str) -> str | None:
     options = {team: f"the fault seems to be in the {team}" for team in _TEAMS}
     try:
         return await call.model.choose("Which team should take this alert?", alert, options)
-    except Unavailable:
+    except (OverBudget, Unavailable):
         return None
 
 

@@ -5,12 +5,13 @@ from typing import get_args
 
 import pytest
 
-from trunkline import Unavailable
+from trunkline import Agent, Call, OverBudget, Unavailable
 from trunkline.models import Scripted, ToolCall
 from trunkline.testing import offline
 from trunkline_examples.incident.platform import agent as platform
 from trunkline_examples.incident.records import Cause
 from trunkline_examples.incident.teams import database
+from trunkline_examples.incident.triage import choose_team
 
 __all__ = ["offline"]
 
@@ -88,6 +89,18 @@ def test_a_models_plan_and_remedy_are_used_when_they_are_sound(offline):
     reply = team(offline, Scripted(*plans, FIX)).call("respond", "ALERT")
     assert reply.data["approval"]["effects"][0]["input"] == FIX
     assert "plan_by_rule" not in [each.name for each in reply.steps]
+
+
+@pytest.mark.parametrize("failure", [Unavailable("down"), OverBudget("no tokens left")])
+def test_an_alert_does_not_fail_with_the_model_that_reads_it(offline, failure):
+    desk = Agent("desk", "Chooses a team")
+
+    @desk.skill(effect="read")
+    async def choose(call: Call) -> str:
+        return await choose_team(call, "something is wrong") or "the default"
+
+    reply = offline(desk, models={"default": Scripted(failure)}).call("choose")
+    assert reply.text == "the default"
 
 
 @pytest.mark.parametrize(
