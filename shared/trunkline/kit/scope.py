@@ -41,13 +41,14 @@ class Scope:
     """Why nothing more may begin in it."""
     busy: set[asyncio.Future[None]] = field(default_factory=set)
     """The operations in it that must not be cut off."""
-    _seen: Counter[str] = field(default_factory=Counter)
+    seen: Counter[str] = field(default_factory=Counter)
+    """How often each step has been named, which tells one from its repeat."""
 
     def key(self, *what: object) -> str:
         """Names a step by what it does. A changed step thus never gets another's outcome."""
         name = derived_id(self.id, *what)
-        self._seen[name] += 1
-        return derived_id(name, self._seen[name])
+        self.seen[name] += 1
+        return derived_id(name, self.seen[name])
 
     @property
     def nested(self) -> bool:

@@ -1,12 +1,13 @@
 """The kit's side of a `Call`: what one scope of a turn works with."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from pydantic_core import to_jsonable_python
+from pydantic import BaseModel, RootModel
+from pydantic_core import to_json, to_jsonable_python
 
 from trunkline.auth.grants import Granted
 from trunkline.kit.runs import Turn
@@ -91,7 +92,14 @@ class Stage:
         action = traced(note, action)
         action = action if whole else partial(self.steps.unless_cancelled, action)
         with self.scope.uninterrupted() if whole else nullcontext():
-            outcome = await self.steps.run(name, key, action, describe, keep=keep or self.replays)
+            outcome = await self.steps.run(
+                name,
+                key,
+                action,
+                describe,
+                keep=keep or self.replays,
+                writes=self.effect == "write",
+            )
         return result_of(outcome)
 
     async def api(
@@ -105,5 +113,22 @@ class Stage:
         )
 
 
-def as_json(value: Any) -> Any:
-    return to_jsonable_python(value, by_alias=True)
+def as_json(value: Any, **options: Any) -> Any:
+    """The same in every process, since steps are known by it. A set's own order is not."""
+    return _with_sets_sorted(to_jsonable_python(value, by_alias=True, **options), value)
+
+
+def _with_sets_sorted(written: Any, value: Any) -> Any:
+    value = value.root if isinstance(value, RootModel) else value
+    if isinstance(written, list) and isinstance(value, Collection) and len(value) == len(written):
+        items = list(map(_with_sets_sorted, written, value))
+        return sorted(items, key=to_json) if isinstance(value, set | frozenset) else items
+    if not isinstance(written, dict):
+        return written
+    if isinstance(value, Mapping):
+        parts = dict(zip(written, value.values(), strict=False))
+    else:
+        fields = type(value).model_fields if isinstance(value, BaseModel) else {}
+        names = {each.serialization_alias: name for name, each in fields.items()}
+        parts = {key: getattr(value, names.get(key, key), None) for key in written}
+    return {key: _with_sets_sorted(each, parts.get(key)) for key, each in written.items()}

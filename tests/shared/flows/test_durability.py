@@ -7,13 +7,14 @@ import threading
 from contextlib import closing
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from tests.support.flows import never
 from tests.support.waiting import eventually
-from trunkline import Agent, Call, Unavailable
-from trunkline.flows import parallel, saga, step
+from trunkline import Agent, Call, Contract, Unavailable
+from trunkline.flows import parallel, saga, section, step
 from trunkline.models import Scripted
+from trunkline_protocols.errors import Failed
 
 
 def agent_of(flow, *replies):
@@ -200,3 +201,70 @@ def test_a_step_must_say_who_decides_and_what_it_returns():
         step(untyped)
     with pytest.raises(TypeError, match="needs a return type"):
         step("code")(untyped)
+
+
+def test_a_saga_that_was_undone_stays_undone_when_its_fault_has_gone(bench):
+    faults = [KeyError("a passing fault")]
+
+    async def charge(call):
+        await call.tool("look", what="the price")
+        if faults:
+            raise faults.pop()
+        await call.tool("write", what="charge")
+
+    async def flow(call):
+        try:
+            await saga(call, leg("a"), (charge, None))
+        except Failed:
+            await call.ask("Try again?")
+            await saga(call, leg("a"), (charge, None))
+
+    asked = bench(flow)
+    assert bench.did == ["write a", "look the price", "write una"]
+    assert asked.answer("yes").status == "COMPLETED"
+    assert bench.did[3:] == ["write a", "look the price", "write charge"]
+
+
+def test_a_saga_does_not_begin_once_the_task_is_being_cancelled(bench):
+    async def flow(call):
+        call._stage.steps.cancel_requested = True
+        await saga(call, leg("a"), leg("b"))
+
+    assert (bench(flow).status, bench.did) == ("CANCELED", [])
+
+
+def test_after_an_approval_a_section_that_only_reads_can_still_fail(bench):
+    async def flow(call):
+        await call.require_approval("Go on?")
+        reading = Contract(read_only=True)
+        await section(call, "news", lambda call: call.delegate("press.news"), contract=reading)
+
+    agent = bench.start(flow)
+    outages = iter([Unavailable("down")])
+    agent.script("press.news", lambda input: next(outages, "asked again"))
+    assert agent.call("run").approve().error == "unavailable"
+
+
+class Batch(BaseModel):
+    ids: set[int] = Field(serialization_alias="IDs")
+
+
+@pytest.mark.parametrize("holding", [set, lambda ids: [{"batch": Batch(ids=ids)}]])
+def test_the_order_of_a_set_does_not_make_a_step_or_a_call_new(bench, mark, ran, holding):
+    orders = [[0, 8], [8, 0]]  # they collide, so they keep their order, as words do in one process
+
+    async def flow(call):
+        ids = holding(orders.pop())
+        await mark(call, ids)
+        await call.delegate("stock.remove", {"ids": ids})
+        await call.ask("And now?")
+
+    agent = bench.start(flow)
+    agent.script("stock.remove", "removed")
+    assert agent.call("run").answer("go on").status == "COMPLETED"
+    assert (len(ran), len(agent.delegated)) == (1, 1)
+
+
+def test_a_step_refuses_an_iterator_that_naming_it_would_use_up(bench, mark, ran, caplog):
+    assert (bench(lambda call: mark(call, iter("ab"))).error, ran) == ("failed", [])
+    assert "step mark must be data" in caplog.text
