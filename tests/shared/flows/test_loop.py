@@ -6,6 +6,7 @@ import pytest
 from pydantic import BaseModel
 
 from tests.support.flows import never
+from trunkline import TimedOut
 from trunkline.flows import Action, agent_loop
 from trunkline.models import ToolCall
 
@@ -117,6 +118,23 @@ def test_a_proposed_call_to_an_agent_is_the_approvals_one_effect(bench, loop):
     asked = agent.call("run")
     assert asked.data["approval"]["effects"] == [{"skill": "billing.refund", "input": {"cents": 5}}]
     assert (asked.approve().status, bench.result) == ("COMPLETED", {"entry": 1})
+
+
+def test_nobody_is_asked_to_approve_words_that_no_grant_could_cover(bench, loop):
+    flow = proposing(loop, Action.agent("billing.refund", "Refund."))
+    reply = bench(flow, calls("billing_refund", request="all of it"))
+    assert (reply.error, "give `Action.agent` an `input`" in reply.text) == ("invalid", True)
+
+
+def test_an_action_that_times_out_by_itself_is_an_error_for_the_model(bench, loop):
+    agent = bench.start(
+        loop(actions=[Action.agent("policy.answer", "Ask.")]),
+        calls("policy_answer", request="may I?"),
+        "Nobody knows.",
+    )
+    agent.script("policy.answer", TimedOut("policy was late"))
+    agent.call("run")
+    assert (bench.result.stop, told(bench)) == ("answered", "Error: policy was late")
 
 
 def test_a_yes_is_not_taken_for_what_a_changed_prompt_then_proposes(bench):
