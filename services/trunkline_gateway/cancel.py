@@ -47,10 +47,13 @@ class Canceller:
         own = hop.contract.seconds is not None
         setting = "its contract's seconds" if own else "budget.deadline_seconds in trunkline.yaml"
         late = TimedOut(f"deadline passed ({path_to(hop)}); raise {setting}", rule="deadline")
+
+        def stop(hops: Hops) -> list[Hop]:
+            overtaken = current(hops, hop).move != hop.move  # while this replica was cut off
+            return [] if overtaken else self._stop(hops, hop, GATEWAY, late)
+
         try:
-            await self.tell(
-                await persist(lambda: self._board.commit(self._stop, hop, GATEWAY, late))
-            )
+            await self.tell(await persist(lambda: self._board.commit(stop)))
         except NotCancelable:
             return False
         return True

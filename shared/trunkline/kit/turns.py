@@ -113,7 +113,8 @@ class Turns:
             fault = Failed(f"{turn.hop.skill} failed; its log has the details")
             ending = {"error": (fault.wire.kind, str(fault))}
         finally:
-            del self.playing[turn.task_id]
+            if self.playing.get(turn.task_id) is steps:  # a replica can take over from itself
+                del self.playing[turn.task_id]
         await trail.send()
         return Outcome(artifacts=[to_json(each) for each in scope.artifacts], **ending)
 

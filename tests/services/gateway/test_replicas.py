@@ -5,6 +5,7 @@ from contextlib import aclosing
 
 import psycopg
 import pytest
+from dbos import DBOS
 
 from tests.support.bare import Bare, hang, parts
 from tests.support.client import http
@@ -12,6 +13,7 @@ from tests.support.lab import served
 from tests.support.waiting import eventually
 from trunkline import Agent, Call
 from trunkline.tasks.replicas import Replicas
+from trunkline_gateway.follow import Follower
 
 SECOND = "gateway 2"
 
@@ -210,3 +212,40 @@ async def test_a_draining_replica_finishes_its_work_and_sends_new_requests_elsew
     await turn.answer("finished")
     await draining
     assert (await lab.client(at=SECOND).get(task)).text == "finished"
+
+
+async def test_a_replica_that_wakes_past_a_deadline_leaves_a_task_that_has_moved_on(
+    lab, monkeypatch
+):
+    followed, follow = [], Follower.follow
+
+    def remember(self, hop):
+        followed.append((self._canceller, hop))
+        return follow(self, hop)
+
+    monkeypatch.setattr(Follower, "follow", remember)
+    await lab.start(Bare("shop", lambda turn: turn.ask("Which?")))
+    task = await lab.client().send("buy", skill="shop.run")
+    [(canceller, stale)] = followed
+    await canceller.time_out(stale)
+    assert await is_asked(lab.client(), task)
+
+
+async def test_a_write_that_is_taken_over_by_the_replica_still_at_it_completes(lab):
+    """It was thought dead, and is the first to reach its own turn in the queue."""
+    agent, plays, go_on = Agent("till", "Pays"), [], asyncio.Event()
+
+    @agent.skill(effect="write")
+    async def pay(call: Call) -> str:
+        """Wait."""
+        plays.append(DBOS.workflow_id)
+        await go_on.wait()
+        return "paid"
+
+    await lab.start(agent)
+    task = await lab.client().send(skill="till.pay", immediately=True)
+    await eventually(lambda: plays)
+    await DBOS.recover_workflows_async([(lab.folder / "till/replica").read_text()])
+    await eventually(lambda: len(plays) == 2)
+    go_on.set()
+    assert (await lab.client().ended(task)).text == "paid"
