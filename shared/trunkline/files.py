@@ -1,5 +1,6 @@
 """Finding and reading the files that people give us."""
 
+import os
 from importlib.metadata import entry_points
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from trunkline_protocols.errors import Invalid
 
 def find(kind: str, name: str, folder: Path) -> Path:
     """A file or, if there is none of that name, a fleet or a suite that a package bundles."""
-    if (folder / name).is_file():
+    if os.path.isfile(folder / name):  # noqa: PTH113 (`is_file` raises on a name that is too long)
         return (folder / name).absolute()
     bundled = entry_points(group=f"trunkline.{kind}s")
     if name in bundled.names:

@@ -3,7 +3,7 @@
 import asyncio
 import shutil
 import sqlite3
-import tarfile
+import zipfile
 from contextlib import closing
 
 import pytest
@@ -36,10 +36,10 @@ async def test_a_fleet_in_mid_saga_is_backed_up_restored_and_moved_to_postgres(t
         (tmp_path / "die-at").write_text("after billing.refund")
         await alice.send("yes", task=small, immediately=True)
         await asyncio.to_thread(old.processes["orders"].wait, PATIENCE)
-        assert (await command("backup", tmp_path / "b.tgz", "--data", old.data)).returncode == 0
+        assert (await command("backup", tmp_path / "b.zip", "--data", old.data)).returncode == 0
 
     new = Up(tmp_path / "elsewhere", file, {"TRUNKLINE_DATABASE": postgres})
-    assert (await command("restore", tmp_path / "b.tgz", "--data", new.data)).returncode == 0
+    assert (await command("restore", tmp_path / "b.zip", "--data", new.data)).returncode == 0
     moved = await command("migrate", file, "--from-sqlite", "--data", new.data, env=new.env)
     assert moved.stdout.count("moved") == 4, moved.stderr
     with pytest.raises(Invalid, match="has moved to PostgreSQL"):
@@ -66,7 +66,7 @@ async def test_postgres_is_backed_up_and_restored_only_into_an_empty_database(
         pytest.skip("needs pg_dump on the path")
     (old := tmp_path / "old").mkdir()
     before = await store_id(Location("shop", old, postgres))
-    back_up(old, postgres, archive := tmp_path / "b.tgz")
+    back_up(old, postgres, archive := tmp_path / "b.zip")
     with pytest.raises(Conflict, match="is not empty"):
         restore(archive, tmp_path / "new", postgres)
     with pytest.raises(Invalid, match="set TRUNKLINE_DATABASE"):
@@ -77,17 +77,18 @@ async def test_postgres_is_backed_up_and_restored_only_into_an_empty_database(
 
 async def test_a_backup_overwrites_nothing_and_a_damaged_one_restores_nothing(tmp_path):
     await store_id(Location("shop", old := tmp_path / "old"))
-    back_up(old, "", archive := tmp_path / "b.tgz")
+    back_up(old, "", archive := tmp_path / "b.zip")
     assert archive.stat().st_mode & 0o077 == 0
     with pytest.raises(Conflict, match="exists already"):
         back_up(old, "", archive)
     with pytest.raises(Conflict, match="is not empty"):
         restore(archive, old, "")
     whole = archive.read_bytes()
-    with tarfile.open(tmp_path / "other.tgz", "w:gz") as other:
-        other.add(old, "trunkline-backup-2")
-    flipped = whole[:-6] + bytes([whole[-6] ^ 1]) + whole[-5:]
-    for damaged in whole[:-20], flipped, b"", (tmp_path / "other.tgz").read_bytes():
+    with zipfile.ZipFile(tmp_path / "other.zip", "w") as other:
+        other.writestr("trunkline-backup-2/data/x", "")
+    at = len(whole) // 2
+    flipped = whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]
+    for damaged in whole[:-20], flipped, b"", (tmp_path / "other.zip").read_bytes():
         archive.write_bytes(damaged)
         with pytest.raises(Invalid, match="is not a backup"):
             restore(archive, tmp_path / "new", "")
@@ -103,7 +104,7 @@ async def test_data_that_was_not_moved_is_not_silently_left_behind(tmp_path):
 async def test_nothing_takes_a_fleet_on_postgres_for_an_empty_one_on_sqlite(
     lab, postgres, another_postgres, tmp_path_factory
 ):
-    lab.database, archive = postgres, tmp_path_factory.mktemp("backups") / "b.tgz"
+    lab.database, archive = postgres, tmp_path_factory.mktemp("backups") / "b.zip"
     await lab.start(Bare("echo"))
     await lab.down()
     with pytest.raises(Invalid, match="gateway is in PostgreSQL; set TRUNKLINE_DATABASE"):
@@ -123,12 +124,12 @@ def test_a_backup_has_the_latest_commit_of_a_service_whose_folder_is_a_link(tmp_
     for name in "data", "disk":
         (tmp_path / name).mkdir()
     with pytest.raises(Invalid, match="there is no data"):
-        back_up(tmp_path / "data", "", tmp_path / "b.tgz")
+        back_up(tmp_path / "data", "", tmp_path / "b.zip")
     (tmp_path / "data/billing").symlink_to(tmp_path / "disk")
     with closing(sqlite3.connect(tmp_path / "disk/store.db")) as db:
         db.executescript("PRAGMA journal_mode=WAL; CREATE TABLE ledger AS SELECT 5340 AS cents")
-        back_up(tmp_path / "data", "", tmp_path / "b.tgz")
-    restore(tmp_path / "b.tgz", tmp_path / "new", "")
+        back_up(tmp_path / "data", "", tmp_path / "b.zip")
+    restore(tmp_path / "b.zip", tmp_path / "new", "")
     with closing(sqlite3.connect(tmp_path / "new/billing/store.db")) as db:
         assert db.execute("SELECT cents FROM ledger").fetchall() == [(5340,)]
 

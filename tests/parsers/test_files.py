@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import yaml
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.parsers.inputs import documents, mixed, seeded
@@ -56,6 +56,10 @@ def test_a_fleet_file_of_any_shape(document, extending):
 
 @seeded
 @given(YAML.map(str.encode) | st.binary())
+@example(b"agents: !!bool maybe")
+@example(b"&all {agents: *all}")
+@example(b"2026-01-01: a")
+@example(b"[" * 2000)
 def test_a_fleet_file_of_any_bytes(content):
     read_or_refused(content)
 

@@ -56,24 +56,37 @@ def read_list(path: Path, kind: type[list[T]], what: str) -> list[T]:
 def read_yaml(path: Path) -> Any:
     try:
         with path.open("rb") as file:
-            return yaml.load(file, _StrictLoader)
+            document = yaml.load(file, _StrictLoader)
+        json.dumps(document, default=str)  # an alias can make it contain itself
+        return document
     except OSError as error:
         raise Invalid(f"cannot read {path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise Invalid(f"{path}{line}: {error.problem}") from None
-    except (yaml.YAMLError, ValueError) as error:
+    except yaml.YAMLError as error:
         raise Invalid(f"{path} is not YAML text in UTF-8: {str(error).splitlines()[0]}") from None
+    except (ValueError, RecursionError):
+        raise Invalid(f"{path} is nested too deeply, or contains itself") from None
 
 
 class _StrictLoader(yaml.SafeLoader):
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, LookupError, AttributeError):
+            why = f"this is not a valid {node.tag.rpartition(':')[2]}; if it is text, quote it"
+            raise yaml.MarkedYAMLError(None, None, why, node.start_mark) from None
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         """YAML would keep the second of two equal keys, and lose the first in silence."""
         seen = set()
-        for key, _ in node.value:
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
             if isinstance(key, yaml.ScalarNode) and key.value in seen:
                 raise yaml.MarkedYAMLError(None, None, f"{key.value} is here twice", key.start_mark)
             seen.add(str(key.value))
+            if key.tag.endswith((":timestamp", ":binary")):
+                key.tag = self.DEFAULT_SCALAR_TAG
         return super().construct_mapping(node, deep)
 
 

@@ -14,7 +14,7 @@ from trunkline.kit.runs import Question, Turn
 from trunkline.kit.scope import Scope
 from trunkline.kit.skill import Skill
 from trunkline.kit.spans import traced_turn
-from trunkline.kit.stage import Stage
+from trunkline.kit.stage import Stage, as_json
 from trunkline.kit.steps import HandedOff, Pause, Recorder, Steps
 from trunkline.kit.trail import Trail
 from trunkline.kit.trust import TrustKeeper
@@ -131,7 +131,7 @@ class Turns:
             input = await take_input(skill, call, turn.given)
         except Pause as pause:
             raise Pause(pause.question.model_copy(update={"for_input": True})) from None
-        stage.input = input.model_dump(mode="json", by_alias=True)
+        stage.input = as_json(input)
         await self._authorize(stage, stage.input)
         stage.steps.committed = stage.granted is not None
         text, data = await skill.run(call, input)
