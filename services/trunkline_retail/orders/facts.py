@@ -84,6 +84,10 @@ class Case:
     def replacing(self) -> bool:
         return self.action in ("change_items", "exchange_items")
 
+    def product_of(self, item: Item) -> Product | None:
+        """None if the catalogue no longer has it."""
+        return next((each for each in self.products if each.product_id == item.product_id), None)
+
     async def permit(self, request: dict[str, Any]) -> Verdict:
         """Raises `Refused` if `policy` forbids the request, on as much of it as is known."""
         return enforce(await self.judge(request))

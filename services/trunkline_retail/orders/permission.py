@@ -96,7 +96,7 @@ def _units(wishes: list[Wish], order: KeptOrder) -> list[tuple[Item, Wish]]:
 
 
 def _replacement(case: Case, item: Item, wish: Wish) -> str | None:
-    product = next((each for each in case.products if each.product_id == item.product_id), None)
+    product = case.product_of(item)
     if wish.other_product or not product:
         return wish.other_product
     lacking = variant_lacking(wish.wanted, product) if wish.says_what_for else None

@@ -132,10 +132,9 @@ class ItemsSettled:
         said = MENTION.sub("", said)
         return any(
             variants_meant(said, item, product) or wish or wish.unknown
-            for product in self.case.products
-            for wish in [described(said, [each.options for each in product.variants.values()])]
             for item in self.chosen
-            if item.product_id == product.product_id
+            if (product := self.case.product_of(item))
+            for wish in [described(said, [each.options for each in product.variants.values()])]
         )
 
 

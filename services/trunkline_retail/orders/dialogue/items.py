@@ -103,11 +103,10 @@ def _recalling(wish: Wish, earlier: Wishes) -> Wish:
 async def _replacements(
     case: Case, chosen: list[tuple[int, Wish]], so_far: ItemsSettled
 ) -> list[str]:
-    products = {product.product_id: product for product in case.products}
     new_ids = []
     for place, wish in chosen:
         item = case.order.items[place]
-        product = products.get(item.product_id)
+        product = case.product_of(item)
         fitting = variants_meant(wish.wanted, item, product) if product else []
         new_ids.append(
             wish.other_product or only(fitting) or await _ask_variant(case, item, fitting, so_far)
@@ -116,7 +115,7 @@ async def _replacements(
 
 
 async def _ask_variant(case: Case, item: Item, fitting: list[str], so_far: ItemsSettled) -> str:
-    product = next((each for each in case.products if each.product_id == item.product_id), None)
+    product = case.product_of(item)
     stocked = [
         variant
         for variant in (product.variants.values() if product else ())
