@@ -39,6 +39,9 @@ class Chat:
         return str(self._who.call("GET", "/api/me")["subject"])
 
     def hear(self, line: str) -> None:
+        first, *more = line.split() or [""]
+        if more and first in (*self._commands, "/help", "/quit"):
+            raise Invalid(f"{first} takes nothing after it, so that line was not sent")
         if line == "/help":
             listed = [f"{name:<9}{about}" for name, (_, about) in self._commands.items()]
             say("\n".join([*listed, f"{'/quit':<9}leave"]))
@@ -92,6 +95,9 @@ class Chat:
         task = self.open
         if task and (task.status.state not in WAITING or awaits_another(task)):
             self._settle(talk, await talk.connection.next_change(task, talk.show))
+        else:
+            why = "The task waits for your answer." if task else "No task is open."
+            say(why, "bright_black", aside=True)
 
     async def _cancel(self, talk: Conversation) -> None:
         if not self.open:

@@ -19,7 +19,8 @@ async def desk(turn):
 
 async def test_a_conversation_has_questions_commands_and_mistakes(lab):
     await lab.start(agent := Bare("desk", desk), routing=ALL_TO_DESK)
-    typed = "look|red|/trace|/bogus||look|/cancel|/cancel|/new|/hops|café|/skills|look|/quit|unsent"
+    typed = "look|/wait|/cancel it|red|/trace|/bogus||look|/cancel|/cancel|/new|/hops|café|/skills"
+    typed += "|look|/quit|unsent"
     ran = await lab.command("chat", "--as", "alice", input=typed.replace("|", "\r\n"))
     assert ran.returncode == 0
     assert [turn.text for turn in agent.turns] == ["look", "red", "look", "café", "look"]
@@ -28,7 +29,8 @@ async def test_a_conversation_has_questions_commands_and_mistakes(lab):
     assert first["contextId"] == second["contextId"] != afresh["contextId"]
     for said in "Which one?", "heard red", "desk.run  COMPLETED", "CANCELED", "alice → desk.run":
         assert said in ran.stdout
-    for said in "no command /bogus", "no task is open", "A task is still open":
+    mistakes = "waits for your answer", "takes nothing", "no command /bogus", "no task is open"
+    for said in *mistakes, "A task is still open":
         assert said in ran.stderr
 
 
