@@ -1,5 +1,6 @@
 """The skills, and the latest requests: all of them, or those that the router was unsure of."""
 
+import time
 from collections.abc import Sequence
 
 import sqlalchemy as sa
@@ -42,10 +43,12 @@ def skills(registry: Registry, caller: Caller) -> list[Json]:
     ]
 
 
-def latest(hops: Hops, caller: Caller, state: str | None) -> list[Json]:
+def latest(hops: Hops, caller: Caller, state: str | None, still_seconds: int) -> list[Json]:
     """The caller's own or, for those who may see any trace, anyone's. It has no content."""
-    own = [] if caller.has(*OVERSEERS) else [column.owner == caller.owner]
-    return list(map(_summary, _roots(hops, [state] if state else STATES, *own)))
+    wanted = [] if caller.has(*OVERSEERS) else [column.owner == caller.owner]
+    if still_seconds:
+        wanted.append(column.updated_ns <= time.time_ns() - still_seconds * 10**9)
+    return list(map(_summary, _roots(hops, [state] if state else STATES, *wanted)))
 
 
 def unsure(hops: Hops, caller: Caller) -> list[Json]:

@@ -20,6 +20,8 @@ class Period(BaseModel, extra="forbid"):
 
 class Filter(BaseModel, extra="forbid"):
     state: str | None = Field(default=None, pattern=f"^({'|'.join(activity.STATES)})$")
+    still_seconds: int = Field(default=0, ge=0, le=366 * 86_400)
+    """Only those that have not moved for this long, which a busy fleet's latest would hide."""
 
 
 def report_routes(gateway: Gateway) -> list[Route]:
@@ -33,8 +35,9 @@ def report_routes(gateway: Gateway) -> list[Route]:
         return JSONResponse(await board.commit(trace, request.auth, task_id, budget))
 
     async def tasks(request: Request) -> Response:
-        state = read_query(request, Filter).state
-        return JSONResponse(await board.commit(listings.latest, request.auth, state))
+        asked = read_query(request, Filter)
+        found = await board.commit(listings.latest, request.auth, asked.state, asked.still_seconds)
+        return JSONResponse(found)
 
     async def unsure(request: Request) -> Response:
         return JSONResponse(await board.commit(listings.unsure, request.auth))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from trunkline.cli.options import DEFAULT_DATA, AsJson, Data, GatewayUrl, Token, Who
+from trunkline.cli.options import DEFAULT_DATA, AsJson, Data, GatewayUrl, Token, User, Who
 from trunkline.cli.output import say
 from trunkline_protocols.errors import Invalid
 
@@ -25,13 +25,14 @@ def doctor(
         str | None, typer.Argument(help=f"A fleet file or a bundled fleet; {_OWN_FILE} if here.")
     ] = None,
     as_json: AsJson = False,
+    user: User = None,
     token: Token = None,
     gateway: GatewayUrl = None,
     data: Data = DEFAULT_DATA,
 ) -> None:
     """Name what is wrong with a fleet's files and, if it is running, with it. Exits 1 on a FAIL."""
     found = []
-    for each in _findings(fleet, Who(data, gateway, token=token)):
+    for each in _findings(fleet, Who(data, gateway, user, token)):
         found.append(each)
         if not as_json:
             detail = f": {each.detail}" if each.detail else ""

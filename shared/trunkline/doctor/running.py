@@ -50,7 +50,7 @@ def _agent(get: Get, listed: Json, lately: Json | None) -> Faults:
 
 
 def _tasks(get: Get) -> Faults:
-    for task in get("/api/tasks?state=WORKING"):
-        if (seconds := time.time() - task["updated"]) > _STUCK_SECONDS:
-            what = f"{task['skill']} has been working for {seconds / 60:.0f} minutes"
-            yield "warn", f"{what}; see `trunkline trace {task['task']}`"
+    for task in get(f"/api/tasks?state=WORKING&still_seconds={_STUCK_SECONDS}"):
+        minutes = (time.time() - task["updated"]) / 60
+        what = f"{task['skill']} has been working for {minutes:.0f} minutes"
+        yield "warn", f"{what}; see `trunkline trace {task['task']}`"

@@ -1,12 +1,18 @@
 """`trunkline doctor`, on fleets with something wrong."""
 
+import asyncio
 import json
+import sqlite3
+from contextlib import closing
+from functools import partial
 
 import yaml
 
-from tests.support.bare import Bare
+from tests.support.bare import Bare, hang
 from tests.support.processes import free_port, trunkline
 from tests.support.waiting import eventually
+from trunkline.cli.options import Who
+from trunkline.doctor.running import examine_running
 
 
 def faults(ran):
@@ -58,7 +64,7 @@ def test_a_file_that_cannot_be_read_is_named_with_its_line(tmp_path):
 async def test_a_running_fleets_dead_and_failing_agents_are_named(lab):
     await lab.start(Bare("well"), Bare("dead"), Bare("failing", lambda turn: turn.task.failed()))
     operator = lab.client("olga", "operator")
-    doctor = ("doctor", "--json", "--token", operator.token)
+    doctor = ("doctor", "--json", "--as", "olga")
     await lab.client().send(skill="failing.run")
     await lab.down("dead")
 
@@ -75,3 +81,19 @@ async def test_a_running_fleets_dead_and_failing_agents_are_named(lab):
     await lab.down("gateway")
     ran = await lab.command(*doctor)
     assert (ran.returncode, list(faults(ran))) == (1, ["the gateway"])
+
+
+async def test_a_stuck_task_is_named_however_many_are_newer(lab, monkeypatch):
+    monkeypatch.setattr("trunkline_gateway.reports.listings._MOST", 1)
+    await lab.start(Bare("slow", hang))
+    stuck = await lab.client().send(skill="slow.run", immediately=True)
+    await lab.client().send(skill="slow.run", immediately=True)
+    get = partial(Who(lab.folder, lab.url, "olga").call, "GET")
+
+    def warnings():
+        with closing(sqlite3.connect(lab.folder / "gateway/hops.db")) as db, db:
+            db.execute("UPDATE hops SET updated_ns = 0 WHERE id = ?", [stuck.id])
+        return [each.detail for each in examine_running(get) if each.level != "ok"]
+
+    (warning,) = await eventually(partial(asyncio.to_thread, warnings))
+    assert warning.endswith(f"`trunkline trace {stuck.id}`")
