@@ -91,12 +91,8 @@ function menuLink({ path, title }) {
 
 function keepCounting(link) {
   const count = link.appendChild(h("span.count"));
-  async function recount() {
-    const waiting = await waitingWork().catch(() => null);
-    if (waiting) count.textContent = waiting.approvals.length + waiting.conversations.length || "";
-  }
-  addEventListener("inbox-changed", recount);
-  every(10, recount);
+  addEventListener("inbox-counted", ({ detail }) => (count.textContent = detail || ""));
+  every(10, () => waitingWork().catch(() => {}));
 }
 
 function account(me, sections) {

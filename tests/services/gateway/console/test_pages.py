@@ -14,7 +14,9 @@ from tests.support.bare import Bare
 from tests.support.console import go, press, say, writer
 from tests.support.lab import served
 from tests.support.processes import environment
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE, eventually
+from trunkline import Agent, Call
+from trunkline.flows import Plan, Revision, plan_and_execute, step
 
 MARKUP = """<img src=x onerror="document.title='run'"><b>it's "$(bold)"</b>"""
 NEEDS_A_MANAGER = {"pay": {"skills": {"run": {"approval": "manager", "effect": "write"}}}}
@@ -74,7 +76,8 @@ async def test_another_site_cannot_approve(lab, visit):
     form += (
         """<input name='{"decision": "approve", "x": "' value='"}'><button>Win</button></form>"""
     )
-    async with served(HTMLResponse(f"{form}<iframe src={lab.url}/console></iframe>")) as site:
+    hostile = HTMLResponse(f"{form}<iframe src={lab.url}/console></iframe>")
+    async with served(hostile) as site, asyncio.timeout(PATIENCE):  # `evaluate` has no limit
         # Another port is the same site to a browser, so there the session's cookie does go along.
         for origin in site.url, site.url.replace("127.0.0.1", "localhost"):
             other = await page.context.new_page()
@@ -84,7 +87,6 @@ async def test_another_site_cannot_approve(lab, visit):
             async with other.expect_response(decide) as answer:
                 await press(other, "Win")
             assert (await answer.value).status == 401
-            await other.close()
     assert (len(await morgan.approvals()), pay.turns) == (1, [])
 
     await press(page, "Deny")
@@ -110,6 +112,45 @@ async def test_a_customer_sees_nobody_elses_task(lab, visit):
         await go(page, view)
         await expect(page.get_by_role("heading", name=view)).to_be_visible()
         await expect(page.get_by_text("You cannot see this")).to_be_visible()
+
+
+async def test_a_choice_has_its_label_and_an_open_tasks_plan_is_followed(lab, visit):
+    agent = Agent("rooms", "Finds rooms")
+
+    @step("human")
+    async def planner(call: Call, so_far: Plan[str, str]) -> Revision[str]:
+        if not so_far.done:
+            return Revision(steps=["birch"], reason="it is nearest")
+        wish = await call.ask("Will it do?", {"r17": "Birch is fine", "r18": "Look on"})
+        return Revision(steps=[], reason=f"they chose {wish}")
+
+    @step("code")
+    async def check(call: Call, room: str) -> str:
+        return "free"
+
+    @agent.skill(effect="read", examples=["find a room"])
+    @step("code")
+    async def find(call: Call) -> str:
+        """Find a room."""
+        return (await plan_and_execute(call, planner, check)).stop
+
+    await lab.start(agent)
+    page = await visit(lab, "ida", "customer", "inspector")
+    await say(page, "find a room")
+    choice = page.get_by_role("button", name="Birch is fine")
+    await choice.wait_for()
+    watching = await page.context.new_page()
+    await watching.goto(page.url)
+    await go(watching, "tasks")
+    await watching.get_by_role("link", name="rooms.find").click()
+    revisions = watching.locator(".revision")
+    await press(watching, "Show prompts and tool calls")
+    await expect(revisions).to_contain_text(["it is nearest"])
+
+    await choice.click()
+    await press(watching, "Show prompts and tool calls")
+    await expect(watching.get_by_role("img", name="waiting")).to_have_count(0)
+    await expect(revisions).to_contain_text(["it is nearest", "they chose r17"])
 
 
 @pytest.mark.slow

@@ -22,9 +22,13 @@ async def test_a_manager_approves_a_large_refund_and_the_trace_has_every_hop(vis
         effect = ["billing.refund", "1249.00", "#W1000002", "credit_card_1001"]
         await expect(request.locator("code")).to_have_text([*action, *effect])
         assert await maria.evaluate("document.documentElement.scrollWidth") == 360
+        await expect(maria.get_by_role("link", name="Inbox")).to_have_text("Inbox1")
         await press(request, "Approve")
+        method = await maria.get_by_role("dialog").get_by_text("credit_card_1001").bounding_box()
+        assert method["height"] < 25, "an id is broken over two lines"
         await press(maria.get_by_role("dialog"), "Approve")
         await expect(maria.get_by_text("Nothing is waiting for you")).to_be_visible()
+        await expect(maria.get_by_role("link", name="Inbox")).to_have_text("Inbox")
         await expect(alice.get_by_role("log")).to_contain_text("$1,249.00 was refunded")
 
         olga = await visit(shop, "olga", "operator", "inspector")

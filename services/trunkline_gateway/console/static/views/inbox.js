@@ -12,6 +12,8 @@ export async function waitingWork() {
     api.get("api/approvals", { detail: true }),
     api.get("api/queues"),
   ]);
+  const detail = approvals.length + conversations.length;
+  dispatchEvent(new CustomEvent("inbox-counted", { detail }));
   return { approvals, conversations };
 }
 
@@ -25,7 +27,7 @@ export function inbox({ me, signal }) {
       await api.post(path, body);
       toast(outcome);
     } finally {
-      dispatchEvent(new Event("inbox-changed"));
+      list.refresh();
     }
   }
 
@@ -115,7 +117,6 @@ export function inbox({ me, signal }) {
   }
 
   const list = live({ load: waitingWork, draw, seconds: 3, signal });
-  addEventListener("inbox-changed", list.refresh, { signal });
   return h(
     "div.narrow",
     view(

@@ -139,7 +139,7 @@ function nextMoves(say) {
     talk.trouble && h("p.notice.bad", { role: "alert" }, sentence(talk.trouble)),
     talk.busy && h("span.working", { role: "status" }, talk.progress || "Working"),
     Array.isArray(choices) &&
-      choices.map((each) => answer(String(each.value), String(each.value), "chip")),
+      choices.map(({ value, label }) => answer(String(label || value), String(value), "chip")),
     approval?.approver === "owner" && [
       answer("Yes, go ahead", "yes", "primary"),
       answer("No", "no"),

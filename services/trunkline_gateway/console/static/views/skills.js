@@ -124,6 +124,7 @@ function calling(skill) {
       ),
     ],
     shown,
+    h("p.muted", "It reads a bearer token from ", h("code", "TRUNKLINE_TOKEN"), "."),
   );
 }
 

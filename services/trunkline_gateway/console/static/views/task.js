@@ -47,8 +47,7 @@ export function task({ me, id, signal }) {
   }
 
   function draw({ trace, steps, conversation, contents }) {
-    const read = (step) =>
-      contents?.find((each) => each.task === step.task && each.id === step.id) ?? step;
+    const read = (step) => contents?.find((each) => isSame(each, step)) ?? step;
     // A delegation has a hop of its own, so its step adds only its content.
     const shown = steps.map(read).filter((step) => step.kind !== "agent" || "content" in step);
     const rows = rowsOf(trace, shown);
@@ -57,7 +56,7 @@ export function task({ me, id, signal }) {
       rows.find((row) => row.hop?.id === id) ??
       rows[0];
     choose(chosen);
-    const inspectable = me.has("inspector") && steps.length > 0 && !contents;
+    const inspectable = me.has("inspector") && steps.some((step) => read(step) === step);
     const inspecting =
       inspectable &&
       button("Show prompts and tool calls", inspect, {
@@ -82,6 +81,11 @@ export function task({ me, id, signal }) {
 
   const page = live({ load, draw, seconds: 3, signal });
   return h("div.view", h("a.above", { href: "#/tasks" }, "Tasks"), page);
+}
+
+/** A step that was waiting is reported again when it ends, and what was read of it is then stale. */
+function isSame(one, other) {
+  return ["task", "id", "ended_ns"].every((key) => one[key] === other[key]);
 }
 
 function summary({ hops, principal, started }) {
