@@ -9,7 +9,7 @@ import pytest
 import sqlalchemy as sa
 
 from tests.support.lab import Lab
-from tests.support.processes import Up
+from tests.support.processes import Up, ports
 from tests.support.slow import SLOW
 from trunkline.serving import set_log_level
 from trunkline.storage import Location
@@ -35,6 +35,13 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("TRUNKLINE_TEST_EVERYTHING"):
         report.outcome, report.longrepr = "failed", f"may not be skipped here: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _free_the_ports():
+    """Each takes a file descriptor, and many systems allow 1,024."""
+    yield
+    ports.close()
 
 
 @pytest.fixture(scope="session")

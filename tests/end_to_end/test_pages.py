@@ -52,8 +52,9 @@ def test_each_part_of_a_fleet_file_fits_the_schema():
     parts = [each for each in map(yaml.safe_load, examples("yaml")) if isinstance(each, dict)]
     ours = [each for each in parts if each.keys() <= {"extends", *Fleet.model_fields}]
     assert len(ours) > 10
+    validator = jsonschema.Draft202012Validator(fleet_schema())
     for part in ours:
-        jsonschema.validate({"extends": "retail"} | part, fleet_schema())
+        validator.validate({"extends": "retail"} | part)
 
 
 def test_each_policy_is_cedar():

@@ -52,7 +52,8 @@ class _Forked:
 
     def wait(self, timeout=None):
         if self.returncode is None:
-            if not select.select([self._reports], [], [], timeout)[0]:
+            (ready := select.poll()).register(self._reports, select.POLLIN)
+            if not ready.poll(timeout and timeout * 1000):
                 raise subprocess.TimeoutExpired("trunkline", timeout)
             self.returncode = self._report()
             os.close(self._reports)

@@ -24,8 +24,8 @@ from trunkline.fleet.ports import Ports
 
 ROOT = Path(__file__).parents[2]
 TRUNKLINE = [sys.executable, "-m", "trunkline"]
-_ports = Ports()
-atexit.register(_ports.close)
+ports = Ports()
+atexit.register(ports.close)
 
 
 def environment(extra=None):
@@ -38,8 +38,8 @@ def environment(extra=None):
 
 
 def free_port():
-    """Held until the tests end, so that no test in another process is given it too."""
-    return _ports.of(uuid.uuid4().hex, "127.0.0.1")
+    """Held until this file's tests end, so that no test in another process is given it too."""
+    return ports.of(uuid.uuid4().hex, "127.0.0.1")
 
 
 def trunkline(*arguments, env=None, input="", cwd=None):
