@@ -29,7 +29,7 @@ def start_exporting(service: str) -> None:
     try:
         _install(os.environ.get("OTEL_SERVICE_NAME") or service)
     except ModuleNotFoundError:
-        raise Invalid("an OTLP endpoint is set; install trunkline[otel] to send to it") from None
+        raise Invalid("sending to an OTLP endpoint needs Trunkline's `otel` extra") from None
     tracing.export.spans = True
     tracing.export.content = os.environ.get(_CONTENT, "").lower() == "true"
 

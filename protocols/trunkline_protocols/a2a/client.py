@@ -53,7 +53,7 @@ def grpc_binding(needed_by: str) -> Any:
     try:
         return import_module("trunkline_protocols.a2a.grpc_binding")
     except ImportError:
-        raise errors.Invalid(f"{needed_by} needs trunkline[grpc]") from None
+        raise errors.Invalid(f"{needed_by} needs Trunkline's `grpc` extra") from None
 
 
 def http_error(peer: str, response: httpx.Response) -> errors.TrunklineError:

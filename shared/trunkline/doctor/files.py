@@ -62,9 +62,9 @@ def _installation(fleet: Fleet) -> Faults:
     ]
     for needed, module, extra, why in needs:
         if needed and not find_spec(module):
-            yield "FAIL", f"{why}; install trunkline[{extra}]"
+            yield "FAIL", f"{why}; install Trunkline with its `{extra}` extra"
     if fleet.routing.encoder != "none" and not find_spec("onnxruntime"):
-        yield "warn", "routing will work on spelling alone; install trunkline[encoder]"
+        yield "warn", "routing will work on spelling alone; add the `encoder` extra"
 
 
 def _provider(oidc: Oidc) -> Faults:

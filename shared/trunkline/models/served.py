@@ -26,7 +26,7 @@ class Served(Model):
         try:
             await asyncio.to_thread(import_module, f"pydantic_ai.models.{self._endpoint.provider}")
         except ImportError:
-            raise Invalid("a language model needs the extra `trunkline[models]`") from None
+            raise Invalid("a language model needs Trunkline's `models` extra") from None
         from trunkline.models.wire import connect
 
         self._client = await self._opened.enter_async_context(connect(self._endpoint))

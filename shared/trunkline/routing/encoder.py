@@ -87,7 +87,7 @@ def load_encoder(model: str = DEFAULT_ENCODER) -> Encoder:
     """Load a folder, or a model of the Hugging Face hub. Cached files need no network."""
     for library in ("onnxruntime", "tokenizers", "huggingface_hub"):
         if find_spec(library) is None:
-            raise Unavailable(f"the encoder needs {library}; install trunkline[encoder]")
+            raise Unavailable(f"the encoder needs {library}, from Trunkline's `encoder` extra")
     path = Path(model).expanduser()
     is_folder = path.is_dir() or model.startswith((".", "/", "~"))
     weights, vocabulary = (

@@ -153,7 +153,6 @@ async def test_a_choice_has_its_label_and_an_open_tasks_plan_is_followed(lab, vi
     await expect(revisions).to_contain_text(["it is nearest", "they chose r17"])
 
 
-@pytest.mark.slow
 async def test_a_person_answers_a_conversation_that_was_handed_over(lab, visit):
     async def hand_over(turn):
         packet = {"goal": MARKUP, "facts": {}, "actions": [], "questions": [], "ask": "Help"}
@@ -169,7 +168,6 @@ async def test_a_person_answers_a_conversation_that_was_handed_over(lab, visit):
     assert (await lab.client().ended(task)).text == "Sorted."
 
 
-@pytest.mark.slow
 async def test_an_operator_corrects_a_route_and_finds_that_in_the_audit_log(lab, visit):
     await lab.start(Bare("echo"), Bare("other"))
     assert (await lab.client().send("blorp my stuff")).state == "INPUT_REQUIRED"
