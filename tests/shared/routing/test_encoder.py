@@ -39,5 +39,5 @@ def test_a_folder_without_a_working_model_is_named(tmp_path):
 def test_a_plain_install_is_told_which_extra_it_lacks(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
 
-    with pytest.raises(Unavailable, match=r"install trunkline\[encoder\]"):
+    with pytest.raises(Unavailable, match="`encoder` extra"):
         load_encoder()
