@@ -21,10 +21,10 @@ def _maybe_die(moment, step):
             os.kill(os.getpid(), signal.SIGKILL)
 
 
-async def attempt(self, name, action):
+async def attempt(self, name, *rest):
     """After means once it has had its effect, and before the journal has heard of that."""
     _maybe_die("before", name)
-    outcome = await _attempt(self, name, action)
+    outcome = await _attempt(self, name, *rest)
     _maybe_die("after", name)
     return outcome
 
