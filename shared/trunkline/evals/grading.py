@@ -1,11 +1,12 @@
 """Whether replies and an end state are what a case expects. Each function gives what is wrong."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from trunkline.evals.cases import Case, Reply, Step
 from trunkline.evals.suite import Suite
+from trunkline_protocols.errors import Invalid
 
 _MISSING = object()
 _SHOWN = 200
@@ -13,8 +14,19 @@ _SHOWN = 200
 
 def in_replies(suite: Suite, case: Case, replies: Sequence[Reply]) -> str | None:
     """By each step's own expectations, and then by the suite's checks."""
-    problems = (check(case, replies) for check in suite.checks)
-    return in_steps(case.steps, replies) or next(map(str, filter(None, problems)), None)
+    problems = (_by(check, case, replies) for check in suite.checks)
+    return in_steps(case.steps, replies) or next(filter(None, problems), None)
+
+
+def _by(check: Callable[..., Any], case: Case, replies: Sequence[Reply]) -> str | None:
+    """A check written as a predicate would otherwise pass just the answers that it rejects."""
+    problem = check(case, replies)
+    if isinstance(problem, bool):
+        raise Invalid(
+            f"the check {check.__name__} returned {problem}; "
+            "return what is wrong as text, or None if nothing is"
+        )
+    return str(problem) if problem else None
 
 
 def in_steps(steps: Sequence[Step], replies: Sequence[Reply], name: str = "step") -> str | None:

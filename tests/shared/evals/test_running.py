@@ -168,6 +168,16 @@ async def test_a_case_that_never_ends_and_a_check_that_raises_do_not_stop_the_ru
     )
 
 
+@pytest.mark.parametrize("verdict", [True, False])
+async def test_a_check_written_as_a_predicate_is_not_read_backwards(lab, verdict):
+    def is_right(case, replies):
+        return verdict
+
+    [graded] = (await run_on(lab, jobs("hi"), checks=[is_right])).attempts
+    assert graded.outcome == "crashed"
+    assert graded.problem.startswith(f"the check is_right returned {verdict}; return what is wrong")
+
+
 async def test_repeats_give_pass_k(lab):
     done = await run_on(lab, jobs("flaky", contains=["even"]), repeats=4)
     assert summarize(done.attempts).pass_k == pytest.approx({1: 0.5, 2: 1 / 6, 3: 0, 4: 0})
