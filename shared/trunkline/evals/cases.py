@@ -152,5 +152,8 @@ def append_case(path: Path, case: Case) -> None:
     if before.strip() and any(each.id == case.id for each in read_cases(path)):
         raise Invalid(f"{path} has a case with the id {case.id} already; give another with --id")
     line = json.dumps(case.model_dump(mode="json", exclude_defaults=True))
-    with path.open("a", encoding="utf-8") as file:
-        file.write(f"{line}\n" if before.endswith(b"\n") or not before else f"\n{line}\n")
+    try:
+        with path.open("a", encoding="utf-8") as file:
+            file.write(f"{line}\n" if before.endswith(b"\n") or not before else f"\n{line}\n")
+    except OSError as error:
+        raise Invalid(f"cannot write to {path}: {error.strerror}") from None

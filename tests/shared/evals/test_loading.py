@@ -4,6 +4,7 @@ import pytest
 
 from trunkline import Invalid
 from trunkline.evals import Case
+from trunkline.evals.cases import append_case
 from trunkline.evals.loading import load_suite
 from trunkline.evals.runner import Job, rounds
 from trunkline.evals.suite import Reset
@@ -83,3 +84,8 @@ def test_settings_read_the_environment_and_a_case_does_not(tmp_path, monkeypatch
     suite, [case] = load_suite(str(tmp_path / "suite.yaml"))
     assert suite.judge.model.key.get_secret_value() == "sesame"
     assert (case.steps[0].text, case.steps[0].input) == ("${JUDGE_KEY}", {"day": "2027-05-03"})
+
+
+def test_a_case_that_cannot_be_saved_says_why(tmp_path):
+    with pytest.raises(Invalid, match=r"cannot write to .*cases.jsonl: No such file"):
+        append_case(tmp_path / "gone" / "cases.jsonl", Case(id="1", text="hi"))
