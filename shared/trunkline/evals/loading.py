@@ -10,10 +10,10 @@ from pydantic import TypeAdapter, ValidationError, validate_call
 from pydantic_core import to_jsonable_python
 
 from trunkline.evals.cases import Case, checked, read_cases
-from trunkline.evals.suite import Function, Suite
+from trunkline.evals.suite import Function, Suite, raised
 from trunkline.files import find
 from trunkline.fleet.file import read_yaml, resolved
-from trunkline_protocols.errors import Invalid, explain
+from trunkline_protocols.errors import Invalid, TrunklineError, explain
 from trunkline_protocols.extension import Json
 
 DEFAULT = "retail"
@@ -88,7 +88,13 @@ def _cases(raw: Json, arguments: Json, path: Path) -> tuple[list[Case], Path]:
         settings = ", ".join(f"{key}={value}" for key, value in arguments.items())
         raw["generated"] = True
         raw["data"] = f"{raw.get('data', '')} {settings and f'Set: {settings}.'}".strip()
-        return checked(_counted(validate_call(generate)(**arguments)), path), path
+        try:
+            made = _counted(validate_call(generate)(**arguments))
+        except (ValidationError, TrunklineError):
+            raise
+        except Exception as error:
+            raise Invalid(f"{path}: its generator failed: {raised(error)}") from None
+        return checked(made, path), path
     if arguments:
         raise Invalid("--set is for a suite that generates its cases")
     given, source = raw.pop("cases")

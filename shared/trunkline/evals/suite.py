@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pkgutil import resolve_name
+from traceback import extract_tb
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -24,6 +25,16 @@ def _imported(name: Any) -> Any:
         return resolve_name(name) if isinstance(name, str) else name
     except (ImportError, AttributeError, ValueError) as error:
         raise ValueError(f"cannot load {name}, which must be MODULE:FUNCTION: {error}") from None
+    except Exception as error:
+        raise ValueError(f"cannot load {name}: {raised(error)}") from None
+
+
+def raised(error: Exception) -> str:
+    """What a suite's own code raised, and where."""
+    if isinstance(error, SyntaxError):
+        return f"{error.filename}, line {error.lineno}: {error.msg}"
+    frame = extract_tb(error.__traceback__)[-1]
+    return f"{frame.filename}, line {frame.lineno}: {error!r}"
 
 
 Function = Annotated[

@@ -89,3 +89,18 @@ def test_settings_read_the_environment_and_a_case_does_not(tmp_path, monkeypatch
 def test_a_case_that_cannot_be_saved_says_why(tmp_path):
     with pytest.raises(Invalid, match=r"cannot write to .*cases.jsonl: No such file"):
         append_case(tmp_path / "gone" / "cases.jsonl", Case(id="1", text="hi"))
+
+
+@pytest.mark.parametrize(
+    ("module", "code", "cause"),
+    [
+        ("unparsed", "def cases(:", "unparsed.py, line 1: invalid syntax"),
+        ("unloaded", "\nnothing", "unloaded.py, line 2: NameError"),
+        ("unfinished", "def cases():\n    yield {}['x']", "unfinished.py, line 2: KeyError"),
+    ],
+)
+def test_a_fault_in_a_suites_own_code_is_named_with_its_line(tmp_path, module, code, cause):
+    (tmp_path / f"{module}.py").write_text(code)
+    (tmp_path / "a.yaml").write_text(f"{{fleet: travel, generate: '{module}:cases'}}")
+    with pytest.raises(Invalid, match=cause):
+        load_suite(str(tmp_path / "a.yaml"))
