@@ -31,6 +31,10 @@ def _as_typed(value: Any) -> Any:
     return ("no", "yes")[value] if isinstance(value, bool) else value
 
 
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else value
+
+
 def _some(steps: tuple["Step", ...]) -> tuple["Step", ...]:
     """`min_length` would complain too whenever the only step has a fault."""
     if not steps:
@@ -38,6 +42,7 @@ def _some(steps: tuple["Step", ...]) -> tuple["Step", ...]:
     return steps
 
 
+Answer = Annotated[str, BeforeValidator(_as_typed)]
 Word = Annotated[str, Field(pattern=r"^[^\x00-\x1f]*[^\s\x00-\x1f][^\x00-\x1f]*$")]
 
 
@@ -49,12 +54,12 @@ class Step(Section):
     input: Json | None = None
     context: Json | None = None
     files: tuple[Annotated[File, BeforeValidator(_beside_the_cases)], ...] = ()
-    answers: tuple[Annotated[str, BeforeValidator(_as_typed)], ...] = ()
+    answers: Annotated[tuple[Answer, ...], BeforeValidator(_listed)] = ()
     approve: bool | tuple[str, ...] = True
     """Everyone approves, nobody does, or only these: "owner", and any roles."""
     succeeds: bool = True
     """If not, it must be refused. A crash is no refusal."""
-    contains: tuple[str, ...] = ()
+    contains: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
     returns: Json | None = None
     """Fields that the result's data must have."""
 

@@ -104,3 +104,9 @@ def test_a_fault_in_a_suites_own_code_is_named_with_its_line(tmp_path, module, c
     (tmp_path / "a.yaml").write_text(f"{{fleet: travel, generate: '{module}:cases'}}")
     with pytest.raises(Invalid, match=cause):
         load_suite(str(tmp_path / "a.yaml"))
+
+
+def test_one_answer_or_one_phrase_needs_no_list(tmp_path):
+    (tmp_path / "a.yaml").write_text("- {id: 1, text: hi, answers: yes, contains: at nine}")
+    [step] = load_suite(str(tmp_path / "a.yaml"))[1][0].steps
+    assert (step.answers, step.contains) == (("yes",), ("at nine",))
