@@ -71,12 +71,16 @@ def compare(
 
 def _show(comparison: "Comparison") -> None:
     from trunkline.evals import wording
+    from trunkline.evals.reports import problems
 
     def section(title: str, rows: dict[str, str]) -> None:
         say(f"\n{title}", bold=True)
         say("\n".join(f"  {label}: {value}" for label, value in rows.items()))
 
     runs.show_table(comparison.run, {"": list(comparison.figures)} | comparison.rows)
+    for name in comparison.figures:
+        for count, e in problems(comparison.run.of(name), most=3):
+            say(f"{name}: {count:,} {e.outcome} like {e.case}: {e.problem}", "red")
     for pair in comparison.pairs:
         section(f"{pair.second} against {pair.first}", wording.findings(pair))
     for finding in comparison.findings:

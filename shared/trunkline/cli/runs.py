@@ -162,6 +162,10 @@ def _progress(
         outcomes[attempt.outcome] += 1
         count, counts = outcomes.total(), ", ".join(f"{n:,} {what}" for what, n in outcomes.items())
         line = f"{name}: {count:,} of {total:,} ({counts})"
+        if not attempt.passed and outcomes[attempt.outcome] == 1:
+            # A misspelt skill or a missing token should not take the whole run to show.
+            which = f"{attempt.structure} on {attempt.case}"
+            say(f"first {attempt.outcome}: {which}: {attempt.problem}", "yellow", aside=True)
         bar.update(row, completed=count, description=line)
         if bar.disable and count * 10 // total > (count - 1) * 10 // total:
             say(line, aside=True)
