@@ -25,18 +25,19 @@ class Row:
     """The file and line, for error messages."""
 
 
-def read_rows(file: File, columns: Columns, name: str = "") -> list[Row]:
+def read_rows(file: File, columns: Columns, name: str = "", *, otherwise: str = "") -> list[Row]:
+    """`otherwise` is the way out for a file with other headings."""
     name = name or file.name or "the file"
     content = from_bytes(file.content or b"").best()
     if content is None:
         raise Invalid(f"{name} is not text; save it as CSV")
-    if rows := list(_rows(name, str(content), columns)):
+    if rows := list(_rows(name, str(content), columns, otherwise)):
         return rows
     raise Invalid(f"{name} has no rows under its header")
 
 
-def _rows(name: str, content: str, columns: Columns) -> Iterator[Row]:
-    delimiter, header_line, header = _find_header(name, content, columns)
+def _rows(name: str, content: str, columns: Columns, otherwise: str) -> Iterator[Row]:
+    delimiter, header_line, header = _find_header(name, content, columns, otherwise)
     positions = _positions(header, columns)
     lines = islice(io.StringIO(content, newline=None), header_line, None)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -56,7 +57,9 @@ def _rows(name: str, content: str, columns: Columns) -> Iterator[Row]:
         raise Invalid(f"{place}: {error}; check its quotation marks") from error
 
 
-def _find_header(name: str, content: str, columns: Columns) -> tuple[str, int, list[str]]:
+def _find_header(
+    name: str, content: str, columns: Columns, otherwise: str
+) -> tuple[str, int, list[str]]:
     """The header may stand under a title, and it shows which delimiter the file uses."""
     for number, line in enumerate(islice(io.StringIO(content, newline=None), HEADER_WITHIN), 1):
         for delimiter in DELIMITERS:
@@ -64,7 +67,8 @@ def _find_header(name: str, content: str, columns: Columns) -> tuple[str, int, l
             if len(_positions(header, columns)) == len(columns):
                 return delimiter, number, header
     wanted = " and one named ".join(" or ".join(headings) for headings in columns.values())
-    raise Invalid(f"{name} needs a header row with one column named {wanted}")
+    way_out = otherwise and f"; {otherwise}"
+    raise Invalid(f"{name} needs a header row with one column named {wanted}{way_out}")
 
 
 def _positions(header: list[str], columns: Columns) -> dict[str, int]:

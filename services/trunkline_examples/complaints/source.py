@@ -17,8 +17,18 @@ RULE = f"A trend is a count that is at least {TIMES} times its usual, and at lea
 
 _COLUMNS = {
     "region": ["region", "area", "territory", "branch", "store", "location", "state", "country"],
-    "text": ["complaint text", "text", "description", "message", "comment", "details", "complaint"],
+    "text": [
+        "complaint text",
+        "complaint_text",
+        "text",
+        "description",
+        "message",
+        "comment",
+        "details",
+        "complaint",
+    ],
 }
+_OTHER_HEADINGS = "or name yours in the input, as region_column and text_column"
 
 
 class Cell(BaseModel):
@@ -42,7 +52,7 @@ def by_region(
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     named = {"region": region_column.strip(), "text": text_column.strip()}
     columns = _COLUMNS | {key: [name.casefold()] for key, name in named.items() if name}
-    for row in read_rows(files[0], columns):
+    for row in read_rows(files[0], columns, otherwise=_OTHER_HEADINGS):
         if not row.cells["text"]:
             raise Invalid(f"{row.place} has no complaint; fill it in, or remove the row")
         region = " ".join(row.cells["region"].split()) or "No region"

@@ -47,6 +47,7 @@ def test_a_spreadsheets_export_is_read(encoding):
     ("content", "cause"),
     [
         ("a,b\n1,2", "one column named region or area"),
+        ("a,b\n1,2", "name yours in the input, as region_column and text_column"),
         ("region,text\nNorth,", "line 2 has no complaint"),
     ],
 )
@@ -59,6 +60,10 @@ def test_a_region_is_one_however_it_was_typed():
     typed = ["Zürich", "Zürich", "Zu\u0308rich", "zürich.", "\uff3aürich"]
     export = "region,text\n" + "\n".join(f"{each},It came late" for each in typed)
     assert regions(export) == {"Zürich": ["It came late"] * 5}
+
+
+def test_a_databases_heading_is_read():
+    assert regions("region,complaint_text\nNorth,Late") == {"North": ["Late"]}
 
 
 def test_columns_with_other_headings_can_be_named():
