@@ -130,5 +130,5 @@ def _with_sets_sorted(written: Any, value: Any) -> Any:
     else:
         fields = type(value).model_fields if isinstance(value, BaseModel) else {}
         names = {each.serialization_alias: name for name, each in fields.items()}
-        parts = {key: getattr(value, names.get(key, key), None) for key in written}
+        parts = {key: getattr(value, names.get(key) or key, None) for key in written}
     return {key: _with_sets_sorted(each, parts.get(key)) for key, each in written.items()}
