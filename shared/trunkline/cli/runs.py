@@ -165,7 +165,9 @@ def _progress(
         if not attempt.passed and outcomes[attempt.outcome] == 1:
             # A misspelt skill or a missing token should not take the whole run to show.
             which = f"{attempt.structure} on {attempt.case}"
+            bar.live.stop()  # or this would be written at the end of the bar's line
             say(f"first {attempt.outcome}: {which}: {attempt.problem}", "yellow", aside=True)
+            bar.start()
         bar.update(row, completed=count, description=line)
         if bar.disable and count * 10 // total > (count - 1) * 10 // total:
             say(line, aside=True)
