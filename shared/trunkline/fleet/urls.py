@@ -27,7 +27,8 @@ def origin(url: str) -> str:
 def _covers(entry: str, given: httpx.URL) -> bool:
     wild = f"://{ANY_HOST}" in entry
     allowed = httpx.URL(entry.replace(ANY_HOST, "", 1) if wild else entry)
-    host = given.host.endswith(f".{allowed.host}") if wild else given.host == allowed.host
+    name = allowed.raw_host  # as it is dialled: `host` decodes punycode, and can fail
+    host = given.raw_host.endswith(b"." + name) if wild else given.raw_host == name
     beneath = f"{given.path}/".startswith(f"{allowed.path.rstrip('/')}/")
     return host and beneath and (given.scheme, given.port) == (allowed.scheme, allowed.port)
 

@@ -136,6 +136,7 @@ async def test_with_no_push_urls_a_push_url_is_refused(lab):
         ("https://files.example.com.example.org/public/a", False),
         ("https://someone@files.example.com/public/a", False),
         ("https://example.org\\.cdn.example.com/", False),
+        ("https://xn--/public/a", False),
         ("file:///public/a", False),
         ("", False),
     ],
