@@ -70,11 +70,16 @@ async def _play(player: Player, case: Case, suite: Suite, structure: str) -> lis
     replies = []
     for number, step in enumerate(case.steps, 1):
         replies.append(reply := await player.play(aimed(step, suite.entrants[structure])))
-        if reply.state in ("FAILED", "CANCELED"):
+        if reply.state in ("FAILED", "CANCELED") or _reached_nothing(reply):
             raise Failed(f"step {number} ended {reply.state}: {reply.text}")
         if grading.in_steps([step], [reply]):  # the rest were written for another conversation
             break
     return replies
+
+
+def _reached_nothing(reply: Reply) -> bool:
+    """A misspelt skill is rejected, which would pass for the refusal that a case expects."""
+    return reply.state == "REJECTED" and reply.text.startswith(("unknown skill", "unknown agent"))
 
 
 def _as_the_answer(last: Reply, text: str, data: Any) -> Reply:

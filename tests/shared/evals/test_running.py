@@ -158,6 +158,14 @@ async def test_a_crash_and_an_unknown_price_are_reported_as_such(lab):
     assert wording.which_model(done).startswith("mystery (scripted)")
 
 
+@pytest.mark.parametrize("skill", ["desk.jbo", "dsek.job"])
+async def test_a_misspelt_skill_does_not_pass_for_a_refusal(lab, skill):
+    [made] = (
+        await run_on(lab, [{"id": "a", "text": "hi", "skill": skill, "succeeds": False}])
+    ).attempts
+    assert (made.outcome, "unknown" in made.problem) == ("crashed", True)
+
+
 async def test_a_case_that_never_ends_and_a_check_that_raises_do_not_stop_the_run(lab):
     [hung] = (await run_on(lab, jobs("hang"), seconds=0.3)).attempts
     assert (hung.outcome, hung.problem, hung.seconds) == ("crashed", "no end within 0.3 s", None)
