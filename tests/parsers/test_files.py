@@ -60,6 +60,7 @@ def test_a_fleet_file_of_any_shape(document, extending):
 @example(b"&all {agents: *all}")
 @example(b"2026-01-01: a")
 @example(b"[" * 2000)
+@example(rb'policies: ["a\0"]')
 def test_a_fleet_file_of_any_bytes(content):
     read_or_refused(content)
 

@@ -118,6 +118,8 @@ def resolved(value: Any, path: Path, key: object = None) -> Any:
     if isinstance(value, list):
         return [resolved(item, path, key) for item in value]
     if isinstance(value, str):
+        if "\0" in value:  # no path, command or setting can hold one
+            raise Invalid(f'{path}: {key} has a NUL character; "\\0" in double quotes writes one')
         value = _VARIABLE.sub(from_environment, value)
         return path.parent / value if key == "policies" else value
     return value
