@@ -321,9 +321,9 @@ async def test_a_comparison_says_why_attempts_failed_at_once_and_at_the_end(lab,
     (file := tmp_path / "suite.yaml").write_text("{fleet: any, cases: [{id: a, text: a}]}")
     skills = "--to", "desk.coins", "--to", "desk.cions"
     compared = await lab.command("compare", file, *skills, "--out", tmp_path)
-    why = "step 1 ended REJECTED, not COMPLETED: unknown skill 'desk.cions'"
-    assert f"first failed: desk.cions on a: {why}" in compared.stderr
-    assert f"desk.cions: 1 failed like a: {why}" in compared.stdout
+    why = "step 1 ended REJECTED: unknown skill 'desk.cions'"
+    assert f"first crashed: desk.cions on a: {why}" in compared.stderr
+    assert f"desk.cions: 1 crashed like a: {why}" in compared.stdout
 
 
 async def test_a_recorded_task_becomes_a_case_that_passes(lab, tmp_path):
