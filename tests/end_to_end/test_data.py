@@ -10,7 +10,7 @@ import pytest
 
 from tests.conftest import new_postgres
 from tests.support.bare import Bare
-from tests.support.processes import Apart, Up, command, free_port
+from tests.support.processes import Apart, command, free_port
 from tests.support.shop import AGENTS, customer, rows, write_shop
 from tests.support.waiting import PATIENCE
 from trunkline import Conflict, Invalid
@@ -38,7 +38,7 @@ async def test_a_fleet_in_mid_saga_is_backed_up_restored_and_moved_to_postgres(t
         await asyncio.to_thread(old.processes["orders"].wait, PATIENCE)
         assert (await command("backup", tmp_path / "b.zip", "--data", old.data)).returncode == 0
 
-    new = Up(tmp_path / "elsewhere", file, {"TRUNKLINE_DATABASE": postgres})
+    new = Apart(tmp_path / "elsewhere", file, AGENTS, {"TRUNKLINE_DATABASE": postgres})
     assert (await command("restore", tmp_path / "b.zip", "--data", new.data)).returncode == 0
     moved = await command("migrate", file, "--from-sqlite", "--data", new.data, env=new.env)
     assert moved.stdout.count("moved") == 4, moved.stderr

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from tests.support.link import Link
-from tests.support.processes import Apart, Up
+from tests.support.processes import Apart
 from tests.support.shop import AGENTS, COPIES, customer, rows, write_shop
 from tests.support.waiting import PATIENCE, eventually
 
@@ -124,7 +124,8 @@ async def test_a_lost_reply_from_billing_refunds_once(fleet, alice):
 
 
 async def test_the_whole_fleet_is_killed_between_each_question_and_its_answer(tmp_path):
-    with Up(tmp_path, *write_shop(tmp_path, identity={"hop_token_seconds": 5})) as fleet:
+    file, env = write_shop(tmp_path, identity={"hop_token_seconds": 5})
+    with Apart(tmp_path, file, AGENTS, env) as fleet:
 
         def restart():
             fleet.kill()

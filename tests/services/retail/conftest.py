@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from tests.support.processes import Up
-from tests.support.shop import COPIES, customer, write_shop
+from tests.support.processes import Apart
+from tests.support.shop import AGENTS, COPIES, customer, write_shop
 
 # That suite needs data that the project does not ship.
 collect_ignore = [] if os.environ.get("RETAIL_CASES") else ["test_shared_data.py"]
@@ -12,7 +12,8 @@ collect_ignore = [] if os.environ.get("RETAIL_CASES") else ["test_shared_data.py
 @pytest.fixture(scope="session")
 def shop(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shop")
-    with Up(folder, *write_shop(folder)) as running:
+    file, env = write_shop(folder)
+    with Apart(folder, file, AGENTS, env) as running:
         yield running
 
 
