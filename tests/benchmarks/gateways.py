@@ -33,7 +33,7 @@ def litellm(rig, venv, agent):
     env = {f"LITELLM_LOCAL_{name}": "True" for name in local.split()}
     env |= {"LITELLM_LOG": "ERROR", "LITELLM_MODE": "PRODUCTION", "PYTHONPATH": ""}
     command = [venv / "bin/litellm", "--config", config, "--host", "127.0.0.1", "--port", port]
-    server = rig.start([*command, "--telemetry", "False"], port, env)
+    server = rig.start([*command, "--telemetry", "False", "--keepalive_timeout", 75], port, env)
     server.url, server.headers = f"{server.url}a2a/echo", {"Authorization": f"Bearer {key}"}
     return server
 
