@@ -4,11 +4,10 @@ import asyncio
 import logging
 import math
 import sqlite3
+import threading
 import time
-from collections import deque
-from collections.abc import AsyncIterator, Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, closing
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
@@ -16,6 +15,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
+from trunkline.storage.batches import Batches
 from trunkline.storage.location import Location
 from trunkline.storage.migrate import migrate
 from trunkline.storage.prepared import Prepared
@@ -80,8 +80,11 @@ class Database:
         self.location = location
         self.schema = location.schema(name)
         self.engine = location.engine(name)
-        self._threads = ThreadPoolExecutor(5 if location.url else 1, "database")
-        self._waiting: deque[_Job] = deque()
+        # SQLite has one writer, so those who queued for it share one commit, and one fsync.
+        threads, together = (5, 1) if location.url else (1, _TOGETHER)
+        self._jobs = Batches(self._finish, threads=threads, most=together)
+        self._writing = nullcontext() if location.url else threading.Lock()
+        self._kept: sa.Connection | None = None
         self._unreachable_at = -math.inf
         self._trouble = ""
 
@@ -94,7 +97,9 @@ class Database:
             await database.run(migrate, database.schema, migrations)
             yield database
         finally:
-            database._threads.shutdown()
+            database._jobs.close()
+            if database._kept:
+                database._kept.close()
             database.engine.dispose()
 
     async def run(
@@ -106,11 +111,7 @@ class Database:
     def begin(self, work: Callable[[sa.Connection], T]) -> asyncio.Future[T]:
         """As `run`. The future is done once the work is committed, or has been undone."""
         job = _Job(work, asyncio.get_running_loop().create_future(), time.monotonic())
-        if self.location.url:
-            self._threads.submit(self._finish, [job])
-        else:
-            self._waiting.append(job)
-            self._threads.submit(self._finish_waiting)
+        self._jobs.add(job)
         return job.future
 
     async def scrub(self) -> None:
@@ -118,31 +119,29 @@ class Database:
 
         def checkpoint() -> None:
             for log_file in self.location.folder.glob("*.db-wal"):
-                with closing(sqlite3.connect(log_file.with_suffix(".db"))) as db:
+                with self._writing, closing(sqlite3.connect(log_file.with_suffix(".db"))) as db:
                     db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
-        await asyncio.get_running_loop().run_in_executor(self._threads, checkpoint)
-
-    def _finish_waiting(self) -> None:
-        """SQLite has one writer, so those who queued for it share one commit, and one fsync."""
-        self._finish([self._waiting.popleft() for _ in range(min(len(self._waiting), _TOGETHER))])
+        await asyncio.to_thread(checkpoint)
 
     def _finish(self, jobs: list[_Job]) -> None:
         if not (jobs := [job for job in jobs if not job.future.cancelled()]):
             return
         try:
-            self._transaction(jobs)
+            with self._writing:
+                self._transaction(jobs)
         except BaseException as error:
             for job in jobs:
                 job.error = error
         for job in jobs:
-            job.future.get_loop().call_soon_threadsafe(job.report)
+            with suppress(RuntimeError):  # its loop has closed
+                job.future.get_loop().call_soon_threadsafe(job.report)
 
     def _transaction(self, jobs: list[_Job]) -> None:
         do = _Job.do if len(jobs) == 1 else _Job.do_among_others
         while True:
             try:
-                with self._connect(jobs[-1].asked) as db, db.begin():
+                with self._connection(jobs[-1].asked) as db, db.begin():
                     if not self.location.url:  # SQLite has no row locks, so take its one lock now
                         _BEGIN(db)
                     for job in jobs:
@@ -159,6 +158,17 @@ class Database:
                     log.error("database: %s", trouble)
                 self._trouble = trouble
                 raise self._unavailable(": its disk is full" * (code in _DISK_FULL)) from error
+
+    @contextmanager
+    def _connection(self, asked: float) -> Iterator[sa.Connection]:
+        """SQLite's one thread keeps its connection, until a failure has the pool reset it."""
+        db, self._kept = self._kept or self._connect(asked), None
+        try:
+            yield db
+            self._kept = None if self.location.url else db
+        finally:
+            if db is not self._kept:
+                db.close()
 
     def _connect(self, asked: float) -> sa.Connection:
         """Those who were queueing when a connection failed do not each wait out the timeout."""

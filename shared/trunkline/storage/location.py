@@ -86,5 +86,6 @@ class Location:
             connection.execute("PRAGMA synchronous=FULL")  # a commit must outlast a power cut
             connection.execute("PRAGMA foreign_keys=ON")
             connection.execute("PRAGMA secure_delete=ON")  # what is erased is overwritten
+            connection.execute("PRAGMA temp_store=MEMORY")  # or savepoints spill into files
 
         return engine
