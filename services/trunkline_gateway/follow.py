@@ -15,7 +15,7 @@ from trunkline_gateway.conversations import handoff
 from trunkline_gateway.conversations.owners import take_over
 from trunkline_gateway.conversations.queues import wait_in_queue
 from trunkline_gateway.forward import Forwarder
-from trunkline_gateway.hops import Hop, Hops, current, has_children
+from trunkline_gateway.hops import Hop, Hops, has_children
 from trunkline_gateway.lanes import Lanes
 from trunkline_gateway.record import record, take_outcome
 from trunkline_gateway.registry import Registry
@@ -68,7 +68,8 @@ class Follower:
 
     def _settle(self, hops: Hops, followed: Hop, outcome: TaskStatus) -> Stopped:
         """Store what the agent did, unless the task was cancelled or taken over meanwhile."""
-        hop = current(hops, followed)
+        hops.exclusive(followed.root_id)
+        hop = hops.resume(followed)
         if hop.move != followed.move:
             return []
         take_outcome(hop, followed, outcome)

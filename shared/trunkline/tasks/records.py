@@ -1,6 +1,8 @@
 """Tasks in a database, each with whatever else its keeper must remember."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import MISSING, dataclass, field, fields, replace
+from operator import attrgetter
 from typing import Any, Generic, Self, TypeVar
 
 import sqlalchemy as sa
@@ -10,6 +12,7 @@ from trunkline.storage.columns import Proto, Whole
 from trunkline.storage.prepared import Prepared
 from trunkline.tasks.replicas import LIVING
 from trunkline_protocols.a2a import ListTasksRequest, ListTasksResponse, Message, PushConfig, Task
+from trunkline_protocols.a2a.parts import copy
 from trunkline_protocols.a2a.tasks import ENDED, WAITING, state_name
 from trunkline_protocols.errors import Conflict, Invalid, NotFound
 
@@ -20,6 +23,8 @@ Row = dict[str, Any]
 
 @dataclass(kw_only=True)
 class Record:
+    """Only a protobuf field may be changed in place. To change any other, give it a new value."""
+
     owner: str
     task: Task
     version: int = 0
@@ -30,6 +35,8 @@ class Record:
     """The replica that made that move."""
     takeovers: int = 0
     """How many workers have died, or been stopped, since it was last set to work."""
+    as_stored: tuple[object, ...] = field(default=(), repr=False, compare=False)
+    """Its values when it was read or saved, so that a save touches only the indexes that change."""
 
     @property
     def id(self) -> str:
@@ -68,7 +75,7 @@ class Layout(Generic[R]):
 
     def __init__(self, record: type[R], name: str, *extra: sa.schema.SchemaItem) -> None:
         self.record = record
-        self.fields = [field.name for field in fields(record)]
+        self.fields = [each.name for each in fields(record) if each.name != "as_stored"]
         self.metadata = sa.MetaData()
         self.table = sa.Table(
             name,
@@ -109,37 +116,46 @@ class Layout(Generic[R]):
             sa.Column("open", sa.Boolean, nullable=False),
             sa.Index("pushes_by_open", "open"),
         )
-        self.select = sa.select(*(self.table.c[field] for field in self.fields))
-        whole = self.table.select().where(self.table.c.id == sa.bindparam("key"))
-        self.by_id, self.lock = Prepared(whole), Prepared(whole.with_for_update())
+        self.select = sa.select(*(self.table.c[name] for name in self.fields))
+        one = self.select.where(self.table.c.id == sa.bindparam("key"))
+        self.by_id, self.lock = Prepared(one), Prepared(one.with_for_update())
+        self.lock_version = Prepared(one.with_only_columns(self.table.c.version).with_for_update())
         self.insert = Prepared(self.table.insert())
         self.update = Prepared(self.table.update().where(self.table.c.id == sa.bindparam("key")))
         receipt: Row = {name: sa.bindparam(name) for name in ("owner", "message_id")}
         self.find_receipt = Prepared(sa.select(self.receipts.c.task_id).filter_by(**receipt))
         self.add_receipt = Prepared(self.receipts.insert())
-        self.columns = [column.name for column in self.table.c]
         self._whole = {c.name: c.type for c in self.table.c if isinstance(c.type, Whole)}
         self._flags = [c.name for c in self.table.c if isinstance(c.type, sa.Boolean)]
+        self._protos = [c.name for c in self.table.c if isinstance(c.type, Proto)]
+        self._others = [name for name in self.fields if name not in self._protos]
+        self._values = attrgetter(*self._others)
 
-    def to_row(self, record: R) -> Row:
-        row = {field: getattr(record, field) for field in self.fields}
+    def take_changes(self, record: R) -> Row:
+        """The columns to write, which the record from now on takes to be stored."""
+        before = record.as_stored or [MISSING] * len(self._others)
+        record.as_stored = self._values(record)
+        pairs = zip(self._others, record.as_stored, before, strict=True)
+        row: Row = {name: value for name, value, stored in pairs if value is not stored}
+        for name in self._protos:
+            row[name] = getattr(record, name)
         for name, kind in self._whole.items():
-            if row[name] is not None:
+            if row.get(name) is not None:
                 row[name] = kind.dump(row[name])
-        task = record.task
-        row["id"], row["context_id"] = task.id, task.context_id
-        row["state"] = state_name(task.status.state)
-        row["updated_ns"] = task.status.timestamp.ToNanoseconds()
+        status = record.task.status
+        row["state"], row["updated_ns"] = state_name(status.state), status.timestamp.ToNanoseconds()
         return row
 
-    def from_row(self, row: Row) -> R:
-        values = {field: row[field] for field in self.fields}
+    def from_row(self, row: Sequence[Any]) -> R:
+        values = dict(zip(self.fields, row, strict=True))
         for name, kind in self._whole.items():
             if values[name] is not None:
                 values[name] = kind.load(values[name])
         for name in self._flags:
             values[name] = bool(values[name])
-        return self.record(**values)
+        record = self.record(**values)
+        record.as_stored = self._values(record)
+        return record
 
 
 class Records(Generic[R]):
@@ -151,8 +167,6 @@ class Records(Generic[R]):
         self._layout = layout
         self.moved: dict[str, R] = {}
         """Those whose status has changed, to be announced once this commits."""
-        self._locked: dict[str, Row] = {}
-        """As they are stored, so that a save need touch only the indexes that change."""
 
     def exclusive(self, name: str) -> None:
         exclusive(self.db, name)
@@ -161,10 +175,14 @@ class Records(Generic[R]):
         query = self._layout.lock if lock else self._layout.by_id
         if not (found := query(self.db, key=task_id)):
             raise NotFound(f"task {task_id} not found")
-        row = dict(zip(self._layout.columns, found[0], strict=True))
-        if lock:
-            self._locked[task_id] = row
-        return self._layout.from_row(row).owned_by(owner)
+        return self._layout.from_row(found[0]).owned_by(owner)
+
+    def resume(self, worked_on: R) -> R:
+        """As `get`, unless nobody has saved it since: then it is a copy of its worker's own."""
+        found = self._layout.lock_version(self.db, key=worked_on.id)
+        if found and found[0][0] == worked_on.version:
+            return replace(worked_on, task=copy(worked_on.task))
+        return self.get(worked_on.id)
 
     def where(self, *conditions: sa.ColumnElement[bool]) -> list[R]:
         """Oldest first."""
@@ -176,12 +194,10 @@ class Records(Generic[R]):
         if moved:
             record.move, record.worker = record.version, self._replica
             record.takeovers = record.takeovers if record.working else 0
-        row = self._layout.to_row(record)
+        row = self._layout.take_changes(record)
         if record.version == 1:
-            self._layout.insert(self.db, **row)
+            self._layout.insert(self.db, id=record.id, context_id=record.task.context_id, **row)
         else:
-            if before := self._locked.pop(record.id, None):
-                row = {k: v for k, v in row.items() if v != before[k] or k == "version"}
             self._layout.update(self.db, key=record.id, **row)
         if moved:
             self.moved[record.id] = record
