@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 from collections.abc import Iterable
+from functools import lru_cache
 
 import cedarpy
 
@@ -59,10 +60,9 @@ class Policy:
         return rule
 
     def _decide(self, principal: Principal, skill: str, input: Json | None, granted: bool) -> str:
-        who = {"type": principal.kind.title(), "id": principal.subject}
-        roles = [{"type": "Role", "id": role} for role in principal.roles]
+        kind = principal.kind.title()
         request = {
-            "principal": who,
+            "principal": {"type": kind, "id": principal.subject},
             "action": {"type": "Action", "id": skill},
             "resource": {"type": "Agent", "id": self._agent},
             "context": {
@@ -72,7 +72,7 @@ class Policy:
                 "input": input_value(self._inputs[skill], input or {}),
             },
         }
-        entities = [{"uid": who, "attrs": {}, "parents": roles}]
+        entities = _entities(self._schema, kind, principal.subject, principal.roles)
         result = cedarpy.is_authorized(request, self._policies, entities, self._schema)
         found = result.diagnostics
         rules = ", ".join(sorted(found.id_annotations_by_reason.get(r, r) for r in found.reasons))
@@ -85,6 +85,19 @@ class Policy:
             why = f"rule {rules} forbids it" if rules else "no rule permits it"
         caller = principal.subject + (f" (through {principal.via})" if principal.via else "")
         raise Denied(f"{caller} may not use {skill}: {why}", rule=rules or "default-deny")
+
+
+@lru_cache(1024)
+def _entities(
+    schema: cedarpy.Schema, kind: str, id: str, roles: tuple[str, ...]
+) -> cedarpy.Entities | str:
+    """Parsing them is a third of what a decision costs."""
+    parents = [{"type": "Role", "id": role} for role in roles]
+    text = json.dumps([{"uid": {"type": kind, "id": id}, "attrs": {}, "parents": parents}])
+    try:
+        return cedarpy.Entities.from_json_str(text, schema)
+    except ValueError:
+        return text  # the decision then fails, and says why
 
 
 def schema_for(skills: Iterable[SkillSpec]) -> str:
