@@ -52,7 +52,7 @@ def discovery_routes(gateway: Gateway) -> list[Route]:
             "version": member.card.version if member else "",
             "health": gateway.health(name),
             "skills": list(member.skills) if member and operator else skills,
-            "card": f"{caller.base_url}/agents/{name}{CARD_PATH}",
+            "card": f"{caller.base_url()}/agents/{name}{CARD_PATH}",
         } | ({"policyProblem": registry.policy_troubles.get(name)} if operator else {})
 
     async def found(request: Request) -> Response:

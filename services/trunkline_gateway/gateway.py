@@ -216,7 +216,10 @@ class Gateway:
         return self.issuer.sign_card(card, f"{base_url}/.well-known/jwks.json")
 
     def extended_card(self, caller: Caller) -> AgentCard:
-        return read_card(self.card(caller.principal, caller.base_url, caller.door))
+        return read_card(self.card(caller.principal, caller.base_url(), caller.door))
 
     def watch(self, task_id: str, until: frozenset[TaskState]) -> AsyncGenerator[Event, None]:
         return self.board.watch(task_id, until)
+
+    async def settled(self, task_id: str) -> Task:
+        return await self.board.settled(task_id)

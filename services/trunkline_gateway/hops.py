@@ -66,6 +66,9 @@ class Held(Value):
     """The keys whose values were not kept."""
 
 
+NOTHING_HELD, _NO_CONTRACT = Held(), Contract()
+
+
 class Leg(Value):
     """An earlier owner's part in a task that was handed off."""
 
@@ -108,10 +111,10 @@ class Hop(Record):
     """What policy was shown, to be shown again when the task resumes."""
     granted: str = ""
     """The approval and the position of the effect that it makes, if it makes one."""
-    contract: Contract = field(default_factory=Contract)
+    contract: Contract = _NO_CONTRACT
     bounds: tuple[tuple[str, ...], ...] = ()
     """The `sources` of each contract from the root down. A call from here must be in them all."""
-    held: Held = field(default_factory=Held)
+    held: Held = NOTHING_HELD
     withheld: tuple[str, ...] = ()
     legs: tuple[Leg, ...] = ()
     handoff: Handoff | None = None
@@ -152,7 +155,7 @@ class Hop(Record):
 
     def end(self, error: TrunklineError) -> None:
         set_status(self.task, error_status(error))
-        self.outbox, self.held = None, Held()
+        self.outbox, self.held = None, NOTHING_HELD
 
     def summary(self) -> Json:
         """What a trace shows of it. There is no content here."""

@@ -1,7 +1,9 @@
 """Who is calling: a person, an agent acting for one, or an agent acting as itself."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from starlette.requests import HTTPConnection
 
@@ -26,7 +28,8 @@ class Caller:
     traceparent: str = ""
     door: str = ""
     """The agent whose own URL was called, or "" for the front door."""
-    base_url: str = ""
+    base_url: Callable[[], str] = str
+    """Where it finds the gateway. Few requests need that, so it is worked out on demand."""
     headers: dict[str, str] = field(default_factory=dict)
     """Only those that some agent declares."""
 
@@ -87,7 +90,7 @@ class Identify:
             parent,
             traceparent=parent.traceparent if parent else headers.get(tracing.HEADER, ""),
             door=door[1] if door else "",
-            base_url=base_url(self._fleet, request),
+            base_url=partial(base_url, self._fleet, request),
             headers={
                 name: value
                 for name in self._declared

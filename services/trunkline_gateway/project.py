@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from trunkline_gateway.hops import Held, Hop, Hops, column
 from trunkline_gateway.registry import Member
 from trunkline_protocols import extension
-from trunkline_protocols.a2a import Message, Role, SendMessageRequest
+from trunkline_protocols.a2a import Message, Role, SendMessageRequest, protojson
 from trunkline_protocols.a2a.parts import copy, derived_id, in_metadata, text_of, user_message
 from trunkline_protocols.a2a.tasks import answer_of
 from trunkline_protocols.extension import (
@@ -43,7 +43,9 @@ def project(hops: Hops, hop: Hop, member: Member, request: SendMessageRequest) -
     if not hop.upstream_id:
         ours[HISTORY] = _history(hops, hop, member.entry.history)
         ours[HANDOFF] = hop.handoff and hop.handoff.model_dump(mode="json")
-    hop.outbox.message.metadata.update({key: value for key, value in ours.items() if value})
+    for key, value in ours.items():
+        if value:
+            protojson.put(hop.outbox.message.metadata, key, value)
     if request.metadata:
         hop.outbox.metadata.CopyFrom(request.metadata)
     modes = request.configuration.accepted_output_modes
@@ -70,14 +72,16 @@ def _as_approved(hop: Hop, message: Message) -> SendMessageRequest:
 
 def addressed(hop: Hop, message: Message) -> SendMessageRequest:
     """Callers choose their own ids, so upstream each is made private to the task's owner."""
-    sent = copy(message)
+    request = SendMessageRequest(message=message)
+    request.configuration.history_length = 0  # we keep our own, so it need not be sent back
+    sent = request.message
     sent.role = Role.ROLE_USER
     sent.message_id = f"{message.message_id[:100]}.{derived_id(hop.id, message.message_id)}"
     sent.task_id = hop.upstream_id
     sent.context_id = "" if hop.upstream_id else derived_id(hop.owner, hop.task.context_id)
     sent.ClearField("reference_task_ids")
-    sent.metadata[extension.SKILL_ID] = hop.skill
-    return SendMessageRequest(message=sent)
+    sent.metadata.fields[extension.SKILL_ID].string_value = hop.skill
+    return request
 
 
 def split(context: Json, allowed: Collection[str]) -> tuple[Json, list[str]]:

@@ -5,9 +5,9 @@ import time
 
 from trunkline import tracing
 from trunkline.fleet.sections import Budget
-from trunkline_gateway.hops import Held, Hop, Hops, Route
+from trunkline_gateway.hops import NOTHING_HELD, Hop, Hops, Route
 from trunkline_gateway.identify import Caller
-from trunkline_protocols.a2a import Message, Task, TaskStatus
+from trunkline_protocols.a2a import Message, Task, TaskStatus, protojson
 from trunkline_protocols.a2a.parts import new_id
 from trunkline_protocols.a2a.tasks import AUTH_REQUIRED, set_status, status
 from trunkline_protocols.errors import Denied
@@ -35,7 +35,7 @@ def new_hop(
         caused_by=caller.traceparent,
         handle=new_handle(task_id),
         route=route,
-        held=parent.held if parent else Held(),
+        held=parent.held if parent else NOTHING_HELD,
     )
 
 
@@ -45,9 +45,9 @@ def new_handle(task_id: str) -> str:
 
 def record(hops: Hops, hop: Hop, message: Message | None = None) -> str:
     """Store the hop, with any message that moved it. If it is working, forwarding then begins."""
-    hop.task.metadata["hop"] = hop.summary()
+    protojson.put(hop.task.metadata, "hop", hop.summary())
     if hop.ended:
-        hop.held = Held()
+        hop.held = NOTHING_HELD
     if message:
         hops.receive(hop.owner, message.message_id, hop.id)
     hops.save(hop)

@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 
 from trunkline_gateway.hops import Hop
-from trunkline_protocols.a2a import Artifact, Event, Message, Task, TaskArtifactUpdateEvent, Update
+from trunkline_protocols.a2a import (
+    Artifact,
+    Event,
+    Message,
+    Task,
+    TaskArtifactUpdateEvent,
+    Update,
+    protojson,
+)
 from trunkline_protocols.a2a.parts import copy
 from trunkline_protocols.a2a.tasks import (
     COMPLETED,
@@ -53,4 +61,5 @@ def sign(holder: Artifact | Message, hop: Hop, sources: Sources) -> None:
         "task": hop.id,
         "sources": reported.sources if sources is None else sources,
     }
-    holder.metadata[PROVENANCE] = reported.model_copy(update=known).model_dump(mode="json")
+    signed = reported.model_copy(update=known).model_dump(mode="json")
+    protojson.put(holder.metadata, PROVENANCE, signed)

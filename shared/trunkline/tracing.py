@@ -138,4 +138,6 @@ def _context(traceparent: str) -> context.Context:
 
 
 def _ids(traceparent: str) -> SpanContext:
+    if not traceparent:
+        return trace.INVALID_SPAN_CONTEXT
     return trace.get_current_span(_context(traceparent)).get_span_context()

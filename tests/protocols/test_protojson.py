@@ -4,8 +4,9 @@ import json
 import random
 
 import pytest
-from a2a.types import SendMessageRequest, StreamResponse
+from a2a.types import SendMessageRequest, StreamResponse, TaskStatus
 from google.protobuf.json_format import MessageToDict, ParseDict
+from google.protobuf.struct_pb2 import Struct
 
 from trunkline_protocols.a2a import protojson
 
@@ -66,3 +67,25 @@ def test_an_ordinary_message_does_not_need_json_format(kind, good, monkeypatch):
     for name in "ParseDict", "MessageToDict":
         monkeypatch.delattr(protojson, name)
     assert protojson.dump(protojson.load(kind, good)).keys() == good.keys()
+
+
+@pytest.mark.parametrize(
+    "day", ["2028-02-29", "2026-02-29", "1969-12-31", "0001-01-01", "0000-01-01", "٢٠٢٦-01-02"]
+)
+def test_it_reads_times_as_json_format_does(day):
+    for time in "00:00:00", "23:59:59", "24:00:00", "23:59:60", "3:04:05":
+        for fraction in "", ".", ".6", ".000007", ".999999999", ".1234567891":
+            for zone in "Z", "z", "+05:30", "", "Z\n":
+                value = {"timestamp": f"{day}T{time}{fraction}{zone}"}
+                theirs = outcome(ParseDict, value, TaskStatus())
+                assert outcome(protojson.load, TaskStatus, value) == theirs, value
+
+
+@pytest.mark.parametrize("value", [DATA, ("a", "tuple"), {"a": object()}, *ODD_VALUES])
+def test_put_replaces_a_value_as_assigning_does(value):
+    def after(assign):
+        struct = ParseDict({"key": {"old": [1]}, "other": 2}, Struct())
+        assign(struct, "key", value)
+        return struct
+
+    assert outcome(after, protojson.put) == outcome(after, Struct.__setitem__)

@@ -77,6 +77,9 @@ class Tasks(Protocol[Caller]):
     def watch(self, task_id: str, until: frozenset[TaskState]) -> AsyncGenerator[Event, None]:
         """The task as it stands, then its updates. Whoever asks has been checked already."""
 
+    async def settled(self, task_id: str) -> Task:
+        """The task once it has ended or is waiting. Whoever asks has been checked already."""
+
 
 def call_context(caller: object, version: str) -> ServerCallContext:
     """Only the version: the SDK's own would carry the bearer token into the handler."""
@@ -120,17 +123,7 @@ class Handler(RequestHandler):
         self, params: SendMessageRequest, context: ServerCallContext
     ) -> AsyncGenerator[Event, None]:
         with _errors_on_the_wire():
-            _check_required(params)
-            validate_history_length(params.configuration)
-            push = params.configuration.task_push_notification_config
-            if push.ByteSize():
-                _check_ids(id=push.id)
-                self._pushes.check(push)
-            sent = params.message
-            _check_ids(messageId=sent.message_id, taskId=sent.task_id, contextId=sent.context_id)
-            task_id = await self._tasks.send(context.state["caller"], params)
-            if push.ByteSize():
-                await self._set_push(task_id, push, context)
+            task_id = await self._send(params, context)
             async with aclosing(self._tasks.watch(task_id, SETTLED)) as events:
                 async for event in events:
                     if isinstance(event, Task):
@@ -138,13 +131,14 @@ class Handler(RequestHandler):
                     yield event
 
     async def on_message_send(self, params: SendMessageRequest, context: ServerCallContext) -> Task:
-        task = Task()
-        async with aclosing(self.on_message_send_stream(params, context)) as events:
-            async for event in events:
-                task = fold(task, event)
-                if params.configuration.return_immediately:
-                    break
-        return task
+        with _errors_on_the_wire():
+            task_id = await self._send(params, context)
+            if params.configuration.return_immediately:
+                async with aclosing(self._tasks.watch(task_id, SETTLED)) as events:
+                    task = fold(None, await anext(events))
+            else:
+                task = await self._tasks.settled(task_id)
+            return apply_history_length(task, params.configuration)
 
     async def on_subscribe_to_task(
         self, params: SubscribeToTaskRequest, context: ServerCallContext
@@ -224,6 +218,20 @@ class Handler(RequestHandler):
             _check_ids(id=params.id)
             pushes = await self._pushes_for(params.task_id, context)
             await pushes.delete(params.task_id, params.id)
+
+    async def _send(self, params: SendMessageRequest, context: ServerCallContext) -> str:
+        _check_required(params)
+        validate_history_length(params.configuration)
+        push = params.configuration.task_push_notification_config
+        if push.ByteSize():
+            _check_ids(id=push.id)
+            self._pushes.check(push)
+        sent = params.message
+        _check_ids(messageId=sent.message_id, taskId=sent.task_id, contextId=sent.context_id)
+        task_id = await self._tasks.send(context.state["caller"], params)
+        if push.ByteSize():
+            await self._set_push(task_id, push, context)
+        return task_id
 
     @property
     def _pushes(self) -> Pushes:

@@ -18,6 +18,7 @@ P = TypeVar("P", bound=Proto)
 M = TypeVar("M", bound=BaseModel)
 T = TypeVar("T")
 _adapter: Any = cache(TypeAdapter)
+_CANONICAL = json.JSONEncoder(sort_keys=True)
 
 
 def new_id() -> str:
@@ -26,7 +27,7 @@ def new_id() -> str:
 
 def derived_id(*sources: object) -> str:
     """An id that is the same whenever it is made from the same things, so a retry is known."""
-    digest = hashlib.sha256(json.dumps(sources, sort_keys=True).encode()).digest()
+    digest = hashlib.sha256(_CANONICAL.encode(sources).encode()).digest()
     return str(uuid.UUID(bytes=digest[:16], version=4))
 
 

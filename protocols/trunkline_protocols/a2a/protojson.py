@@ -5,7 +5,9 @@ to `json_format`, so its rules and its errors are the only ones.
 """
 
 import math
+import re
 from collections.abc import Callable
+from datetime import datetime
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -20,6 +22,7 @@ Fill = Callable[[Any, Any], None]
 
 _DEEPEST = 16
 _SCALARS = {Field.TYPE_STRING: str, Field.TYPE_BOOL: bool, Field.TYPE_INT32: int}
+_IN_UTC = re.compile(r"(\d{4}-\d\d-\d\dT(?!24)\d\d:\d\d:\d\d)(?:\.(\d{1,9}))?Z", re.ASCII)
 _UNUSUAL = (LookupError, TypeError, ValueError, OverflowError)
 
 
@@ -37,6 +40,15 @@ def load(kind: type[P], value: Any, *, lenient: bool = False) -> P:
         return proto
     except _UNUSUAL:
         return ParseDict(value, kind(), ignore_unknown_fields=lenient)
+
+
+def put(struct: Struct, key: str, value: Any) -> None:
+    """As `struct[key] = value`."""
+    try:
+        (item := struct.fields[key]).Clear()
+        _fill_value(item, value)
+    except _UNUSUAL:
+        struct[key] = value
 
 
 def _dump(proto: Any) -> Any:
@@ -120,6 +132,14 @@ def _filler(field: Any) -> Fill:
     return fill
 
 
+def _fill_timestamp(proto: Timestamp, value: Any) -> None:
+    if found := _IN_UTC.fullmatch(_exactly(str, value)):
+        proto.seconds = int(datetime.fromisoformat(f"{found[1]}Z").timestamp())
+        proto.nanos = int((found[2] or "").ljust(9, "0"))
+    else:
+        proto.FromJsonString(value)
+
+
 def _fill_struct(struct: Struct, value: Any, depth: int = 0) -> None:
     fields = struct.fields
     for key, item in _exactly(dict, value).items():
@@ -166,5 +186,5 @@ _DUMPS: dict[type, Callable[[Any], Any]] = {
 _FILLS: dict[type, Fill] = {
     Struct: _fill_struct,
     Value: _fill_value,
-    Timestamp: lambda proto, value: proto.FromJsonString(_exactly(str, value)),
+    Timestamp: _fill_timestamp,
 }

@@ -12,6 +12,7 @@ from typing import Any
 from a2a.server.request_handlers.response_helpers import build_error_response
 from a2a.utils.errors import A2AError
 from google.protobuf.json_format import ParseError
+from pydantic_core import to_json
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -39,7 +40,6 @@ _STREAM_HEADERS = [
     (b"cache-control", b"no-store"),
     (b"x-accel-buffering", b"no"),
 ]
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 class Sending:
@@ -125,8 +125,8 @@ async def _stream(
 
 def _reply(id: str | int, event: Event) -> bytes:
     result: Json = {_PAYLOADS[type(event)]: protojson.dump(event)}
-    return _encode({"result": result, "id": id, "jsonrpc": "2.0"}).encode()
+    return to_json({"result": result, "id": id, "jsonrpc": "2.0"})
 
 
 def _error(id: str | int, error: A2AError) -> bytes:
-    return _encode(build_error_response(id, error)).encode(errors="replace")
+    return json.dumps(build_error_response(id, error), ensure_ascii=False).encode(errors="replace")

@@ -1,5 +1,9 @@
 """Task states, and how a stream of events adds up to a task."""
 
+import time
+from contextlib import suppress
+from functools import cache
+
 from a2a.server.tasks.task_manager import append_artifact_to_task
 from a2a.utils.constants import INTERRUPTED_TASK_STATES as WAITING
 from a2a.utils.constants import TERMINAL_TASK_STATES as ENDED
@@ -38,15 +42,17 @@ AUTH_REQUIRED = TaskState.TASK_STATE_AUTH_REQUIRED
 COMPLETED = TaskState.TASK_STATE_COMPLETED
 SETTLED = ENDED | WAITING
 """The states in which nothing more happens unless the caller acts."""
+_NO_REPORT = Provenance(agent="")
 
 
+@cache
 def state_name(state: int) -> str:
     return TaskState.Name(state).removeprefix("TASK_STATE_")
 
 
 def status(state: TaskState, message: Message | None = None) -> TaskStatus:
     new = TaskStatus(state=state, message=message)
-    new.timestamp.GetCurrentTime()
+    new.timestamp.FromMicroseconds(time.time_ns() // 1000)
     return new
 
 
@@ -87,10 +93,10 @@ def awaits_another(task: Task) -> bool:
 
 def reported_provenance(holder: Artifact | Message) -> Provenance:
     """What an agent says of its own work. If that is malformed, it has said nothing."""
-    try:
-        return Provenance.model_validate({"agent": ""} | to_json(holder.metadata)[PROVENANCE])
-    except (KeyError, TypeError, ValidationError):
-        return Provenance(agent="")
+    if PROVENANCE in holder.metadata:
+        with suppress(TypeError, ValidationError):
+            return Provenance.model_validate({"agent": ""} | to_json(holder.metadata)[PROVENANCE])
+    return _NO_REPORT
 
 
 def provenance_of(task: Task) -> Provenance:

@@ -15,6 +15,7 @@ from a2a.client.transports.http_helpers import parse_sse_stream
 from a2a.client.transports.jsonrpc import JsonRpcTransport
 from a2a.types import AgentCard, SendMessageRequest, StreamResponse
 from httpx_aiohttp.transport import AiohttpTransport, map_aiohttp_exceptions
+from pydantic_core import to_json
 
 from trunkline_protocols.a2a import protojson
 
@@ -61,7 +62,7 @@ class JsonRpc(JsonRpcTransport):
         with map_aiohttp_exceptions():
             async with self._http.session.post(
                 self.url,
-                data=json.dumps(call | {"params": protojson.dump(request)}, ensure_ascii=False),
+                data=to_json(call | {"params": protojson.dump(request)}),
                 headers=_HEADERS | ((context and context.service_parameters) or {}),
                 allow_redirects=False,
                 timeout=_PATIENCE,

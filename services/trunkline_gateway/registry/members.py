@@ -3,6 +3,7 @@
 import random
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, Self
 
 from trunkline.auth.claims import HopClaims
@@ -67,7 +68,7 @@ class Member:
     policy: Policy
     versions: tuple[Version, ...]
 
-    @property
+    @cached_property
     def foreign(self) -> bool:
         """It may ignore the named skill, and may run a repeated message twice."""
         return not all(each.card and speaks_extension(each.card) for each in self.versions)

@@ -97,6 +97,9 @@ class Service:
     def watch(self, task_id: str, until: frozenset[TaskState]) -> AsyncGenerator[Event, None]:
         return self.board.watch(task_id, until)
 
+    async def settled(self, task_id: str) -> Task:
+        return await self.board.settled(task_id)
+
     async def cancel(self, caller: Delivery, task_id: str) -> Task:
         run = await self.board.get(task_id, caller.owner)
         if run.working and run.turn.hop.skill in self._writes:

@@ -7,8 +7,8 @@ taken it over since. A task that waits for someone is only a row.
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine
-from contextlib import aclosing, asynccontextmanager, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
@@ -20,7 +20,7 @@ from trunkline.storage import Database
 from trunkline.tasks.records import Layout, R, Records
 from trunkline.tasks.replicas import MISSED, Replicas
 from trunkline.tasks.watcher import Watcher
-from trunkline_protocols.a2a import Event, TaskState, Update
+from trunkline_protocols.a2a import Event, Task, TaskState, Update
 from trunkline_protocols.a2a.parts import copy
 from trunkline_protocols.a2a.tasks import error_status, fold, reaches, set_status
 from trunkline_protocols.errors import Busy, Failed, NotFound, Unavailable
@@ -143,7 +143,8 @@ class Board(Generic[R]):
             fold(live.record.task, update)
             live.progressed.set()
             for watcher in self._watchers.get(update.task_id, ()):
-                watcher.tell(live.record.move, update)
+                if watcher.progress:
+                    watcher.tell(live.record.move, update)
 
     async def watch(self, task_id: str, until: frozenset[TaskState]) -> AsyncGenerator[Event, None]:
         asked_at = 0
@@ -156,14 +157,24 @@ class Board(Generic[R]):
                 asked_at = record.move
             return record
 
-        watchers = self._watchers.setdefault(task_id, set())
-        watchers.add(watcher := Watcher(read))
-        try:
+        with self._telling(task_id, watcher := Watcher(read)):
             async with aclosing(watcher.events()) as events:
                 async for event in events:
                     yield event
                     if reaches(event, until):
                         return
+
+    async def settled(self, task_id: str) -> Task:
+        watcher = Watcher(lambda: self.get(task_id), progress=False)
+        with self._telling(task_id, watcher):
+            return await watcher.settled()
+
+    @contextmanager
+    def _telling(self, task_id: str, watcher: Watcher) -> Iterator[None]:
+        watchers = self._watchers.setdefault(task_id, set())
+        watchers.add(watcher)
+        try:
+            yield
         finally:
             watchers.discard(watcher)
             if not watchers:

@@ -17,7 +17,9 @@ _MOST_WAITING = 256
 class Watcher:
     """It is told each update. If it misses any, it reads the task and passes on the difference."""
 
-    def __init__(self, read: Callable[[], Awaitable[Record]]) -> None:
+    def __init__(self, read: Callable[[], Awaitable[Record]], *, progress: bool = True) -> None:
+        self.progress = progress
+        """It wants the updates within each move, and not only the moves."""
         self._read = read
         self._waiting: deque[tuple[int, Event]] = deque()
         self._behind = False
@@ -47,6 +49,15 @@ class Watcher:
             for update in list(changes(seen, event)) if isinstance(event, Task) else [event]:
                 fold(seen, update)
                 yield update
+
+    async def settled(self) -> Task:
+        """The task as it is stored, once it has ended or is waiting."""
+        latest, task = await self._catch_up()
+        while task.status.state not in SETTLED:
+            move, event = await self._next()
+            if move >= latest and isinstance(event, Task):
+                latest, task = move, event
+        return task
 
     async def _next(self) -> tuple[int, Event]:
         backoff = Backoff()

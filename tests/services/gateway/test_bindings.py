@@ -88,7 +88,7 @@ async def talk(alice, bob, run):
     assert (done.id, done.state, done.text) == (asked.id, "COMPLETED", "the blue one")
     with pytest.raises(A2AError):
         await alice.send("no, the red one", task=asked)
-    assert (await alice.get(asked)).text == "the blue one"
+    assert (await alice.get(asked)).json == done.json
     heard = [event async for event in following]
     assert heard[-1]["statusUpdate"]["status"]["state"] == "TASK_STATE_COMPLETED"
 
