@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import time
 import uuid
 from functools import cache
 from typing import Any, TypeVar, cast
@@ -22,7 +23,9 @@ _CANONICAL = json.JSONEncoder(sort_keys=True)
 
 
 def new_id() -> str:
-    return str(uuid.uuid4())
+    """A version 7 UUID. It begins with the time, so the rows of one commit share index pages."""
+    now, random = f"{time.time_ns() // 1_000_000:012x}", str(uuid.uuid4())
+    return f"{now[:8]}-{now[8:]}-7{random[15:]}"
 
 
 def derived_id(*sources: object) -> str:

@@ -83,7 +83,7 @@ function content(given) {
 function identifier(id, label) {
   return h(
     "span.row.unbroken",
-    h("code", { title: id }, id.slice(0, 13), "…"),
+    h("code", { title: id }, "…", id.slice(-12)),
     copyButton(id, label),
   );
 }
