@@ -124,6 +124,6 @@ if __name__ == "__main__":
     parser.add_argument("--litellm", type=Path, metavar="VENV")
     parser.add_argument("--contextforge", type=Path, metavar="VENV")
     parser.add_argument("--calls", type=int, default=192, help="in each round")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=9)
     with Rig() as rig:
         asyncio.run(main(rig, parser.parse_args()))
