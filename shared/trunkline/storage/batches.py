@@ -1,15 +1,17 @@
 """Threads that take work from a queue, and with it whatever else is waiting."""
 
+import time
 from collections.abc import Callable
 from queue import SimpleQueue
 from threading import Thread
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
+_CROWD, _LINGER_SECONDS = 5, 0.004
 
 
 class Batches(Generic[T]):
-    """No timer holds a batch open, so one that comes alone is served at once."""
+    """A batch is served at once, unless the last was a crowd: then it lingers, to gather more."""
 
     def __init__(self, serve: Callable[[list[T]], None], *, threads: int, most: int) -> None:
         self._serve = serve
@@ -35,10 +37,13 @@ class Batches(Generic[T]):
 
     def _run(self) -> None:
         batch: list[T] = []
+        crowded = False
         while (item := self._queue.get()) is not None:
+            if crowded and not batch and self._queue.qsize() < self._most:
+                time.sleep(_LINGER_SECONDS)
             batch.append(item)
             if len(batch) == self._most or self._queue.empty():
                 self._serve(batch)
-                batch = []
+                batch, crowded = [], len(batch) >= _CROWD
         if batch:
             self._serve(batch)
