@@ -130,14 +130,8 @@ class Remote:
             config.grpc_channel_factory = lambda address: binding.channel(address, pem)
         factory = ClientFactory(config)
         versions = {(each.protocol_binding, each.protocol_version) for each in interfaces}
-        self._direct: JsonRpc | None = None
         if isinstance(http, Http) and ("JSONRPC", "1.0") in versions:
-
-            def direct(card: AgentCard, url: str, _: ClientConfig) -> JsonRpc:
-                self._direct = JsonRpc(http, card, url)
-                return self._direct
-
-            factory.register("JSONRPC", direct)
+            factory.register("JSONRPC", lambda card, url, _: JsonRpc(http, card, url))
         try:
             self._client = factory.create(card)
         except ValueError:
@@ -149,9 +143,7 @@ class Remote:
         return cls(http, name, build_card("gateway", "", "", url.rstrip("/") + "/", ()))
 
     def send(self, request: SendMessageRequest, headers: Headers) -> AsyncGenerator[Event, None]:
-        direct = self._direct if self._streams else None
-        send = direct.send_message_streaming if direct else self._client.send_message
-        responses = send(request, context=_context(headers))
+        responses = self._client.send_message(request, context=_context(headers))
         return self._until_settled(self._events(responses), answered=bool(request.message.task_id))
 
     async def settle(

@@ -199,6 +199,19 @@ async def test_a_version_that_we_do_not_speak_is_refused(lab, binding):
         await alice.send(skill="a.run")
 
 
+async def test_an_agent_is_sent_the_tenant_on_its_card_and_is_asked_for_no_history(lab):
+    class Tenanted(Bare):
+        def card(self, url):
+            card = super().card(url)
+            card.supported_interfaces[0].tenant = "acme"
+            return card
+
+    await lab.start(a := Tenanted("a"))
+    assert (await lab.client().send(skill="a.run")).state == "COMPLETED"
+    assert b'"tenant":"acme"' in a.received
+    assert b'"historyLength":0' in a.received
+
+
 async def test_a_grpc_agent_that_is_down_is_named(lab):
     await lab.start(Bare("a", interface=("GRPC", "1.0")))
     await lab.down("a")
