@@ -68,6 +68,9 @@ def json_object(option: str, text: str) -> dict[str, Any]:
 
     try:
         value = json.loads(text, parse_constant=refuse)
+        json.dumps(value, ensure_ascii=False).encode()
+    except UnicodeError:
+        raise Invalid(f"{option} has a broken character, or is not in UTF-8") from None
     except ValueError as error:
         raise Invalid(f"{option} is not valid JSON: {error}") from None
     if not isinstance(value, dict):

@@ -87,6 +87,10 @@ def test_an_operator_explains_a_route_and_rotates_the_key(run):
         (["where is #W9999999?"], "order #W9999999 was not found"),
         (["--to", "orders.status", "--input", '{"order": 1}'], "order: unknown field"),
         (["--to", "orders.status", "--input", "{"], "--input is not valid JSON"),
+        (
+            ["--to", "orders.status", "--input", '{"a": "\\ud800"}'],
+            "--input has a broken character",
+        ),
         (["hi", "--task", "nothing"], "task nothing not found"),
         ([], "say what to ask"),
     ],
