@@ -80,7 +80,7 @@ def addressed(hop: Hop, message: Message) -> SendMessageRequest:
     sent.task_id = hop.upstream_id
     sent.context_id = "" if hop.upstream_id else derived_id(hop.owner, hop.task.context_id)
     sent.ClearField("reference_task_ids")
-    sent.metadata.fields[extension.SKILL_ID].string_value = hop.skill
+    protojson.put(sent.metadata, extension.SKILL_ID, hop.skill)
     return request
 
 
