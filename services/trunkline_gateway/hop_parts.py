@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import Annotated
 
 import sqlalchemy as sa
+from pydantic import AliasChoices, Field, SerializerFunctionWrapHandler, model_serializer
 
 from trunkline.api.agents import Method
 from trunkline.storage.columns import AnyText, Flags, Nanoseconds, Row
@@ -22,15 +23,24 @@ _DECIDERS: dict[Method, Decider] = {
     "question": "human",
     "fallback": "rule",
     "handoff": "rule",
+    "conversation": "code",
+    "small_talk": "code",
+    "person": "code",
 }
+_NEAREST_RELEASED: dict[Method, Method] = {
+    "conversation": "owner",
+    "small_talk": "rule",
+    "person": "handoff",
+}
+"""While replicas are replaced, those of the last release read our rows, and refuse other stages."""
 
 
 class Route(Value):
     """Where a request goes, and how that was decided."""
 
     skill: str | None
-    """None while the gateway is unsure."""
-    stage: Method
+    """None while the gateway is unsure, and for small talk, which it answers itself."""
+    stage: Annotated[Method, Field(validation_alias=AliasChoices("exactly", "stage"))]
     confidence: float | None = None
     runners_up: dict[str, float] = {}
     unconfirmed: bool = False
@@ -39,10 +49,23 @@ class Route(Value):
     """The agents that it may have been meant for, since nothing is known of their skills."""
     begins_at: int = 0
     """Where the request is in the task's history. What came before was abandoned."""
+    why: str = ""
+    """Why it stayed with the agent in hand, or moved. It has none of the user's words."""
+
+    @model_serializer(mode="wrap")
+    def _as_stored(self, plainly: SerializerFunctionWrapHandler) -> Json:
+        stored: Json = plainly(self)
+        if nearest := _NEAREST_RELEASED.get(self.stage):
+            stored |= {"stage": nearest, "exactly": self.stage}
+        return stored
 
     @property
     def decider(self) -> Decider:
         return _DECIDERS[self.stage]
+
+    @property
+    def is_unsure(self) -> bool:
+        return not self.skill and self.stage != "small_talk"
 
     def summary(self) -> Json:
         return {
@@ -50,7 +73,7 @@ class Route(Value):
             "decider": self.decider,
             "stage": self.stage,
             "confidence": self.confidence,
-        }
+        } | ({"why": self.why} if self.why else {})
 
 
 class Held(Value):

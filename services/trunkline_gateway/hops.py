@@ -2,14 +2,16 @@
 
 import secrets
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVarTuple
 
 import sqlalchemy as sa
 
 from trunkline.auth.claims import HopClaims
 from trunkline.auth.principal import Principal
 from trunkline.config.values import QUEUE
+from trunkline.storage.columns import Nanoseconds
 from trunkline.storage.prepared import Prepared
 from trunkline.tasks.records import Record, Records, TaskTables
 from trunkline_gateway.hop_parts import (
@@ -38,6 +40,8 @@ class Hop(Record):
 
     principal: Principal
     route: Route
+    heard_ns: Nanoseconds = 0
+    """When its caller last spoke to it. That is the order of a conversation's tasks."""
     legs: tuple[Leg, ...] = ()
     lineage: Lineage
     permit: Permit
@@ -156,7 +160,18 @@ def new_handle(task_id: str) -> str:
     return f"{task_id}.{secrets.token_urlsafe(24)}"
 
 
+Columns = TypeVarTuple("Columns")
 MIGRATIONS = Path(__file__).with_name("migrations")
+
+# In words, since a database uses a partial index only for a query that spells out its condition.
+WAITS_AT_AN_AGENT = sa.text("state IN ('INPUT_REQUIRED', 'AUTH_REQUIRED') AND agent != ''")
+HAS_AGENTS_CONTEXT = sa.text("upstream_context != '\"\"'")
+
+
+def _by_context(name: str, *more: str, where: sa.TextClause | None = None) -> sa.Index:
+    columns = "owner", "context_id", *more, "heard_ns"
+    return sa.Index(name, *columns, sqlite_where=where, postgresql_where=where)
+
 
 HOPS = TaskTables(
     Hop,
@@ -165,6 +180,9 @@ HOPS = TaskTables(
     sa.Index("hops_by_root", "root_id"),
     sa.Index("hops_by_account", "account", "started_ns"),
     sa.Index("hops_by_followed", "followed"),
+    _by_context("hops_by_context"),
+    _by_context("hops_waiting", where=WAITS_AT_AN_AGENT),
+    _by_context("hops_by_agents_context", "agent", where=HAS_AGENTS_CONTEXT),
 )
 Hops = Records[Hop]
 column = HOPS.table.c
@@ -177,6 +195,23 @@ def current(hops: Hops, hop: Hop) -> Hop:
     """The hop as it is stored now, with its whole tree locked until the transaction ends."""
     hops.exclusive(hop.root_id)
     return hops.get(hop.id)
+
+
+def from_the_end(query: sa.Select[*Columns], limit: int) -> sa.Select[*Columns]:
+    """Over one conversation, given as `owner` and `context_id`. Its length does not matter."""
+    this = {name: sa.bindparam(name) for name in ("owner", "context_id")}
+    mine = query.where(*(column[name] == value for name, value in this.items()))
+    return mine.order_by(column.heard_ns.desc()).limit(limit)
+
+
+@cache
+def _latest(limit: int) -> Prepared:
+    return Prepared(from_the_end(HOPS.select_briefs, limit))
+
+
+def latest_in(hops: Hops, owner: str, context_id: str, limit: int) -> list[Hop]:
+    """Briefs of a conversation's tasks, from the one that its owner last spoke to."""
+    return [*map(HOPS.from_row, _latest(limit)(hops.db, owner=owner, context_id=context_id))]
 
 
 def has_children(hops: Hops, hop: Hop) -> bool:

@@ -4,21 +4,15 @@ import json
 
 import sqlalchemy as sa
 
-from trunkline.storage.columns import as_it_is
 from trunkline.storage.prepared import Prepared
 from trunkline_gateway.admission.request import Admission, Kind
-from trunkline_gateway.hops import Hop, Hops, column
+from trunkline_gateway.hops import HAS_AGENTS_CONTEXT, Hop, Hops, column, from_the_end
 from trunkline_protocols.errors import TooLarge
 
 MOST_REFERENCES = 1000
 
-_AGENTS_CONTEXT = Prepared(
-    sa.select(column.upstream_context)
-    .filter_by(**{name: sa.bindparam(name) for name in ("owner", "context_id", "agent")})
-    .where(as_it_is(column.upstream_context) != '""')
-    .order_by(column.started_ns.desc())
-    .limit(1)
-)
+_AT_AGENT = sa.select(column.upstream_context).filter_by(agent=sa.bindparam("agent"))
+_AGENTS_CONTEXT = Prepared(from_the_end(_AT_AGENT.where(HAS_AGENTS_CONTEXT), 1))
 
 
 def map_ids(hop: Hop, at: Admission) -> Hop:

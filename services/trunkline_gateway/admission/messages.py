@@ -20,7 +20,8 @@ from trunkline_gateway.hop_parts import NOTHING_HELD, Content, Delivery, Lineage
 from trunkline_gateway.hops import Hop, Hops, current, new_handle, record
 from trunkline_gateway.registry import Snapshot
 from trunkline_gateway.routing.clarify import asking_which, chooses, within_held_limits
-from trunkline_gateway.routing.router import Router, find_waiting
+from trunkline_gateway.routing.router import Router
+from trunkline_gateway.routing.turns import find_waiting
 from trunkline_protocols.a2a import Message, SendMessageRequest, Task
 from trunkline_protocols.a2a.parts import copy, derived_id, new_id, text_of
 from trunkline_protocols.a2a.tasks import add_turn
@@ -217,6 +218,7 @@ def _new_hop(arrival: Arrival, parent: Hop | None) -> Hop:
         owner=caller.owner,
         principal=caller.principal,
         route=arrival.route,
+        heard_ns=time.time_ns(),
         lineage=Lineage(
             path=(*parent.lineage.path, parent.id) if parent else (),
             root_id=parent.root_id if parent else task_id,

@@ -70,7 +70,7 @@ class Metrics:
         # Until a hop has an agent, its skill is whatever the caller wrote.
         labels, status = (hop.agent, hop.agent and hop.skill), hop.task.status
         self._tasks.labels(*labels, state_name(status.state), error_kind(hop) or "").inc()
-        self._routes.labels(hop.route.stage if hop.route.skill else "unsure").inc()
+        self._routes.labels("unsure" if hop.route.is_unsure else hop.route.stage).inc()
         if hop.admitted and len(hop.task.history) <= 1:
             elapsed_ns = status.timestamp.ToNanoseconds() - hop.lineage.started_ns
             self._seconds.labels(*labels).observe(max(0, elapsed_ns) / 1e9)

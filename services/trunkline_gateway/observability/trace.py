@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
+from trunkline.api.agents import RouteSummary
 from trunkline.api.tasks import TaskSummary, Trace, TracedApproval, TracedHop, UnsureTask
 from trunkline.auth.principal import Principal
 from trunkline_gateway.admission.spend import CHARGES, shown_spend
@@ -108,7 +109,8 @@ def unsure(hops: Hops, operator: Principal) -> list[UnsureTask]:
     """It shows what users wrote, so each reading is audited."""
     audit(hops.db, operator, "read unsure routes", "role.operator")
     stored = sa.type_coerce(column.route, sa.Text)
-    found = _roots(hops, STATES, sa.or_(*map(stored.contains, _UNSURE)))
+    is_unsure = sa.or_(*map(stored.contains, _UNSURE)) & ~stored.contains('"small_talk"')
+    found = _roots(hops, STATES, is_unsure)
     return [
         UnsureTask(**dict(_summary(hop)), text=text, runners_up=hop.route.runners_up)
         for hop in found
@@ -126,12 +128,11 @@ def _roots(hops: Hops, states: Sequence[str], *conditions: sa.ColumnElement[bool
 
 
 def _summary(hop: Hop) -> TaskSummary:
-    route = hop.route.summary()
-    first = hop.legs[0].summary if hop.legs else route
+    first = hop.legs[0].summary if hop.legs else hop.route.summary()
     return TaskSummary(
         task=hop.id,
         user=hop.principal.subject,
-        **{key: first[key] for key in route},
+        **{key: first[key] for key in first.keys() & RouteSummary.model_fields},
         handed_to=hop.skill if hop.legs else None,
         state=state_name(hop.task.status.state),
         started=hop.lineage.started_ns / 1e9,

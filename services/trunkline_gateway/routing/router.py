@@ -12,11 +12,9 @@ from trunkline.api.agents import Method
 from trunkline.dialogue.choices import named_choice
 from trunkline.models import Model
 from trunkline.routing import Part, Ranking
-from trunkline.tasks.engine import TaskEngine
-from trunkline_gateway.callers import Caller
-from trunkline_gateway.conversations import Owner, owner_of
+from trunkline.routing.conversation import InHand
+from trunkline_gateway.conversations import Owner
 from trunkline_gateway.hop_parts import Route
-from trunkline_gateway.hops import Hop, Hops, column
 from trunkline_gateway.registry import Snapshot
 from trunkline_gateway.routing.trainer import READ, ClassifierTrainer
 from trunkline_protocols.a2a import Message
@@ -36,6 +34,7 @@ class Situation:
     """What we asked the caller to choose from, if this is their answer."""
     callers: tuple[str, ...] = ()
     """The agents above, to none of which the request may fall back."""
+    in_hand: InHand | None = None
 
 
 def named_skill(message: Message) -> str | None:
@@ -45,32 +44,6 @@ def named_skill(message: Message) -> str | None:
     if not (0 < len(skill) <= 200 and skill.isprintable()):
         raise Invalid(f'metadata.{SKILL_ID} must be a name such as "orders.status"')
     return skill
-
-
-async def find_waiting(
-    engine: TaskEngine[Hop], caller: Caller, message: Message
-) -> tuple[Hop | None, Situation]:
-    """The task that the message names or that waits in its context, and what routing must know."""
-    waiting, owner = None, None
-    if message.task_id:
-        waiting = await engine.commit(Hops.get, message.task_id, caller.owner, lock=False)
-    elif message.context_id and not named_skill(message):
-        waiting, owner = await engine.commit(_in_context, caller, message.context_id)
-    offered = waiting.content.choices if waiting else {}
-    callers = (waiting or caller).principal.chain
-    return waiting, Situation(caller.config, caller.door, owner, offered, callers)
-
-
-def _in_context(hops: Hops, caller: Caller, context_id: str) -> tuple[Hop | None, Owner | None]:
-    """A client that came by an earlier owner's URL goes on using it after a handoff."""
-    owner = owner_of(hops, caller.owner, context_id)
-    if owner and not (caller.config.is_listed(owner.agent) and caller.door in ("", *owner.agents)):
-        owner = None
-    mine = (column.owner == caller.owner) & (column.context_id == context_id)
-    for hop in reversed(hops.briefs(mine, column.state.in_(["INPUT_REQUIRED", "AUTH_REQUIRED"]))):
-        if hop.agent == owner.agent if owner else caller.door in ("", *hop.agents):
-            return hop, owner
-    return None, owner
 
 
 log = logging.getLogger(__name__)

@@ -11,7 +11,18 @@ from trunkline_protocols.extension import CamelValue, Decider, EffectKind, Json,
 Health = Literal["starting", "up", "down", "refused"]
 """It is refused while its card does not agree with its entry or with its policy."""
 Method = Literal[
-    "named", "owner", "rule", "classifier", "several", "model", "question", "fallback", "handoff"
+    "named",
+    "owner",
+    "rule",
+    "classifier",
+    "several",
+    "model",
+    "question",
+    "fallback",
+    "handoff",
+    "conversation",
+    "small_talk",
+    "person",
 ]
 """How a request was routed."""
 
@@ -143,6 +154,8 @@ class RouteSummary(CamelValue):
     decider: Decider
     stage: Method
     confidence: float | None
+    why: str = ""
+    """In a conversation, why the turn stayed with the agent in hand or moved."""
 
 
 class RoutedPart(RouteSummary):

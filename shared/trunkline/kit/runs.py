@@ -93,7 +93,12 @@ class Run(Record):
     question: Question | None = None
 
 
-RUNS = TaskTables(Run, "tasks", sa.Index("tasks_by_root", "root"))
+RUNS = TaskTables(
+    Run,
+    "tasks",
+    sa.Index("tasks_by_context", "owner", "context_id"),
+    sa.Index("tasks_by_root", "root"),
+)
 
 
 @dataclass(frozen=True)

@@ -117,7 +117,6 @@ class TaskTables(Generic[R]):
             *self._mapper.columns,
             sa.Column("brief", AsProto(a2a.Task)),
             sa.Index(f"{name}_by_owner", "owner", "updated_ns"),
-            sa.Index(f"{name}_by_context", "owner", "context_id"),
             sa.Index(f"{name}_by_state", "state", "updated_ns"),
             *indexes,
         )
