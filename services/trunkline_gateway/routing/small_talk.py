@@ -1,0 +1,96 @@
+"""What the gateway itself says to small talk, and which queue a wish for a person goes to."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice, zip_longest
+from textwrap import shorten
+
+from trunkline.auth.principal import Principal
+from trunkline.config.values import QUEUE
+from trunkline.dialogue.small_talk import Talk, small_talk
+from trunkline_gateway.registry import Member, Snapshot
+from trunkline_protocols.extension import SkillSpec
+
+_LISTED = {Talk.GREETING: 4, Talk.HELP: 12, Talk.PERSON: 4}
+"""How many skills each reply names, at most."""
+_LINE = 110
+_PLAIN = {
+    Talk.THANKS: "You are welcome. Ask if you need anything else.",
+    Talk.GOODBYE: "Goodbye.",
+    Talk.ASSENT: "Is there anything else that I can do for you?",
+    Talk.DECLINE: "All right. Ask if you need anything else.",
+    Talk.NEWS: "Nothing is waiting in this conversation.",
+    Talk.BACK: "Nothing is waiting in this conversation. What can I do for you?",
+}
+_OPENINGS = {
+    Talk.GREETING: "Hello.",
+    Talk.HELP: "I am an automated assistant.",
+    Talk.PERSON: "I am sorry, but I cannot put you through to a person here.",
+}
+
+
+def reply_to(talk: Talk, principal: Principal, config: Snapshot, door: str = "") -> str:
+    """It names only skills that this caller may use. PERSON's is for when there is no queue."""
+    if talk in _PLAIN:
+        return _PLAIN[talk]
+    most = _LISTED[talk]
+    skills = list(islice(_usable(principal, config, door, most + 1), most + 1))
+    lines = [f"{_OPENINGS[talk]} There is nothing here that your account may use."]
+    if skills:
+        lines = [f"{_OPENINGS[talk]} Here is what I can help with:"]
+        lines += [f"- {_in_a_line(skill)}" for skill in skills[:most]]
+        more = "There is more, so just" if skills[most:] else "Just"
+        lines += ["", f"{more} say what you need."]
+    if talk is Talk.HELP and queue_for("", principal, config):
+        lines[-1] += " You can also ask for a person."
+    return "\n".join(lines)
+
+
+def claimed_by_a_skill(
+    talk: Talk, principal: Principal, config: Snapshot, door: str = ""
+) -> str | None:
+    """The skill whose examples are such talk, if there is one and a guess at it can do no harm."""
+    for member in _members(config, door):
+        for skill in member.routable:
+            harmless = skill.effect == "read" or not member.kit
+            if (
+                harmless
+                and talk in _talk_in(skill.examples)
+                and member.is_open_to(principal, skill.name)
+            ):
+                return skill.name
+    return None
+
+
+def queue_for(
+    text: str, principal: Principal, config: Snapshot, agent_in_hand: str = ""
+) -> str | None:
+    """The queue for this user's wish for a person, such as "queue:disputes", if any takes it."""
+    names = list(config.fleet.queues) if principal.in_person else []
+    return QUEUE + names[0] if names else None
+
+
+@lru_cache(maxsize=16_384)
+def _talk_in(examples: tuple[str, ...]) -> frozenset[Talk]:
+    return frozenset(filter(None, map(small_talk, examples)))
+
+
+def _members(config: Snapshot, door: str) -> list[Member]:
+    return [member for member in config.members.values() if door in ("", member.name)]
+
+
+def _usable(principal: Principal, config: Snapshot, door: str, most: int) -> Iterator[SkillSpec]:
+    """One from each agent in turn, so that a short list shows the breadth of the fleet."""
+    each = (_open_to(principal, member, most) for member in _members(config, door))
+    for skills in zip_longest(*islice(filter(None, each), most)):
+        yield from filter(None, skills)
+
+
+def _open_to(principal: Principal, member: Member, most: int) -> list[SkillSpec]:
+    usable = (skill for skill in member.routable if member.is_open_to(principal, skill.name))
+    return list(islice(usable, most))
+
+
+def _in_a_line(skill: SkillSpec) -> str:
+    sentence = skill.description.strip()[: 4 * _LINE].partition("\n\n")[0].partition(". ")[0]
+    return shorten(sentence.rstrip("."), _LINE, placeholder="…") or skill.name
