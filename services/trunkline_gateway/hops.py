@@ -1,8 +1,8 @@
 """Hops: the gateway's record of each task. Ownership, budgets and traces all read it."""
 
 import secrets
+import time
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 from typing import Self, TypeVarTuple
 
@@ -188,6 +188,7 @@ Hops = Records[Hop]
 column = HOPS.table.c
 OPEN = ("WORKING", "INPUT_REQUIRED", "AUTH_REQUIRED")
 IS_OPEN = column.state.in_(OPEN)
+_HEARD = Prepared(HOPS.table.update().where(column.id == sa.bindparam("key")))
 _ANY_CHILD = Prepared(sa.select(column.id).filter_by(parent_id=sa.bindparam("parent")).limit(1))
 
 
@@ -197,21 +198,26 @@ def current(hops: Hops, hop: Hop) -> Hop:
     return hops.get(hop.id)
 
 
-def from_the_end(query: sa.Select[*Columns], limit: int) -> sa.Select[*Columns]:
+def from_the_end(
+    query: sa.Select[*Columns], limit: int | sa.BindParameter[int]
+) -> sa.Select[*Columns]:
     """Over one conversation, given as `owner` and `context_id`. Its length does not matter."""
     this = {name: sa.bindparam(name) for name in ("owner", "context_id")}
     mine = query.where(*(column[name] == value for name, value in this.items()))
     return mine.order_by(column.heard_ns.desc()).limit(limit)
 
 
-@cache
-def _latest(limit: int) -> Prepared:
-    return Prepared(from_the_end(HOPS.select_briefs, limit))
+_LATEST = Prepared(from_the_end(HOPS.select_briefs, sa.bindparam("most")))
 
 
 def latest_in(hops: Hops, owner: str, context_id: str, limit: int) -> list[Hop]:
     """Briefs of a conversation's tasks, from the one that its owner last spoke to."""
-    return [*map(HOPS.from_row, _latest(limit)(hops.db, owner=owner, context_id=context_id))]
+    return [*map(HOPS.from_row, _LATEST(hops.db, owner=owner, context_id=context_id, most=limit))]
+
+
+def mark_heard(hops: Hops, task_id: str) -> None:
+    """No save undoes this, since a save leaves out each indexed column that it does not change."""
+    _HEARD(hops.db, key=task_id, heard_ns=time.time_ns())
 
 
 def has_children(hops: Hops, hop: Hop) -> bool:

@@ -17,11 +17,16 @@ from trunkline_gateway.approvals.decisions import is_stale, on_owner_reply, repl
 from trunkline_gateway.audit import audit
 from trunkline_gateway.callers import Caller
 from trunkline_gateway.hop_parts import NOTHING_HELD, Content, Delivery, Lineage, Permit, Route
-from trunkline_gateway.hops import Hop, Hops, current, new_handle, record
+from trunkline_gateway.hops import Hop, Hops, current, mark_heard, new_handle, record
 from trunkline_gateway.registry import Snapshot
-from trunkline_gateway.routing.clarify import asking_which, chooses, within_held_limits
+from trunkline_gateway.routing.clarify import (
+    answered_by_us,
+    asking_which,
+    chooses,
+    within_held_limits,
+)
 from trunkline_gateway.routing.router import Router
-from trunkline_gateway.routing.turns import find_waiting
+from trunkline_gateway.routing.turns import Placement, as_a_new_request, place
 from trunkline_protocols.a2a import Message, SendMessageRequest, Task
 from trunkline_protocols.a2a.parts import copy, derived_id, new_id, text_of
 from trunkline_protocols.a2a.tasks import add_turn
@@ -43,9 +48,7 @@ class Arrival:
 
     caller: Caller
     message: Message
-    route: Route
-    waiting: Hop | None
-    """The task that it answers, as that was when the message came."""
+    placed: Placement
     request: Request
     choice: Input | None = None
     """The message itself, if it only picks a skill for the request that the gateway was holding."""
@@ -53,9 +56,18 @@ class Arrival:
     """Where it was sent, if that was to a task which shows this one's question."""
 
     @property
+    def route(self) -> Route:
+        return self.placed.route
+
+    @property
+    def waiting(self) -> Hop | None:
+        """The task that it is for, as that was when the message came."""
+        return self.placed.task
+
+    @property
     def approval_id(self) -> str | None:
         """The approval that it may decide. An agent's "yes" approves nothing."""
-        asking = self.waiting if self.request.in_person else None
+        asking = self.waiting if self.request.in_person and not self.placed.returns else None
         return asking.consent.approval_id if asking and asking.waiting else None
 
 
@@ -73,23 +85,29 @@ async def route(
     engine: TaskEngine[Hop], router: Router, caller: Caller, sent: SendMessageRequest
 ) -> Arrival:
     message, principal, kind, choice = sent.message, caller.principal, Kind.CALL, None
-    waiting, situation = await find_waiting(engine, caller, message)
-    if waiting and waiting.beneath.showing:
+    placed = await place(engine, router, caller, message)
+    found, waiting = placed.route, placed.task
+    if waiting and waiting.beneath.showing and not placed.returns:
         return await _route_beneath(engine, router, caller, sent, waiting)
     if waiting:
         principal = principal.model_copy(update={"chain": waiting.principal.chain})
     if waiting and waiting.route.skill:
-        found, kind = waiting.route, Kind.ANSWER
-    else:
-        found = await router.route(message, situation)
-        if waiting and (held := waiting.content.outbox):
-            choice = Input(sent) if chooses(message, found, waiting.content.choices) else None
-            sent = held if choice else within_held_limits(sent, held)
+        kind = Kind.ANSWER
+    if kind is Kind.CALL or placed.guessed:
+        sent = _with_message(sent, as_a_new_request(message))
+    if kind is Kind.CALL and waiting and (held := waiting.content.outbox):
+        choice = Input(sent) if chooses(message, found, waiting.content.choices) else None
+        sent = held if choice else within_held_limits(sent, held)
     target, in_person = found.skill or "", caller.principal.in_person
-    request = Request(
-        kind, principal, target, caller.config.effect_of(target), Input(sent), in_person
-    )
-    return Arrival(caller, message, found, waiting, request, choice)
+    effect = caller.config.effect_of(target)
+    request = Request(kind, principal, target, effect, Input(sent), in_person, placed.guessed)
+    return Arrival(caller, message, placed, request, choice)
+
+
+def _with_message(sent: SendMessageRequest, message: Message) -> SendMessageRequest:
+    if message is not sent.message:
+        (sent := copy(sent)).message.CopyFrom(message)
+    return sent
 
 
 async def _route_beneath(
@@ -115,14 +133,22 @@ def admit_and_record(hops: Hops, arrival: Arrival, admit: Admit) -> str:
         return first.id
     if arrival.by_way_of:
         _answer_beneath(hops, arrival, arrival.by_way_of, admit)
-        return arrival.by_way_of.line[0].id
-    return _take(hops, arrival, admit)
+        task_id = arrival.by_way_of.line[0].id
+    else:
+        task_id = _take(hops, arrival, admit)
+    if arrival.waiting:  # even if that changed nothing, its question is now the last one shown
+        mark_heard(hops, task_id)
+    return task_id
 
 
 def _take(hops: Hops, arrival: Arrival, admit: Admit) -> str:
     if arrival.waiting and arrival.request.kind is Kind.ANSWER:
-        _answer(hops, current(hops, arrival.waiting), arrival, admit)
-        return arrival.waiting.id
+        hop = current(hops, arrival.waiting)
+        if arrival.placed.returns:
+            hops.receive(hop.owner, arrival.message.message_id, hop.id)
+        else:
+            _answer(hops, hop, arrival, admit)
+        return hop.id
     try:
         return _open(hops, arrival, admit)
     except Repeat as repeat:
@@ -143,9 +169,11 @@ def _open(hops: Hops, arrival: Arrival, admit: Admit) -> str:
             hop, refusal = replace(hop, route=unsure.route), Refused("Stopped, as you asked.")
         elif arrival.request.target:
             hop, refusal = admit(hops, hop, parent)
-        else:
+        elif arrival.route.is_unsure:
             held = bare(arrival.request.input.stored_form)
-            hop, refusal = asking_which(hop, held, caller.config), None
+            hop, refusal = asking_which(hop, held, caller.config, arrival.placed.words), None
+        else:
+            hop, refusal = answered_by_us(hop, arrival.placed.words), None
     except TrunklineError as error:
         refusal = error
     if isinstance(refusal, Busy):
@@ -170,7 +198,7 @@ def _answer(hops: Hops, hop: Hop, arrival: Arrival, admit: Admit) -> None:
         return
     hop.check_takes(message)
     asks_otherwise = hop.consent.approval_id != arrival.approval_id
-    if asks_otherwise or hop.skill != arrival.request.target or is_stale(hops, hop, message):
+    if asks_otherwise or hop.skill != arrival.request.target or _is_late(hops, hop, arrival):
         return
     legs = tuple(leg.model_copy(update={"answered": True}) for leg in hop.legs)
     hop = replace(hop.with_turn(message), principal=arrival.request.principal, legs=legs)
@@ -185,6 +213,13 @@ def _answer(hops: Hops, hop: Hop, arrival: Arrival, admit: Admit) -> None:
         raise refusal  # and the question stays open
     record(hops, beneath.resumed(hop))
     audit(hops.db, hop.principal, "answer", hop.permit.rule, hop.skill, hop.id)
+
+
+def _is_late(hops: Hops, hop: Hop, arrival: Arrival) -> bool:
+    """A guess is for the question that we saw, whichever its client was showing."""
+    if arrival.waiting and arrival.placed.guessed:
+        return not hop.queue and hop.status_ns != arrival.waiting.status_ns
+    return is_stale(hops, hop, arrival.message)
 
 
 def _answer_beneath(hops: Hops, arrival: Arrival, came: Showing, admit: Admit) -> None:

@@ -7,9 +7,10 @@ import sqlalchemy as sa
 from google.protobuf.struct_pb2 import Value
 
 from trunkline.fleet.entry import Entry
+from trunkline.storage.prepared import Prepared
 from trunkline_gateway.callers import Caller
 from trunkline_gateway.hop_parts import Held
-from trunkline_gateway.hops import Hop, Hops, column
+from trunkline_gateway.hops import Hop, Hops, column, from_the_end
 from trunkline_protocols import extension
 from trunkline_protocols.a2a import AgentCard, Message, Role, SendMessageRequest, exact, protojson
 from trunkline_protocols.a2a.negotiation import to_pass_on
@@ -18,6 +19,8 @@ from trunkline_protocols.a2a.tasks import answer_of
 from trunkline_protocols.extension import CONFIRM, CONTEXT, CONTEXT_KEYS, HANDOFF, HISTORY, Json
 
 _OURS = (CONFIRM, CONTEXT, CONTEXT_KEYS, HANDOFF, HISTORY, extension.IN_REPLY_TO)
+_IS_ROUTED = (column.agent != "") & (column.id != sa.bindparam("root"))
+_EARLIER = Prepared(from_the_end(sa.select(column.id).where(_IS_ROUTED), sa.bindparam("most")))
 
 
 def holding(hop: Hop, message: Message, caller: Caller) -> Hop:
@@ -117,10 +120,9 @@ def _history(hops: Hops, hop: Hop, most: int) -> list[Json]:
     if not most:
         return []
     root = hops.get(hop.root_id, lock=False) if hop.lineage.path else hop
-    same = (column.owner == root.owner) & (column.context_id == root.task.context_id)
-    earlier = sa.select(column.id).where(same, column.id != root.id)
     said: list[Json] = []
-    for task_id in hops.db.scalars(earlier.order_by(column.updated_ns.desc())).all():
+    this = {"owner": root.owner, "context_id": root.task.context_id}
+    for (task_id,) in _EARLIER(hops.db, **this, root=root.id, most=most):
         said[:0] = _said_in(hops.get(task_id, lock=False))
         if len(said) >= most:
             break

@@ -96,6 +96,8 @@ class Request:
     input: Input
     in_person: bool = False
     """Its user sent it with their own token, and no agent or machine did."""
+    guessed: bool = False
+    """It is an answer, and which question it is to was worked out from the words."""
 
     @property
     def opens(self) -> bool:

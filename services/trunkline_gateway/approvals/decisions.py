@@ -34,7 +34,7 @@ def on_owner_reply(
     said, preface, owners_turn = answer.approves, "", approval.may_decide(person)
     if answer.names_another:
         preface = "That answer was to an earlier question. This is another one."
-    elif said is None:
+    elif said is None and owners_turn:
         preface = "Sorry, I need a plain yes or no."
     elif said and owners_turn and not answer.names_it and waiting.is_later(hops, approval):
         said, preface = None, "This is a new question, so a yes alone does not answer it."

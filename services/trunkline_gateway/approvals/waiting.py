@@ -80,7 +80,7 @@ def question(approval: ApprovalRecord, preface: str, *, later: bool) -> Message:
         yes = f'"yes {code_of(approval.id)}"' if later else "yes"
         lines.append(f"Answer {yes} or no.{then}")
     else:
-        lines.append(f"Waiting for a {approval.approver} to approve.")
+        lines.append(f"Waiting for a {approval.approver} to approve. To withdraw it, say no.")
     data = {"approval": approval.shown.model_dump(mode="json")}
     return parts.agent_message("\n".join(filter(None, lines)), data)
 

@@ -1,4 +1,4 @@
-"""When the gateway is unsure where a request goes, it holds the task and asks."""
+"""The gateway's own turns: it asks when it is unsure, and it answers small talk."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,8 +9,16 @@ from trunkline_gateway.hop_parts import Route
 from trunkline_gateway.hops import Hop
 from trunkline_gateway.registry import Snapshot
 from trunkline_protocols.a2a import Message, SendMessageRequest
-from trunkline_protocols.a2a.parts import agent_message, all_data, copy, files_of, text_of
-from trunkline_protocols.a2a.tasks import INPUT_REQUIRED, status
+from trunkline_protocols.a2a.parts import (
+    agent_message,
+    all_data,
+    artifact,
+    copy,
+    files_of,
+    new_id,
+    text_of,
+)
+from trunkline_protocols.a2a.tasks import COMPLETED, INPUT_REQUIRED, status
 from trunkline_protocols.extension import CONTRACT
 
 _OFFERED = 3
@@ -26,7 +34,7 @@ def usable(route: Route, principal: Principal, config: Snapshot) -> dict[str, fl
     }
 
 
-def asking_which(hop: Hop, request: SendMessageRequest, config: Snapshot) -> Hop:
+def asking_which(hop: Hop, request: SendMessageRequest, config: Snapshot, reminder: str) -> Hop:
     offered = list(usable(hop.route, hop.principal, config))[:_OFFERED]
     choices = {skill: config.owner_of(skill).skills[skill].description for skill in offered}
     text = "I am not sure what you need. Could you put it another way?"
@@ -34,8 +42,18 @@ def asking_which(hop: Hop, request: SendMessageRequest, config: Snapshot) -> Hop
         text = "That is more than one request, and I take one at a time. Could you ask again?"
     if choices:
         text += f" Or choose one of these:\n{listed(choices)}"
+    if reminder:
+        text += f"\n\n{reminder}"
     hop = replace(hop, content=replace(hop.content, choices=choices, outbox=request))
     return hop.with_status(status(INPUT_REQUIRED, agent_message(text, as_data(choices))))
+
+
+def answered_by_us(hop: Hop, text: str) -> Hop:
+    """Small talk is a task like any other, so that every binding can carry its reply."""
+    hop = replace(hop, content=replace(hop.content, choices={}, outbox=None))
+    hop = hop.with_status(status(COMPLETED))
+    hop.task.artifacts.append(artifact(new_id(), "result", text, None))
+    return hop
 
 
 def chooses(answer: Message, route: Route, offered: Mapping[str, str]) -> bool:

@@ -194,6 +194,7 @@ def _lines(hops: "list[TracedHop]", margin: str) -> Iterator[str]:
         facts = [
             f"owner {hop.owner or 'gateway'}",
             describe_route(hop.decider, hop.stage, hop.confidence),
+            hop.why.rstrip("."),
             f"allowed by {hop.allowed_by}" if hop.allowed_by else "",
             f"withheld {', '.join(hop.withheld) or 'nothing'}",
         ]

@@ -219,5 +219,8 @@ def describe_route(decider: str, stage: str, confidence: float | None) -> str:
         "question": "chosen when asked",
         "fallback": "the fallback",
         "handoff": "a declared handoff",
+        "conversation": "it stayed with the agent in hand",
+        "small_talk": "small talk",
+        "person": "a wish for a person",
     }.get(stage, stage)
     return f"decided by {decider}: {how}"

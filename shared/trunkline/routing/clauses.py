@@ -83,11 +83,6 @@ def possible_requests(text: str) -> list[Span]:
     return [*spans, Span(start, len(text))]
 
 
-def makes_a_request(text: str) -> bool:
-    """Whether it has a question, a command or a wish in it."""
-    return any(map(_asks, _BREAK.split(text)))
-
-
 def repeats_a_sequel(clause: str, examples: Iterable[str]) -> bool:
     """Whether some example goes on as this clause does: "cancel it, and refund me"."""
     said = set(content_words(normalize(clause)))

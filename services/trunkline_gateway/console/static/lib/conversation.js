@@ -14,6 +14,8 @@ export class Conversation {
   onunsent = () => {};
   #contextId = newId();
   #listening = new AbortController();
+  /** By id, a way to stop watching each open task that the person has left for another. */
+  #setAside = new Map();
 
   constructor(client, transcript) {
     this.client = client;
@@ -37,7 +39,10 @@ export class Conversation {
     return this.task?.state === "WORKING" ? textOf(this.task.status.message) : "";
   }
 
-  /** An answer names the approval or the question that is shown, so that it can count for no other. */
+  /**
+   * The gateway tells an answer from a new request. The message names the approval or the question
+   * that is shown, so that it can count for no other.
+   */
   async say(text, skillId) {
     const approval = this.question.approval?.id;
     const message = {
@@ -46,11 +51,10 @@ export class Conversation {
       contextId: this.#contextId,
       parts: approval ? [{ text }, { data: { approval } }] : [{ text }],
     };
-    if (this.open) message.taskId = this.task.id;
-    else if (skillId) message.metadata = { skillId };
+    if (skillId && !this.open) message.metadata = { skillId };
     const inReplyTo = this.open && !approval && this.task.status.message?.messageId;
     if (inReplyTo) message.metadata = { inReplyTo };
-    this.close();
+    this.#listening.abort();
     const { signal } = (this.#listening = new AbortController());
     const before = this.task;
     this.transcript.message(message);
@@ -68,6 +72,27 @@ export class Conversation {
 
   close() {
     this.#listening.abort();
+    for (const watching of this.#setAside.values()) watching.abort();
+  }
+
+  /** What becomes of the task that is left still appears. One that is returned to asks again. */
+  #turnTo(id, status) {
+    if (this.open) this.#watchAside(this.task.id);
+    this.#setAside.get(id)?.abort();
+    if (this.#setAside.delete(id)) this.transcript.forget(status.message);
+  }
+
+  async #watchAside(id) {
+    const watching = new AbortController();
+    this.#setAside.set(id, watching);
+    while (!watching.signal.aborted) {
+      await pause(2);
+      const task = await this.client.get(at`tasks/${id}`).catch(() => null);
+      if (!task || watching.signal.aborted) continue;
+      this.transcript.task(task);
+      this.onchange();
+      if (!isOpen(stateOf(task.status))) return this.#setAside.delete(id);
+    }
   }
 
   /** Someone else may move the task, such as a manager, and a stream may break. */
@@ -106,6 +131,7 @@ export class Conversation {
       return this.onchange();
     }
     const { id = statusUpdate.taskId, status, metadata } = task ?? statusUpdate;
+    if (this.task && this.task.id !== id) this.#turnTo(id, status);
     if (task) this.transcript.task(task);
     else this.transcript.status(id, status);
 

@@ -5,6 +5,9 @@ const RELATIVE = new Intl.RelativeTimeFormat("en");
 const UNITS = { day: 86_400, hour: 3600, minute: 60 };
 
 const STAGES = {
+  conversation: "It stayed with the agent in hand",
+  small_talk: "Small talk",
+  person: "A wish for a person",
   named: "The caller named the skill",
   owner: "Its agent owns the conversation",
   rule: "A routing rule matched",
@@ -49,7 +52,8 @@ export function sentence(text) {
   return text.replace(/^[a-z]/, (first) => first.toUpperCase()).replace(/[^.?!]$/, "$&.");
 }
 
-export function whyRouted({ skill, stage, confidence }) {
-  if (!skill) return stage === "several" ? STAGES.several : "No skill was a sure fit";
-  return (STAGES[stage] ?? stage) + (confidence ? `, ${percent(confidence)} sure` : "");
+export function whyRouted({ skill, stage, confidence, why }) {
+  if (!skill) return ["several", "small_talk"].includes(stage) ? STAGES[stage] : "No skill was a sure fit";
+  const how = (STAGES[stage] ?? stage) + (confidence ? `, ${percent(confidence)} sure` : "");
+  return why ? `${how}. ${why}` : how;
 }

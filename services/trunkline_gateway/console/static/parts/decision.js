@@ -14,7 +14,7 @@ export function decision(route) {
     h(
       "div.row.spread",
       h("code.name", route.skill ?? "Not routed"),
-      route.skill ? decider(route.decider) : badge("unsure", "warn"),
+      route.skill || route.stage === "small_talk" ? decider(route.decider) : badge("unsure", "warn"),
     ),
     h("p.muted", whyRouted(route)),
     scores(route),

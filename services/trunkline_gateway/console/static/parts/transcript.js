@@ -37,6 +37,12 @@ export class Transcript {
     this.#show(message.messageId, who, words(message), !plumbing && attachments(message));
   }
 
+  /** So that it is shown in full again, at the end. */
+  forget(message) {
+    this.#bubbles.delete(message?.messageId);
+    this.#bubbles.delete(`approval ${dataOf(message)?.approval?.id}`);
+  }
+
   artifact(taskId, artifact, append) {
     const key = `${taskId} ${artifact.artifactId}`;
     const whole = {

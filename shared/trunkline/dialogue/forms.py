@@ -1,0 +1,88 @@
+"""Whether words have the form of a new request, or could be the answer to a question."""
+
+import re
+
+from trunkline.dialogue.refusals.spelling import plain
+
+_READ = 600
+_SENTENCE_END = re.compile(r"[.!?;:,\n。\uff01\uff0c\uff1f]+")
+_LEAD_IN = re.compile(
+    r"^(?:(?:actually|also|and|anyway|but|btw|by the way|first|hang on|hey|hi|hm+|hold on|just"
+    r"|meanwhile|now|oh|ok|okay|please|pls|quickly|so|sorry|thanks|then|um+|wait|while i wait) )+"
+)
+_OPEN_QUESTION = re.compile(
+    r"(?!(?:how|what) about |what if |whatever|when(?:ever| (?:i|you|it|we|possible)\b))"
+    r"(?:whats?|wheres?|when|whos?|why|hows?|which)\b"
+    r"|(?:is|are|was|were|does|did|has|will|do i|have i|am i) "
+    r"(?!.*\b(?:ok|okay|fine|possible|available|alright|enough|work|do)$)"
+    r"|(?:wie|wo|wann|warum|welche\w?|quel\w*|combien|donde|cual|cuando|cuanto) "
+)
+_WISH = re.compile(
+    r"(?:can|could|would|will|may) (?:you|i|we) |(?:i|we|id|wed)(?: would| also| just)* "
+    r"(?:want|wanna|need|like|wish|have to)\b|(?:im|i am) looking |lets |help me "
+    r"|ich (?:mochte|will|brauche)|bitte |je (?:veux|voudrais)|quiero |necesito "
+)
+_COMMANDS = frozenset(
+    """add book buy call cancel change check close create delete exchange file find get give grant
+    list look make open pay play raise refund remind remove report request reserve reset return
+    revoke schedule search send set show start submit swap switch tell track transfer translate
+    turn unlock update""".split()
+)
+_CHINESE_QUESTION = re.compile("什么|哪|怎么|多少|几点|吗")
+_CHINESE_WISH = re.compile("请|帮我|我想|我要")
+_INVITES = re.compile(r"\b(?:questions?|ask|search|query|look(?:ing)? (?:up|for)|know|help)\b")
+_QUALIFIED = re.compile(
+    r"^(?:y|yes|yeah|yep|ok|okay|sure|fine|no|nope)(?: \w+){0,3}? "
+    r"(?:but|only|if|except|unless|provided|as long|although|though)\b"
+)
+_TOO_COMMON = frozenset(
+    """about after again also back been before cancel could does from have into just like make mind
+    more need never only please should some stop that them then there they this want what when where
+    which will with would your""".split()
+)
+
+
+def asks_something(text: str) -> bool:
+    """It wants to be told something. "How about Tuesday?" and "is noon ok?" are answers."""
+    return any(map(_OPEN_QUESTION.match, _sentences(text))) or bool(
+        _CHINESE_QUESTION.search(text[:_READ])
+    )
+
+
+def is_request(text: str, skill: str = "") -> bool:
+    """It has a question, a wish or a command in it. A skill's name gives one more verb."""
+    verbs = _COMMANDS | {*plain(skill.partition(".")[2].replace("_", " "))[:1]} - {"order"}
+    return (
+        asks_something(text)
+        or any(_WISH.match(each) or each.split()[0] in verbs for each in _sentences(text))
+        or bool(_CHINESE_WISH.search(text[:_READ]))
+    )
+
+
+def invites_a_question(question: str) -> bool:
+    """As "What do you want to ask?" does, to which a question is the answer."""
+    return bool(_INVITES.search(question[-_READ:].casefold().replace("_", " ")))
+
+
+def is_qualified(text: str) -> bool:
+    """A yes or a no with a condition: "yes, but only the lamp"."""
+    return bool(_QUALIFIED.match(" ".join(plain(text[:_READ]))))
+
+
+def ends_with_a_question(reply: str) -> bool:
+    return bool(re.search("[?\uff1f]", reply.rstrip()[-120:]))
+
+
+def subjects(text: str) -> set[str]:
+    """The stems of the words by which someone could refer to what it is about."""
+    return {word[:6] for word in plain(text[:_READ]) if len(word) > 3 and word not in _TOO_COMMON}
+
+
+def ids_in(text: str) -> set[str]:
+    return set(re.findall(r"\b[a-z]*\d{3,}\w*", text.casefold()))
+
+
+def _sentences(text: str) -> list[str]:
+    """Those of two words or more, without their lead-ins."""
+    each = (" ".join(plain(sentence)) for sentence in _SENTENCE_END.split(text[:_READ]))
+    return [said for sentence in each if " " in (said := _LEAD_IN.sub("", sentence))]
