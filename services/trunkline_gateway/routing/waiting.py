@@ -49,7 +49,8 @@ def is_meant_for(task: Hop, needs: Awaited, message: Message, talk: Talk | None)
             return talk in (*_YES_OR_NO, Talk.THANKS, Talk.BACK)
         case Awaited.ANSWER if talk or gives_up(text):
             is_offered = talk is Talk.PERSON and chosen(text, _choices(task))
-            return bool(is_offered) or talk in _YES_OR_NO or gives_up(text)
+            says_go_on = talk is Talk.BACK and not text.split()[1:]  # as to "Continue?"
+            return bool(is_offered) or says_go_on or talk in _YES_OR_NO or gives_up(text)
         case Awaited.NEXT_TURN | Awaited.STAFF:
             return False  # it gets what is routed to it
     return None
@@ -98,17 +99,14 @@ def takes_a_guess(task: Hop, needs: Awaited, text: str, talk: Talk | None) -> bo
         return True
     # A task confirms its write once. After that, nothing would show the user a wrong guess.
     confirmed = any(map(_shows_approval, task.turns))
-    says_little = talk in _YES_OR_NO or gives_up(text)
+    says_little = talk in (*_YES_OR_NO, Talk.BACK) or gives_up(text)
     return needs is Awaited.ANSWER and not (says_little or confirmed or task.beneath.showing)
 
 
 def spoken_of(tasks: Sequence[Hop], text: str, has_no_home: bool, config: Snapshot) -> Hop | None:
     """The task that "never mind the refund" or "and my ticket?" means."""
-    withdraws = classify(text) in (ReplyKind.STOP, ReplyKind.REASON) or "withdraw" in text.lower()
-    if not (has_no_home or withdraws):
-        return None
     ours = [task for task in tasks if awaited(task, config) is not Awaited.NEXT_TURN]
-    return mentioned(ours, text)
+    return mentioned(ours, text) if has_no_home or forms.takes_back(text) else None
 
 
 def mentioned(tasks: Sequence[Hop], text: str) -> Hop | None:

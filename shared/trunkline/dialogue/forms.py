@@ -35,6 +35,10 @@ _QUALIFIED = re.compile(
     r"^(?:y|yes|yeah|yep|ok|okay|sure|fine|no|nope)(?: \w+){0,3}? "
     r"(?:but|only|if|except|unless|provided|as long|although|though)\b"
 )
+_TAKES_BACK = re.compile(
+    r"\b(?:never ?mind|forget|withdraw|call off|take back|dont bother)\b"
+    r"|\b(?:cancel|stop|drop) (?:my|the|that|this) (?:\w+ )?(?:request|cancellation|refund)$"
+)
 _TOO_COMMON = frozenset(
     """about after again also back been before cancel could does from have into just like make mind
     more need never only please should some stop that them then there they this want what when where
@@ -67,6 +71,11 @@ def invites_a_question(question: str) -> bool:
 def is_qualified(text: str) -> bool:
     """A yes or a no with a condition: "yes, but only the lamp"."""
     return bool(_QUALIFIED.match(" ".join(plain(text[:_READ]))))
+
+
+def takes_back(text: str) -> bool:
+    """It is about dropping an earlier request: "never mind the refund"."""
+    return any(map(_TAKES_BACK.search, _sentences(text)))
 
 
 def ends_with_a_question(reply: str) -> bool:
