@@ -190,9 +190,10 @@ class _Turn:
         return self._gateway_says(reply_to(talk, caller.principal, caller.config, caller.door))
 
     async def _is_routed_as_it_is(self, talk: Talk) -> bool:
-        """The fleet has a rule for it, or the door leads to one place. It never starts a write."""
+        """A rule, a door or a handoff leads it to a skill. Unless that is a kit write."""
         route, config = await self._route_alone(), self.caller.config
-        if not route.skill or route.stage not in ("rule", "named"):
+        is_owners = route.stage == "owner" and talk in _PART_OF_A_TALK
+        if not (route.skill and (is_owners or route.stage in ("rule", "named"))):
             return False
         member = config.members.get(route.skill.partition(".")[0])
         writes = member and member.kit and config.effect_of(route.skill) == "write"
