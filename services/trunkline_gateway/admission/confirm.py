@@ -19,7 +19,7 @@ from trunkline_protocols.extension import CONFIRM, OWNER, Terms
 
 def carry_doubt(hop: Hop, at: Admission) -> Hop:
     """Bring the hop's route up to what is unconfirmed above it."""
-    if at.request.guessed:
+    if at.request.is_a_guessed_answer:
         return replace(hop, route=hop.route.model_copy(update={"unconfirmed": True}))
     if not _may_be_a_guess(hop, at):
         return hop

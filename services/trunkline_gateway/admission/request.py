@@ -21,7 +21,7 @@ from trunkline_protocols.a2a.parts import (
     user_message,
 )
 from trunkline_protocols.errors import TrunklineError
-from trunkline_protocols.extension import EffectKind, File, Json
+from trunkline_protocols.extension import CONFIRM, EffectKind, File, Json
 
 T = TypeVar("T")
 
@@ -98,6 +98,11 @@ class Request:
     """Its user sent it with their own token, and no agent or machine did."""
     guessed: bool = False
     """It is an answer, and which question it is to was worked out from the words."""
+
+    @property
+    def is_a_guessed_answer(self) -> bool:
+        """By us, or at the task above, whose agent has passed the answer on."""
+        return self.guessed or (self.kind is Kind.ANSWER and bool(self.input.option(CONFIRM, bool)))
 
     @property
     def opens(self) -> bool:
