@@ -1,15 +1,16 @@
 """How the gateway's cost and memory grow. Each ratio is of two series taken in turns.
 
-python -m tests.benchmarks.scaling [streams] [agents] [stored] [waiting] [sizes] [chain]
+python -m tests.benchmarks.scaling [streams] [agents] [stored] [waiting] [sizes] [turns] [chain]
 """
 
 import asyncio
 import resource
 import sys
 import time
+import uuid
 from contextlib import AsyncExitStack, aclosing
 
-from tests.benchmarks.rig import Rig, Series, interleave, verdict, wait_for_agents
+from tests.benchmarks.rig import TEXT, Rig, Series, interleave, verdict, wait_for_agents
 from trunkline.checks import load
 from trunkline.storage import Database, Location, audit
 from trunkline.storage.notices import notify
@@ -91,6 +92,27 @@ async def sizes(rig, agent):
     await compare("100 to 1,000 chunks", 10, Series(gateway, few, 10), Series(gateway, many, 2))
 
 
+async def turns(rig, agent):
+    """Turns 31 to 70 of seven conversations, against turns 361 to 640 of one."""
+    skills = {"say": {"effect": "read", "examples": [TEXT]}}
+    gateway = wait_for_agents(rig.gateway(agent, history=4, skills=skills))
+
+    async def after(http, count):
+        message = {"parts": [{"text": TEXT}], "contextId": str(uuid.uuid4())}
+        probe = load.Probe(gateway.url, message, gateway.headers, expect=TEXT)
+        await load.run(http, probe, count, 1)
+        return probe
+
+    async with load.session() as http:
+        early, late = Series(gateway, None, 40), Series(gateway, await after(http, 360), 40)
+        for _ in range(ROUNDS):
+            early.probe = await after(http, 30)
+            await early.round(http)
+            await late.round(http)
+    costs = f"{early.cpu_ms:.2f} to {late.cpu_ms:.2f} ms"
+    verdict(f"turn 50 to turn 500, {costs}", late.cpu_ms / early.cpu_ms, 1.2, " times")
+
+
 async def chain(rig, agent):
     """How long a call keeps the audit log of a whole fleet to itself."""
     entry = audit.Entry(who="a", for_whom="a", action="call", allowed=True, rule="customers")
@@ -111,7 +133,9 @@ async def chain(rig, agent):
 if __name__ == "__main__":
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 10_000), most_files))
-    known = {each.__name__: each for each in (streams, agents, waiting, sizes, chain, stored)}
+    known = {
+        each.__name__: each for each in (streams, agents, waiting, sizes, turns, chain, stored)
+    }
     for name in sys.argv[1:] or known:
         with Rig() as rig:
             asyncio.run(known[name](rig, rig.server("scripted").url))

@@ -73,7 +73,11 @@ class AgentTarget:
 
     def prepare(self, hop: Hop, at: Admission) -> Hop:
         opens, sent = at.request.opens, at.request.input.stored_form
-        a_guess = (opens or at.request.is_a_guessed_answer) and hop.route.unconfirmed and hop.effect == "write"
+        a_guess = (
+            (opens or at.request.is_a_guessed_answer)
+            and hop.route.unconfirmed
+            and hop.effect == "write"
+        )
         confirm = a_guess and self.confirms and not self.approvers(hop.skill)  # or it is held
         if hop.consent.granted:
             hop = with_required_extensions(hop, self._member.card)
