@@ -11,6 +11,7 @@ agents:
   billing:
     run: trunkline_retail.billing.agent:agent
     team: billing
+    history: 1
     policies: [billing/policy.cedar]
     handoffs:
       - {to: "queue:disputes", when: asks-for-a-person}

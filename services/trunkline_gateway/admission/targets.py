@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from trunkline.config.schemas import resolved
 from trunkline_gateway.admission.project import outbox_for, with_required_extensions
 from trunkline_gateway.admission.request import Admission, Input, Kind, Request, Target
-from trunkline_gateway.conversations import in_queue
+from trunkline_gateway.conversations import in_queue, take_over
 from trunkline_gateway.hops import Hop
 from trunkline_gateway.registry import Member, Snapshot
 from trunkline_gateway.registry.queues import AgentQueues
@@ -13,10 +13,14 @@ from trunkline_protocols.a2a.parts import check_one_object
 from trunkline_protocols.errors import Denied, NotFound, Unreachable
 from trunkline_protocols.extension import NEEDS_GRANT, Json, SkillSpec
 
+_ASKED_FOR = "queue.allow"
+
 
 def target_of(request: Request, hop: Hop, config: Snapshot, queues: AgentQueues) -> Target:
-    if hop.queue:  # only a declared handoff leads to one
+    if hop.queue:  # a declared handoff has led to it, or it is there already
         return QueueTarget(hop.agent)
+    if hop.route.stage == "person":  # so naming a queue as a skill does not reach it
+        return QueueTarget(request.target)
     if not request.opens:
         return AgentTarget(config.member(hop.agent), queues)
     try:
@@ -105,9 +109,16 @@ class QueueTarget:
         return set()
 
     def authorize(self, hop: Hop, request: Request, fields: Json | None) -> str:
-        return hop.permit.rule  # the condition of the handoff
+        return _ASKED_FOR if request.kind is Kind.CALL else hop.permit.rule  # a handoff's condition
 
     def prepare(self, hop: Hop, at: Admission) -> Hop:
+        if at.request.kind is Kind.CALL:
+            queue = at.config.fleet.queues[hop.queue]
+            if not (at.request.in_person and queue.is_open_to(hop.principal.roles)):
+                raise Denied(
+                    f"{hop.principal.subject} may not ask for {self.name}", rule=_ASKED_FOR
+                )
+            take_over(at.hops, hop)
         return in_queue(hop)
 
 

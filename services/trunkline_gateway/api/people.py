@@ -10,7 +10,7 @@ from trunkline.api import people
 from trunkline.api.operations import Done
 from trunkline.auth.principal import Principal
 from trunkline.storage import Database
-from trunkline_gateway import conversations
+from trunkline_gateway import conversations, queued
 from trunkline_gateway.admission.pipeline import Pipeline
 from trunkline_gateway.api.dependencies import (
     Calling,
@@ -87,7 +87,7 @@ async def commit_approval(
 @router.get("/api/queues")
 async def list_queued(caller: Calling, engine: Engine) -> list[people.Queued]:
     """The conversations that the caller may answer."""
-    return await engine.commit(conversations.waiting_for, caller.principal, caller.config.fleet)
+    return await engine.commit(queued.waiting_for, caller.principal, caller.config.fleet)
 
 
 @router.post("/api/queues/{id}")
@@ -95,7 +95,7 @@ async def answer_queued(
     id: str, said: people.StaffReply, caller: Calling, engine: Engine
 ) -> people.Queued:
     hop, fleet = await engine.get(id), caller.config.fleet
-    return await engine.commit(conversations.reply, hop, caller.principal, said, fleet)
+    return await engine.commit(queued.reply, hop, caller.principal, said, fleet)
 
 
 @router.get("/api/conversation")

@@ -1,5 +1,6 @@
 """What the gateway itself says to small talk, and which queue a wish for a person goes to."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice, zip_longest
@@ -7,6 +8,7 @@ from textwrap import shorten
 
 from trunkline.auth.principal import Principal
 from trunkline.config.values import QUEUE
+from trunkline.dialogue.refusals.spelling import plain
 from trunkline.dialogue.small_talk import Talk, small_talk
 from trunkline_gateway.registry import Member, Snapshot
 from trunkline_protocols.extension import SkillSpec
@@ -14,6 +16,8 @@ from trunkline_protocols.extension import SkillSpec
 _LISTED = {Talk.GREETING: 4, Talk.HELP: 12, Talk.PERSON: 4}
 """How many skills each reply names, at most."""
 _LINE = 110
+_ANY_QUEUE = frozenset("agent customer help human it manager person service supervisor".split())
+"""A wish for any person may have these words, so they point to no queue of that name."""
 _PLAIN = {
     Talk.THANKS: "You are welcome. Ask if you need anything else.",
     Talk.GOODBYE: "Goodbye.",
@@ -66,8 +70,32 @@ def queue_for(
     text: str, principal: Principal, config: Snapshot, agent_in_hand: str = ""
 ) -> str | None:
     """The queue for this user's wish for a person, such as "queue:disputes", if any takes it."""
-    names = list(config.fleet.queues) if principal.in_person else []
-    return QUEUE + names[0] if names else None
+    queues, said = config.fleet.queues, _stems(text)
+    open_to_them = [name for name, queue in queues.items() if queue.is_open_to(principal.roles)]
+    if not (principal.in_person and open_to_them):
+        return None
+    senders: dict[str, list[Member]] = defaultdict(list)
+    for member in config.members.values():
+        for rule in member.entry.handoffs:
+            senders[rule.to].append(member)
+
+    def fit(name: str) -> tuple[bool, ...]:
+        """The reasons to choose it, strongest first. Among equals, the first listed is chosen."""
+        agents = senders[QUEUE + name]
+        names = [name, *(agent.name for agent in agents)]
+        return (
+            any(_stems(each) <= said and not _stems(each) <= _ANY_QUEUE for each in names),
+            agent_in_hand in names[1:],
+            queues[name].default,
+            not agents,  # so it is there for this alone
+            any(_open_to(principal, agent, 1) for agent in agents),
+        )
+
+    return QUEUE + max(open_to_them, key=fit)
+
+
+def _stems(text: str) -> set[str]:
+    return {word.removesuffix("s") for word in plain(text)}
 
 
 @lru_cache(maxsize=16_384)

@@ -2,11 +2,13 @@
 
 import re
 from contextlib import suppress
+from typing import Any
 
 from shop_rules.terms import Amount, Record, dollars, total
 from trunkline import Call, Conflict, Packet
 from trunkline_retail.billing.ledger import Entry
 from trunkline_retail.domain.language import order_ids, sides
+from trunkline_retail.domain.references import names_something_else
 
 EXAMPLES = [
     "I was charged twice",
@@ -60,29 +62,42 @@ async def look_into(call: Call, order_id: str | None) -> Finding:
     if _DONE.fullmatch(call.text[:100]):
         await call.release()
         return Finding()
+    text = call.text[:2000]
+    typed = order_ids(text) or order_ids(order_id or "")
+    if _WANTS_A_PERSON.search(sides(text).affirmed):
+        finding = await _finding(call, typed[0]) if len(typed) == 1 else None
+        await call.handoff("queue:disputes", _packet(finding), when="asks-for-a-person")
+    meant = typed if typed or call.packet else _under_discussion(text, call.history)
     latest = await call.memory.get(_NOTES, _LATEST)
-    typed = order_ids(order_id or call.text[:2000])
-    if len(typed) == 1:
-        order_id = typed[0]
-    elif latest and not (typed or call.packet):
-        order_id = str(latest.value)
+    if len(meant) == 1:
+        order_id = meant[0]
     else:
-        order_id = await call.ask("This is billing. Which order is it about?", read=_one_id)
-    entries = tuple(map(Entry.model_validate, await call.tool("list_entries", order_id=order_id)))
-    finding = Finding(
-        order_id=order_id,
-        entries=entries,
-        net_paid=total(e.paid for e in entries),
-        handed_over=bool(call.packet),
-    )
+        last_time = f" Your last dispute was about {latest.value}." if latest else ""
+        question = f"This is billing.{last_time} Which order is it about?"
+        order_id = await call.ask(question, read=_one_id)
+    finding = await _finding(call, order_id)
     with suppress(Conflict):  # another dispute is later still
         version = latest.version if latest else 0
         await call.memory.put(
             _NOTES, _LATEST, order_id, kind="fact", source="the ledger", version=version
         )
-    if _WANTS_A_PERSON.search(sides(call.text[:2000]).affirmed):
-        await call.handoff("queue:disputes", _packet(finding), when="asks-for-a-person")
     return finding
+
+
+def _under_discussion(text: str, history: list[dict[str, Any]]) -> list[str]:
+    """The orders in this conversation's last reply, unless the message turns to something else."""
+    replies = [str(turn["text"]) for turn in history if turn["role"] == "agent"]
+    return order_ids(replies[-1][:2000]) if replies and not names_something_else(text) else []
+
+
+async def _finding(call: Call, order_id: str) -> Finding:
+    entries = tuple(map(Entry.model_validate, await call.tool("list_entries", order_id=order_id)))
+    return Finding(
+        order_id=order_id,
+        entries=entries,
+        net_paid=total(e.paid for e in entries),
+        handed_over=bool(call.packet),
+    )
 
 
 def _one_id(answer: str) -> str | None:
@@ -90,7 +105,10 @@ def _one_id(answer: str) -> str | None:
     return typed[0] if len(typed) == 1 else None
 
 
-def _packet(finding: Finding) -> Packet:
+def _packet(finding: Finding | None) -> Packet:
+    """It names an order only if the customer did. Staff can read the rest for themselves."""
+    if finding is None:
+        return Packet(goal="Settle the customer's complaint", ask="Find out what it is about")
     return Packet(
         goal="Settle the customer's dispute over a charge",
         facts={"order_id": finding.order_id, "net_paid": str(finding.net_paid)},

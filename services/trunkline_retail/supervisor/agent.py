@@ -6,6 +6,7 @@ from dataclasses import replace
 from shop_rules.terms import Record
 from trunkline import Agent, Branch, Call, Packet, Result, Unavailable
 from trunkline_retail.domain.language import order_ids
+from trunkline_retail.domain.references import names_something_else
 from trunkline_retail.supervisor.open_ended import work_out
 
 agent = Agent("supervisor", "Answers several requests at once, through the specialists")
@@ -69,7 +70,8 @@ async def _answered(call: Call, requests: list[Branch]) -> Answers:
 def _in_full(request: Branch, message: str) -> Branch:
     """In "where is W1000001? cancel it", the second request needs the first one's order."""
     words, typed = str(request.input), order_ids(message)
-    about_an_order = (request.skill or "").startswith("orders.") or request.skill == _DISPUTE
+    same_dispute = request.skill == _DISPUTE and not names_something_else(words)
+    about_an_order = (request.skill or "").startswith("orders.") or same_dispute
     if about_an_order and len(typed) == 1 and not order_ids(words) and _REFERS_BACK.search(words):
         return replace(request, input=f"{words} (order {typed[0]})")
     return request

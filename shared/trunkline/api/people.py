@@ -46,8 +46,12 @@ class ConversationOwner(Value):
 
 
 class Said(Value):
+    """A message in a queued conversation."""
+
     role: Literal["user", "agent"]
     text: str
+    author: str = Field(default="", exclude_if=lambda author: not author)
+    """The agent of an earlier task, or the queue for its staff. Unset, it is `user` or `from`."""
 
 
 class Queued(Value, validate_by_name=True, serialize_by_alias=True):
@@ -59,6 +63,10 @@ class Queued(Value, validate_by_name=True, serialize_by_alias=True):
     agent: str = Field(validation_alias="from", serialization_alias="from")
     packet: Packet
     messages: list[Said]
+    """The conversation so far, oldest first."""
+
+    def author_of(self, said: Said) -> str:
+        return said.author or (self.user if said.role == "user" else self.agent)
 
 
 class StaffReply(Value, extra="forbid"):

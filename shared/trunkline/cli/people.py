@@ -78,7 +78,10 @@ async def queue(
 
 
 def _describe_queued(waiting: "Queued") -> str:
-    said = [f"{message.role}: {message.text}" for message in waiting.messages]
+    said = [  # later lines are set in, so that no message can pass for another author's
+        f"{waiting.author_of(message)}: {indent(message.text, '    ').strip()}"
+        for message in waiting.messages
+    ]
     heading = f"{waiting.task}  {waiting.user}, from {waiting.agent}, in {waiting.queue}"
     return "\n".join([heading, indent("\n".join([str(waiting.packet), *said]), "  ")])
 

@@ -1,4 +1,4 @@
-// What waits for this person: approvals, and conversations that agents have handed over.
+// What waits for this person: approvals, and conversations in their queues.
 
 import { api, at } from "../lib/api.js";
 import { h } from "../lib/dom.js";
@@ -59,7 +59,9 @@ export function inbox({ me, signal }) {
       ),
       h(
         "div.transcript.theirs",
-        messages.map(({ role, text }) => bubble(role, h("p.text", text))),
+        messages.map(({ role, text, author = role === "user" ? user : from }) =>
+          bubble(role, muted(author), h("p.text", text)),
+        ),
       ),
       draft,
       h(
