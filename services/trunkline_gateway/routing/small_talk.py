@@ -42,7 +42,7 @@ def reply_to(talk: Talk, principal: Principal, config: Snapshot, door: str = "")
     lines = [f"{_OPENINGS[talk]} There is nothing here that your account may use."]
     if skills:
         lines = [f"{_OPENINGS[talk]} Here is what I can help with:"]
-        lines += [f"- {_in_a_line(skill)}" for skill in skills[:most]]
+        lines += dict.fromkeys(f"- {_in_a_line(skill, config)}" for skill in skills[:most])
         more = "There is more, so just" if skills[most:] else "Just"
         lines += ["", f"{more} say what you need."]
     if talk is Talk.HELP and queue_for("", principal, config):
@@ -119,6 +119,9 @@ def _open_to(principal: Principal, member: Member, most: int) -> list[SkillSpec]
     return list(islice(usable, most))
 
 
-def _in_a_line(skill: SkillSpec) -> str:
-    sentence = skill.description.strip()[: 4 * _LINE].partition("\n\n")[0].partition(". ")[0]
+def _in_a_line(skill: SkillSpec, config: Snapshot) -> str:
+    """A skill whose description is only its id is described by its agent's."""
+    is_described = plain(skill.description[:_LINE]) not in ([], plain(skill.name.partition(".")[2]))
+    about = skill.description if is_described else config.owner_of(skill.name).card.description
+    sentence = about.strip()[: 4 * _LINE].partition("\n\n")[0].partition(". ")[0]
     return shorten(sentence.rstrip("."), _LINE, placeholder="…") or skill.name

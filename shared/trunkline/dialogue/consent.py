@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from trunkline.dialogue import agreement
 from trunkline.dialogue.choices import gives_up
 from trunkline.dialogue.refusals import ending_verbs
-from trunkline.dialogue.refusals.spelling import plain
+from trunkline.dialogue.refusals.spelling import any_of
 from trunkline.dialogue.restating import Shown, words_of
 from trunkline_protocols.a2a import Message, Task
 from trunkline_protocols.a2a.parts import all_data, data_of, text_of, user_message
@@ -16,14 +16,8 @@ from trunkline_protocols.extension import IN_REPLY_TO
 
 NOTHING_CHANGED = "Nothing was changed."
 
-
-def _any_of(*lists: str) -> str:
-    phrases = {" ".join(plain(phrase)) for each in lists for phrase in each.split(",")}
-    return rf"(?:{'|'.join(sorted(phrases, key=lambda phrase: -len(phrase)))})(?!\S)"
-
-
-_A_YES = _any_of(*agreement.YES.values())
-_MORE = _any_of(*agreement.YES.values(), agreement.AFTER_A_YES)
+_A_YES = any_of(*agreement.YES.values()) + r"(?!\S)"
+_MORE = any_of(*agreement.YES.values(), agreement.AFTER_A_YES) + r"(?!\S)"
 _YES = re.compile(rf"(?!ja ja|ya ya|da da)(?>{_A_YES})(?: {_MORE})*+ ?(.*?)(?: {_MORE})*+")
 """It gives what else was said. Doubled, some yeses are laughter or a shrug."""
 _NO = "n|no|nope|deny|stop|never ?mind|forget it|do not|dont( do it)?|不( 要)?|否"

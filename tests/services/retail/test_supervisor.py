@@ -56,9 +56,8 @@ async def test_a_dispute_is_handed_to_billing_and_from_there_to_a_person(shop, a
     task = await alice.send("I want to talk to a person", context="chat")
     manager = shop.client("morgan", "manager")
     waiting = (await manager.api("GET", "/api/queues")).json()
-    assert [each["packet"]["facts"]["order_id"] for each in waiting if each["task"] == task.id] == [
-        alice.processed
-    ]
+    [messages] = [each["messages"] for each in waiting if each["task"] == task.id]
+    assert f"charge for {alice.processed}" in messages[-3]["text"]
     await manager.api("POST", f"/api/queues/{task.id}", json={"text": "Sorted.", "close": True})
     assert (await alice.send("show my orders", context="chat")).hop["skill"] == "orders.list"
 
@@ -68,8 +67,29 @@ async def test_a_dispute_that_was_not_handed_over_offers_only_what_works(shop, a
     assert task.text.endswith('say "I want to talk to a person".')
     task = await alice.send("I want to talk to a person", context="direct")
     waiting = (await shop.client("morgan", "manager").api("GET", "/api/queues")).json()
-    [packet] = [each["packet"] for each in waiting if each["task"] == task.id]
-    assert packet["facts"]["order_id"] == alice.small
+    [messages] = [each["messages"] for each in waiting if each["task"] == task.id]
+    assert messages[0] == {"role": "user", "text": f"I was charged twice for {alice.small}"}
+
+
+async def test_a_complaint_is_never_labelled_with_the_order_of_another(shop, alice):
+    await alice.send(f"I was charged twice for {alice.small}", context="first")
+    task = await alice.send("I was also overcharged for the boots", context="first")
+    assert task.text.endswith("Which order is it about?")
+    assert (await alice.send("I was overcharged")).text.endswith("Which order is it about?")
+
+    await alice.send(f"where is {alice.processed}?", context="next")
+    task = await alice.send("I was charged twice for it", context="next")
+    assert task.data["order_id"] == alice.processed
+
+    complaint = "The boots fell apart. I want to talk to a person"
+    tasks = [
+        await alice.send(complaint, context="next"),
+        await alice.send(complaint, skill="billing.dispute"),
+        await alice.send(f"{complaint} about {alice.small}", skill="billing.dispute"),
+    ]
+    waiting = (await shop.client("morgan", "manager").api("GET", "/api/queues")).json()
+    labels = {each["task"]: each["packet"]["facts"].get("order_id") for each in waiting}
+    assert [labels[task.id] for task in tasks] == [None, None, alice.small]
 
 
 async def test_a_rule_for_one_request_does_not_swallow_the_other(retail):

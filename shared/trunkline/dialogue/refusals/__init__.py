@@ -1,12 +1,11 @@
 """Whether a reply backs out of what was asked, from its words alone."""
 
 import re
-from collections.abc import Iterable
 from enum import Enum, auto
 from itertools import accumulate, pairwise
 
 from trunkline.dialogue.refusals import english, languages
-from trunkline.dialogue.refusals.spelling import clauses, plain
+from trunkline.dialogue.refusals.spelling import any_of, clauses, plain
 
 _ENDS = 300
 """People back out first or last, so only this many characters are read at each end."""
@@ -33,21 +32,17 @@ class ReplyKind(Enum):
 REFUSALS = (ReplyKind.STOP, ReplyKind.REASON, ReplyKind.NO)
 
 
-def _any_of(lists: Iterable[str]) -> str:
-    return "|".join(" ".join(plain(phrase)) for each in lists for phrase in each.split(","))
-
-
 _PHRASES = {
-    ReplyKind.NO: re.compile(f"{english.NO}|{_any_of([languages.NO])}"),
-    ReplyKind.REASON: re.compile(f"{english.REASON}|{_any_of([languages.REASON])}"),
-    ReplyKind.STOP: re.compile(f"{english.STOP}|{_any_of(languages.STOP.values())}"),
-    ReplyKind.OTHER: re.compile(f"{english.COURTESY}|{_any_of([languages.COURTESY])}"),
+    ReplyKind.NO: re.compile(f"{english.NO}|{any_of(languages.NO)}"),
+    ReplyKind.REASON: re.compile(f"{english.REASON}|{any_of(languages.REASON)}"),
+    ReplyKind.STOP: re.compile(f"{english.STOP}|{any_of(*languages.STOP.values())}"),
+    ReplyKind.OTHER: re.compile(f"{english.COURTESY}|{any_of(languages.COURTESY)}"),
 }
 _TURNED_ROUND = re.compile(
-    rf"\b(?:{english.NEGATORS}|{_any_of([languages.NEGATORS])}) (?!dont|do not)"
+    rf"\b(?:{english.NEGATORS}|{any_of(languages.NEGATORS)}) (?!dont|do not)"
     rf"(?:{_PHRASES[ReplyKind.STOP].pattern})\b"
 )
-_OPENING = re.compile(rf"(?:{english.OPENING}|{_any_of([languages.MILD])})(?!\S)")
+_OPENING = re.compile(rf"(?:{english.OPENING}|{any_of(languages.MILD)})(?!\S)")
 _DECLINING = re.compile(english.DECLINING)
 _INNOCENT = re.compile(rf"(?:{english.INNOCENT})\b")
 _ANYWHERE = re.compile(rf"\b(?:{english.ANYWHERE})\b")

@@ -25,17 +25,24 @@ def clauses(text: str) -> list[list[str]]:
     return [[_meant(word) for word in said] for part in parts if (said := plain(part))]
 
 
+def any_of(*lists: str) -> str:
+    """A pattern for the phrases in lists with commas, as plain words, longest first."""
+    phrases = {" ".join(plain(phrase)) for each in lists for phrase in each.split(",")}
+    return f"(?:{'|'.join(sorted(phrases, key=lambda phrase: (-len(phrase), phrase)))})"
+
+
 def _meant(word: str) -> str:
     word = _DRAWN_OUT.sub(lambda run: run[1] or "", word)
     return _SLIPS.get(word, word)
 
 
-def _swaps(word: str) -> set[str]:
+def swaps(word: str) -> set[str]:
     return {word[:i] + word[i + 1] + word[i] + word[i + 2 :] for i in range(len(word) - 1)}
 
 
-def _slips(word: str) -> set[str]:
-    return _swaps(word) | {
+def slips(word: str) -> set[str]:
+    """Each spelling that is one slip of the finger away."""
+    return swaps(word) | {
         word[:i] + letter + word[i + dropped :]
         for i in range(len(word) + 1)
         for letter in ("", *ascii_lowercase)
@@ -44,7 +51,7 @@ def _slips(word: str) -> set[str]:
 
 
 _SLIPS = {
-    **{slip: word for word in english.OFTEN_MISTYPED for slip in _slips(word) - english.NOT_SLIPS},
-    **{slip: word for word in english.SOMETIMES_MISTYPED for slip in _swaps(word)},
+    **{slip: word for word in english.OFTEN_MISTYPED for slip in slips(word) - english.NOT_SLIPS},
+    **{slip: word for word in english.SOMETIMES_MISTYPED for slip in swaps(word)},
     **english.SLIPS,
 }

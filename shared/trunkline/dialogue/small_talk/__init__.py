@@ -3,7 +3,9 @@
 import re
 from enum import StrEnum, auto
 
-from trunkline.dialogue.refusals.spelling import clauses, plain
+from trunkline.dialogue.agreement import YES
+from trunkline.dialogue.refusals.languages import NO
+from trunkline.dialogue.refusals.spelling import any_of, clauses
 from trunkline.dialogue.small_talk import english, languages
 from trunkline.dialogue.small_talk.person import asks_for_a_person
 
@@ -11,28 +13,27 @@ _LONGEST = 240
 
 
 class Talk(StrEnum):
-    """A kind of message that is about the conversation, and not for a skill."""
+    """A kind of message that is about the conversation. Of several, the first here counts."""
 
-    GREETING = auto()
-    THANKS = auto()
-    GOODBYE = auto()
-    HELP = auto()
-    """Such as "what can you do?" or "who are you?"."""
-    ASSENT = auto()
-    """A bare "ok" or "sounds good". It is no consent: `dialogue.consent` reads that."""
-    DECLINE = auto()
-    """A bare "no thanks" or "that's all"."""
+    PERSON = auto()
     NEWS = auto()
     """Such as "any news?" or "is it done yet?"."""
     BACK = auto()
     """Such as "where were we?" or "back to my ticket"."""
-    PERSON = auto()
+    HELP = auto()
+    """Such as "what can you do?" or "who are you?"."""
+    GOODBYE = auto()
+    DECLINE = auto()
+    """A bare "no thanks" or "that's all"."""
+    ASSENT = auto()
+    """A bare "ok" or "sounds good". It is no consent: `dialogue.consent` reads that."""
+    THANKS = auto()
+    GREETING = auto()
 
 
 def _cue(pattern: str, *lists: str) -> re.Pattern[str]:
-    phrases = {" ".join(plain(phrase)) for each in lists for phrase in each.split(",")}
-    longest_first = sorted(phrases, key=lambda phrase: (-len(phrase), phrase))
-    return re.compile(rf"(?<!\S)(?:{'|'.join([pattern, *longest_first])})(?!\S)")
+    either = f"{pattern}|{any_of(*lists)}" if lists else pattern
+    return re.compile(rf"(?<!\S)(?:{either})(?!\S)")
 
 
 _CUES = [
@@ -40,15 +41,14 @@ _CUES = [
     (Talk.BACK, _cue(english.BACK, languages.BACK)),
     (Talk.HELP, _cue(english.HELP, languages.HELP)),
     (Talk.GOODBYE, _cue(english.GOODBYE, languages.GOODBYE)),
-    (Talk.DECLINE, _cue(english.DECLINE, languages.DECLINE)),
-    (Talk.ASSENT, _cue(english.YES, languages.YES)),
     (Talk.THANKS, _cue(english.THANKS, languages.THANKS)),
     (Talk.GREETING, _cue(english.GREETING, languages.GREETING)),
-    (Talk.ASSENT, _cue(english.PRAISE, languages.PRAISE)),
+    (Talk.DECLINE, _cue(english.DECLINE, languages.DECLINE, NO)),
+    (Talk.ASSENT, _cue(english.YES)),
+    (None, _cue(english.PRAISE, *(YES[name] for name in YES if name != "English"))),
 ]
-"""In a message with several, the first here decides: "hi, any news?" asks for news."""
-
-_FILLER = english.FILLER | frozenset(plain(languages.FILLER))
+"""They are taken out in this order. The last is assent only if nothing else was said."""
+_COURTESY = _cue(english.COURTESY, languages.COURTESY)
 _ASKING = re.compile(english.ASKING)
 
 
@@ -58,13 +58,15 @@ def small_talk(text: str) -> Talk | None:
         return Talk.PERSON
     if len(text) > _LONGEST:
         return None
-    said = clauses(text)
-    if not said:
-        return next((Talk(kind) for kind, signs in languages.SIGNS if set(text) & set(signs)), None)
-    rest, found = " , ".join(map(" ".join, said)), []
+    if not (rest := " , ".join(map(" ".join, clauses(text)))):
+        return next((Talk(k) for k, signs in languages.SIGNS.items() if {*text} & {*signs}), None)
+    found: set[Talk | None] = set()
     for talk, cue in _CUES:
         rest, times = cue.subn(",", rest)
-        found += [talk] * times
-    if not found or set(rest.split()) - _FILLER - {","} or _ASKING.search(rest):
+        found |= {talk} if times else set()
+    rest = _COURTESY.sub(",", rest)
+    if not found or {*rest.split()} - english.FILLER - {","} or _ASKING.search(rest):
         return None
-    return found[0]
+    talk = next((talk for talk in Talk if talk in found), Talk.ASSENT)
+    is_doubt = talk in (Talk.ASSENT, Talk.DECLINE) and "?" in text  # as in "that's all?"
+    return None if is_doubt and Talk.GREETING not in found else talk

@@ -1,0 +1,87 @@
+"""A user who asks for a person reaches the right queue, and its staff see what came before."""
+
+from tests.services.gateway.test_handoff import declared, handing_to, owner
+from tests.support.bare import Bare
+from tests.support.client import Client
+from trunkline import Principal
+
+PERSON = "I need a human agent"
+
+
+async def shown(lab, task):
+    queued = (await lab.client("sam", "support").api("GET", "/api/queues")).json()
+    (messages,) = [each["messages"] for each in queued if each["task"] == task.id]
+    return [(said.get("author", said["role"]), said["text"]) for said in messages]
+
+
+async def test_staff_see_this_users_conversation_so_far_and_no_other(each_lab):
+    lab, queues = each_lab, {"help": {"role": "support", "history": 4}}
+    await lab.start(
+        Bare("shop"), Bare("front", handing_to("queue:help")),
+        agents=declared(front="queue:help"), queues=queues,
+    )  # fmt: skip
+    alice = lab.client()
+    await alice.send("too long ago", skill="shop.run", context="chat")
+    await alice.send("x" * 20_000, skill="shop.run", context="chat")
+    await alice.send("never mind", task=await alice.send("zxq blorp", context="chat"))
+    await alice.send("elsewhere", skill="shop.run", context="other")
+    await lab.client("bob").send("bob's", skill="shop.run", context="chat")
+    await alice.send("my lamp", skill="shop.run", context="chat")
+    task = await alice.send(PERSON, context="chat")
+    assert (task.data, task.hop["stage"]) == ({"queue": "help"}, "person")
+    assert await owner(lab) == "queue:help"
+    assert "queue.allow" in [entry["rule"] for entry in await lab.audit()]
+
+    await lab.client("sam", "support").api("POST", f"/api/queues/{task.id}", json={"text": "Yes?"})
+    assert (await alice.send("it is broken", context="chat")).id == task.id
+    cut = "x" * 2000 + "…"
+    assert [said for said in await shown(lab, task) if said[0] != "agent"] == [
+        ("user", cut),
+        ("shop", cut),
+        ("user", "my lamp"),
+        ("shop", "my lamp"),
+        ("user", PERSON),
+        ("queue:help", "Yes?"),
+        ("user", "it is broken"),
+    ]
+    handed = await alice.send("and this", skill="front.run", context="other")
+    assert (await shown(lab, handed))[:2] == [("user", "elsewhere"), ("shop", "elsewhere")]
+
+
+async def test_the_queue_is_chosen_by_its_name_the_agent_in_hand_and_the_users_roles(lab):
+    await lab.start(
+        Bare("billing"), Bare("shop"),
+        agents=declared(billing="queue:disputes"),
+        queues={
+            "fraud": {"role": "support", "allow": []},
+            "disputes": {"role": "support"},
+            "help": {"role": "support"},
+            "gold": {"role": "support", "allow": ["vip"], "default": True},
+        },
+    )  # fmt: skip
+    alice = lab.client()
+    await alice.send("my bill", skill="billing.run", context="billing")
+    asked = [
+        await alice.send(PERSON),
+        await alice.send(PERSON, context="billing"),
+        await alice.send("let me talk to someone in billing"),
+        await alice.send("let me talk to someone about fraud"),
+        await lab.client("vera", "customer", "vip").send(PERSON),
+    ]
+    assert [task.data["queue"] for task in asked] == "help disputes disputes help gold".split()
+
+    job = Principal(subject="nightly", roles=("customer",), machine=True)
+    told = await Client(lab.url, lab.issuer.bearer(job)).send(PERSON)
+    assert "cannot put you through to a person" in told.text
+    assert (await alice.send(PERSON, skill="queue:fraud")).state == "REJECTED"
+
+
+async def test_help_names_only_the_skills_that_the_caller_may_use(lab):
+    described = {
+        name: {"allow": [role], "skills": {"run": {"description": f"Look after {name}. More."}}}
+        for name, role in [("pets", "customer"), ("payroll", "employee")]
+    }
+    await lab.start(Bare("pets"), Bare("payroll"), agents=described, policy="")
+    said = (await lab.client().send("what can you do?")).text
+    assert [line for line in said.splitlines() if line.startswith("- ")] == ["- Look after pets"]
+    assert "person" not in said
