@@ -87,12 +87,6 @@ routing:
     - skill: orders.status
       match: (?i)^\W*((was|has|is|did) (my )?)?(order\W+)?#?w\d{7}\b(( \w+){1,2}\?|\W*)$
 
-    # Billing offers a person, and owns the conversation only if the supervisor handed it over.
-    - skill: billing.dispute
-      match: >-
-        (?ix) (^\W* | \b(talk|speak) \s (to|with) \s | \b(i \s (want|need)|i'd \s like|get \s me|ask \s for) \s)
-        (an? \s)? (real \s)? (person|human|someone|manager) (\W* (please \W*)? $ | \s (about|to \s look)\b)
-
     # The rest are single commands that the classifier takes for a close neighbour. It sees no
     # ids, so "update the address on W1000001" looks like a change to the account.
     - skill: orders.change_address

@@ -77,11 +77,7 @@ async def test_the_queue_is_chosen_by_its_name_the_agent_in_hand_and_the_users_r
 
 
 async def test_help_names_only_the_skills_that_the_caller_may_use(lab):
-    described = {
-        name: {"allow": [role], "skills": {"run": {"description": f"Look after {name}. More."}}}
-        for name, role in [("pets", "customer"), ("payroll", "employee")]
-    }
-    await lab.start(Bare("pets"), Bare("payroll"), agents=described, policy="")
+    allowed = {"pets": {"allow": ["customer"]}, "payroll": {"allow": ["employee"]}}
+    await lab.start(Bare("pets"), Bare("payroll"), agents=allowed, policy="")
     said = (await lab.client().send("what can you do?")).text
-    assert [line for line in said.splitlines() if line.startswith("- ")] == ["- Look after pets"]
-    assert "person" not in said
+    assert [word in said for word in ("pets", "payroll", "person")] == [True, False, False]

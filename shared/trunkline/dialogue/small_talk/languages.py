@@ -72,7 +72,7 @@ SPEAKING = """
     prata, tala med, snakke, rozmawiać, porozmawiać, połącz, mluvit, поговорить, говорить,
     соедините, соедини, связаться, переключите, позовите, позови, поговорити, μιλήσω, konuşmak,
     görüşmek, bağla, bağlanmak, التحدث, أتحدث, الحديث, أتكلم, التكلم, أكلم, صحبت, לדבר, बात, baat,
-    কথা, bicara, berbicara, nói chuyện, คุย, ติดต่อ, 转, 轉, 找, 联系, 说话, 沟通, 話し, 話せ, 繋い,
+    কথা, bicara, berbicara, nói chuyện, คุย, ติดต่อ, 转接, 轉接, 转到, 找, 联系, 说话, 沟通, 話し, 話せ, 繋い,
     つない, 代わ, 연결, 통화, 얘기, 이야기, 대화, 바꿔
 """
 
@@ -101,7 +101,8 @@ A_HUMAN = """
 WANTING = """
     quiero, necesito, un, una, por favor, quero, preciso de, um, uma, je veux, je voudrais, une,
     s'il vous plaît, svp, voglio, vorrei, per favore, ich will, ich möchte, ich brauche, einen,
-    bitte, мне, нужен, хочу, пожалуйста, lütfen, istiyorum, 我, 要, 需要, 请, お願いします
+    bitte, мне, нужен, хочу, пожалуйста, lütfen, istiyorum, 我, 要, 需要, 请, 转, 轉, 帮我, 给我,
+    お願いします
 """
 
 NOT_WANTING = """

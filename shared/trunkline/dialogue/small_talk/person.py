@@ -58,7 +58,7 @@ _WISHES = re.compile(
             rf"(?:to|with) {_A}(?:{_HUMAN}|{_STAFF}){_GOES_ON}",
             rf"(?:{_WANTING}|help from|deal with|call) {_A}{_HUMAN}{_GOES_ON}",
             rf"(?:{_WANTING}|help from) {_A}{_SOMEONE}(?:{_STOPS}| (?:{_TO_HELP}))",
-            rf"(?:is there|are there|can|could) {_A}{_SOMEONE} (?:there |here )?(?:i (?:can|could) "
+            rf"(?:is there|are there|can|could) {_A}{_ANYONE} (?:there |here )?(?:i (?:can|could) "
             r"(?:talk|speak|chat)|to (?:talk|speak|chat) (?:to|with)|call me)",
             rf"(?:is there|are there|is|can|could|have|let) {_A}{_HUMAN}"
             r"(?: (?:there|available|around|help|look|take over|handle)\b|(?<!is human)(?= ,|$))",
@@ -76,6 +76,7 @@ _NO_WISH = re.compile(
     r"|(?:do|should|must|will|would) (?:i|we)(?: (?:need|have) to)?"
     r"|(?:am i|i am|im|are we|was|were|been|after|when|while|before|tried|already|ill|i will"
     r"|(?:told|asked|said|tried|going|had)(?: me)? to|no|thanks for)"
+    r"|(?:a|the|my|our|your|emergency|as)|(?:does|do|will|would) (?:it|this|that|they|my|the)[^,]*"
     r"|(?:you say|translate|remind|reminder|schedule|hours|what time|phone number)\b[^,]*) $"
 )
 """Just before one of those, these make it a refusal, a report or a part of another request."""
@@ -104,7 +105,12 @@ _MEANT = {
     **{
         f"{verb}{to}": f"{verb} {to}" for verb in ("talk", "speak", "chat") for to in ("to", "with")
     },
-    "wth": "with", "wit": "with", "2": "to", "pls": "please", "plz": "please", "ppl": "people",
+    "wth": "with",
+    "wit": "with",
+    "2": "to",
+    "pls": "please",
+    "plz": "please",
+    "ppl": "people",
 }
 
 
