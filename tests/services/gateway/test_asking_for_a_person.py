@@ -78,6 +78,6 @@ async def test_the_queue_is_chosen_by_its_name_the_agent_in_hand_and_the_users_r
 
 async def test_help_names_only_the_skills_that_the_caller_may_use(lab):
     allowed = {"pets": {"allow": ["customer"]}, "payroll": {"allow": ["employee"]}}
-    await lab.start(Bare("pets"), Bare("payroll"), agents=allowed, policy="")
+    await lab.start(Bare("pets"), Bare("payroll"), agents=allowed, policy="// none")
     said = (await lab.client().send("what can you do?")).text
     assert [word in said for word in ("pets", "payroll", "person")] == [True, False, False]

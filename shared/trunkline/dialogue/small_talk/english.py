@@ -56,7 +56,8 @@ _A_BOT = r"(?:an? )?(?:real |actual |live )?(?:bot|robot|chatbot|ai|machine|comp
 HELP = "|".join(
     [
         rf"(?:(?:tell|show) me |list |(?:let me|i (?:want|need) to) know )?(?:what|whats|which|the"
-        rf"|something|(?:is|are) there)(?: {_OF_ABILITY}){{0,7}} {_ABLE}(?: {_OF_ABILITY}| help){{0,5}}",
+        rf"|something|(?:is|are) there)(?: {_OF_ABILITY}){{0,7}} {_ABLE}"
+        rf"(?: {_OF_ABILITY}| help){{0,5}}",
         r"how (?:can|could|do|will) (?:you (?:help|assist)(?: me)?|i use (?:you|this))",
         r"how you can help(?: me)?|how do(?:es this| you) work|what can we talk about",
         r"what (?:else )?can i do (?:here|with (?:you|this (?:bot|chat)))|what you do",
@@ -77,7 +78,8 @@ HELP = "|".join(
 
 GOODBYE = "|".join(
     [
-        r"(?:good ?|gud ?|buh |ok)?bye+(?: now)?|farewell|goodnight|good night|cya|ttyl|so long|take care|peace out",
+        r"(?:good ?|gud ?|buh |ok)?bye+(?: now)?|farewell|goodnight|good night|cya|ttyl",
+        r"so long|take care|peace out",
         r"(?:(?:ill|i will|well|we will) )?(?:see|catch) (?:you|ya)(?: (?:later|soon|around|again"
         r"|next time))?|(?:(?:ill|i will|well) )?(?:talk|speak|chat)(?: to you| with you)? "
         r"(?:later|soon)|(?:until|till) next time|signing off",
@@ -148,7 +150,8 @@ GREETING = "|".join(
         r"how(?: are|re| have| r)? (?:you|ya)(?: been)?(?: doing| feeling)?(?: today)?",
         r"how(?:s| is| are) (?:it going|(?:things|everything|life|your day)(?: going)?)"
         r"(?: with you| for you)?(?: today)?|how do you do",
-        r"(?:whats|what is) up(?: with you)?|wh?ass?up|sup|are you (?:doing |feeling )?(?:ok|okay|well)",
+        r"(?:whats|what is) up(?: with you)?|wh?ass?up|sup",
+        r"are you (?:doing |feeling )?(?:ok|okay|well)",
         r"(?:are you|(?:is )?any(?:one|body)) (?:still )?(?:there|here)",
     ]
 )

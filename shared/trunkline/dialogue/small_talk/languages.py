@@ -93,8 +93,8 @@ A_HUMAN = """
     un humano, agente humano, persona real, persona de verdad, um humano, atendente,
     atendimento humano, pessoa real, un humain, agent humain, vraie personne, un conseiller,
     operatore, persona vera, echten Menschen, einen Menschen, medewerker, оператор, оператора,
-    живой человек, живого человека, canlı destek, müşteri temsilcisi, 人工, 人工客服, 人工服务, 真人,
-    オペレーター, 상담원
+    живой человек, живого человека, canlı destek, müşteri temsilcisi, 人工, 人工客服, 人工服务,
+    真人, オペレーター, 상담원
 """
 """These do so with no more than a word for wanting."""
 
