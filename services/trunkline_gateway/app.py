@@ -29,6 +29,9 @@ from trunkline_gateway.api import create_api
 from trunkline_gateway.approvals.upkeep import announce_waiting, expire_overdue
 from trunkline_gateway.audit import AuditLog
 from trunkline_gateway.callers import Identify
+from trunkline_gateway.chat.chats import Chats
+from trunkline_gateway.chat.errors import OpenAIErrors
+from trunkline_gateway.chat.routes import chat_routes
 from trunkline_gateway.console.routes import console_routes
 from trunkline_gateway.console.sessions import Sessions
 from trunkline_gateway.delivery.cancel import Canceller
@@ -37,6 +40,7 @@ from trunkline_gateway.delivery.draining import Drainer
 from trunkline_gateway.delivery.worker import Worker
 from trunkline_gateway.gateway import Gateway
 from trunkline_gateway.hops import HOPS, MIGRATIONS, Hop
+from trunkline_gateway.http.cors import CrossOrigin
 from trunkline_gateway.http.limits import Limiter
 from trunkline_gateway.http.public import card_routes, challenge, is_public, oauth_routes
 from trunkline_gateway.identity.bearers import Bearers
@@ -114,6 +118,7 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
         mcp = mcp_routes(gateway, registry, trainer, database, audit_log, engine.replicas, drained)
         routes = [
             *bindings.routes("", "/agents/{agent}"),
+            *chat_routes(Chats(gateway, engine)),
             *card_routes(gateway, registry),
             *oauth_routes(issuer, credentials, registry, audit_log),
             Route("/api/{rest:path}", api),
@@ -132,7 +137,8 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
             partial(challenge, registry),
         )
         await enter(bindings.running(guarded, _door))
-        yield Drainable(metrics.counting(guarded), partial(_drain, engine, drained))
+        served = CrossOrigin(OpenAIErrors(guarded), registry)
+        yield Drainable(metrics.counting(served), partial(_drain, engine, drained))
 
 
 async def _drain(engine: TaskEngine[Hop], drained: asyncio.Event) -> None:

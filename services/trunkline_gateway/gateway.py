@@ -1,4 +1,4 @@
-"""What a client can do with a task, over any binding of A2A or at `/mcp`."""
+"""What a client can do with a task, over any binding of A2A, at `/mcp` or in a chat."""
 
 from collections.abc import AsyncGenerator, Collection
 from contextlib import aclosing

@@ -23,6 +23,7 @@ from trunkline.tasks.engine import TaskEngine
 from trunkline_gateway.admission.spend import CHARGES
 from trunkline_gateway.approvals.store import APPROVALS
 from trunkline_gateway.audit import GATEWAY, audit
+from trunkline_gateway.chat_turns import TURNS
 from trunkline_gateway.conversations import CONVERSATIONS
 from trunkline_gateway.delivery.cancel import Canceller
 from trunkline_gateway.hop_parts import Content
@@ -72,6 +73,7 @@ def blank(hops: Hops, *conditions: sa.ColumnElement[bool]) -> int:
         hops.save(_erased(hop), moved=False)
     ids = _ids_in(roots)
     hops.db.execute(APPROVALS.delete().where(APPROVALS.c.root_id.in_(roots)))
+    hops.db.execute(TURNS.delete().where(TURNS.c.task_id.in_(ids)))
     hops.db.execute(STEPS.update().where(STEPS.c.hop_id.in_(ids)).values(content=""))
     hops.db.execute(HOPS.pushes.delete().where(HOPS.pushes.c.task_id.in_(ids)))
     return len(roots)
@@ -82,6 +84,8 @@ def expire(hops: Hops, kept: Retention) -> int:
     touched = 0
     if days := kept.task_days or kept.trace_days:
         touched += blank(hops, column.updated_ns < days_ago_ns(days))
+        unsent = (TURNS.c.task_id == "") & (TURNS.c.created_ns < days_ago_ns(days))
+        hops.db.execute(TURNS.delete().where(unsent))
     if kept.trace_days:
         before = days_ago_ns(kept.trace_days)
         roots = finished_trees(hops, column.blank, column.updated_ns < before)
@@ -155,6 +159,7 @@ class Eraser:
             if left := hops.where(theirs, IS_OPEN):
                 raise Conflict(f"task {left[0].id} is open still; erase again when it has ended")
             hops.db.execute(CONVERSATIONS.delete().filter_by(principal=user))
+            hops.db.execute(TURNS.delete().filter_by(owner=user))
             entries = erase_memory(hops.db, user)
             audit(hops.db, by, "erase", "operator", user)
             admitted = hops.briefs(theirs, column.admitted)

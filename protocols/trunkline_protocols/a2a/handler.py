@@ -77,7 +77,7 @@ def call_context(caller: object, version: str, receive: Receive | None = None) -
 
 
 @asynccontextmanager
-async def _while_connected(receive: Receive | None) -> AsyncIterator[None]:
+async def while_connected(receive: Receive | None) -> AsyncIterator[None]:
     """An HTTP server lets a request run on after its client has gone. gRPC cancels it."""
 
     async def give_up_when_gone(patience: asyncio.Timeout) -> None:
@@ -150,7 +150,7 @@ class Handler(RequestHandler):
                 async with aclosing(self._tasks.watch(task_id, SETTLED)) as events:
                     task = fold(None, await anext(events))
             else:
-                async with _while_connected(context.state["receive"]):
+                async with while_connected(context.state["receive"]):
                     task = await self._tasks.settled(task_id)
             await self._activate(task_id, context)
             return apply_history_length(task, params.configuration)

@@ -31,7 +31,9 @@ _BRIEF = (
     *("gateway_task", "gateway_cancel", "notifications/cancelled"),
 )
 _BRIEF_PATH = re.compile(r"(/agents/[^/]+)?(/v1)?/tasks(/[^/:]+(:cancel)?)?")
-_CARRIES_A_MESSAGE = re.compile(r"(/agents/[^/]+)?(/grpc|(/[^/]+)?/message:\w+)?/?|/mcp/?")
+_CARRIES_A_MESSAGE = re.compile(
+    r"(/agents/[^/]+)?(/grpc|(/[^/]+)?/message:\w+)?/?|/mcp/?|/v1/chat/completions"
+)
 """Only these may be as large as some agent allows. Admission then applies the target's own."""
 _DROP_SECONDS = 5
 _ROOM_FOR_ANY_CALL = 4096

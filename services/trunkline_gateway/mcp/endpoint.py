@@ -68,9 +68,12 @@ class _SameOrigin:
     _app: ASGIApp
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        origin = Headers(scope=scope).get("origin")
-        if origin and not _is_ours(origin, scope["auth"].config.fleet.public_url or ""):
-            raise Denied(f"{PATH} does not answer a page from another site", rule="mcp.origin")
+        origin, fleet = Headers(scope=scope).get("origin"), scope["auth"].config.fleet
+        if origin and not (
+            origin in fleet.cors_origins or _is_ours(origin, fleet.public_url or "")
+        ):
+            why = f"{PATH} does not answer a page from another site, unless cors_origins lists it"
+            raise Denied(why, rule="mcp.origin")
         await self._app(scope, receive, send)
 
 

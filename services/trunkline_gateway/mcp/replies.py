@@ -4,7 +4,7 @@ import json
 import re
 from base64 import b64encode
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 from urllib.parse import quote
 
@@ -80,6 +80,7 @@ TASK = "trunkline/task"
 def reply(task: Task, has_form: bool, link: str, form_is_open: bool = False) -> ToolResult:
     """`has_form` and `link` are the ways in which the user can answer what the task asks."""
     about: Json = {"id": task.id, "state": tasks.state_name(task.status.state)}
+    about["conversation"] = task.context_id
     if task.status.state not in tasks.ENDED:
         said, data = text_of(task.status.message), data_of(task.status.message)
         step = _next_step(task, has_form, link, form_is_open)
@@ -98,6 +99,13 @@ def reply(task: Task, has_form: bool, link: str, form_is_open: bool = False) -> 
     data = next((_written(p) for p in tasks.answer_of(task).parts if p.HasField("data")), None)
     result = data if data is None or data.startswith("{") else f'{{"result":{data}}}'
     return ToolResult(content, result, meta={TASK: about})
+
+
+def naming_conversation(result: ToolResult) -> ToolResult:
+    """With its conversation's id in the text too, for a model to send back."""
+    conversation = (result.meta or {})[TASK]["conversation"]
+    note = f'To follow this up, call gateway_ask with conversation "{conversation}".'
+    return replace(result, content=[*result.content, note])
 
 
 def _next_step(task: Task, has_form: bool, link: str, form_is_open: bool) -> str:

@@ -11,15 +11,30 @@ import rfc8785
 from trunkline.auth.tokens import approval_link
 from trunkline.dialogue.consent import answer_to, read_answer
 from trunkline_gateway.callers import Caller
+from trunkline_gateway.chat_turns import NO_QUESTION
 from trunkline_gateway.gateway import Gateway
 from trunkline_gateway.mcp.replies import Question, before_any, moment, reply, task_at
 from trunkline_gateway.registry import Registry
 from trunkline_gateway.routing.trainer import ClassifierTrainer
-from trunkline_protocols.a2a import Message, SendMessageRequest, Task, exact, protojson
+from trunkline_protocols.a2a import (
+    ListTasksRequest,
+    Message,
+    SendMessageRequest,
+    Task,
+    exact,
+    protojson,
+)
 from trunkline_protocols.a2a.parts import derived_id, new_id, text_of
-from trunkline_protocols.a2a.tasks import ENDED, SETTLED, WAITING, WORKING, approval_of, fold
+from trunkline_protocols.a2a.tasks import (
+    ENDED,
+    SETTLED,
+    WAITING,
+    WORKING,
+    approval_of,
+    fold,
+)
 from trunkline_protocols.errors import Denied, Invalid, TrunklineError
-from trunkline_protocols.extension import CONTEXT, SKILL_ID, Json
+from trunkline_protocols.extension import CONTEXT, IN_REPLY_TO, SKILL_ID, Json
 from trunkline_protocols.mcp import Exchange, Filled, Form, ToolResult
 
 _CONTEXT = "trunkline/context"
@@ -40,14 +55,16 @@ class ToolCall:
         self._exchange = exchange
 
     async def begin(
-        self, skill: str | None, text: str, data: Json | None = None
+        self, skill: str | None, text: str, data: Json | None = None, conversation: str = ""
     ) -> ToolResult | Form:
-        """Each is a conversation of its own, so its words can never answer a task that waits.
+        """Within a `conversation`, its words may answer a question, and never an approval.
 
         The numbers in `data` are marked, as `exact.loads` marks them.
         """
         given = {SKILL_ID: skill, CONTEXT: exact.marked(self._exchange.meta.get(_CONTEXT))}
         metadata = {key: value for key, value in given.items() if value is not None}
+        if conversation:
+            metadata[IN_REPLY_TO] = await self._open_question(conversation)
         try:
             rfc8785.dumps([data, metadata])
         except ValueError:
@@ -56,7 +73,8 @@ class ToolCall:
         if data is not None:
             parts.append({"data": data, "mediaType": "application/json"})
         sent = {"messageId": new_id(), "role": "ROLE_USER", "parts": parts, "metadata": metadata}
-        return await self._after(await self._send(protojson.load(Message, sent)))
+        message = protojson.load(Message, sent | {"contextId": conversation})
+        return await self._after(await self._send(message))
 
     async def resume(self, filled: Filled) -> ToolResult | Form:
         """Go on with what the user put in a form."""
@@ -108,6 +126,16 @@ class ToolCall:
 
     async def _get(self, task_id: str) -> Task:
         return await self.gateway.get(self.caller, _checked(task_id))
+
+    async def _open_question(self, conversation: str) -> str:
+        """The id of what its latest task asks, unless that is an approval."""
+        if not conversation.isprintable():
+            raise Invalid("that is not the id of a conversation")
+        query = ListTasksRequest(context_id=conversation, page_size=1)
+        for task in (await self.gateway.list(self.caller, query)).tasks:
+            if task.status.state in WAITING and not approval_of(task):
+                return task.status.message.message_id
+        return NO_QUESTION
 
     async def _apply(self, task: Task, filled: Filled) -> bool:
         """False if the form was the task's own, and says nothing."""

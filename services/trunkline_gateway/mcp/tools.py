@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 from trunkline.api.agents import Match
 from trunkline_gateway.callers import Caller
 from trunkline_gateway.gateway import Gateway
+from trunkline_gateway.mcp.replies import naming_conversation
 from trunkline_gateway.mcp.schemas import for_input, for_output, unfit
 from trunkline_gateway.mcp.tool_call import ToolCall
 from trunkline_gateway.registry import Member, Registry
@@ -53,9 +54,12 @@ class Ask(_Own):
 
     text: str = Field(min_length=1)
     skill: str | None = Field(default=None, description="Such as orders.status.")
+    conversation: str = Field(
+        default="", max_length=200, description="From an earlier result, to go on from there."
+    )
 
     async def run(self, tool_call: ToolCall) -> ToolResult | Form:
-        return await tool_call.begin(self.skill, self.text)
+        return await tool_call.begin(self.skill, self.text, conversation=self.conversation)
 
 
 class Search(_Own):
@@ -135,7 +139,7 @@ class FleetTools:
                 asked = _OWN[tool].model_validate(exact.plain(arguments))
             except ValidationError as error:
                 raise Invalid(f"bad arguments for {tool}: {explain(error)}") from None
-            return await asked.run(tool_call)
+            return await self._as_listed(tool, await asked.run(tool_call))
         if (found := self._find(tool)) is None:
             raise BadCall(f"unknown tool {tool[:100]!r}; list the tools, or use gateway_search")
         _, skill = found
@@ -153,6 +157,8 @@ class FleetTools:
 
     async def _as_listed(self, tool: str, outcome: ToolResult | Form) -> ToolResult | Form:
         """A client throws away a result that does not fit its schema, unless it is an error."""
+        if tool == "gateway_ask" and isinstance(outcome, ToolResult):
+            return naming_conversation(outcome)
         if isinstance(outcome, Form) or outcome.is_error or (found := self._find(tool)) is None:
             return outcome
         schema = offer(*found).output_schema

@@ -37,6 +37,14 @@ def _url_pattern(pattern: str) -> str:
     return pattern
 
 
+def _origin(origin: str) -> str:
+    """As a browser sends it, which is without a default port."""
+    origin = origin.lower().removesuffix("/")
+    if not re.fullmatch(r"[a-z][a-z0-9+.-]*://(\[[\da-f:]+\]|[a-z\d_.-]+)(:\d{1,5})?", origin):
+        raise ValueError("must be an origin with no path or *, such as https://chat.example.com")
+    return origin.removesuffix({"http": ":80", "https": ":443"}.get(origin.partition(":")[0], ""))
+
+
 def _address(address: str) -> str:
     found = re.fullmatch(r"(\[[\da-fA-F:]+\]|[\w.-]+):(\d{1,5})", address)
     if not (found and 0 < int(found[2]) < 2**16):
@@ -64,6 +72,7 @@ def _header(name: str) -> str:
 Name = Annotated[str, AfterValidator(_name)]
 Url = Annotated[str, AfterValidator(_url)]
 UrlPattern = Annotated[str, AfterValidator(_url_pattern)]
+Origin = Annotated[str, AfterValidator(_origin)]
 Address = Annotated[str, AfterValidator(_address)]
 Header = Annotated[str, AfterValidator(_header)]
 PublicKey = Annotated[Json, AfterValidator(_public_key)]

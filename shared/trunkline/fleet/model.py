@@ -8,7 +8,7 @@ from typing import Self
 from pydantic import BaseModel, model_validator
 
 from trunkline.config.urls import is_allowed
-from trunkline.config.values import QUEUE, Name, Section, Url, UrlPattern
+from trunkline.config.values import QUEUE, Name, Origin, Section, Url, UrlPattern
 from trunkline.fleet import sections
 from trunkline.fleet.entry import Entry
 
@@ -26,6 +26,8 @@ class Fleet(Section):
     """Whether `/metrics` needs no token."""
     allowed_urls: tuple[UrlPattern, ...] | None = None
     push_urls: tuple[UrlPattern, ...] = ()
+    cors_origins: tuple[Origin, ...] = ()
+    """The sites whose pages may call the gateway from a browser."""
     grpc: sections.Grpc | None = None
     routing: sections.Routing = sections.Routing()
     budget: sections.Budget = sections.Budget()
