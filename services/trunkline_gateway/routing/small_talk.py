@@ -1,7 +1,6 @@
 """What the gateway itself says to small talk, and which queue a wish for a person goes to."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice, zip_longest
 from textwrap import shorten
@@ -13,7 +12,7 @@ from trunkline.dialogue.small_talk import Talk, small_talk
 from trunkline_gateway.registry import Member, Snapshot
 from trunkline_protocols.extension import SkillSpec
 
-_LISTED = {Talk.GREETING: 4, Talk.HELP: 12, Talk.PERSON: 4}
+_LISTED = {Talk.GREETING: 4, Talk.HELP: 15, Talk.PERSON: 4}
 """How many skills each reply names, at most."""
 _LINE = 110
 _ANY_QUEUE = frozenset("agent customer help human it manager person service supervisor".split())
@@ -38,7 +37,7 @@ def reply_to(talk: Talk, principal: Principal, config: Snapshot, door: str = "")
     if talk in _PLAIN:
         return _PLAIN[talk]
     most = _LISTED[talk]
-    skills = list(islice(_usable(principal, config, door, most + 1), most + 1))
+    skills = _usable(principal, config, door, most + 1)
     lines = [f"{_OPENINGS[talk]} There is nothing here that your account may use."]
     if skills:
         lines = [f"{_OPENINGS[talk]} Here is what I can help with:"]
@@ -53,10 +52,10 @@ def reply_to(talk: Talk, principal: Principal, config: Snapshot, door: str = "")
 def claimed_by_a_skill(
     talk: Talk, principal: Principal, config: Snapshot, door: str = ""
 ) -> str | None:
-    """The skill whose examples are such talk, if there is one and a guess at it can do no harm."""
+    """The skill whose examples are such talk. Of these, only PERSON may begin a kit write."""
     for member in _members(config, door):
         for skill in member.routable:
-            harmless = skill.effect == "read" or not member.kit
+            harmless = skill.effect == "read" or not member.kit or talk is Talk.PERSON
             if (
                 harmless
                 and talk in _talk_in(skill.examples)
@@ -107,15 +106,21 @@ def _members(config: Snapshot, door: str) -> list[Member]:
     return [member for member in config.members.values() if door in ("", member.name)]
 
 
-def _usable(principal: Principal, config: Snapshot, door: str, most: int) -> Iterator[SkillSpec]:
+def _usable(principal: Principal, config: Snapshot, door: str, most: int) -> list[SkillSpec]:
     """One from each agent in turn, so that a short list shows the breadth of the fleet."""
-    each = (_open_to(principal, member, most) for member in _members(config, door))
-    for skills in zip_longest(*islice(filter(None, each), most)):
-        yield from filter(None, skills)
+    several = None if door else config.fleet.routing.several  # it offers nothing of its own
+    each = (_open_to(principal, member, most, several) for member in _members(config, door))
+    rounds = zip_longest(*islice(filter(None, each), most))
+    skills = [skill for one_each in rounds for skill in one_each if skill]
+    return sorted(skills, key=lambda skill: not skill.examples)[:most]
 
 
-def _open_to(principal: Principal, member: Member, most: int) -> list[SkillSpec]:
-    usable = (skill for skill in member.routable if member.is_open_to(principal, skill.name))
+def _open_to(
+    principal: Principal, member: Member, most: int, but: str | None = None
+) -> list[SkillSpec]:
+    """Those with examples come first, since the rest may be meant for programs."""
+    skills = sorted(member.routable, key=lambda skill: not skill.examples)
+    usable = (s for s in skills if s.name != but and member.is_open_to(principal, s.name))
     return list(islice(usable, most))
 
 

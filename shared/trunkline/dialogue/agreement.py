@@ -40,7 +40,8 @@ YES = {
 AFTER_A_YES = """
     please, pls, plz, thanks, thank you, thank you very much, thanks a lot, thx, cheers, indeed,
     sir, I do, I am sure, I'm sure, do that, do so, continue, sounds good, that sounds good,
-    looks good, that's fine, that is fine, that works, perfect, great, exactly,
+    looks good, that's fine, that is fine, that works, perfect, great, exactly, submit it,
+    that's the one, that's what I want,
     por favor, gracias, obrigado, obrigada, pode, s'il vous plaît, s'il te plaît, svp, merci,
     per favore, grazie, bitte, danke, gerne, genau, graag, bedankt, tack, takk, kiitos, prosím,
     пожалуйста, спасибо, давай, давайте, будь ласка, дякую, παρακαλώ, ευχαριστώ, lütfen,

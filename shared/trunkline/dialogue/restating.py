@@ -13,6 +13,7 @@ _NUMBER = re.compile(r"(?<=\d)[.,:](?=\d)")
 _SENTENCE_END = re.compile(r"[.?!:](?:\s|$)| \(")
 _NOTICE = re.compile(r"[^\n]* unavailable, and your request may be meant for [^\n]*\n")
 _FOR_A_SKILL = re.compile(r"(?:I took that as a request for|Send this to) ([\w-]+\.\S+)[.?](?!\S)")
+_REFUNDING = re.compile(r"\d (?:will be|is) refunded")
 _ASKING = re.compile(
     r"(?:(?:shall|should|may|can) (?:i|we) |(?:are you sure |do |would )you (?:want|like|wish) "
     r"(?:me |us )?to |(?:i|we|this|it) will |(?:i am |im )?about to |(?:ok|okay|ready) to "
@@ -68,7 +69,7 @@ class Shown:
         verbs.add(verb)
         if verbs & _CHANGING:
             verbs |= _CHANGING
-        if verbs & {"cancel", "return"} and re.search(r"(?<!not )(?<!not be )refunded", summary):
+        if verbs & {"cancel", "return"} and _REFUNDING.search(summary):
             verbs.add("refund")
         items = [line for line in rest if line.startswith("- ")]
         ids = {word for word in words_of(summary) if re.fullmatch(r"[a-z]+\d\w*", word)}
@@ -86,6 +87,10 @@ class Shown:
             return any(named[1] in _NOUNS.get(verb, (verb,)) for verb in self.verbs)
         verb, _, thing = re.sub(_WISH, "", said, count=1).partition(" ")
         thing = re.sub(r"(?:^| )(?:for me|now|right away)$", "", thing)
+        if "refund" in self.verbs:
+            thing = re.sub(r"(?:^| )and refund (?:me|it)$", "", thing)
+        if self.headline[:1] == ("all",):
+            thing = re.sub(r"\b(?:whole|entire) ", "", thing)
         return verb in self.verbs and self._is_about(thing)
 
     def _is_about(self, thing: str) -> bool:

@@ -46,6 +46,8 @@ REQUESTS = """
     |una mesa para una persona|no quiero hablar con una persona|什么是人工智能|不要转人工
     |转账给客服|I want Hunan|I'd like the person on the booking changed|find me an agent in Leeds
     |does it need a manager?|who do I contact for support?|does this request need a human?
+    |my headset is broken and I can't talk to anyone|the VPN cannot reach the agent
+    |Zoom won't let me chat with the team|book a room to talk to the team on Friday
 """
 
 

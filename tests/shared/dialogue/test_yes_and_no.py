@@ -23,7 +23,7 @@ GUESS = (
 )
 HELD = 'Send this to tickets.close? {"text": "close T12, do not reopen"}', "tickets.close"
 OFFER = "Keep the order, and take a $10 credit?", "orders.cancel"
-PASSIVE = "Your room will be cancelled.", "hotel.cancel"
+PASSIVE = "Your room will be cancelled. Nothing will be refunded.", "hotel.cancel"
 
 
 def reading(text, shown):
@@ -43,7 +43,8 @@ YESES = {
     CANCEL: "yes, cancel it|Yes please cancel the order|yeah go ahead and refund it|yes cancel"
     "|yep, cancel order #W1000001, thanks|yes, I want to cancel my order|go ahead and cancel it"
     "|yes 3fa9, cancel it|yes, proceed with the cancellation|Sure - cancel it please!"
-    "|sí, cancélalo|oui, annulez la commande|是的\uff0c取消吧|да, отмените|ja, bitte stornieren",
+    "|sí, cancélalo|oui, annulez la commande|是的\uff0c取消吧|да, отмените|ja, bitte stornieren"
+    "|yes, cancel the whole order and refund me",
     RETURN: "yes, return them|yes return the boots|yes, return the items",
     ADDRESS: "yes, change it|yes update the address|yes, send it to 12 Oak St",
     REFUND: "yes, refund it|yes refund $50.25 to Bob|ok, make the refund",
@@ -67,6 +68,7 @@ UNCLEAR = {
     TWO: "yes, delete report1",
     GUESS: "yes, leave it|yes, cancel the request",
     HELD: "yes, reopen it",
+    PASSIVE: "yes, refund it",
     OFFER: "yes, cancel it|no, keep it",
 }
 NOES = {

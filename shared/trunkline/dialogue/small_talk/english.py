@@ -43,12 +43,12 @@ _OF_ABILITY = (
     "(?:what|whats|which|kinds?|sorts?|types?|of|things?|stuff|questions?|queries|topics?|subjects?"
     "|areas?|tasks?|requests?|information|else|all|the|some|other|exactly|actually|are|is|there"
     "|can|could|may|should|do|be|am|i|we|you|youre|me|able|allowed|to|for|with|about|in|on|here"
-    "|that|tell|show|list|let|want|need|like|id|anything|something|well|most|get|use|have"
+    "|that|tell|show|list|let|want|need|like|anything|something|well|most|get|use|have"
     "|would|certain|any|please|programmed)"
 )
 _ABLE = (
     r"(?:(?:can|could|do) you (?:even |actually )?(?:do|help|assist|answer|handle|know|support"
-    r"|understand|respond|accept|cover)|you know about|(?:i|we) (?:can |\w+ to )?(?:ask|use you)"
+    r"|understand|respond)|you know about|(?:i|we) (?:can |\w+ to )?(?:ask|use you)"
     r"|you (?:can|could|(?:are |be )?able to|programmed to) (?:do|help|assist|answer|handle)"
     r"|(?:you|youre)(?: are)? (?:capable|good at|familiar|knowledge?able|trained|programmed))"
 )

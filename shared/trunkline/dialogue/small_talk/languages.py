@@ -72,8 +72,8 @@ SPEAKING = """
     prata, tala med, snakke, rozmawiać, porozmawiać, połącz, mluvit, поговорить, говорить,
     соедините, соедини, связаться, переключите, позовите, позови, поговорити, μιλήσω, konuşmak,
     görüşmek, bağla, bağlanmak, التحدث, أتحدث, الحديث, أتكلم, التكلم, أكلم, صحبت, לדבר, बात, baat,
-    কথা, bicara, berbicara, nói chuyện, คุย, ติดต่อ, 转接, 轉接, 转到, 找, 联系, 说话, 沟通, 話し, 話せ, 繋い,
-    つない, 代わ, 연결, 통화, 얘기, 이야기, 대화, 바꿔
+    কথা, bicara, berbicara, nói chuyện, คุย, ติดต่อ, 转接, 轉接, 转到, 找, 联系, 说话, 沟通, 話し,
+    話せ, 繋い, つない, 代わ, 연결, 통화, 얘기, 이야기, 대화, 바꿔
 """
 
 SOMEONE = """
@@ -90,7 +90,7 @@ SOMEONE = """
 """Near a word for speaking, these ask for a person. Each may take an ending."""
 
 A_HUMAN = """
-    un humano, agente humano, persona real, persona de verdad, um humano, atendente,
+    un humano, un agente, agente humano, persona real, persona de verdad, um humano, atendente,
     atendimento humano, pessoa real, un humain, agent humain, vraie personne, un conseiller,
     operatore, persona vera, echten Menschen, einen Menschen, medewerker, оператор, оператора,
     живой человек, живого человека, canlı destek, müşteri temsilcisi, 人工, 人工客服, 人工服务,
@@ -108,6 +108,6 @@ WANTING = """
 NOT_WANTING = """
     no quiero, no necesito, sin hablar, não quero, não preciso, veux pas, pas besoin, sans parler,
     non voglio, nicht mit, keinem, keinen, niet met, nie chcę, не хочу, не нужно, не надо,
-    istemiyorum, لا أريد, नहीं, tidak mau, không muốn, ไม่, 不要, 不用, 不想, 不需要, 智能, たくない,
-    필요 없, 싫
+    istemiyorum, لا أريد, नहीं, tidak mau, không muốn, ไม่, 不要, 不用, 不想, 不需要, 智能,
+    たくない, 필요 없, 싫
 """

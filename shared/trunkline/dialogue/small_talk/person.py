@@ -18,54 +18,64 @@ _HUMAN = (
     rf"(?:(?:{_REAL} )+(?:{_STAFF}|person|people|humans?|beings?|employee|assistant|advis[eo]r"
     rf"|support|help|assistance|chat)|humans?|some(?:one|body) {_REAL})"
 )
-_SOMEONE = rf"(?:{_HUMAN}|{_STAFF}|person|some(?:one|body)|manager|supervisor)"
+_SOMEONE = (
+    rf"(?:{_HUMAN}|{_STAFF}|person|manager|supervisor|member of staff|staff member"
+    rf"|some(?:one|body)(?: (?:from|in|on) (?:{_STAFF}|(?:your |the )?(?:team|staff|support)))?)"
+)
 _ANYONE = (
     rf"(?:{_SOMEONE}|any(?:one|body)|(?:agent|representative|operator|manager)s|advis[eo]r"
     r"|assistant|employee|(?:member of (?:your |the )?)?(?:support )?(?:staff|team)(?: member)?"
-    r"|support|(?<=your )(?:boss|superior|people))"
+    r"|(?:it |tech |technical )?support|whoever is in charge"
+    r"|(?<=your )(?:boss|superior|people|colleagues?))"
 )
 _SOON = r"please|now|right (?:now|away)|asap|immediately|instead|already|here|thanks?"
-_STOPS = rf"(?= ,|$| (?:{_SOON}|not an?|about|regarding|because)\b)"
+_STOPS = rf"(?= ,|$| (?:{_SOON}|not an?|about|regarding|because|for (?:me|my|this))\b)"
 _GOES_ON = (
     rf"(?= ,|$| (?:{_SOON}|about|regarding|concerning|re|who|that|to|in|at|from|on|for|because|as"
     r"|since|so|and|or|not|if|else|how|i|can|could|today|directly|over|with|rather|this|it|my)\b)"
 )
 """What may follow the noun, so that "human resources" is no person."""
 _TO_HELP = (
-    r"(?:to )?(?:help|assist)(?: me)?(?: with (?:this|it|that))?(?= ,|$| please)"
+    r"(?:to |who can (?:actually |really )?)?(?:help|assist)(?: me)?"
+    r"(?: with (?:this|it|that))?(?= ,|$| please)"
     r"|(?:to |(?:that |who )?i can )(?:talk|speak|chat) (?:to|with)"
-    r"|(?:to )?(?:look (?:at|into)|handle|deal with) (?:this|it|that)|(?:to )?call me"
+    r"|(?:to )?(?:look (?:at|into)|handle|deal with) (?:this|it|that)"
+    r"|(?:to )?(?:call|contact) me"
 )
 _WANTING = (
-    r"(?:want|wanna|need|(?:id|would) (?:like|prefer|rather have)|demand|request|ask(?:ing)? for"
+    r"(?:want|wanna|need|(?:id|would) (?:like|prefer|rather have)|demand|ask(?:ing)? for"
     r"|(?:get|give|find|fetch) me|gimme|(?:can|could|may) (?:i|we|you) (?:please )?(?:get|have)"
-    r"|(?:^|(?<=, ))get|put)"
+    r"|(?:^|(?<=, ))get|please have|put)"
 )
 
 _WISHES = re.compile(
     r"\b(?:"
     + "|".join(
         [
-            r"(?:(?:talk|speak|chat+)(?:ing)?|have a word|discuss (?:this|it)) (?:directly )?"
-            rf"(?:(?:to|with|w) )?{_A}{_ANYONE}{_GOES_ON}",
+            r"(?:(?:talk|speak|chat+)(?:ing)?|have a word|discuss (?:this|it)|complain|deal) "
+            rf"(?:directly )?(?:(?:to|with|w) )?{_A}"
+            rf"(?:{_ANYONE}{_GOES_ON}|{_HUMAN}\b(?! resources?| rights| capital))",
             r"(?:contact(?:ing)?|reach(?: out to)?|(?:get|put me) (?:in touch with|through to"
             rf"|a?hold of)|escalated?(?: (?:this|it|that|my \w+))? to) {_A}{_ANYONE}{_GOES_ON}",
             r"(?:connect|transfer|put|pass|patch|hand|forward|direct|redirect|switch|route|send) "
-            r"(?:me|us|(?:this|the|an?|my|our) (?:chat|call|conversation))(?: through| over| on)? "
+            r"(?:me|us|(?:this|the|an?|my|our) (?:chat|call|conversation))"
+            r"(?: through| over| on| off)? "
             rf"(?:to|with) {_A}{_ANYONE}{_GOES_ON}",
-            r"(?:connect(?:ed)?|transfer(?:red)?|switch|put through|(?:pass|hand) (?:it|this)"
+            r"(?:connect(?:ed)?|transfer(?:red)?|switch(?! to another)|put through|(?:pass|hand) (?:it|this)"
             r"(?: over| on)?) "
             rf"(?:to|with) {_A}(?:{_HUMAN}|{_STAFF}){_GOES_ON}",
-            rf"(?:{_WANTING}|help from|deal with|call) {_A}{_HUMAN}{_GOES_ON}",
+            rf"(?:{_WANTING}|help from|call) {_A}{_HUMAN}{_GOES_ON}",
+            rf"(?:can|could) {_A}(?:{_STAFF}|person) (?:please )?(?:{_TO_HELP})",
             rf"(?:{_WANTING}|help from) {_A}{_SOMEONE}(?:{_STOPS}| (?:{_TO_HELP}))",
             rf"(?:is there|are there|can|could) {_A}{_ANYONE} (?:there |here )?(?:i (?:can|could) "
             r"(?:talk|speak|chat)|to (?:talk|speak|chat) (?:to|with)|call me)",
-            rf"(?:is there|are there|is|can|could|have|let) {_A}{_HUMAN}"
-            r"(?: (?:there|available|around|help|look|take over|handle)\b|(?<!is human)(?= ,|$))",
+            rf"(?:is there|are there|is|can|could|have|let|any) {_A}{_HUMAN}"
+            r"(?: (?:there|here|working|available|around|help|look|take over|handle)\b"
+            r"|(?<!is human)(?= ,|$))",
             rf"(?:^|(?<=, ))(?:please |just )?{_A}(?:{_HUMAN}(?: hand(?:off|over))?{_STOPS}"
             rf"|{_SOMEONE} (?:please|now)(?= ,|$))",
             rf"^(?:{_A}(?:{_STAFF}|person)(?: ,)? ?){{1,5}}(?:please)?$",
-            rf"^(?:{_A}{_SOMEONE} , please|some(?:one|body) (?:from|in) {_STAFF})$",
+            rf"^(?:{_A}{_SOMEONE} , (?:please|now)|some(?:one|body) (?:from|in) {_STAFF})$",
         ]
     )
     + ")"
@@ -77,10 +87,14 @@ _NO_WISH = re.compile(
     r"|(?:am i|i am|im|are we|was|were|been|after|when|while|before|tried|already|ill|i will"
     r"|(?:told|asked|said|tried|going|had)(?: me)? to|no|thanks for)"
     r"|(?:a|the|my|our|your|emergency|as)|(?:does|do|will|would) (?:it|this|that|they|my|the)[^,]*"
-    r"|(?:you say|translate|remind|reminder|schedule|hours|what time|phone number)\b[^,]*) $"
+    r"|(?:you say|translate|remind|reminder|schedule|hours|what time|phone number)\b[^,]*"
+    r"|(?:book|reserve|arrange|set up|print) (?:an?|the) [^,]* to) $"
 )
 """Just before one of those, these make it a refusal, a report or a part of another request."""
 _HOW_DO_I = re.compile(r"\b(?:how|where) (?:do|should|would) (?:i|we) $")
+_UNABLE = re.compile(r"\b(?:cant|cannot|can not|couldnt|unable to|wont let me|fail\w* to) $")
+"""Then it reports a fault, as "I can't talk to anyone" may, unless it names our own people."""
+_OUR_PEOPLE = re.compile(rf"\b(?:{_HUMAN}|customer|an? (?:{_STAFF}|person|assistant))\b")
 
 _ENDING = r"\S*"
 _SPEAKING, _SOMEBODY = any_of(languages.SPEAKING), any_of(languages.SOMEONE)
@@ -121,6 +135,7 @@ def asks_for_a_person(text: str) -> bool:
     said = " ".join(_MEANT.get(word, word) for word in typed.split())
     for wish in _WISHES.finditer(said):
         before = said[: wish.start()][-120:]
-        if _HOW_DO_I.search(before) or not _NO_WISH.search(before):
+        is_a_fault = _UNABLE.search(before) and not _OUR_PEOPLE.search(wish[0])
+        if _HOW_DO_I.search(before) or not (is_a_fault or _NO_WISH.search(before)):
             return True
     return bool(_ABROAD.search(typed)) and not _NOT_ABROAD.search(typed)
