@@ -1,4 +1,4 @@
-"""A handoff: the task stays the user's same task, and another agent or a queue now owns it."""
+"""Who owns a conversation. In a handoff the user's same task goes on under its next owner."""
 
 import time
 from collections.abc import Sequence
@@ -46,6 +46,11 @@ class Owner:
     def agent(self) -> str:
         return self.agents[-1]
 
+    def is_behind(self, door: str) -> bool:
+        """A queue that the user asked for came by way of no agent, and is behind every door."""
+        was_asked_for = self.agents == (self.skill,) and self.skill.startswith(QUEUE)
+        return was_asked_for or door in ("", *self.agents)
+
 
 def owner_of(hops: Hops, principal: str, context_id: str) -> Owner | None:
     """The conversation stays locked until the transaction ends."""
@@ -60,7 +65,7 @@ def owner_of(hops: Hops, principal: str, context_id: str) -> Owner | None:
 
 def take_over(hops: Hops, hop: Hop) -> None:
     before = owner_of(hops, hop.owner, hop.task.context_id)
-    earlier = [*(before.agents if before else ()), *hop.agents]
+    earlier = [*(before.agents if before and hop.legs else ()), *hop.agents]
     agents = (*dict.fromkeys(agent for agent in earlier if agent != hop.agent), hop.agent)
     key = {"principal": hop.owner, "context_id": hop.task.context_id}
     upsert(hops.db, CONVERSATIONS, key | {"skill": hop.skill, "task_id": hop.id, "agents": agents})

@@ -118,8 +118,8 @@ def _usable(principal: Principal, config: Snapshot, door: str, most: int) -> lis
 def _open_to(
     principal: Principal, member: Member, most: int, but: str | None = None
 ) -> list[SkillSpec]:
-    """Those with examples come first, since the rest may be meant for programs."""
-    skills = sorted(member.routable, key=lambda skill: not skill.examples)
+    """Those with the most examples come first, as the likeliest to be asked for in words."""
+    skills = sorted(member.routable, key=lambda skill: -len(skill.examples))
     usable = (s for s in skills if s.name != but and member.is_open_to(principal, s.name))
     return list(islice(usable, most))
 

@@ -61,8 +61,8 @@ _WISHES = re.compile(
             r"(?:me|us|(?:this|the|an?|my|our) (?:chat|call|conversation))"
             r"(?: through| over| on| off)? "
             rf"(?:to|with) {_A}{_ANYONE}{_GOES_ON}",
-            r"(?:connect(?:ed)?|transfer(?:red)?|switch(?! to another)|put through|(?:pass|hand) (?:it|this)"
-            r"(?: over| on)?) "
+            r"(?:connect(?:ed)?|transfer(?:red)?|switch(?! to another)|put through"
+            r"|(?:pass|hand) (?:it|this)(?: over| on)?) "
             rf"(?:to|with) {_A}(?:{_HUMAN}|{_STAFF}){_GOES_ON}",
             rf"(?:{_WANTING}|help from|call) {_A}{_HUMAN}{_GOES_ON}",
             rf"(?:can|could) {_A}(?:{_STAFF}|person) (?:please )?(?:{_TO_HELP})",
