@@ -3,16 +3,16 @@
 import asyncio
 import logging
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from trunkline.api.agents import Method
 from trunkline.dialogue.choices import named_choice
 from trunkline.models import Model
 from trunkline.routing import Part, Ranking
-from trunkline.routing.conversation import InHand
+from trunkline.routing.conversation import InHand, decide, reason
+from trunkline.routing.reading import Decision, Reading
+from trunkline.routing.rules import matching_rule
 from trunkline_gateway.conversations import Owner
 from trunkline_gateway.hop_parts import Route
 from trunkline_gateway.registry import Snapshot
@@ -48,6 +48,7 @@ def named_skill(message: Message) -> str | None:
 
 log = logging.getLogger(__name__)
 _MOST_FOR_A_MODEL = 40
+_OWNED = "Stayed: the conversation was handed over to this agent."
 _QUESTION = "Which one of these skills does the user's message ask for?"
 
 
@@ -81,31 +82,37 @@ class Router:
         ruled, several = _rule(text, at, at.door), _usable(settings.several, at)
         if not (ruled or at.door) and (absent := _mentioned(text, at.config.never_seen)):
             return Route(skill=absent, stage="named")  # and it is told that this is unavailable
-        if ruled and not several:
-            return Route(skill=ruled, stage="rule")
-        parts = await self._split(text, at, at.door)
-        # A rule that fits one of several requests is left for that request.
-        if ruled and (len(parts) == 1 or all(_rule(p.text, at, "") != ruled for p in parts)):
-            return Route(skill=ruled, stage="rule")
-        if len(parts) > 1:
-            each = {p.ranking.candidates[0].skill: _scores(p.ranking) for p in parts}
-            return Route(skill=several, stage="several", runners_up={s: each[s][s] for s in each})
-        scores = _scores(parts[0].ranking)
-        if parts[0].ranking.sure:
-            confidence = scores.pop(best := next(iter(scores)))
-            return Route(skill=best, stage="classifier", confidence=confidence, runners_up=scores)
-        if skill := await self._ask_model(text, among, scores):
-            return Route(skill=skill, stage="model", runners_up=scores)
-        fallback = _usable(settings.fallback, at)
-        stage: Method = "fallback" if fallback else "classifier"
-        return Route(skill=fallback, stage=stage, runners_up=scores)
+        if ruled and not (several or at.in_hand):
+            return Route(skill=ruled, stage="rule")  # with no wait for the classifier
+        found = await self._decide(text, at, several)
+        route = Route(**{name: value for name, value in vars(found).items() if name != "sure"})
+        if found.sure:
+            return route
+        if skill := await self._ask_model(text, among, found.runners_up):
+            why = reason(at.in_hand, skill, "the routing model chose")
+            return Route(skill=skill, stage="model", runners_up=found.runners_up, why=why)
+        if skill := _usable(settings.fallback, at):
+            why = reason(at.in_hand, skill, "nothing but the fallback fits")
+            return Route(skill=skill, stage="fallback", runners_up=found.runners_up, why=why)
+        return route
 
     async def place_each(self, text: str, at: Situation) -> list[tuple[str, Route]]:
         """The requests in a message, each with the route that it would take alone."""
         supervisor = (at.config.fleet.routing.several or "").partition(".")[0]
-        alone = replace(at, callers=(*at.callers, supervisor))
+        alone = replace(at, callers=(*at.callers, supervisor), in_hand=None)
         parts = await self._split(text, at, at.door)
         return [(part.text, await self.place(part.text, alone)) for part in parts]
+
+    async def _decide(self, text: str, at: Situation, several: str | None) -> Decision:
+        await self._trainer.ready.wait()
+        rule = partial(_rule, at=at, door=at.door)
+        if (classifier := self._trainer.classifier) is None:
+            ruled = rule(text)
+            return Decision(ruled, "rule" if ruled else "classifier", "", sure=bool(ruled))
+        seconds = at.config.fleet.routing.conversation_seconds
+        kit = {name for name, member in at.config.members.items() if not member.foreign}
+        words = Reading(text, classifier, kit, rule, several, _among(at))
+        return await asyncio.to_thread(decide, words, _in_hand(at), seconds)
 
     async def _within(self, text: str, at: Situation, owner: Owner) -> Route:
         """To the skill that took over, unless it is surely for another of the same agent's."""
@@ -113,8 +120,14 @@ class Router:
         scores = _scores(ranking)
         best = next(iter(scores), "")
         if ranking.sure and best.partition(".")[0] == owner.agent:
-            return Route(skill=best, stage="owner", confidence=scores.pop(best), runners_up=scores)
-        return Route(skill=owner.skill, stage="owner", runners_up=scores)
+            return Route(
+                skill=best,
+                stage="owner",
+                confidence=scores.pop(best),
+                runners_up=scores,
+                why=_OWNED,
+            )
+        return Route(skill=owner.skill, stage="owner", runners_up=scores, why=_OWNED)
 
     async def _split(self, text: str, at: Situation, door: str) -> tuple[Part, ...]:
         await self._trainer.ready.wait()
@@ -140,6 +153,22 @@ class Router:
             return None
 
 
+def _in_hand(at: Situation) -> InHand | None:
+    """Without the agents that can no longer be sent words, or not by this door."""
+
+    def is_reachable(agent: str) -> bool:
+        member = at.config.members.get(agent)
+        return bool(member and member.routable and _usable(agent, at))
+
+    hand = at.in_hand
+    if not (hand and is_reachable(hand.agent)):
+        return None
+    member, earlier = at.config.members[hand.agent], tuple(filter(is_reachable, hand.earlier))
+    is_gone = member.foreign and hand.skill not in member.skills
+    skill = member.routable[0].name if is_gone else hand.skill
+    return replace(hand, skill=skill, kit=not member.foreign, earlier=earlier)
+
+
 def _among(at: Situation) -> list[str] | None:
     if not at.door:
         return None
@@ -149,11 +178,7 @@ def _among(at: Situation) -> list[str] | None:
 
 
 def _rule(text: str, at: Situation, door: str) -> str | None:
-    spellings = {text, unicodedata.normalize("NFKC", text)[:READ]}  # for full-width letters
-    for rule in at.config.fleet.routing.rules:
-        if door in ("", rule.skill.partition(".")[0]) and any(map(rule.match.search, spellings)):
-            return rule.skill
-    return None
+    return matching_rule(at.config.fleet.routing.rules, text, door)
 
 
 def _usable(skill: str | None, at: Situation) -> str | None:

@@ -4,6 +4,7 @@ import csv
 import json
 import sys
 import time
+from collections.abc import Collection
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -45,6 +46,12 @@ def evaluate(
         Option(metavar="FILE", help="What to fit on. Repeat to add corrections."),
     ] = None,
     test: Annotated[Path | None, Option(metavar="FILE", help="What to score on.")] = None,
+    conversations: Annotated[
+        Path | None, Option(metavar="FILE", help="Score these instead: a list of turns a line.")
+    ] = None,
+    cards: Annotated[
+        Path | None, Option(metavar="FILE", help="Their agents. Else cards.json beside them.")
+    ] = None,
     fleet: Annotated[
         str | None,
         Option("--fleet", metavar="FLEET", help="Fit on its skills, and check its tools."),
@@ -65,8 +72,14 @@ def evaluate(
     from trunkline.routing.evaluation import lookalikes, overlaps
     from trunkline.routing.labelled import OUT_OF_SCOPE, check_labels, read_labelled, to_targets
 
-    if not (fleet or (examples and test)):
-        raise Invalid("give --examples FILE and --test FILE, or --fleet FLEET")
+    if test and test.suffix.lower() == ".jsonl" and not conversations:
+        test, conversations = None, test
+    if conversations:
+        if examples or test or write or plot:
+            raise Invalid("conversations are scored with --cards, --fleet and --encoder alone")
+        return _report(_score_conversations(conversations, cards, fleet, encoder), as_json)
+    if cards or not (fleet or (examples and test)):
+        raise Invalid("give --examples FILE and --test FILE, --conversations FILE or --fleet FLEET")
     if plot:
         _check_plot(plot, test)
     known = [row for path in examples or () for row in read_labelled(path)]
@@ -97,18 +110,38 @@ def evaluate(
             for agent, tools in inventory.tools.items()
             for each in lookalikes(tools, encoder=model)
         ]
-    if as_json:
-        typer.echo(json.dumps(report))
-    else:
-        _show(report)
+    return _report(report, as_json)
 
 
-def _inventory(fleet: str) -> "Inventory":
+def _score_conversations(
+    path: Path, cards: Path | None, fleet: str | None, encoder: str | None
+) -> dict[str, Any]:
+    from trunkline.fleet.sections import Routing
+    from trunkline.routing import Classifier, replay
+    from trunkline.routing.cards import agent_of
+    from trunkline.routing.conversation_files import read_cards, read_conversations
+
+    if not (cards or fleet or (cards := path.with_name("cards.json")).is_file()):
+        raise Invalid(f"there is no {cards}; give the agents with --cards FILE or --fleet FLEET")
+    stock = read_cards(cards) if cards else []
+    inventory = _inventory(fleet, {agent_of(each.skill) for each in stock}) if fleet else None
+    kit, routing = (set(inventory.tools), inventory.routing) if inventory else (set(), Routing())
+    targets = [each for each in stock if agent_of(each.skill) not in kit]
+    targets += inventory.skills if inventory else ()
+    recorded = read_conversations(path, kit | {agent_of(each.skill) for each in targets})
+    model = _load(encoder or routing.encoder)
+    classifier = Classifier(targets, encoder=model, out_of_scope=routing.out_of_scope)
+    turns = [turn for each in recorded for turn in replay.replay(each, classifier, kit, routing)]
+    report = {"method": classifier.method, "skills": len(targets), "conversations": len(recorded)}
+    return report | replay.figures(turns)
+
+
+def _inventory(fleet: str, with_cards: Collection[str] = ()) -> "Inventory":
     from trunkline.fleet.file import find_fleet
     from trunkline.routing.fleet import read_inventory
 
     inventory = read_inventory(find_fleet(fleet))
-    for agent in inventory.elsewhere:
+    for agent in (each for each in inventory.elsewhere if each not in with_cards):
         say(f"leaving out {agent}, which runs elsewhere", "yellow", aside=True)
     return inventory
 
@@ -149,7 +182,10 @@ def _check_plot(plot: Path, test: Path | None) -> None:
         raise Invalid(f"cannot write {plot}: there is no folder {plot.parent}")
 
 
-def _show(report: dict[str, Any]) -> None:
+def _report(report: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        typer.echo(json.dumps(report))
+        return
     for name, value in report.items():
         if value is not None and name not in LISTS:
             shown = f"{value:.3f}" if isinstance(value, float) else value

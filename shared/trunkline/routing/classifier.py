@@ -72,6 +72,7 @@ class Classifier:
         out_of_scope: Sequence[str] = (),
     ) -> None:
         _check(targets)
+        self.targets = tuple(targets)
         self._encoder = encoder
         self._effects = {target.skill: target.effect for target in targets}
         self._examples = {target.skill: requests_for(target) for target in targets}

@@ -1,6 +1,26 @@
-"""Whether a message stays with the agent in hand, or moves to another."""
+"""Whether a message stays with the agent in hand, or moves to another.
 
-from dataclasses import dataclass
+The gateway and `route eval` both call `decide`, which reads nothing but what it is given.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from trunkline.dialogue.forms import asks_something
+from trunkline.routing import cues, pull
+from trunkline.routing.cards import agent_of, stems
+from trunkline.routing.index import is_in_scope
+from trunkline.routing.reading import FOR_THE_AGENT, Decision, Reading
+
+ASKED_LASTS = 4
+"""How many times longer the pull lasts when the reply asked a question."""
+REMEMBERED = 48
+"""For how many times the pull's length a follow-up with no better home still stays."""
+
+LIKELY = 0.5
+RIVAL = 0.02
+"""The least confidence in a skill for words that name their object to be taken to fit it too."""
 
 
 @dataclass(frozen=True)
@@ -20,4 +40,159 @@ class InHand:
 
     @property
     def agent(self) -> str:
-        return self.skill.partition(".")[0]
+        return agent_of(self.skill)
+
+
+def decide(words: Reading, hand: InHand | None, seconds: float) -> Decision:
+    """`seconds` is how long the agent in hand keeps its pull."""
+    if hand is None or not (hand.waits or hand.seconds < seconds * REMEMBERED):
+        found = words.by_rule() or words.as_several() or words.by_classifier()
+    elif hand.kit:
+        found = _FollowUp(words, hand, seconds).after_a_kit_agent()
+    else:
+        found = _FollowUp(words, hand, seconds).after_a_stock_agent()
+    found = found or words.unsure()
+    return replace(found, why=reason(hand, found.skill, found.why))
+
+
+def reason(hand: InHand | None, skill: str | None, why: str) -> str:
+    """The sentence for a hop's record. A first message neither stays nor moves."""
+    if hand is None:
+        return ""
+    if skill is None:
+        return f"Did not stay: {why}."
+    return f"{'Stayed' if agent_of(skill) == hand.agent else 'Moved'}: {why}."
+
+
+@dataclass(frozen=True)
+class _FollowUp:
+    """A message that comes after an agent's reply."""
+
+    words: Reading
+    hand: InHand
+    seconds: float
+
+    def after_a_stock_agent(self) -> Decision | None:
+        """It reads the words for itself, so a message that it cannot use does no harm there."""
+        words = self.words
+        if self._question and cues.is_bare_value(words.text):  # whatever rule there is for ids
+            return self._stay("it answers the agent's question")
+        if ruled := words.by_rule():
+            return ruled
+        if self._picks_from_the_question():
+            return self._stay("it answers the agent's question")
+        several = words.as_several()
+        if self._faded == 1 and (afresh := several or words.by_classifier()):
+            return afresh
+        likeliest, chance = self._likeliest
+        if likeliest == self.hand.agent and self._question:
+            return self._stay("it answers the agent's question", chance)
+        if several:
+            return several
+        if likeliest == self.hand.agent:
+            return self._stay("it follows on from the agent's reply", chance)
+        if moved := self._drawn_elsewhere() or self._settled_by_history() or words.by_classifier():
+            return moved
+        if likeliest == pull.NOBODY and self._faded < 1:
+            return replace(self._stay("no other agent fits"), sure=False)
+        return None
+
+    def after_a_kit_agent(self) -> Decision | None:
+        """It runs the skill that is named, so the words themselves must bear that skill out."""
+        words = self.words
+        return (
+            words.by_rule()
+            or words.as_several()
+            or self._same_read_again(known=())
+            or self._settled_by_history()
+            or words.by_classifier()
+            or self._same_read_again(words.cards.known(words.text, self.hand.skill))
+            or self._drawn_elsewhere()
+        )
+
+    def _picks_from_the_question(self) -> bool:
+        """As "bank transfer" does from "by card or bank transfer?", whichever agent it suggests."""
+        said = stems(self.words.text)
+        return bool(said) and said <= stems(self._question)
+
+    def _same_read_again(self, known: Collection[str]) -> Decision | None:
+        cards, skill = self.words.cards, self.hand.skill
+        if cards.effects.get(skill) != "read":
+            return None
+        if cues.is_elliptical(self.words.text, known, skill in cards.take_names):
+            return self._stay("it repeats the last request with another value")
+        return None
+
+    def _drawn_elsewhere(self) -> Decision | None:
+        """To an agent without the kit that the conversation makes likely, if the words do not."""
+        agent, chance = self._likeliest
+        if agent in (pull.NOBODY, self.hand.agent, *self.words.kit) or chance < LIKELY:
+            return None
+        skill = self.words.skill_of(agent)
+        if agent in self.hand.earlier:
+            return self.words.to(skill, "it goes back to an earlier agent", chance)
+        return None if self.hand.kit else self.words.to(skill, FOR_THE_AGENT, chance)
+
+    def _settled_by_history(self) -> Decision | None:
+        """Of several agents' skills that the words fit alike, that of the kit agent used last."""
+        words = self.words
+        if self._faded == 1 or not is_in_scope(words.scores):
+            return None
+        best = next(iter(words.scores))
+        for agent in (self.hand.agent, *self.hand.earlier):
+            if agent == agent_of(best) and (words.ranking.sure or agent not in words.kit):
+                break
+            skills = words.cards.skills.get(agent, []) if agent in words.kit else []
+            if fitting := [skill for skill in skills if self._fits_as_well(skill, best)]:
+                within = words.classifier.rank(words.text, skills)
+                if not (within.sure and (own := within.candidates[0]).skill in fitting):
+                    break
+                why = "the words fit several agents, and this one was used last"
+                found = words.to(own.skill, why, own.confidence)
+                return replace(found, stage="conversation") if agent == self.hand.agent else found
+        return None
+
+    def _fits_as_well(self, skill: str, best: str) -> bool:
+        """Whether the message has this skill's words, and names nothing that is another's."""
+        text, cards = self.words.text, self.words.cards
+        wanted = cards.effects[best]
+        if agent_of(best) not in self.words.kit:  # which counts as a write, whatever it is asked
+            wanted = "read" if asks_something(text) else wanted
+        is_rival = self.words.scores.get(skill, 0) >= RIVAL
+        if cards.effects[skill] != wanted or (cues.objects(text) and not is_rival):
+            return False
+        known = cards.known(text, skill)
+        others = cues.subject_words(text) - known
+        if not known & cards.known(text, best) - cues.VALUES:
+            return False
+        # "Cancel it right away" has other words, but "cancel this flight" has another object.
+        is_of_another = others & cues.objects(text) or cards.in_title(others, best)
+        return not others or (cues.refers_back(text) and not is_of_another)
+
+    def _stay(self, why: str, chance: float | None = None) -> Decision:
+        skill = self.hand.skill
+        if not self.hand.kit:
+            likely = (each for each, score in self.words.scores.items() if score >= LIKELY)
+            skill = next((each for each in likely if agent_of(each) == self.hand.agent), skill)
+        confidence = None if chance is None else round(chance, 3)
+        return replace(self.words.to(skill, why), stage="conversation", confidence=confidence)
+
+    @cached_property
+    def _question(self) -> str:
+        """A task that waits has asked, though its words may not show it."""
+        hand = self.hand
+        return cues.question_in(hand.reply) or (f"{hand.reply}?" if hand.waits else "")
+
+    @cached_property
+    def _faded(self) -> float:
+        """From 0, just after the reply, to 1."""
+        lasts = self.seconds * (ASKED_LASTS if self._question else 1)
+        return min(max(self.hand.seconds / lasts, 0), 1) if lasts else 1
+
+    @cached_property
+    def _likeliest(self) -> tuple[str, float]:
+        hand = self.hand
+        options = pull.signs(self.words, hand.agent, hand.reply, self._question, hand.earlier)
+        if hand.kit:  # only its own skills' words keep a message there
+            del options[hand.agent]
+        return pull.likeliest(options, self._faded)
