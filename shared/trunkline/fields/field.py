@@ -1,6 +1,6 @@
 """A typed field of a skill's input, as its JSON Schema describes it."""
 
-from collections.abc import Iterator
+import re
 from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import Enum, auto
@@ -82,24 +82,28 @@ class Field:
         return tuple(option for option in listed if option is not None)
 
     @property
+    def is_numeric(self) -> bool:
+        """A choice among numbers is too."""
+        digits = [re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", str(option)) for option in self.options]
+        return self.kind in NUMBERS or (bool(digits) and all(digits))
+
+    @property
+    def is_currency(self) -> bool:
+        is_text = self.kind in (Kind.TEXT, Kind.PATTERN, Kind.CHOICE) and not self.many
+        return is_text and bool(re.search(r"currency(?:_?code)?$", self.name, re.I))
+
+    @property
+    def is_quantified(self) -> bool:
+        """Reading it takes finding the text's numbers, amounts and dates."""
+        return self.is_numeric or self.is_currency or self.kind in (*CALENDAR, Kind.DURATION)
+
+    @property
     def pattern(self) -> str:
         return _UUID if _is_uuid(self.schema) else str(self.schema.get("pattern", ""))
 
     def bound(self, *keywords: str) -> Decimal | None:
         """The value of the first of these keywords that it has."""
         return next((Decimal(str(self.schema[k])) for k in keywords if k in self.schema), None)
-
-    def admits(self, number: Decimal) -> bool:
-        """Whether a number is of its type and within its bounds."""
-        return all(self._checks(number))
-
-    def _checks(self, number: Decimal) -> Iterator[bool]:
-        yield self.kind is not Kind.INTEGER or number == number.to_integral_value()
-        yield self.kind is not Kind.CHOICE or any(number == Decimal(str(o)) for o in self.options)
-        yield (least := self.bound("minimum")) is None or number >= least
-        yield (most := self.bound("maximum")) is None or number <= most
-        yield (below := self.bound("exclusiveMinimum")) is None or number > below
-        yield (above := self.bound("exclusiveMaximum")) is None or number < above
 
 
 def without_null(schema: object, root: Json) -> Json:
@@ -125,8 +129,8 @@ def _kind(name: str, schema: Json) -> Kind:
     if "pattern" in schema or _is_uuid(schema):
         return Kind.PATTERN
     # pydantic's EmailStr needs another package, so an address is often a plain `str`.
-    is_address = name.lower().removesuffix("s").removesuffix("_addresse").removesuffix("_address")
-    return Kind.EMAIL if is_address.endswith(("email", "e_mail")) else Kind.TEXT
+    is_address = re.search(r"e_?mail(?:_?address(?:es)?|s)?$", name, re.I)
+    return Kind.EMAIL if is_address else Kind.TEXT
 
 
 def _is_uuid(schema: Json) -> bool:

@@ -13,6 +13,9 @@ class Setting:
     """In the writer's time zone."""
     locale: str | None = None
     """Such as "en-GB". It settles "03/04/2026" and "1.234"."""
+    topic: str = ""
+    """What the talk is about, such as the request that an answer follows. It tells whether a
+    date with no year is behind or ahead, if its own sentence and its field do not."""
 
 
 @dataclass(frozen=True)
