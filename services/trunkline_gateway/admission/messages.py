@@ -128,7 +128,8 @@ def admit_and_record(hops: Hops, arrival: Arrival, admit: Admit) -> str:
     came = arrival.by_way_of or arrival
     caller, message = came.caller, came.message
     if first := hops.received(caller.owner, message):
-        if caller.door and first.agent and caller.door not in first.agents:
+        is_anywhere = not first.agent or first.route.stage == "person"
+        if caller.door and not is_anywhere and caller.door not in first.agents:
             raise reused(message)
         return first.id
     if arrival.by_way_of:

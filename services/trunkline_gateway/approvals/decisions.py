@@ -30,7 +30,7 @@ def on_owner_reply(
     False if that decided nothing.
     """
     approval = store.locked(hops, hop.consent.approval_id or "")
-    answer = read_answer(message, approval.id, approval.summary)
+    answer = read_answer(message, approval.id, approval.summary, approval.terms.action)
     said, preface, owners_turn = answer.approves, "", approval.may_decide(person)
     if answer.names_another:
         preface = "That answer was to an earlier question. This is another one."

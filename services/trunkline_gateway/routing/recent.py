@@ -93,7 +93,7 @@ class Recent:
 def read_recent(hops: Hops, caller: Caller, context_id: str) -> Recent:
     """Its cost does not depend on the conversation's length."""
     owner = owner_of(hops, caller.owner, context_id)
-    if owner and not (caller.config.is_listed(owner.agent) and caller.door in ("", *owner.agents)):
+    if owner and not (caller.config.is_listed(owner.agent) and owner.is_behind(caller.door)):
         owner = None
     # A client that came by an earlier owner's URL goes on using it after a handoff.
     behind_the_door = {caller.door, owner.agent if owner else caller.door}

@@ -203,6 +203,8 @@ class _Turn:
         caller, agent = self.caller, self.recent.in_hand.agent if self.recent.in_hand else ""
         if queue := queue_for(self.text, caller.principal, caller.config, agent):
             return self._new(Route(skill=queue, stage="person", why="The user asked for a person."))
+        if skill := claimed_by_a_skill(Talk.PERSON, caller.principal, caller.config, caller.door):
+            return self._new_or_next_turn(Route(skill=skill, stage="small_talk", unconfirmed=True))
         if (await self._route()).skill and self.recent.in_hand:
             return None
         nobody = reply_to(Talk.PERSON, caller.principal, caller.config, caller.door)

@@ -14,6 +14,7 @@ from trunkline_gateway.routing.recent import Awaited, awaited
 from trunkline_gateway.routing.trainer import READ
 from trunkline_protocols.a2a import Message, Role
 from trunkline_protocols.a2a.parts import data_of, text_of
+from trunkline_protocols.a2a.tasks import approval_of
 
 _CLEAR = 0.8
 """The confidence that a request needs before it interrupts a question."""
@@ -43,7 +44,9 @@ def is_meant_for(task: Hop, needs: Awaited, message: Message, talk: Talk | None)
             if declines and text.split()[1:]:
                 return False
             return _decision(task, message) is not None or _only_says_to_stop(text)
-        case Awaited.CONSENT if _decision(task, message) is not None or forms.is_qualified(text):
+        case Awaited.CONSENT if _decision(task, message) is not None or forms.opens_as_a_decision(
+            text
+        ):
             return True
         case Awaited.CONSENT | Awaited.SIGN_IN if talk:
             return talk in (*_YES_OR_NO, Talk.THANKS, Talk.BACK)
@@ -127,7 +130,8 @@ def staff_have_answered(task: Hop) -> bool:
 def _decision(task: Hop, message: Message) -> bool | None:
     """What it would say to the task's approval, if it were sent to that."""
     approval_id = named_approval(message) or task.consent.approval_id or ""
-    return read_answer(message, approval_id, text_of(task.task.status.message)).approves
+    shown, asked = approval_of(task.task), text_of(task.task.status.message)
+    return read_answer(message, approval_id, asked, shown.action if shown else "").approves
 
 
 def _only_says_to_stop(text: str) -> bool:

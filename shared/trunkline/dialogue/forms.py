@@ -35,6 +35,7 @@ _QUALIFIED = re.compile(
     r"^(?:y|yes|yeah|yep|ok|okay|sure|fine|no|nope)(?: \w+){0,3}? "
     r"(?:but|only|if|except|unless|provided|as long|although|though)\b"
 )
+_DECIDING = re.compile(r"(?:yes|yeah|yep|no|nope|dont|do not)\b")
 _TAKES_BACK = re.compile(
     r"\b(?:never ?mind|forget|withdraw|call off|take back|dont bother)\b"
     r"|\b(?:cancel|stop|drop) (?:my|the|that|this) (?:\w+ )?(?:request|cancellation|refund)$"
@@ -68,9 +69,10 @@ def invites_a_question(question: str) -> bool:
     return bool(_INVITES.search(question[-_READ:].casefold().replace("_", " ")))
 
 
-def is_qualified(text: str) -> bool:
-    """A yes or a no with a condition: "yes, but only the lamp"."""
-    return bool(_QUALIFIED.match(" ".join(plain(text[:_READ]))))
+def opens_as_a_decision(text: str) -> bool:
+    """A yes or a no with more after it: "yes, but only the lamp", and not "no, where is it?"."""
+    said = " ".join(plain(text[:_READ]))
+    return bool(_QUALIFIED.match(said) or (_DECIDING.match(said) and not asks_something(text)))
 
 
 def takes_back(text: str) -> bool:

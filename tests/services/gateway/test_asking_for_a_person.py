@@ -3,7 +3,7 @@
 from tests.services.gateway.test_handoff import declared, handing_to, owner
 from tests.support.bare import Bare
 from tests.support.client import Client
-from trunkline import Principal
+from trunkline import Agent, Call, Principal
 
 PERSON = "I need a human agent"
 
@@ -81,3 +81,28 @@ async def test_help_names_only_the_skills_that_the_caller_may_use(lab):
     await lab.start(Bare("pets"), Bare("payroll"), agents=allowed, policy="// none")
     said = (await lab.client().send("what can you do?")).text
     assert [word in said for word in ("pets", "payroll", "person")] == [True, False, False]
+
+
+async def test_a_client_at_an_agents_own_url_stays_with_the_person_that_it_asked_for(lab):
+    shop = Agent("shop", "Sells things")
+    for name in "find", "price":
+
+        async def skill(call: Call) -> str:
+            """Look a thing up."""
+            return "found"
+
+        skill.__name__ = name
+        shop.skill(effect="read")(skill)
+    await lab.start(shop, queues={"help": {"role": "support"}})
+    alice = lab.client(door="shop")
+    task = await alice.send(PERSON, context="chat")
+    assert (task.data, (await alice.send(PERSON, context="chat")).id) == (
+        {"queue": "help"},
+        task.id,
+    )
+
+
+async def test_with_no_queue_a_skill_whose_examples_ask_for_a_person_gets_the_request(lab):
+    examples = {"desk": {"skills": {"run": {"examples": ["let me talk to someone"]}}}}
+    await lab.start(Bare("desk"), Bare("shop"), agents=examples)
+    assert (await lab.client().send(PERSON)).hop["skill"] == "desk.run"
