@@ -4,12 +4,11 @@ import re
 from dataclasses import dataclass
 
 from trunkline.fields.links import clause_after, clause_before
-from trunkline.fields.passage import Mention, Passage, Role, Sort
+from trunkline.fields.passage import QUANTITIES, Mention, Passage, Role, Sort
 from trunkline.fields.senses import first_role
 from trunkline.fields.vocabulary import FILLER, stems, words
 
 _CALENDAR = (Sort.DATE, Sort.TIME)
-_QUANTITIES = (Sort.NUMBER, Sort.MONEY, Sort.DURATION)
 _PREPOSITIONS = {
     Role.START: r"from|since|as of|after",
     Role.END: r"until|till?|through|thru|up to|by|before|back(?: on| by)?|no later than",
@@ -54,7 +53,7 @@ class Cues:
             after = ""
         nearby = (*reversed(words(before)), *words(after))
         named = _LABEL.search(before[-60:])
-        label = _last_phrase(words(named[1])) if named else ()
+        label = _last_phrase(words(named[1].replace("family", "group"))) if named else ()
         role, is_a_limit = _role(mention, before, after, nearby, stays=stays)
         nearby = tuple(word for word in nearby if word not in FILLER)
         is_a_deadline = passage.follows("by(?: the)?", start) and not first_role(
@@ -78,7 +77,7 @@ def _role(
     def just(pattern: str, between: str = "") -> bool:
         return bool(re.search(rf"\b(?:{pattern}) (?:{between})*$", before))
 
-    if mention.sort in _QUANTITIES:
+    if mention.sort in QUANTITIES:
         if just(_AT_LEAST) or re.match(r"\+|(?: \w+)? or (?:more|higher|better|above)", after):
             return Role.START, False
         if just(_AT_MOST) or re.match(

@@ -89,6 +89,7 @@ class DateFinder:
         found = [
             *scan(r"(\d{4}) ?[-/.年] ?(\d\d?) ?[-/.月] ?(\d\d?)(?: ?日)?", self._iso),
             *scan(r"()(\d\d?) 月 (\d\d?) [日号]", self._iso),
+            *(scan(r"(20\d\d)([01]\d)([0-3]\d)", self._iso) if self.asked else ()),
             *scan(on + _SLASHED, self._figures),
             *scan(rf"{on}(?P<day>\d\d?)-{month}-(?P<year>\d{{4}}|\d\d)", self._named),
             *scan(
@@ -97,7 +98,7 @@ class DateFinder:
             *scan(rf"{on}{month}\.?,? ?(?:the )?{_DAY}{_YEAR}", self._month_first),
             *scan(rf"(?:the )?{_DAY}(?: day)?,? (?:of |in )?{_WHICH} month", self._of_month),
             *scan(rf"{_WHICH} month,? (?:on )?(?:the )?{_DAY}(?<!\d)", self._of_month),
-            *scan(rf"(?:the )?(?:end|last day) of (?:{_WHICH}|the) month", self._month_end),
+            *scan(rf"(?:the )?(?:end|last day) of (?:{_WHICH} |the )?month", self._month_end),
             *scan(on + r"(?P<a>\d\d?)(?P<mark>/)(?P<b>\d\d?)(?P<year>)", self._figures),
             *scan(on + r"(?P<a>\d\d?)(?P<mark>\.)(?P<b>\d\d?)\.(?P<year>)(?= \w)", self._figures),
             *scan(rf"{_WEEKDAY},? (?:of |in )?{_WHICH} week", self._of_week),

@@ -50,7 +50,7 @@ def yes_or_no(answer: str) -> bool | None:
 def read_flag(passage: Passage, field: Field) -> Result | None:
     """What the text says of a flag that it names."""
     name = [word for word in words(field.name) if word not in _OF_ANY_FLAG | FILLER]
-    said = [(stem(match[0]), *match.span()) for match in re.finditer(r"[^\W_]+", passage.free)]
+    said = [(stem(match[0]), *match.span()) for match in re.finditer(r"[^\W_]+", passage.plain)]
     spans = [
         (said[at][1], said[at + len(name) - 1][2])
         for at in range(len(said))

@@ -18,9 +18,9 @@ _CORRECTION = re.compile(
     rf"(?:\W|\b(?:{_AROUND_IT})\b)*\b(?:{_SECOND_THOUGHT})\b"
     rf"(?:\W|\b(?:{_SECOND_THOUGHT}|{_AROUND_IT})\b)*"
 )
-_RANGE = re.compile(r" ?(?:-+|—|~|,? ?(?:up )?(?:to|until|till?|through|thru|bis)) ?(?:the )?")
+_RANGE = re.compile(r" ?(?:-+|—|~|\.\.|,? ?(?:up )?(?:to|until|till?|through|thru|bis)) ?(?:the )?")
 _OR = re.compile(r"(?: ?/ ?|,? (?:or|oder|ou) (?:(?:maybe|perhaps|else|even|on|at|the|an?|by) )*)")
-_AND = re.compile(r"(?: ?[,;\n] ?|,? ?(?:\band\b|&) ?)(?:the )?")
+_AND = re.compile(r"(?: ?[,;+\n] ?|,? ?(?:\band\b|&) ?)(?:the )?")
 _CHANGING = (
     r"\b(?:chang|mov|reschedul|switch|push|shift|postpon|updat|increas|reduc|rais"
     r"|lower).* from (?:the )?$"
@@ -32,7 +32,8 @@ _RATHER_THAN = (
     r"|neither|nor|avoid|without|apart from"
 )
 _BETWEEN = (
-    r"(?: (?:on|at|for|the|an?|in|by|to|from|be|do|make|it|want|need|like|use|any|this|with)\b)*"
+    r"(?: (?:on|at|for|the|an?|in|by|to|from|be|do|make|it|want|need|like|use|spend|pay|say|any"
+    r"|this|with)\b)*"
 )
 _DENIED = re.compile(rf"\b(?:{_NOT}|{_RATHER_THAN}){_BETWEEN} ?$")
 _DENIED_CODE = re.compile(rf"\b(?:not|{_RATHER_THAN})(?: (?:to|for|the|order))* ?$")
@@ -189,4 +190,5 @@ def _denial(passage: Passage, mention: Mention) -> Mention:
         return replace(mention, denied=True)
     taken_back = re.match(r"\W+(?:no,? wait|wait,? no|(?:scratch|strike|forget) that)\W*$", after)
     before = re.sub(r"\bnot? (?:more|less|later|earlier) than", "", before)
-    return replace(mention, sure=False) if taken_back or is_negative(before) else mention
+    doubtful = taken_back or is_negative(before)
+    return replace(mention, sure=False) if doubtful else mention

@@ -3,10 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from trunkline.fields.field import Field, Kind
-from trunkline.fields.passage import Mention, Passage, Sort
+from trunkline.fields.passage import NAMED, Mention, Passage, Sort
 from trunkline.fields.vocabulary import FUNCTION_WORDS, GENERIC, stem, words
 
 _EMAIL = r"(?<![\w.+%-])\w[\w.+%'-]{0,63}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}"
@@ -37,7 +38,7 @@ def find_patterns(passage: Passage, fields: Sequence[Field], asked: Field | None
     for mention in found:
         # Plain digits may yet be a count or an amount, if their words say so.
         if not passage.plain[mention.start : mention.end].isdecimal():
-            passage.claim(mention.start, mention.end)
+            passage.claim(mention.start, mention.end, NAMED)
     passage.ignore(_URL)
     return found
 
@@ -62,11 +63,21 @@ def find_choices(passage: Passage, fields: Sequence[Field], asked: Field | None)
                 is_best = exact or field.name not in fits.get(span, ())
                 if is_best and _is_meant(passage, span, option, field, asked=field == asked):
                     fits[span][field.name] = option
-    found = _longest(Sort.CHOICE, fits)
+    found = [_in_doubt(passage, each) for each in _longest(Sort.CHOICE, fits)]
     for mention in found:
         if re.search(r"\d", passage.plain[mention.start : mention.end]):
             passage.claim(mention.start, mention.end)
     return found
+
+
+def _in_doubt(passage: Passage, mention: Mention) -> Mention:
+    """For `priority`, "my battery is low" says something of another thing."""
+    subject = re.search(
+        r"\b(?:my|our|the) (\w+) (?:is|are|was|were) $", passage.before(mention.start)
+    )
+    own = {word for name in mention.fits for word in words(name)} | GENERIC
+    is_another = subject and own.isdisjoint(words(subject[1]))
+    return replace(mention, sure=False, faint=True) if is_another else mention
 
 
 def _names(passage: Passage, option: object) -> list[list[str]]:

@@ -9,15 +9,19 @@ from itertools import product
 from babel.dates import format_date
 from dateutil.tz import datetime_ambiguous, datetime_exists
 
+from trunkline.fields.assign import Assigned
 from trunkline.fields.days import Day, Tense, tense_of
 from trunkline.fields.field import Field, Kind
 from trunkline.fields.passage import Mention, Passage, Role, Sort
 from trunkline.fields.results import Reading, Setting
 from trunkline.fields.senses import Sense
 from trunkline.fields.values import Read
+from trunkline.fields.vocabulary import stems
+
+_RETURNING = stems("return back dropoff inbound checkout")
+_SMALL_HOURS = r"\b(?:midnight|tonight|night)\b"
 
 Days = list[tuple[Mention, list[date]]]
-Assigned = list[tuple[Sense, list[Mention]]]
 
 
 def read_moments(
@@ -31,16 +35,7 @@ def read_moments(
         follows = sense.role is Role.END and "new" not in sense.named
         anchors = [day for m, dates in start if follows and not m.denied for day in dates]
         days = [
-            (
-                m,
-                _dates(
-                    m,
-                    sense,
-                    anchors,
-                    setting.now.date(),
-                    _tense(passage, m, sense, fields, setting),
-                ),
-            )
+            _days(passage, m, sense, anchors, fields, setting)
             for m in mentions
             if m.sort is Sort.DATE
         ]
@@ -51,10 +46,10 @@ def read_moments(
         elif sense.field.kind is Kind.TIME:
             own = [(m, [_time_reading(each, setting) for each in m.values]) for m in times]
         elif days or not anchors:
-            own = _datetimes(days, times, setting, None)
+            own = _datetimes(passage, days, times, setting, None)
         else:
             after = datetime.fromisoformat(begins[0].value) if begins else None
-            own = _datetimes(start, times, setting, after)
+            own = _datetimes(passage, start, times, setting, after)
         if sense.role is not Role.END and not start:
             start, begins = (
                 days,
@@ -67,6 +62,28 @@ def read_moments(
             )
         read[sense.field.name] = own
     return read
+
+
+def _days(
+    passage: Passage,
+    mention: Mention,
+    sense: Sense,
+    anchors: list[date],
+    fields: Sequence[Field],
+    setting: Setting,
+) -> tuple[Mention, list[date]]:
+    today, tense = setting.now.date(), _tense(passage, mention, sense, fields, setting)
+    dates = _dates(mention, sense, anchors, today, tense)
+    # "Yesterday" is unlikely to be a due date, nor "tomorrow" the day of a purchase.
+    own = tense_of("", _about(sense.field), ())
+    against = [
+        d for d in dates if own is (Tense.FUTURE if d < today else Tense.PAST) and d != today
+    ]
+    is_relative = not re.search(r"\d\d", passage.plain[mention.start : mention.end])
+    # "Back on Monday" is the day after the last day off.
+    is_back = passage.follows("back(?: on| the)*", mention.start) and not sense.named & _RETURNING
+    doubtful = (against and is_relative) or is_back
+    return replace(mention, sure=mention.sure and not doubtful), dates
 
 
 def _tense(
@@ -108,7 +125,7 @@ def _dates(
 
 
 def _datetimes(
-    days: Days, times: list[Mention], setting: Setting, after: datetime | None
+    passage: Passage, days: Days, times: list[Mention], setting: Setting, after: datetime | None
 ) -> list[Read]:
     """Each time on each day, or on the next where it would not be `after` its start."""
     dates = [day for mention, each in days if not mention.denied for day in each]
@@ -121,8 +138,8 @@ def _datetimes(
         for day, clock in product(dates if days else [setting.now.date()], clocks):
             moment = datetime.combine(day, clock, clock.tzinfo or setting.now.tzinfo)
             moment += timedelta(days=bool(after and moment <= after))
-            if clock == time() and not after and mention.end - mention.start == len("midnight"):
-                moments += [moment, moment + timedelta(days=1)]  # the day's start, or its end
+            if clock.hour < 5 and not after and re.search(_SMALL_HOURS, passage.plain):
+                moments += [moment, moment + timedelta(days=1)]  # the night before, or after
             elif datetime_exists(moment):  # clocks go forward over some, and back over others
                 moments += [moment.replace(fold=n) for n in range(1 + datetime_ambiguous(moment))]
         read.append((mention, [_moment_reading(each) for each in moments]))

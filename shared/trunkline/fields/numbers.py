@@ -8,7 +8,7 @@ from decimal import Decimal
 from babel import Locale
 
 from trunkline.fields.numerals import QUANTITY, numeral_values, quantity_values
-from trunkline.fields.passage import Mention, Passage, Sort
+from trunkline.fields.passage import NAMED, Mention, Passage, Sort
 from trunkline.fields.vocabulary import FUNCTION_WORDS, SECONDS, words
 
 _SPAN = "|".join(SECONDS)
@@ -28,9 +28,9 @@ ADDRESS = rf"\b\d{{1,6}}(?: (?:{_NAME}|\d{{1,3}}(?:st|nd|rd|th))){{1,3}} (?:{_ST
 CODE = (
     r"#\s?\d+|(?<![\w-])(?!minus|plus)[a-z]{1,12}[-_]\d[\w-]{0,40}|\+\d[\d ()-]{7,18}\d"
     r"|\(\d{3}\) ?\d{3}[ -]\d{4}|\b\d{1,9}(?:-\d{1,9}){2,9}\b|\b\d{3}-\d{4}\b|\b24/7\b"
-    r"|\b\d{4}(?: \d{4}){2,4}\b"
+    r"|\b\d{4}(?: \d{4}){2,4}\b|\b\d{1,3}\.\d\d?(?:\.\d{1,9}){1,3}\b"
 )
-"""Ids, and phone and card numbers."""
+"""Ids, versions, and phone and card numbers."""
 
 _IDIOMS = {
     r"half a dozen|a half dozen": "6",
@@ -51,6 +51,8 @@ def unit_after(passage: Passage, at: int) -> tuple[str, ...]:
     rest = passage.after(at)
     if re.match(r" (?:of (?:us|them)|in (?:my|our|the) (?:party|group))\b", rest):
         return ("person",)
+    if re.match(rf"(?: ?x| of)? {NAMED}", rest):
+        return ("item",)
     phrase = re.match(r"(?: ?x\b)?(?: ?%|(?:[ -]?[^\W\d_]+\b(?!:|=)){1,4})", rest)
     counted = []
     for word in re.findall(r"%|\w+", phrase[0]) if phrase else ():
@@ -92,7 +94,8 @@ def find_durations(passage: Passage) -> list[Mention]:
 
 def find_numbers(passage: Passage, locale: Locale | None) -> list[Mention]:
     def number(match: re.Match[str], *values: Decimal, sure: bool = True) -> Mention:
-        unit = unit_after(passage, match.end())
+        times = match[0].startswith("x") or passage.follows("x", match.start())
+        unit = unit_after(passage, match.end()) or (("item",) if times else ())
         return Mention(Sort.NUMBER, *match.span(), values, unit, sure=sure)
 
     def read(match: re.Match[str]) -> Mention | None:

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from functools import lru_cache
 
 from babel import Locale, UnknownLocaleError
@@ -12,7 +12,7 @@ from text_to_num import find_numbers  # type: ignore[import-untyped]
 from trunkline.fields.passage import Token
 
 NUMERAL = (
-    r"(?:\d{1,3}(?:[ ']\d{3}){1,5}(?:[.,]\d{1,9})?(?!\d)|\d{1,18}(?:[.,]\d{1,18}){0,6}|\.\d{1,9})"
+    r"(?:\d{1,3}(?:[ ']\d{3}){1,5}(?:[.,]\d{1,9})?(?!\d)|\d{1,18}(?:[.,']\d{1,18}){0,6}|\.\d{1,9})"
 )
 SCALES = {
     "dozen": 12,
@@ -52,11 +52,11 @@ def locale_of(tag: str | None) -> Locale | None:
 
 def numeral_values(numeral: str, locale: Locale | None) -> tuple[Decimal, ...]:
     """Each number that it may be, largest first: two for "1,234", and none for "1,2,3"."""
-    if re.search("[ ']", numeral) or re.match(r"0?[.,]\d+$|\d+$", numeral):
+    if re.fullmatch(r"\d+(?:[ ']\d{3})+(?:[.,]\d+)?|0?[.,]\d+|\d+", numeral):
         return (Decimal(re.sub("[ ']", "", numeral).replace(",", ".")),)
     values = {}
     for convention in _CONVENTIONS:
-        with suppress(NumberFormatError):
+        with suppress(NumberFormatError, InvalidOperation):
             value = parse_decimal(numeral, convention, strict=True)
             values[get_decimal_symbol(convention)] = value
     if locale and (mark := get_decimal_symbol(locale)) in values:

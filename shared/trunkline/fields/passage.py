@@ -10,10 +10,14 @@ from typing import Any
 
 CLAIMED = "\0"
 """Stands for each character of something already read, so that it is not read twice."""
+NAMED = "\1"
+"""The same, for a match of a field's pattern, which a number beside it may count."""
 
 _TOKEN = re.compile(r"[^\W\d_]+|\d+|\s+|.", re.S)
 _SIGNS = str.maketrans(
-    "\u2018\u2019\u02bc`\u2010\u2011\u2013\u2212\u3002\u3001\0", "''''----., ", "\u200b\u200e\u200f"
+    "\u2018\u2019\u02bc`\u2010\u2011\u2013\u2212\u3002\u3001\0\1",
+    "''''----.,  ",
+    "\u200b\u200e\u200f",
 )
 _UNSPACED = "\u2e80"  # scripts from here on put no space between words
 
@@ -29,6 +33,9 @@ class Sort(Enum):
     EMAIL = auto()
     PATTERN = auto()
     CHOICE = auto()
+
+
+QUANTITIES = (Sort.NUMBER, Sort.MONEY, Sort.DURATION)
 
 
 class Role(Enum):
@@ -129,15 +136,15 @@ class Passage:
     def precedes(self, words: str, at: int) -> bool:
         return bool(re.match(rf" ?(?:{words})(?!\w)", self.after(at)))
 
-    def claim(self, start: int, end: int) -> None:
-        self.free = self.free[:start] + CLAIMED * (end - start) + self.free[end:]
+    def claim(self, start: int, end: int, mark: str = CLAIMED) -> None:
+        self.free = self.free[:start] + mark * (end - start) + self.free[end:]
 
     def ignore(self, pattern: str) -> None:
         self.free = re.sub(pattern, lambda match: CLAIMED * len(match[0]), self.free)
 
     def scan(self, pattern: str, read: Callable[[re.Match[str]], Mention | None]) -> list[Mention]:
         """Claim each whole match that `read` makes something of. None starts within a number."""
-        whole = re.compile(rf"(?<!\w)(?<!\d[.,:/])(?:{pattern})(?!\w)(?![.:/]\d)")
+        whole = re.compile(rf"(?<!\w)(?<!\d[.,:/])(?:{pattern})(?!\w)(?![.:']\d|/\d(?!\d{3}-))")
         found, at = [], 0
         while match := whole.search(self.free, at):
             at = match.start() + 1

@@ -3,14 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from trunkline.fields.assign import assign
+from trunkline.fields.assign import Assigned, assign
 from trunkline.fields.field import CALENDAR, Field, Kind
 from trunkline.fields.flags import read_flag, yes_or_no
 from trunkline.fields.links import in_context
 from trunkline.fields.literals import find_choices, find_emails, find_patterns
 from trunkline.fields.passage import Mention, Passage, Sort
 from trunkline.fields.results import Ambiguous, Found, Result, Setting
-from trunkline.fields.senses import Sense
 from trunkline.fields.values import Read, readings_of, result_of
 from trunkline.fields.vocabulary import FILLER, stems, words
 
@@ -86,7 +85,7 @@ def _find(
 
 def _readings(
     passage: Passage,
-    assigned: list[tuple[Sense, list[Mention]]],
+    assigned: Assigned,
     fields: Sequence[Field],
     asked: Field | None,
     setting: Setting,

@@ -13,6 +13,7 @@ from trunkline.fields.vocabulary import (
     FILLER,
     GENERIC,
     LEAVING,
+    MAIN_AMOUNT,
     MEASURES,
     MONEY,
     PEOPLE,
@@ -26,7 +27,10 @@ from trunkline.fields.vocabulary import (
 _NOT_MONEY = stems(
     f"""{" ".join(MEASURES)} height length width depth size area speed ratio score rating quantity
     qty count number latitude longitude age duration"""
-) - stems("rate")
+).union(UNITS) - stems("rate")
+_COUNTED = frozenset(SPANS).union(*ALIKE)
+_LASTING = stems("duration length stay long period term")
+_BOUNDS = stems("min minimum max maximum budget limit earliest latest after before")
 _IN_A_NAME = {
     Role.START: STARTING | stems("from since after first"),
     Role.END: ENDING | stems("to until till before last"),
@@ -57,29 +61,42 @@ class Sense:
         return self.named | self.described
 
     @property
+    def is_generic(self) -> bool:
+        """Its name, such as `quantity` or `n`, does not say what it counts."""
+        return self.named <= GENERIC
+
+    @property
     def is_money(self) -> bool:
-        if self.named & (_NOT_MONEY | UNITS.keys() | SPANS.keys()) - stems("pound"):
-            return bool(self.named & MONEY - stems("amount total")) and "percent" not in self.named
-        if self.field.kind is Kind.DECIMAL:
-            return bool(self.words & MONEY) or not self.described & (_NOT_MONEY | UNITS.keys())
-        asks_how_much = re.search(r"how much|[$€£]", self.field.description, re.I)
-        counts = self.field.kind is Kind.INTEGER and self.named - GENERIC - MONEY
-        return bool(self.named & MONEY and not self.named & PEOPLE) or bool(
-            not counts and (asks_how_much or self.described & MONEY)
-        )
+        named, described, kind = self.named, self.described, self.field.kind
+        if named & (_NOT_MONEY | SPANS.keys()) - stems("pound"):  # but `price_per_night` is
+            return bool(named & MONEY - stems("amount total")) and "percent" not in named
+        if kind is Kind.DECIMAL:
+            return bool(self.words & MONEY) or not described & _NOT_MONEY
+        if named & MONEY:
+            return not named & PEOPLE
+        says_so = described & MONEY or re.search(r"how much|[$€£]", self.field.description, re.I)
+        return bool(says_so) and (kind is Kind.FLOAT or self.is_generic)
+
+    @property
+    def is_the_main_amount(self) -> bool:
+        """Such as `total`, and unlike `tip_amount`."""
+        return self.is_money and bool(self.named & MAIN_AMOUNT) and self.named <= MAIN_AMOUNT
+
+    @property
+    def is_a_length(self) -> bool:
+        return bool(self.words & _LASTING)
+
+    @property
+    def is_a_bound(self) -> bool:
+        """Such as `max_price` or `created_after`."""
+        return bool(set(words(self.field.name)) & _BOUNDS)
 
     @property
     def counts_people(self) -> bool:
-        about = self.named - GENERIC
-        return bool(
-            about & PEOPLE
-            or (
-                not self.is_money
-                and self.described & PEOPLE
-                and not any(about & group for group in ALIKE)
-                and not about & SPANS.keys()
-            )
-        )
+        if self.named & PEOPLE:
+            return not self.is_money
+        counts_other = self.is_money or self.named & _COUNTED
+        return bool(self.described & PEOPLE) and not counts_other
 
     @property
     def span(self) -> str | None:
@@ -91,7 +108,7 @@ class Sense:
 
     def affinity(self, said: Iterable[str]) -> int:
         """3 for a word of its name, 2 for a word like one, 1 for one of its description."""
-        exact = set(said) - FILLER
+        exact = set(said) - (FILLER - UNITS.keys())
         similar = exact.union(*(group for group in (*ALIKE, *map(_units, exact)) if group & exact))
         if exact & self.named - GENERIC:
             return 3

@@ -64,6 +64,8 @@ class TimeFinder:
     def find(self, *, wanted: bool, asked: bool) -> list[Mention]:
         """Unless a time is `wanted`, "in 2 hours" and "around 5" are left to be other things."""
         found = self.passage.scan(rf"({LENGTH}) (ago|from now)", self._counted)
+        if asked:
+            found += self.passage.scan(r"^(?:right )?now()()(?=\W*$)", self._counted)
         if wanted:
             found += self.passage.scan(rf"in ({LENGTH})()", self._counted)
         return found + self.passage.scan(_TIME, lambda match: self._clock(match, wanted, asked))

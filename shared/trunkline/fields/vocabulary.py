@@ -80,7 +80,7 @@ MONEY = stems(
 MAIN_AMOUNT = stems("amount total price cost sum subtotal bill value")
 MEASURES = {
     "weight": "kg kilo kilogram, g gram, lb pound, oz ounce, ton tonne",
-    "distance": "km kilometer kilometre, mi mile mileage, meter metre, cm, mm, ft foot, inch",
+    "distance": "km kilometer kilometre, mi mile mileage, m meter metre, cm, mm, ft foot, inch",
     "volume": "l liter litre, ml, gallon gal",
     "temperature": "c celsius, f fahrenheit",
     "storage": "kb, mb megabyte, gb gigabyte, tb terabyte",
@@ -94,7 +94,6 @@ UNITS = {
     for unit in map(stems, units.split(","))
     for name in unit
 }
-MULTIPLES = stems("pair couple family pack box case set crate time")
 ALIKE = (
     PEOPLE,
     CHILDREN,
@@ -113,6 +112,9 @@ ALIKE = (
             "shipping postage deliver",
             "purchase buy order",
             "cc copy",
+            "width wide",
+            "height high tall",
+            "weight weigh",
             "temperature degree thermostat",
             "discount off",
         ),
