@@ -1,6 +1,7 @@
 """Whether the words after a yes only say again what was shown, as "cancel it" may."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -126,5 +127,5 @@ def _phrases(said: list[str]) -> list[list[str]]:
     return phrases
 
 
-def _has(whole: list[str] | tuple[str, ...], part: list[str]) -> bool:
+def _has(whole: Sequence[str], part: list[str]) -> bool:
     return f" {' '.join(part)} " in f" {' '.join(whole)} "

@@ -48,6 +48,7 @@ REQUESTS = """
     |does it need a manager?|who do I contact for support?|does this request need a human?
     |my headset is broken and I can't talk to anyone|the VPN cannot reach the agent
     |Zoom won't let me chat with the team|book a room to talk to the team on Friday
+    |thanks, what did you do?|how do you say goodbye|what things did you order?|what is a human?
 """
 
 

@@ -65,7 +65,8 @@ def small_talk(text: str) -> Talk | None:
         rest, times = cue.subn(",", rest)
         found |= {talk} if times else set()
     rest = _COURTESY.sub(",", rest)
-    if not found or {*rest.split()} - english.FILLER - {","} or _ASKING.search(rest):
+    filler = english.FILLER.union(*(english.BESIDE.get(talk or "", ()) for talk in found))
+    if not found or {*rest.split()} - filler - {","} or _ASKING.search(rest):
         return None
     talk = next((talk for talk in Talk if talk in found), Talk.ASSENT)
     is_doubt = talk in (Talk.ASSENT, Talk.DECLINE) and "?" in text  # as in "that's all?"

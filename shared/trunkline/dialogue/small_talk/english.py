@@ -52,15 +52,24 @@ _ABLE = (
     r"|you (?:can|could|(?:are |be )?able to|programmed to) (?:do|help|assist|answer|handle)"
     r"|(?:you|youre)(?: are)? (?:capable|good at|familiar|knowledge?able|trained|programmed))"
 )
+_OF_KNOWING = (
+    "(?:ask|asked|answers?|help|assist|know|knowledge|understand|comprehend|familiar|aware|versed"
+    "|good|respond|response|handle|accept|cover|discuss|talk|give|inform|a|best)"
+)
 _A_BOT = r"(?:an? )?(?:real |actual |live )?(?:bot|robot|chatbot|ai|machine|computer|human|person)"
 HELP = "|".join(
     [
         rf"(?:(?:tell|show) me |list |(?:let me|i (?:want|need) to) know )?(?:what|whats|which|the"
         rf"|something|(?:is|are) there)(?: {_OF_ABILITY}){{0,7}} {_ABLE}"
         rf"(?: {_OF_ABILITY}| help){{0,5}}",
+        # Any sentence of these words alone, if it has both a word for subjects and a "you".
+        rf"{_START}(?=[^,]*\b(?:things?|stuff|questions|queries|topics|subjects?)\b)"
+        rf"(?=[^,]*\b(?:you|youre|ask)\b)"
+        rf"(?:(?:{_OF_ABILITY}|{_OF_KNOWING})(?: (?!,)|{_END}))++{_END}",
         r"how (?:can|could|do|will) (?:you (?:help|assist)(?: me)?|i use (?:you|this))",
         r"how you can help(?: me)?|how do(?:es this| you) work|what can we talk about",
         r"what (?:else )?can i do (?:here|with (?:you|this (?:bot|chat)))|what you do",
+        r"(?:what can|can) i ask you(?: about)?(?: anything| something| a question)",
         r"what (?:can|does) this (?:bot|chat|chatbot|assistant|thing|service) (?:do|help with)",
         r"what is this (?:bot|chat)(?: for)?|(?:what can|can) you tell me about yourself",
         r"(?:what are|list|show me|tell me|tell me about) (?:all )?your "
@@ -80,14 +89,18 @@ GOODBYE = "|".join(
     [
         r"(?:good ?|gud ?|buh |ok)?bye+(?: now)?|farewell|goodnight|good night|cya|ttyl",
         r"so long|take care|peace out",
-        r"(?:(?:ill|i will|well|we will) )?(?:see|catch) (?:you|ya)(?: (?:later|soon|around|again"
-        r"|next time))?|(?:(?:ill|i will|well) )?(?:talk|speak|chat)(?: to you| with you)? "
+        r"(?:(?:ill|i will|well|we will) )?(?<!to )(?:see|catch) (?:you|ya)"
+        r"(?: (?:later|soon|around|again|then|next time))?",
+        r"(?:(?:ill|i will|well) )?(?:talk|speak|chat)(?: to you| with you)? "
         r"(?:later|soon)|(?:until|till) next time|signing off",
         r"(?:have|enjoy) (?:an?|your) (?:good |nice |great |lovely |wonderful |awesome |amazing )?"
         r"(?:day|one|night|evening|weekend)(?: ahead)?",
         rf"(?:i |ive |i have )?(?:gotta|got to|have to|need to|must) (?:go|run)(?: now)?{_END}",
         rf"(?:nice|good|great|lovely|cool|a pleasure|i enjoyed|glad (?:i|we) got) (?:to )?"
-        rf"(?:talk|speak|chat)\w*(?: (?:to|with) you)?|{_I_AM} (?:off|out of here|outta here)",
+        rf"(?:talk|speak|chat)\w*(?: (?:to|with) you)?",
+        rf"{_I_AM} (?:off|leaving|out of here|outta here)",
+        r"(?:nice|good|great|lovely|pleasant) (?:having a )?(?:conversation|seeing you)"
+        r"|nice to converse",
     ]
 )
 
@@ -145,7 +158,8 @@ THANKS = "|".join(
 GREETING = "|".join(
     [
         r"(?:hi+e*|hell?o+|hlo|hey+|heya|hiya|howdy|yo+|greetings)(?: again| all| everyone)?",
-        r"(?:good|gud) (?:morning|moring|afternoon|evening|day)|how goes it",
+        r"(?:good|gud) (?:morning|moring|afternoon|evening|day)|how goes it"
+        r"|how do you feel|(?:are things|is everything) going (?:well|ok|okay)|how youve been",
         r"(?:nice|good|pleased) to (?:meet|see) you",
         r"how(?: are|re| have| r)? (?:you|ya)(?: been)?(?: doing| feeling)?(?: today)?",
         r"how(?:s| is| are) (?:it going|(?:things|everything|life|your day)(?: going)?)"
@@ -169,9 +183,21 @@ FILLER = frozenset(
     """please pls plz kindly oh ah um hmm well so and but then just very really i im am you youre
     youve are were was is be been have has will would that thats this it its there too think guess
     anyway actually sir madam maam mate man friend buddy dear guys folks team bot ai robot assistant
-    pal bro dude though super quite""".split()
+    alexa siri chatgpt trunkline friends mister    pal bro dude though super quite""".split()
 )
 """With one of the phrases above, these words add no request and no detail."""
 
-ASKING = r"(?:^|, )(?:(?:and|but|so) )?(?:is|are|was|were|will|would|have|has|am) \w"
+BESIDE = {
+    "greeting": frozenset("wanted to say tell me new whats right now good on fine".split()),
+    "thanks": frozenset(
+        """for the your my me us a of with such to help helping assistance assisting information
+        answer what did done gave giving doing kind enough again lot much being easy""".split()
+    ),
+    "goodbye": frozenset(
+        "to say saying time now for a the today again done we with having hope good great".split()
+    ),
+}
+"""More such words, for a message that has that kind of talk in it."""
+
+ASKING = r"(?:^|, )(?:(?:and|but|so) )?(?:is|are|was|were|will|would|have|has|am|did|what|why) \w"
 """What is left of a question, such as "is that ok?", without its small talk."""

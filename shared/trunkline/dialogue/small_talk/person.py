@@ -52,26 +52,33 @@ _WISHES = re.compile(
     r"\b(?:"
     + "|".join(
         [
+            # "speak to someone"
             r"(?:(?:talk|speak|chat+)(?:ing)?|have a word|discuss (?:this|it)|complain|deal) "
             rf"(?:directly )?(?:(?:to|with|w) )?{_A}"
             rf"(?:{_ANYONE}{_GOES_ON}|{_HUMAN}\b(?! resources?| rights| capital))",
+            # "get in touch with support"
             r"(?:contact(?:ing)?|reach(?: out to)?|(?:get|put me) (?:in touch with|through to"
             rf"|a?hold of)|escalated?(?: (?:this|it|that|my \w+))? to) {_A}{_ANYONE}{_GOES_ON}",
+            # "put me through to a manager"
             r"(?:connect|transfer|put|pass|patch|hand|forward|direct|redirect|switch|route|send) "
             r"(?:me|us|(?:this|the|an?|my|our) (?:chat|call|conversation))"
             r"(?: through| over| on| off)? "
             rf"(?:to|with) {_A}{_ANYONE}{_GOES_ON}",
+            # "transfer to an agent". Without "me", "to someone" may be about money.
             r"(?:connect(?:ed)?|transfer(?:red)?|switch(?! to another)|put through"
             r"|(?:pass|hand) (?:it|this)(?: over| on)?) "
             rf"(?:to|with) {_A}(?:{_HUMAN}|{_STAFF}){_GOES_ON}",
+            # "I need a human", "can a person help?", "get me a manager now"
             rf"(?:{_WANTING}|help from|call) {_A}{_HUMAN}{_GOES_ON}",
             rf"(?:can|could) {_A}(?:{_STAFF}|person) (?:please )?(?:{_TO_HELP})",
             rf"(?:{_WANTING}|help from) {_A}{_SOMEONE}(?:{_STOPS}| (?:{_TO_HELP}))",
+            # "is there anyone I can talk to?", "any humans here?"
             rf"(?:is there|are there|can|could) {_A}{_ANYONE} (?:there |here )?(?:i (?:can|could) "
             r"(?:talk|speak|chat)|to (?:talk|speak|chat) (?:to|with)|call me)",
             rf"(?:is there|are there|is|can|could|have|let|any) {_A}{_HUMAN}"
             r"(?: (?:there|here|working|available|around|help|look|take over|handle)\b"
             r"|(?<!is human)(?= ,|$))",
+            # "real person", "operator", "manager, please"
             rf"(?:^|(?<=, ))(?:please |just )?{_A}(?:{_HUMAN}(?: hand(?:off|over))?{_STOPS}"
             rf"|{_SOMEONE} (?:please|now)(?= ,|$))",
             rf"^(?:{_A}(?:{_STAFF}|person)(?: ,)? ?){{1,5}}(?:please)?$",
@@ -85,7 +92,7 @@ _NO_WISH = re.compile(
     r"(?: (?:really|even|want|wanna|need|wish|have|having|like|you|to|be|for))*"
     r"|(?:do|should|must|will|would) (?:i|we)(?: (?:need|have) to)?"
     r"|(?:am i|i am|im|are we|was|were|been|after|when|while|before|tried|already|ill|i will"
-    r"|(?:told|asked|said|tried|going|had)(?: me)? to|no|thanks for)"
+    r"|(?:told|asked|said|tried|going|had)(?: me)? to|no|what|thanks for)"
     r"|(?:a|the|my|our|your|emergency|as)|(?:does|do|will|would) (?:it|this|that|they|my|the)[^,]*"
     r"|(?:you say|translate|remind|reminder|schedule|hours|what time|phone number)\b[^,]*"
     r"|(?:book|reserve|arrange|set up|print) (?:an?|the) [^,]* to) $"
