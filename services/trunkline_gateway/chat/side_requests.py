@@ -14,19 +14,19 @@ from trunkline_gateway.chat.request import ChatRequest
 _READ = 1200
 """How much of each end of a prompt is searched."""
 _CHAT = (
-    r"(?:chat|conversation|discussion|dialog(?:ue)?|thread|transcript|exchange above|messages"
-    r"|following (?:message|prompt))"
+    r"(?:chat|conversation|convo|discussion|dialog(?:ue)?|thread|transcript|exchange above|messages"
+    r"|(?:following|previous|above|user's|first) (?:message|prompt|query|request|text))"
 )
 _THIS_CHAT = (
     rf"(?:this|the|our|that|these|above|following|a)(?: [\w']+){{0,2}} {_CHAT}\b"
-    r"(?! (?:with|from|about|room|channel|app|bot|#?\d))"
+    r"(?! (?:with|from|room|channel|app|bot|#?\d))"
 )
 _MAKE = (
     r"\b(?:generat|creat|writ|provid|suggest|giv|produc|mak|propos|com(?:e|ing) up|return|reply"
     r"|respond|output|need|summari[sz]|what)\w*"
 )
 _KINDS = {
-    "title": r"(?:title|headline|heading|(?:short|brief|concise|descriptive) (?:name|label))s?",
+    "title": r"(?:title|headline|heading|header|(?:short|brief|concise|descriptive) (?:name|label))s?",
     "tags": r"(?:tags?|keywords)",
     "follow_ups": r"follow[- ]?up (?:questions|prompts|suggestions)",
     "queries": r"search quer(?:y|ies)",
@@ -34,27 +34,41 @@ _KINDS = {
 }
 _NAMED = {kind: re.compile(rf"\b{words}\b") for kind, words in _KINDS.items()}
 _ANY = "|".join(_KINDS.values())
-_ASKS = re.compile(
+_BRIEF = r"(?:short|brief|concise|catchy|descriptive|clear|good|simple|single|[\w -]{1,12}words?)"
+_A_TITLE = (
+    rf"{_MAKE} (?:(?:me|with|only|just) ){{0,3}}(?:an? )?(?:{_BRIEF},? (?:and )?){{0,4}}titles?"
+)
+_SHAPES = (
+    # "Write a title for this chat"
     rf"{_MAKE}.{{0,80}}\b(?:{_ANY})\b(?! ?[:\"']).{{0,80}}\b"
-    rf"(?:for|of|to|from|on|about|in|\w+ing|\w+es) {_THIS_CHAT}"
-    rf"|\b(?:based on|given|analy[sz]e|read|for|from) {_THIS_CHAT}.{{0,60}}{_MAKE}"
-    rf".{{0,100}}\b(?:{_ANY})\b"
-    rf"|{_MAKE}.{{0,40}}\b{_CHAT} (?:{_ANY}|name)\b"
-    rf"|\bgive {_THIS_CHAT} an? (?:\w+ )?(?:title|name)"
-    rf"|(?:^|[.:!] |please |you |briefly )(?:title|name|tag|recap|summari[sz]e) {_THIS_CHAT}"
-    rf"|^\W*(?:please )?{_MAKE} (?:me )?an? (?:[\w,-]+ ){{0,5}}title(?:[.!:]|$| \(| in \d| of \d)"
+    rf"(?:for|of|to|from|on|about|in|\w+ing|\w+es) {_THIS_CHAT}",
+    # "Based on the chat, write a title"
+    rf"\b(?:based on|given|analy[sz]e|read|for|from|what is) {_THIS_CHAT}.{{0,60}}{_MAKE}"
+    rf".{{0,100}}\b(?:{_ANY})\b",
+    # "Suggest a chat title"
+    rf"{_MAKE}.{{0,40}}\b{_CHAT} (?:{_ANY}|name)\b",
+    rf"\bgive {_THIS_CHAT} an? (?:\w+ )?(?:title|name)|\bshould {_THIS_CHAT} be (?:called|named)",
+    # "Summarize our conversation"
+    rf"(?:^|[.:!] |please |you |briefly )(?:title|name|tag|recap|summari[sz]e) {_THIS_CHAT}",
+    rf"\b(?:{_ANY}) (?:of |for )?what we(?:'ve| have)? (?:discussed|talked about)",
+    # "Write a short title.", and no more of what for, but for what a colon brings
+    rf"^\W*(?:task\W+)?(?:please )?{_A_TITLE}(?: for| summari[sz]ing)?(?: this| it| the above)?"
+    r"(?:[.!:,]|$| \(| (?:in|of|under) (?:\d|at most))",
+    rf"^(?:an? )?(?:\w+ )?(?:{_ANY}) (?:for|of) {_THIS_CHAT}",
+    rf"^\W*{_MAKE}.{{0,30}}{_KINDS['follow_ups']}.{{0,20}}\bthe user\b",
 )
-_FOR_AN_AGENT = re.compile(
-    r"\b(?:send|e-?mail|forward|share|save|post|attach|ticket|issue|refund|staff|manager)\b"
-)
+_ASKS = re.compile("|".join(_SHAPES))
+_FOR_AN_AGENT = re.compile(r"\b(?:send|e-?mail|forward|share|save|attach|ticket|staff|manager)\b")
 _IN_OTHER_LANGUAGES = re.compile(
     r"(?:t[ií]tulo|titre|titel|titolo|заголов|название).{0,80}"
     r"(?:conversa|gespräch|unterhaltung|gesprek|\bchats?\b|разговор|бесед|диалог|чат)"
     r"|(?:对话|對話|会话|聊天|会話|チャット|대화|这句话).{0,40}(?:标题|標題|主题|タイトル|제목)"
 )
 _TITLES_MESSAGES = re.compile(
-    rf"{_MAKE}.{{0,60}}\btitles?\b.{{0,80}}\b(?:{_CHAT}s?|message|prompt|query)\b"
-    rf"|\btitle generator\b|{_MAKE}.{{0,40}}\b{_CHAT} titles?\b"
+    rf"{_A_TITLE}(?: only)?(?:[.!]|$)"
+    rf"|{_A_TITLE} (?:for|of|from|based on|that|which|\w+ing) [^.]{{0,60}}\b(?:{_CHAT}s?|message)\b"
+    rf"|\bsummari[sz]e {_THIS_CHAT}[^.]{{0,40}}\b(?:title|words)\b"
+    rf"|\btitle generator\b|{_MAKE}[^.]{{0,40}}\b{_CHAT} titles?\b"
 )
 _SPEAKER = re.compile(r"^[ \t>*|]{0,6}(user|human|assistant|ai)\**: *(.*)", re.I | re.MULTILINE)
 _JSON_KEY = re.compile(r'\{\s*"(title|tags|follow_ups|queries|prompt|text)"\s*:')
@@ -97,9 +111,9 @@ def _asked_for(prompt: str) -> str | None:
         key = _JSON_KEY.search(prompt[: prompt.index("<chat_history>")])
         return key[1] if key else _first_named(head) or "text"
     if quoted or markers.turn_named_in(prompt):
-        tail = _plain(prompt[-300:].rpartition("\n\n")[2])
+        tail = _plain(prompt[-300:].strip().rpartition("\n")[2])
         if kind := _first_named(head) or (None if _SPEAKER.match(tail) else _first_named(tail)):
-            return None if _FOR_AN_AGENT.search(head[:200]) else kind
+            return None if _FOR_AN_AGENT.search(re.split("[.:]", head)[0]) else kind
     for text in head[:400], _plain(prompt[-300:].strip().rpartition("\n")[2]):
         if (found := _ASKS.search(text)) and not _is_for_an_agent(text, found):
             asking = text[found.start() : found.end() + 40]

@@ -26,6 +26,8 @@ def answer(*messages, **more):
         "What would be a good title for the chat so far?",
         "Suggest a chat title.",
         "Title this chat",
+        "What should this chat be called?",
+        "Write a title for this chat about a refund",
         "Create a concise, 3-5 word title.",
         "Come up with a short name for this thread",
         "Reply with only a title that describes this conversation",
@@ -45,6 +47,9 @@ def test_a_title_is_asked_for_after_the_history(prompt):
         [said(f"{QUOTED}\n\nNow a title for that, please.")],
         [said("Generate a title for a chat that starts with: Cancel order 7")],
         [said('Write a short title for the following message: "Cancel order 7"')],
+        [said("Generate a short title summarizing: Cancel order 7")],
+        [said(f"{QUOTED}\nTitle:")],
+        [said("Reply with a title only.", "system"), said("Cancel order 7")],
         [said("You write short titles for conversations.", "system"), said("Cancel order 7")],
         [said("Make a title from the user's first message.", "developer"), *HISTORY[:1]],
         [*HISTORY, said("Write a title for the conversation.", "system")],
@@ -62,6 +67,18 @@ def test_a_template_gets_the_json_that_it_asks_for(expected):
     shape = f'JSON format: {{ "{next(iter(expected))}": … }}'
     prompt = f"### Task:\nDo it.\n### Output:\n{shape}\n<chat_history>\n{QUOTED}\n</chat_history>"
     assert json.loads(answer(said(prompt))) == expected
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "You help staff write titles and descriptions for products. Keep every message short.",
+        "Give the employee's job title in each message.",
+        "Respond politely. Address the user by title in the conversation.",
+    ],
+)
+def test_a_system_prompt_that_only_mentions_titles_changes_nothing(rules):
+    assert answer(said(rules, "system"), said("Cancel order 7")) is None
 
 
 def test_other_things_that_clients_ask_for():
