@@ -26,7 +26,7 @@ _MAKE = (
     r"|respond|output|need|summari[sz]|what)\w*"
 )
 _KINDS = {
-    "title": r"(?:title|headline|heading|header|(?:short|brief|concise|descriptive) (?:name|label))s?",
+    "title": r"(?:title|head(?:line|ing|er)|(?:short|brief|concise|descriptive) (?:name|label))s?",
     "tags": r"(?:tags?|keywords)",
     "follow_ups": r"follow[- ]?up (?:questions|prompts|suggestions)",
     "queries": r"search quer(?:y|ies)",

@@ -122,7 +122,7 @@ class ReplyWriter:
     def paragraph(self, text: str) -> str:
         """One that is whole. If it has been begun, only the rest of it is added."""
         begun = "".join(self._paragraph).strip()
-        if begun and text.startswith(begun):
+        if begun and text.startswith(begun) and _squeezed(text) not in self._seen:
             rest = text[len(begun) :]
             added = self._add(rest.lstrip() if self._paragraph[-1][-1].isspace() else rest)
         else:
