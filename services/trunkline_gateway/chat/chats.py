@@ -10,17 +10,19 @@ from trunkline.tasks.engine import TaskEngine
 from trunkline_gateway.callers import Caller
 from trunkline_gateway.chat import markers
 from trunkline_gateway.chat.history import History, exchange
-from trunkline_gateway.chat.news import UNTOLD, News
+from trunkline_gateway.chat.news import UNTOLD, News, standing
 from trunkline_gateway.chat.placing import Placed, Shared, place
 from trunkline_gateway.chat.request import ChatMessage
 from trunkline_gateway.chat.text import ReplyWriter, paragraphs
-from trunkline_gateway.chat_turns import ChatTurn, ChatTurns
+from trunkline_gateway.chat_turns import NO_QUESTION, ChatTurn, ChatTurns
 from trunkline_gateway.gateway import Gateway
 from trunkline_gateway.hops import Hop
 from trunkline_protocols.a2a import Message, Part, Role, SendMessageRequest, Task, tasks
 from trunkline_protocols.a2a.parts import user_message
 from trunkline_protocols.errors import TrunklineError, Unavailable
 from trunkline_protocols.extension import IN_REPLY_TO
+
+_ASKED_AGAIN = "That was not taken as an answer, since this chat has changed. The question is:"
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Chats:
                 is_first, task = not task.id, tasks.fold(task, event, positions)
                 if is_first:
                     yield "".join(map(writer.paragraph, _to_tell(news, task)))
+                    yield writer.paragraph(_ASKED_AGAIN) if _asks_again(placed, task) else ""
                 if streamed and task.status.state not in tasks.SETTLED:
                     yield writer.hear(event)
         ending = writer.finish(task)
@@ -101,6 +104,14 @@ def _to_tell(news: News, answer: Task) -> list[str]:
         if rest or update.approved:
             told.append("\n\n".join([update.heading, *rest]))
     return told
+
+
+def _asks_again(placed: Placed, answer: Task) -> bool:
+    """The message could answer nothing, and has only brought back a question for its user."""
+    before = placed.news.unfinished.get(answer.id)
+    is_unmoved = before is not None and standing(before) == standing(answer)
+    is_theirs = answer.status.state in tasks.WAITING and not tasks.awaits_another(answer)
+    return placed.turn.in_reply_to == NO_QUESTION and is_unmoved and is_theirs
 
 
 def _store_reply(db: sa.Connection, placed: Placed, task: Task, reply: str) -> None:

@@ -134,7 +134,8 @@ def _following(
 def _decided(task: Task, text: str) -> str:
     """The id of the task's approval, if these words are a yes or a no to it."""
     if (approval := tasks.approval_of(task)) and not tasks.awaits_another(task):
-        answer = read_answer(user_message(text), approval.id, text_of(task.status.message))
+        asked = text_of(task.status.message)
+        answer = read_answer(user_message(text), approval.id, asked, approval.action)
         return "" if answer.approves is None else approval.id
     return ""
 

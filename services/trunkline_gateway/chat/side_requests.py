@@ -93,7 +93,8 @@ def answer_aside(request: ChatRequest) -> str | None:
     if not (kind := _asked_for(prompt) or _set_to_title(rules)):
         return None
     said = _said_by_user(request)
-    title = shorten(" ".join(said[0].split()[:6]), 60, placeholder="").strip(".,:;!?") or "Chat"
+    topic = next((each for each in said if each.split()[2:]), said[0])  # not a mere "hello"
+    title = shorten(" ".join(topic.split()[:6]), 60, placeholder="").strip(".,:;!?") or "Chat"
     summary = "The user said:\n" + "\n".join(f"- {shorten(each[:400], 200)}" for each in said)
     text = {"title": title, "summary": summary, "tags": "General"}.get(kind, "")
     wants_json = (request.response_format or {}).get("type", "text") != "text"

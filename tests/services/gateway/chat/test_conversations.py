@@ -151,7 +151,8 @@ async def test_a_yes_in_an_edited_history_approves_nothing(user, position, keep)
 async def test_after_an_edit_the_real_question_is_shown_and_can_be_answered(user):
     chat = await about_to_pay(user)
     chat.messages[3]["content"] = chat.messages[3]["content"].replace("Bo", "Cy")
-    assert "Pay Bo?" in await chat.say("yes")
+    again = await chat.say("yes")
+    assert again.startswith("That was not taken as an answer") and "Pay Bo?" in again
     assert await chat.say("yes") == "Paid Bo."
 
 
