@@ -16,6 +16,7 @@ PARENT_HEADER = "Trunkline-Parent"
 
 # Keys in a message's metadata.
 SKILL_ID = "skillId"
+CARRIED = "carried"
 CONFIRM = "confirm"
 CONTEXT = "context"
 CONTEXT_KEYS = "contextKeys"
@@ -25,10 +26,13 @@ HANDOFF = "handoff"
 HISTORY = "history"
 IN_REPLY_TO = "inReplyTo"
 
-# Keys in the metadata of a result, or of the status that ends a task.
+# Keys in the metadata of a result, or of the status that ends a task. CARRIED is one too.
 ERROR = "error"
 PROVENANCE = "provenance"
 RULE = "rule"
+
+CARRIED_MARK = "x-carried"
+"""In an input schema, the mark of a field that goes on to the conversation's next request."""
 
 NEEDS_GRANT = "needs-grant"
 """The tag of a skill that runs only as an approved effect. No text is ever routed to one."""

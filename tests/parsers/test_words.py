@@ -10,10 +10,10 @@ from trunkline.dialogue.choices import chosen, listed, named_choice
 from trunkline.dialogue.consent import read_answer
 from trunkline.routing.clauses import possible_requests
 from trunkline.routing.text import normalize, read_request
+from trunkline.words import plain, positions_in
 from trunkline_protocols.a2a.parts import user_message
-from trunkline_retail.domain.language import change_named, order_ids, plain
+from trunkline_retail.domain.language import change_named, order_ids
 from trunkline_retail.domain.seeding import SAMPLE, read_shop
-from trunkline_retail.orders.dialogue.asking import positions_in
 from trunkline_retail.orders.reading import addresses, corrections
 from trunkline_retail.orders.reading.methods import method_not_found, methods_named
 from trunkline_retail.orders.reading.reasons import REASONS, reason_in

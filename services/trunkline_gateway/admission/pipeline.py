@@ -14,6 +14,7 @@ from trunkline_gateway.admission.authorize import (
     check_grant,
     check_repeat,
 )
+from trunkline_gateway.admission.carry import carry
 from trunkline_gateway.admission.confirm import carry_doubt, hold_for_approval
 from trunkline_gateway.admission.contracts import bind_contract
 from trunkline_gateway.admission.ids import map_ids
@@ -45,6 +46,7 @@ STAGES: list[Callable[[Hop, Admission], Hop]] = [
     spend,  # the call tree's budget
     carry_doubt,  # a write that was chosen from words is yet to be confirmed
     project,  # what the target is sent, and where
+    carry,  # what the conversation was last about
     map_ids,  # the conversation and earlier tasks, as the target knows them
     hold_for_approval,  # where the target would not ask for one itself
 ]

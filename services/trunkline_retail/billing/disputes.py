@@ -6,8 +6,9 @@ from typing import Any
 
 from shop_rules.terms import Amount, Record, dollars, total
 from trunkline import Call, Conflict, Packet
+from trunkline.words import sides
 from trunkline_retail.billing.ledger import Entry
-from trunkline_retail.domain.language import order_ids, sides
+from trunkline_retail.domain.language import order_ids
 from trunkline_retail.domain.references import names_something_else
 
 EXAMPLES = [

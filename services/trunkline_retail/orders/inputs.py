@@ -6,7 +6,8 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from shop_rules.terms import Name, Record
-from trunkline_retail.domain.language import plain
+from trunkline import Carried
+from trunkline.words import plain
 from trunkline_retail.domain.shop import Address
 
 
@@ -15,13 +16,14 @@ def normal_order_id(typed: str) -> str:
     return f"#W{match[1]}" if match else typed
 
 
+OrderId = Annotated[Name, AfterValidator(normal_order_id)]
 ItemIds = Annotated[tuple[Name, ...], Field(min_length=1, max_length=100)]
 
 
 class OrderRef(Record):
     """One order, by its id."""
 
-    order_id: Annotated[Name, AfterValidator(normal_order_id)] = Field(examples=["#W1000001"])
+    order_id: Carried[OrderId] = Field(examples=["#W1000001"])
 
 
 class Cancellation(OrderRef):

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from shop_rules.verdicts import Change, Verdict
 from trunkline import Call
-from trunkline_retail.domain.language import asks_permission, change_named, plain, readable
+from trunkline.words import Wish, plain, readable, settled
+from trunkline_retail.domain.language import asks_permission, change_named
 from trunkline_retail.domain.shop import Item
 from trunkline_retail.orders import facts
 from trunkline_retail.orders.dialogue import payment
 from trunkline_retail.orders.dialogue.asking import Fields, only
 from trunkline_retail.orders.facts import Case
-from trunkline_retail.orders.reading.items import Wish, items_named, settled
+from trunkline_retail.orders.reading.items import items_named
 from trunkline_retail.orders.reading.options import variant_lacking, variants_meant
 from trunkline_retail.orders.reading.reasons import reason_in
 from trunkline_retail.orders.records import KeptOrder, Snapshot
@@ -97,7 +98,7 @@ def _units(wishes: list[Wish], order: KeptOrder) -> list[tuple[Item, Wish]]:
 
 def _replacement(case: Case, item: Item, wish: Wish) -> str | None:
     product = case.product_of(item)
-    if wish.other_product or not product:
-        return wish.other_product
+    if wish.other_name or not product:
+        return wish.other_name
     lacking = variant_lacking(wish.wanted, product) if wish.says_what_for else None
     return lacking or only(variants_meant(wish.wanted, item, product))

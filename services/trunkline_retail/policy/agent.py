@@ -7,7 +7,7 @@ from shop_rules.rulebook import BOOK
 from shop_rules.terms import Status
 from shop_rules.verdicts import Answer, Change, Check, Question, Verdict
 from trunkline import Agent, Call
-from trunkline_retail.domain.language import readable
+from trunkline.words import readable
 from trunkline_retail.policy.questions import TOPICS, about, action_named, answer_to, status_named
 
 agent = Agent("policy", "The shop's rules on cancellations, changes, returns and exchanges")

@@ -6,7 +6,8 @@ from shop_rules.checks import TESTS, judge
 from shop_rules.rulebook import BOOK, RULES
 from shop_rules.terms import Status
 from shop_rules.verdicts import Answer, Change, Check, OrderFacts
-from trunkline_retail.domain.language import change_named, sides
+from trunkline.words import sides
+from trunkline_retail.domain.language import change_named
 
 TOPICS: dict[Change, str] = {
     "cancel": "cancelling an order",

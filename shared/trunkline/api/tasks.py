@@ -135,7 +135,7 @@ class Activity(Value):
     skills: list[Totals]
 
 
-Kind = Literal["step", "section", "model", "tool", "agent", "person", "plan"]
+Kind = Literal["step", "section", "model", "tool", "agent", "person", "plan", "field"]
 _Word = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
 _Count = Annotated[int, Field(ge=0, lt=2**63)]
 

@@ -14,6 +14,7 @@ from pydantic import BaseModel, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
 from trunkline.config.schemas import omit_docstring
+from trunkline.dialogue.references import own_words
 from trunkline.kit.tools import Tools
 from trunkline.models import Model
 from trunkline_protocols.errors import Invalid
@@ -31,9 +32,13 @@ class NoInput(BaseModel, json_schema_extra=omit_docstring):
     """The input of a skill that takes none."""
 
 
+_BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
+
+
 class _Schemas(GenerateJsonSchema):
     def decimal_schema(self, schema: Any) -> Json:
-        return {"type": "string", "format": "decimal"}  # as a number it would become a float
+        bounds = {key: float(schema[name]) for name, key in _BOUNDS.items() if name in schema}
+        return {"type": "string", "format": "decimal", **bounds}  # a number would become a float
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,7 @@ class Skill:
     understand: Understand | None
     needs_grant: bool
     tools: tuple[str, ...] | None = None
+    model_fills: bool = False
 
     def __post_init__(self) -> None:
         if self.effect not in ("read", "write"):
@@ -82,6 +88,10 @@ class Skill:
         names = list(inspect.signature(self.function).parameters)[1:]
         model: Any = get_type_hints(self.function).get(names[0]) if names else NoInput
         return model  # type: ignore[no-any-return]
+
+    @cached_property
+    def own_words(self) -> set[str]:
+        return own_words(f"{self.name} {self.spec.description}", self.examples)
 
     @cached_property
     def _output(self) -> TypeAdapter[Any]:
@@ -146,6 +156,7 @@ class Agent:
         understand: Understand | None = None,
         needs_grant: bool = False,
         tools: Sequence[str] | None = None,
+        model_fills: bool = False,
     ) -> Callable[[F], F]:
         """Publish `async def skill(call: Call, input: Model) -> Result`.
 
@@ -153,7 +164,8 @@ class Agent:
         from plain text, where the kit's own reading is not enough. With `needs_grant`, the
         skill runs only as one of the effects that a person has approved. `tools` lists all
         that it may call, such as `["get_order", "wiki.search", "files.*"]`; by default that
-        is the service's own tools, and none that is mounted.
+        is the service's own tools, and none that is mounted. With `model_fills`, the agent's
+        model is asked for the fields that code could not read, before the user is.
         """
         if isinstance(tools, str):
             raise TypeError(f"a skill's `tools` is a list of names, such as [{tools!r}]")
@@ -161,7 +173,16 @@ class Agent:
 
         def register(function: F) -> F:
             label = name or function.__name__
-            skill = Skill(function, label, effect, tuple(examples), understand, needs_grant, listed)
+            skill = Skill(
+                function,
+                label,
+                effect,
+                tuple(examples),
+                understand,
+                needs_grant,
+                listed,
+                model_fills,
+            )
             if skill.name in self.skills:
                 raise TypeError(f"{self.name} has two skills named {skill.name}")
             self.skills[skill.name] = skill

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from trunkline.auth.grants import Granted
 from trunkline.auth.principal import Principal
-from trunkline.kit import people, writes
+from trunkline.kit import carrying, people, writes
 from trunkline.kit.context import RunContext, as_json
 from trunkline.kit.delegation import Branch, Gathered, Result, delegate, fan_out, route
 from trunkline.kit.memory import Memories
@@ -38,8 +38,9 @@ class Call:
     result. So do nothing with side effects, the clock or chance except through these operations.
     """
 
-    def __init__(self, ctx: RunContext) -> None:
+    def __init__(self, ctx: RunContext, *, text: str | None = None) -> None:
         self._ctx = ctx
+        self._text = ctx.turn.text if text is None else text
         self._turn = ctx.turn
         self._scope = ctx.scope
 
@@ -50,7 +51,7 @@ class Call:
     @property
     def text(self) -> str:
         """The words of the request."""
-        return self._turn.text
+        return self._text
 
     @property
     def files(self) -> list[File]:
@@ -92,6 +93,17 @@ class Call:
         if self._ctx.granted is None:
             raise Denied(f"{self._turn.hop.skill} runs only with a grant")
         return self._ctx.granted
+
+    def assume(self, field: str, text: str | None = None) -> Any:
+        """For `understand`: the field's carried value, or None if the words turn to another.
+
+        A write is then confirmed first. `text` is judged in place of the request's words.
+        """
+        return carrying.assume(self._ctx, field, self._text if text is None else text)
+
+    def carry(self, **fields: Any) -> None:
+        """Leave these for the conversation's next request, such as the id of something new."""
+        self._ctx.leaves.update(as_json(fields))
 
     async def progress(self, text: str) -> None:
         now = status(WORKING, agent_message(text))
@@ -179,6 +191,8 @@ class Call:
         `to` and `when` must be a handoff that the fleet file declares for this agent.
         """
         self._ctx.check_may("hand off")
+        if self._ctx.sources.assumed:
+            await people.confirm(self._ctx, {})
         raise HandedOff(Handoff(to=to, when=when, packet=packet))
 
     async def release(self) -> None:

@@ -18,6 +18,7 @@ from trunkline.kit.ledger import Ledger
 from trunkline.kit.reporting import StepNote, StepReporter, traced
 from trunkline.kit.runs import Turn
 from trunkline.kit.scope import Findings, Scope
+from trunkline.kit.sources import Sources
 from trunkline.kit.steps import HandedOff, Pause, Steps, Stopped, failure, result_of
 from trunkline.kit.tools import Tools
 from trunkline.models import Model
@@ -49,6 +50,11 @@ class RunContext:
     models: Mapping[str, Model]
     publish: Publish
     input: Json = field(default_factory=dict)
+    own_words: Collection[str] = ()
+    """Those of the skill's name, description and examples."""
+    sources: Sources = field(default_factory=Sources)
+    leaves: Json = field(default_factory=dict)
+    """What is to be carried to the conversation's next request."""
     granted: Granted | None = None
     bounds: tuple[Contract, ...] = ()
     """The contracts of the sections that this is in. No gateway knows of those."""
@@ -59,6 +65,11 @@ class RunContext:
     def stoppable(self) -> bool:
         """No time limit stops an approved change half way."""
         return self.effect == "read" or not self.steps.committed
+
+    @property
+    def must_confirm(self) -> bool:
+        """Its skill, an answer or a field was a guess, so the user must agree before it writes."""
+        return self.turn.confirm or bool(self.turn.guessed or self.sources.assumed)
 
     @property
     def replays(self) -> bool:
@@ -127,7 +138,13 @@ class RunContext:
         if contract.read_only:
             self.effect = "read"
         if contract.goal:
-            blank: Json = {"context": {}, "history": [], "files": [], "handoff": None}
+            blank: Json = {
+                "context": {},
+                "history": [],
+                "files": [],
+                "handoff": None,
+                "carried": {},
+            }
             own = {"text": contract.goal, "contract": contract}
             self.turn = self.turn.model_copy(update=blank | own)
 

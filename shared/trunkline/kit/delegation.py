@@ -9,12 +9,13 @@ from pydantic import BaseModel
 
 from trunkline.kit.context import RunContext, as_json
 from trunkline.kit.ledger import Write
+from trunkline.kit.people import confirm, is_confirmed
 from trunkline.kit.quorum import Need, join, least_of
 from trunkline.kit.reporting import StepNote
 from trunkline.kit.runs import Question
 from trunkline.kit.scope import Scope
 from trunkline.kit.steps import Pause
-from trunkline.kit.writes import IN_DOUBT, begin_write, check_no_repeat, stop
+from trunkline.kit.writes import IN_DOUBT, begin_write, check_no_repeat, may_write, stop
 from trunkline_protocols import extension
 from trunkline_protocols.a2a import Message, Task, tasks
 from trunkline_protocols.a2a.parts import data_of, derived_id, text_of, user_message
@@ -103,7 +104,8 @@ class Delegation:
     """One call to another agent, from its first message to its result."""
 
     def __init__(self, ctx: RunContext, branch: Branch, grant: Grant | None = None) -> None:
-        routed = grant is None and _routed_to(branch.skill) in ctx.steps.kept
+        in_doubt = bool(ctx.turn.guessed) and not (ctx.steps.committed or is_confirmed(ctx))
+        routed = grant is None and (in_doubt or _routed_to(branch.skill) in ctx.steps.kept)
         self._ctx, self._branch = ctx, _bounded(ctx, branch)
         self._request = self._branch.message(ctx.scope, grant, confirm=routed)
         self.key = self._request.message_id
@@ -117,6 +119,8 @@ class Delegation:
             name, input = branch.skill or "another agent", as_json(branch.input)
             self._write = Write.of(ctx.scope, self.key, "agent", name, input)
             await check_no_repeat(ctx, self._write)
+            if ctx.sources.assumed and await may_write(ctx, name):  # only we can say what was
+                await confirm(ctx, {})
 
     async def run(self) -> Result:
         """The message ids are the same on every rerun, so the gateway runs the child once."""
@@ -131,7 +135,8 @@ class Delegation:
             relayed.add(question.key)
             answer = ctx.steps.answer(question)
             reply_id = derived_id(question.key, "reply")
-            shown = {extension.IN_REPLY_TO: task.status.message.message_id}
+            shown: Json = {extension.IN_REPLY_TO: task.status.message.message_id}
+            shown |= {extension.CONFIRM: True} if question.key in ctx.turn.guessed else {}
             reply = user_message(
                 answer["text"], answer["data"], shown, id=reply_id, task_id=task.id
             )

@@ -61,9 +61,9 @@ def _is_value(given: Json) -> bool:
 
 
 def _check_meant(ctx: RunContext, asked: str, answer: str) -> None:
-    shown = " ".join(answer[:200].split()) + ("…" if len(answer) > 200 else "")
+    quoted = " ".join(answer[:200].split()) + ("…" if len(answer) > 200 else "")
     text = prompt = (
-        f'I cannot tell whether you want to stop. Is "{shown}" your answer?\n{listed(_READINGS)}'
+        f'I cannot tell whether you want to stop. Is "{quoted}" your answer?\n{listed(_READINGS)}'
     )
     while True:
         put = Question(key=ctx.scope.key("meant", asked), text=prompt, data=as_data(_READINGS))
@@ -104,15 +104,15 @@ def check_covers(grant: Grant, proposal: Approval) -> None:
 
 
 async def confirm(ctx: RunContext, given: Json) -> None:
-    """A write skill that was chosen from words may be the wrong one, so wait for its owner's yes.
+    """A write skill that rests on a guess may be wrong, so wait for its owner's yes.
 
     `given` is what the first write would be given. A skill has no code for this question, so it
     can catch neither the wait nor a no.
     """
-    turn, steps = ctx.turn, ctx.steps
-    if not turn.confirm or steps.committed or ctx.effect != "write":
+    steps = ctx.steps
+    if not ctx.must_confirm or steps.committed or ctx.effect != "write":
         return
-    key = derived_id(turn.task_id, "confirmed")
+    key = _confirmation(ctx)
     async with steps.confirming:
         steps.check_going()
         try:
@@ -121,6 +121,15 @@ async def confirm(ctx: RunContext, given: Json) -> None:
             result_of(steps.kept[key])
         except (Pause, TrunklineError) as ending:
             steps.end(ending)
+
+
+def is_confirmed(ctx: RunContext) -> bool:
+    return _confirmation(ctx) in ctx.steps.kept
+
+
+def _confirmation(ctx: RunContext) -> str:
+    """Its key. A yes does not cover an answer that was guessed after it."""
+    return derived_id(ctx.turn.task_id, "confirmed", *ctx.turn.guessed)
 
 
 async def _ask_to_confirm(ctx: RunContext, key: str, given: Json) -> None:
@@ -141,17 +150,35 @@ async def _ask_to_confirm(ctx: RunContext, key: str, given: Json) -> None:
 
 def _summary(ctx: RunContext, given: Json) -> str:
     fields, name = ctx.input, ctx.turn.hop.skill
-    lines = [f"I took that as a request for {name}. {ctx.description}".strip()]
+    opening = "I took that as a request for" if ctx.turn.confirm else "This is a request for"
+    lines = [f"{opening} {name}. {ctx.description}".strip()]
     lines += _listed(fields)
     if not fields or ctx.turn.told_more:
         more = {key: value for key, value in given.items() if (key, value) not in fields.items()}
         lines += ["It will use:", *_listed(more)] if more and fields else _listed(more)
-    return "\n".join([*lines, "Shall I go ahead?"])
+    return "\n".join([*lines, *assumptions(ctx), "Shall I go ahead?"])
 
 
 def _listed(fields: Json) -> Iterator[str]:
     for name, value in fields.items():
         if value is not None:
-            plain = isinstance(value, str) and value.isprintable() and value.strip()
-            shown = value if plain else json.dumps(value, ensure_ascii=False)
-            yield f"- {name.replace('_', ' ')}: {shown}"
+            yield f"- {name.replace('_', ' ')}: {shown(value)}"
+
+
+def assumptions(ctx: RunContext) -> Iterator[str]:
+    """A sentence for each thing that was taken for granted."""
+    for name, value in ctx.sources.assumed.items():
+        field = f"the {name.replace('_', ' ').replace('.', ' ')}"
+        if ctx.sources.of[name] == "carried":
+            yield f"I assumed {field} is {shown(value)}, from earlier in this conversation."
+        else:
+            yield f"I assumed {field} is {shown(value)}, as a language model read your words."
+    for key in ctx.turn.guessed[-1:]:
+        answer = json.dumps(ctx.turn.steps[key]["text"][:200], ensure_ascii=False)
+        yield f"I took {answer} as your answer to my earlier question."
+
+
+def shown(value: Any) -> str:
+    """On one line, so that a value cannot pass for more of the message."""
+    plain = isinstance(value, str) and value.isprintable() and value.strip()
+    return str(value) if plain else json.dumps(value, ensure_ascii=False)

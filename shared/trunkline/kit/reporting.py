@@ -64,13 +64,12 @@ class StepReporter:
         self._wanted = wanted
 
     async def send(self) -> None:
-        """By default, a skill with no flow and no model pays for no such request."""
+        """By default, a skill with no flow and no model reports only who read its fields."""
         records = self._steps.records
         self._wanted = self._wanted or any(each["kind"] in _OF_A_FLOW for each in records)
-        if not self._wanted:
-            return
-        batches = list(_batches(records))
-        records.clear()
+        due = [each for each in records if self._wanted or each["kind"] == "field"]
+        batches = list(_batches(due))
+        records[:] = [] if self._wanted else [each for each in records if each["kind"] != "field"]
         try:
             while batches:
                 await self._client.report_steps(batches[0])

@@ -4,11 +4,12 @@ A task makes two moves: a message starts a turn, and a turn's outcome is stored.
 """
 
 import json
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import sqlalchemy as sa
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from trunkline.auth.claims import HopClaims
 from trunkline.tasks.records import Content, Record, Records, TaskTables
@@ -47,11 +48,17 @@ class Turn(Value):
     files: list[str] = []
     """Each `File` as JSON text, since a turn is copied in ways that would not keep bytes."""
     history: list[Json] = []
+    carried: Json = {}
+    """What the conversation was last about, by the name of a field."""
+    heard_ns: dict[str, int] = Field(default_factory=lambda: {"": time.time_ns()})
+    """When each answer came, by its question's key. The request's own key is empty."""
     contract: Contract = Contract()
     handoff: Handoff | None = None
     grant: Grant | None = None
     confirm: bool = False
     """The skill was chosen from words, so its user must agree before it writes."""
+    guessed: list[str] = []
+    """The keys of the questions whose answers may have been meant for something else."""
     told_more: bool = False
     """The user has answered a question that was not about the skill's input."""
     steps: dict[str, Json] = {}
@@ -82,6 +89,8 @@ class Outcome(Value):
     handoff: Handoff | None = None
     provenance: Provenance | None = None
     """For an error: what had been done, and by whom."""
+    carried: Json = {}
+    """For a question or an error. A result has its own."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,6 +151,7 @@ def _first_turn(task_id: str, caller: Delivery, message: Message) -> Turn:
             files=_files(message),
             context=metadata.get(extension.CONTEXT, {}),
             history=metadata.get(extension.HISTORY, []),
+            carried=metadata.get(extension.CARRIED, {}),
             contract=metadata.get(extension.CONTRACT, {}),
             handoff=metadata.get(extension.HANDOFF),
             grant=metadata.get(extension.GRANT),
@@ -161,6 +171,10 @@ def _next_turn(run: Run, caller: Delivery, answer: Message) -> Turn:
     change: extension.Json = {"number": turn.number + 1, "hop": caller.hop}
     change["answered"] = question.key
     change["told_more"] = turn.told_more or not question.for_input
+    change["heard_ns"] = turn.heard_ns | {question.key: time.time_ns()}
+    is_a_decision = "approval" in (question.data or {})
+    if parts.in_metadata(answer, extension.CONFIRM, bool) and not is_a_decision:
+        change["guessed"] = [*turn.guessed, question.key]
     if turn.ledger_from is None:
         change["ledger_from"] = turn.number + 1
     change["files"] = turn.files + _files(answer)
@@ -183,8 +197,17 @@ def settle(records: Records[Run], turn: Turn, outcome: Outcome) -> None:
         return
     for made in outcome.artifacts:
         tasks.fold(run.task, tasks.artifact_event(run.task, protojson.load(Artifact, made)))
-    tasks.set_status(run.task, _status(outcome))
-    spent: extension.Json = {"context": {}, "history": [], "files": [], "grant": None}
+    status = _status(outcome)
+    if outcome.carried:
+        protojson.put(status.message.metadata, extension.CARRIED, outcome.carried)
+    tasks.set_status(run.task, status)
+    spent: extension.Json = {
+        "context": {},
+        "history": [],
+        "files": [],
+        "grant": None,
+        "carried": {},
+    }
     turn = turn.model_copy(update={"steps": outcome.steps} | (spent if run.ended else {}))
     records.save(replace(run, turn=turn, question=outcome.question))
 

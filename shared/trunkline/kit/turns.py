@@ -10,7 +10,8 @@ from typing import Any
 from trunkline.auth.grants import check_grant
 from trunkline.kit.agent import Agent, Skill
 from trunkline.kit.call import Call
-from trunkline.kit.context import RunContext, as_json
+from trunkline.kit.carrying import left_after
+from trunkline.kit.context import RunContext
 from trunkline.kit.gateway import GatewaySession, Trust
 from trunkline.kit.inputs import take_input
 from trunkline.kit.inspection import reaches_a_write
@@ -24,7 +25,7 @@ from trunkline.kit.writes import before_write
 from trunkline_protocols.a2a import Task, Update, protojson
 from trunkline_protocols.a2a.parts import artifact
 from trunkline_protocols.errors import Denied, Failed, TrunklineError
-from trunkline_protocols.extension import PROVENANCE, Json, Provenance
+from trunkline_protocols.extension import CARRIED, PROVENANCE, Json, Provenance
 from trunkline_protocols.mcp import CallTool
 
 log = logging.getLogger(__name__)
@@ -69,7 +70,7 @@ class TurnRunner:
         try:
             await self._run_to_its_end(skill, ctx)
         except Pause as pause:
-            ending = {"question": pause.question, "steps": steps.kept}
+            ending = {"question": pause.question, "steps": steps.kept, "carried": ctx.leaves}
         except HandedOff as offer:
             ending = {"handoff": offer.handoff}
         except TrunklineError as error:
@@ -80,6 +81,7 @@ class TurnRunner:
             if isinstance(error, Failed) and not told:
                 said = _with_its_extent(ctx, said)
             ending = {"error": (kind, said), "rule": error.rule, "provenance": provenance}
+            ending["carried"] = left_after(ctx, error)
         except Exception:
             log.exception("%s failed in task %s", turn.hop.skill, turn.task_id)
             said = _with_its_extent(ctx, f"{turn.hop.skill} failed; its log has the details")
@@ -96,6 +98,7 @@ class TurnRunner:
             function=skill.function,
             description=skill.spec.description,
             effect=skill.effect,
+            own_words=skill.own_words,
             steps=steps,
             ledger=Ledger(steps, self.agent.tools),
             scope=Scope(turn.task_id),
@@ -128,15 +131,15 @@ class TurnRunner:
             input = await take_input(skill, call, turn.given)
         except Pause as pause:
             raise Pause(pause.question.model_copy(update={"for_input": True})) from None
-        ctx.input = as_json(input)
         await self._authorize(ctx, ctx.input)
         if ctx.granted is not None:
             ctx.commit()
-        if (turn.confirm or ctx.steps.may_have_ended) and _writes_unseen(ctx):
+        if (ctx.must_confirm or ctx.steps.may_have_ended) and _writes_unseen(ctx):
             await before_write(ctx, {} if ctx.input else {"request": turn.text or None})
         text, data = await skill.run(call, input)
         ctx.steps.check_going()
         metadata = {PROVENANCE: self._provenance(ctx).model_dump(mode="json")}
+        metadata |= {CARRIED: ctx.leaves} if ctx.leaves else {}
         result = artifact(ctx.scope.key("result"), "result", text, data, metadata)
         ctx.scope.artifacts.append(result)
 

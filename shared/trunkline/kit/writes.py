@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from trunkline.kit.context import RunContext, as_json
 from trunkline.kit.inspection import may_write_itself, sure_steps
 from trunkline.kit.ledger import Kind, Write
-from trunkline.kit.people import approved, check_covers, confirm
+from trunkline.kit.people import approved, assumptions, check_covers, confirm
 from trunkline.kit.runs import Question
 from trunkline_protocols.a2a.parts import derived_id
 from trunkline_protocols.errors import Failed, Invalid, TimedOut, TrunklineError, explain
@@ -76,7 +76,8 @@ async def require_approval(
     key = ctx.scope.key("approval", proposal.digest, role)
     if not effects and key not in ctx.steps.kept:  # release 0.1 kept its answers under that key
         key = derived_id(key, summary)  # only the wording says what is approved
-    question = Question(key=key, text=summary, data={"approval": as_json(proposal)})
+    text = "\n".join([*(() if ctx.steps.committed else assumptions(ctx)), summary])
+    question = Question(key=key, text=text, data={"approval": as_json(proposal)})
     if key not in ctx.steps.kept:  # or a no might be told that nothing was changed
         await check_none_missed(ctx)
     decision = approved(ctx, "approval", question)
@@ -149,6 +150,11 @@ def _was_sent(ctx: RunContext, write: Write) -> bool:
     """Release 0.1 recorded nothing beforehand, so its first unfinished write may have been."""
     in_older_journal = ctx.turn.ledger_from is None and ctx.steps.resuming
     return in_older_journal or ctx.ledger.was_begun(write)
+
+
+async def may_write(ctx: RunContext, skill: str) -> bool:
+    await _learn_what_reads(ctx)
+    return skill not in (ctx.ledger.reading or ())
 
 
 async def _learn_what_reads(ctx: RunContext) -> None:

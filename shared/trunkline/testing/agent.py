@@ -157,16 +157,19 @@ class OfflineAgent:
         context: Json | None = None,
         approved_by: Sequence[str] = (),
         routed: bool = False,
+        carried: Json | None = None,
     ) -> "Reply":
         """Run a skill until it ends or asks. `via` is the agents between the user and this one.
 
         With `approved_by` ("owner", and any role), the call is an effect that they approved.
         With `routed`, the skill was chosen from words, so it asks for a yes before it writes.
+        `carried` is what an earlier request of the conversation left, by the name of a field.
         """
         principal = Principal(subject=user, roles=_names(roles), chain=_names(via))
         hop = HopClaims(principal=principal, skill=self._service.full_name(skill), root=new_id())
         text, fields = _parts(input)
         metadata: Json = {extension.CONTEXT: context or {}, extension.CONFIRM: routed}
+        metadata[extension.CARRIED] = carried or {}
         if approved_by:
             if not (principal.via and fields is not None):
                 pytest.fail("an approved effect is an agent's exact call: give `via`, and fields")
@@ -221,10 +224,11 @@ class Reply:
         recorded = self._agent._gateway.steps[self._task_id].values()
         return sorted(recorded, key=lambda step: step.started_ns)
 
-    def answer(self, input: Input) -> "Reply":
+    def answer(self, input: Input, *, guessed: bool = False) -> "Reply":
+        """With `guessed`, the gateway is not sure that it answers this, so a write is confirmed."""
         if self._approval:
             pytest.fail(f"it waits for an approval, so use approve() or deny(): {self}")
-        return self._continue(*_parts(input))
+        return self._continue(*_parts(input), {extension.CONFIRM: True} if guessed else None)
 
     def approve(self) -> "Reply":
         """As the owner and, if the approval names a role, as that role too."""
@@ -246,13 +250,15 @@ class Reply:
             decision = self._agent._gateway.approve(self._hop, approval)
         return self._continue("yes" if approved else "no", {"decision": decision.model_dump()})
 
-    def _continue(self, text: str, data: Json | None) -> "Reply":
+    def _continue(self, text: str, data: Json | None, metadata: Json | None = None) -> "Reply":
         if self.status != "INPUT_REQUIRED":
             pytest.fail(f"it is not waiting for an answer: {self}")
         if self._answered:
             pytest.fail(f"this has been answered; go on from the reply to that answer: {self}")
         self._answered = True
-        return self._agent._send(self._hop, user_message(text, data, task_id=self._task_id))
+        return self._agent._send(
+            self._hop, user_message(text, data, metadata, task_id=self._task_id)
+        )
 
 
 def _parts(input: Input) -> tuple[str, Json | None]:

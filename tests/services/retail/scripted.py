@@ -9,6 +9,7 @@ from shop_rules.verdicts import Check
 from trunkline import NotFound, Refused
 from trunkline.dialogue import answers as kit
 from trunkline.dialogue.choices import listed
+from trunkline.words import Corrected
 from trunkline_retail.orders.agent import agent
 
 
@@ -21,6 +22,12 @@ class ScriptedCall:
         self.text, self.context, self._skill = text, context, skill
         self._shop, self._user, self._answers = shop, shop.users[user], answers
         self._orders = {id: o for id, o in sorted(shop.orders.items()) if o.user_id == user}
+
+    def assume(self, field, text):
+        return None
+
+    def carry(self, **fields):
+        pass
 
     async def ask(self, question, choices, *, read):
         text = prompt = f"{question}\n{listed(choices)}"
@@ -59,6 +66,11 @@ async def understood(shop, user, skill, text, answers=(), *, given=None, context
     """The skill's input, as JSON. Every one of the answers must be asked for."""
     left, skill = list(answers), agent.skills[skill]
     call = ScriptedCall(shop, user, text, left, context or {}, skill.name)
-    fields = await skill.understand(call, given or {})
+    fields = None
+    while fields is None:
+        try:
+            fields = await skill.understand(call, given or {})
+        except Corrected as corrected:
+            call.text, given = corrected.text, corrected.kept
     assert not left, f"{left} answered nothing, and it understood {fields}"
     return skill.input.model_validate(fields, extra="forbid").model_dump(mode="json")

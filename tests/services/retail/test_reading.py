@@ -5,15 +5,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shop_rules.terms import Method
+from trunkline.words import described, positions_in, settled
 from trunkline_retail.domain.language import asks_permission, change_named, order_ids
 from trunkline_retail.domain.seeding import SAMPLE, read_shop
-from trunkline_retail.orders.dialogue.asking import positions_in
 from trunkline_retail.orders.reading.addresses import address_in
-from trunkline_retail.orders.reading.items import items_named, settled
+from trunkline_retail.orders.reading.items import items_named
 from trunkline_retail.orders.reading.methods import methods_named
-from trunkline_retail.orders.reading.options import described, variants_meant
+from trunkline_retail.orders.reading.options import variants_meant
+from trunkline_retail.orders.reading.products import products_in
 from trunkline_retail.orders.reading.reasons import reason_in
-from trunkline_retail.orders.reading.words import mentions
 
 SHOP = read_shop(SAMPLE)
 
@@ -125,7 +125,7 @@ def test_addresses(text, address):
 )
 def test_product_names(text, names):
     sold = "Bicycle,T-Shirt,Tea Kettle,Electric Kettle,Luggage Set,Laptop,Backpack".split(",")
-    assert [mention.names for mention in mentions(text, sold)] == names
+    assert [mention.names for mention in products_in(text, sold)] == names
 
 
 GOGGLES = [

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trunkline import Call, NotFound
+from trunkline.words import has_street
 from trunkline_retail.domain.language import order_ids
 from trunkline_retail.domain.shop import Address
 from trunkline_retail.orders import facts
@@ -68,7 +69,7 @@ class _Book:
 
     def meant(self, text: str, source: str) -> Address | None:
         """`source` is the part of the text that may name an order to copy from."""
-        if addresses.has_street(text):
+        if has_street(text):
             return None  # half an address is asked for again, and not completed from another
         if typed := [id for id in order_ids(source) if id != self.changing]:
             return only([self._address_of(id) for id in typed])

@@ -1,44 +1,31 @@
 """An answer may correct the request. It is then taken or the task stops, and is never ignored."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
 from shop_rules.verdicts import Change
-from trunkline import Call, Refused
-from trunkline_retail.domain.language import plain, readable
+from trunkline import Refused
+from trunkline.words import (
+    Corrected,
+    adds,
+    described,
+    has_second_thoughts,
+    narrows,
+    plain,
+    restated,
+)
 from trunkline_retail.domain.shop import Item, Order
 from trunkline_retail.orders.dialogue import payment
-from trunkline_retail.orders.dialogue.asking import Fields, heed_withdrawal
+from trunkline_retail.orders.dialogue.asking import heed_withdrawal
 from trunkline_retail.orders.facts import Case
 from trunkline_retail.orders.reading import corrections
 from trunkline_retail.orders.reading.items import items_named
 from trunkline_retail.orders.reading.methods import MENTION
-from trunkline_retail.orders.reading.options import described, variants_meant
+from trunkline_retail.orders.reading.options import variants_meant
 from trunkline_retail.orders.reading.orders import split_address_source
-from trunkline_retail.orders.reading.words import mentions
-
-
-class _Corrected(Exception):
-    def __init__(self, answer: str, kept: Fields) -> None:
-        self.text, self.kept = corrections.restated(answer), kept
-
-
-def correctable(
-    settle: Callable[[Call, Fields, str], Awaitable[Fields]],
-) -> Callable[[Call, Fields], Awaitable[Fields]]:
-    """A correction begins the dialogue again, as the request, with the fields that it leaves."""
-
-    async def understand(call: Call, given: Fields) -> Fields:
-        text = readable(call.text)
-        while True:
-            try:
-                return await settle(call, given, text)
-            except _Corrected as corrected:
-                given, text = corrected.kept, corrected.text
-
-    return understand
+from trunkline_retail.orders.reading.products import products_in
 
 
 @dataclass(frozen=True)
@@ -54,20 +41,20 @@ class OrderSettled:
         if corrections.wants_something_else(answer, self.action):
             _stop()
         if others := corrections.orders_instead(answer, self.order.order_id, self.action):
-            if len(others) > 1 or corrections.adds(answer):
+            if len(others) > 1 or adds(answer):
                 _stop()
-            raise _Corrected(answer, {"order_id": others[0]})
+            raise Corrected(answer, {"order_id": others[0]})
         heed_withdrawal(answer)
-        if corrections.disowns(answer, self.order.order_id) or self._names_another_product(answer):
+        if corrections.disowns(answer, self.order.order_id) or self._names_another_name(answer):
             _stop()
 
-    def _names_another_product(self, answer: str) -> bool:
+    def _names_another_name(self, answer: str) -> bool:
         held, (said, _) = {item.name for item in self.order.items}, split_address_source(answer)
         # "I bought a laptop elsewhere" is only a reason.
-        marked = corrections.has_second_thoughts(answer)
+        marked = has_second_thoughts(answer)
         return any(
             held.isdisjoint(names) and (marked or said[:start].endswith("the "))
-            for start, _, names in mentions(said, self.catalogue)
+            for start, _, names in products_in(said, self.catalogue)
         )
 
 
@@ -86,7 +73,7 @@ class ItemsSettled:
 
     def at_variant(self, answer: str) -> None:
         # An option may have a product's name: "the laptop one", of a backpack's compartments.
-        catalogue = self.catalogue if corrections.has_second_thoughts(answer) else ()
+        catalogue = self.catalogue if has_second_thoughts(answer) else ()
         OrderSettled(self.case.order, self.case.action, catalogue).heed(answer)
         self._heed_method(answer)
         if self._counts(answer).keys() - {item.name for item in self.chosen}:
@@ -94,20 +81,20 @@ class ItemsSettled:
 
     def at_payment(self, answer: str) -> None:
         OrderSettled(self.case.order, self.case.action, self.catalogue).heed(answer)
-        said = corrections.restated(answer)
-        marked, narrows = corrections.has_second_thoughts(answer), corrections.narrows(answer)
+        said = restated(answer)
+        marked, narrower = has_second_thoughts(answer), narrows(answer)
         named = self._counts(said) if self.chosen else {}
         repeats = named.items() <= Counter(item.name for item in self.chosen).items()
-        new_items = bool(named) and (marked or narrows or not repeats)
+        new_items = bool(named) and (marked or narrower or not repeats)
         new_variant = self._describes_a_variant(said)
         if not (new_items or new_variant):
             if marked and corrections.goes_beyond_paying(answer):
                 _stop()
             return
-        if corrections.adds(answer) or (new_variant and len(self.chosen) > 1 and not narrows):
+        if adds(answer) or (new_variant and len(self.chosen) > 1 and not narrower):
             _stop()  # it does not say what becomes of the rest of the request
         kept = {} if named else {"item_ids": [item.item_id for item in self.chosen]}
-        raise _Corrected(answer, {"order_id": self.case.order.order_id, **kept})
+        raise Corrected(answer, {"order_id": self.case.order.order_id, **kept})
 
     def _heed_method(self, answer: str) -> None:
         same = payment.named(self.case, answer).get("payment_method_id") == self.method_id
@@ -118,7 +105,7 @@ class ItemsSettled:
         """How many of each of the order's products are asked for. Of one set aside, none."""
         case, items = self.case, self.case.order.items
         heard = items_named(answer, items, case.products, self.catalogue, replacing=case.replacing)
-        spoken = mentions(answer, {item.name for item in items}) if heard.names_any else []
+        spoken = products_in(answer, {item.name for item in items}) if heard.names_any else []
         counts = {name: 0 for mention in spoken for name in mention.names}
         for wish in heard.wishes:
             name = items[wish.among[0]].name

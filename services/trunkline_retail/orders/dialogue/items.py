@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from trunkline.words import Wish, Wishes, positions_in, settled
 from trunkline_retail.domain.shop import Item
 from trunkline_retail.orders import facts
-from trunkline_retail.orders.dialogue.asking import Fields, ask, only, positions_in
+from trunkline_retail.orders.dialogue.asking import Fields, ask, only
 from trunkline_retail.orders.dialogue.correcting import ItemsSettled
 from trunkline_retail.orders.facts import Case
 from trunkline_retail.orders.plans import as_variant, places
-from trunkline_retail.orders.reading.items import Wish, Wishes, items_named, settled
+from trunkline_retail.orders.reading.items import items_named
 from trunkline_retail.orders.reading.options import variants_meant
 
 _VERBS = {"change_items": "change", "return_items": "return", "exchange_items": "exchange"}
@@ -106,7 +107,7 @@ async def _replacements(
         item = case.order.items[place]
         product = case.product_of(item)
         fitting = variants_meant(wish.wanted, item, product) if product else []
-        new_id = wish.other_product or only(fitting)
+        new_id = wish.other_name or only(fitting)
         new_ids.append(new_id or await _ask_variant(case, item, fitting, so_far))
     return new_ids
 

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from shop_rules.verdicts import Change, OrderFacts
 from trunkline import Call, NotFound, Refused
-from trunkline_retail.domain.language import order_ids, plain
+from trunkline.words import plain
+from trunkline_retail.domain.language import order_ids
 from trunkline_retail.orders import facts
-from trunkline_retail.orders.dialogue.asking import Fields, ask, only, positions_in
+from trunkline_retail.orders.dialogue.asking import Fields, ask, only
 from trunkline_retail.orders.inputs import normal_order_id
 from trunkline_retail.orders.reading.orders import orders_described, without_prohibition
 from trunkline_retail.orders.records import KeptOrder, headline
@@ -14,6 +15,12 @@ from trunkline_retail.orders.records import KeptOrder, headline
 
 async def which(call: Call, given: Fields, text: str, action: Change | None) -> tuple[str, str]:
     """The order's id, and the text with anything else that the customer said in naming it."""
+    order_id, text = await _settled(call, given, text, action)
+    call.carry(order_id=order_id)  # now, so that "return it, then" can follow a refusal
+    return order_id, text
+
+
+async def _settled(call: Call, given: Fields, text: str, action: Change | None) -> tuple[str, str]:
     if "order_id" in given:
         return normal_order_id(given["order_id"]), text
     typed = order_ids(text)
@@ -27,11 +34,13 @@ async def which(call: Call, given: Fields, text: str, action: Change | None) -> 
         return await _ask(call, text, question, choices, orders, catalogue)
     fitting = orders_described(" ".join([text, *given.get("item_ids", ())]), orders, catalogue)
     if fitting is None and (lifted := without_prohibition(text, action)) != plain(text):
-        return await which(call, given, lifted, action)
+        return await _settled(call, given, lifted, action)
     if isinstance(viewed := call.context.get("order_id"), str) and viewed.strip():
         viewed = normal_order_id(viewed)
         if fitting is None or viewed in [order.order_id for order in fitting]:
             return viewed, text
+    if fitting is None and isinstance(carried := call.assume("order_id", text), str):
+        return carried, text
     if not orders:
         raise NotFound("you have no orders")
     candidates = fitting or orders
@@ -77,8 +86,6 @@ async def _ask(
     def read(answer: str, choice: str | None) -> tuple[str, str] | None:
         if choice:
             return choice, text
-        if number := only(positions_in(answer, len(choices))):
-            return list(choices)[number - 1], text
         if typed := only(order_ids(answer)):
             return typed, f"{text}\n{answer}"
         order = only(orders_described(answer, offered, catalogue))

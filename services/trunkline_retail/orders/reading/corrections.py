@@ -1,19 +1,12 @@
-"""Words that take back some of a request, where an answer to a question was expected."""
+"""How an answer can take back an order, a kind of change or a way to pay."""
 
 import re
 
 from shop_rules.verdicts import Change
-from trunkline_retail.domain.language import ORDER_ID, order_ids, plain
+from trunkline.words import has_second_thoughts, plain, restated
+from trunkline_retail.domain.language import ORDER_ID, order_ids
 from trunkline_retail.orders.reading.methods import MENTION
 
-_SECOND_THOUGHT = (
-    r"\b(?:actually|sorry|oops|wait|hold on|scratch that|correction|on second thoughts?"
-    r"|i meant?(?! to (?:order|buy|get))|my bad)\b"
-)
-_OPENING = re.compile(rf"^(?:\W*(?:{_SECOND_THOUGHT}|\b(?:no|oh|hm+)\b(?= *[,.!]| wait)))+\W*")
-_MARKED = re.compile(rf"{_SECOND_THOUGHT}|^no[,.!]|\b(?:just|only) (?:one|two|\d)\b")
-_ADDS = re.compile(r"^(?:and|plus)\b|\b(?:also|add|as well|too(?= *(?:$|[,.!])))\b")
-_NARROWS = re.compile(r"\b(?:just|only|not|except|keep)\b|n't\b")
 _WITHDRAWS = re.compile(
     r"""\b(?:don'?t|do\ not|no\ need\ to|rather\ not)\ (?:want\ to\ )?
         (?:cancel|return|exchange|change|do)
@@ -38,26 +31,9 @@ _OF_PAYING = frozenset(
 )
 
 
-def has_second_thoughts(answer: str) -> bool:
-    return bool(_MARKED.search(plain(answer).strip()))
-
-
-def restated(answer: str) -> str:
-    """Without its "no wait", which in a request of its own would make the rest doubtful."""
-    return _OPENING.sub("", plain(answer).strip())
-
-
 def withdraws(answer: str) -> bool:
     """In the shop's own terms, such as "don't return it". The kit knows the everyday ones."""
     return bool(_WITHDRAWS.search(restated(answer)))
-
-
-def adds(answer: str) -> bool:
-    return bool(_ADDS.search(restated(answer)))
-
-
-def narrows(answer: str) -> bool:
-    return bool(_NARROWS.search(plain(answer)))
 
 
 def disowns(answer: str, order_id: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from shop_rules.terms import Method
-from trunkline_retail.domain.language import plain
+from trunkline.words import plain
 
 MENTION = re.compile(
     r"""\b(?:

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from shop_rules.verdicts import Change
-from trunkline_retail.domain.language import SPARED, plain, sides
+from trunkline.words import SPARED, described, plain, sides
 from trunkline_retail.domain.shop import Order
-from trunkline_retail.orders.reading.options import described
-from trunkline_retail.orders.reading.words import mentions
+from trunkline_retail.orders.reading.products import products_in
 
 AnOrder = TypeVar("AnOrder", bound=Order)
 
@@ -52,7 +51,7 @@ def orders_described(
 ) -> list[AnOrder] | None:
     """The orders that fit the words best, or None if the text describes no order."""
     said = sides(text, SPARED).affirmed
-    named = {mention.names for mention in mentions(said, catalogue)}
+    named = {mention.names for mention in products_in(said, catalogue)}
     typed = set(re.findall(r"\w+", said)) & {i.item_id for order in orders for i in order.items}
     if status := _STATUS.search(said):
         orders = [order for order in orders if order.status[:6] == status[1][:6]]
@@ -73,7 +72,7 @@ def orders_described(
 
 def _by_adjectives(said: str, orders: list[AnOrder], catalogue: Sequence[str]) -> list[AnOrder]:
     """Tells the order with "my red mug" from the one with a blue mug."""
-    for mention in mentions(said, catalogue)[:1]:
+    for mention in products_in(said, catalogue)[:1]:
         if adjectives := re.search(r"\b(?:the|my)((?: [\w.-]+){1,3}) $", said[: mention.start]):
             items = [(o, i) for o in orders for i in o.items if i.name in mention.names]
             wish = described(adjectives[1], [item.options for _, item in items])

@@ -2,7 +2,7 @@
 
 import re
 
-from trunkline_retail.domain.language import plain, sides
+from trunkline.words import plain, sides
 
 REASONS = ("no longer needed", "ordered by mistake")
 

@@ -4,16 +4,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Protocol
 
-from trunkline_retail.domain.language import SPARED, sides
-from trunkline_retail.domain.shop import Item, Product
-from trunkline_retail.orders.reading.words import Mention, mentions, stems
+from trunkline.words.names import Mention, Synonyms, mentions, stems
+from trunkline.words.negation import SPARED, sides
+from trunkline.words.options import Options
 
 PIVOT = re.compile(
     r"\b(?:for|to|into|be|(?:want|need|like|prefer|send(?: me)?|get)(?= an? | the | size ))\b"
     r"(?! *(?:it|them|me|be|have|exchange|swap|change|replace)\b| *$)|-+>|=>|\u2192"
 )
-"""Where the words turn from the item that the customer has to the one that they want."""
+"""Where the words turn from the item that the user has to the one that they want."""
 
 _BREAK = r"[,;:!?\n]|\.(?!\d)|\b(?:and|also|plus|but|then|as well as|along with)\b"
 _LEAD = re.compile(
@@ -42,6 +43,19 @@ _ANOTHER = re.compile(
 )
 
 
+class Item(Protocol):
+    """One of the things to pick from. Those that are alike have the same id."""
+
+    @property
+    def item_id(self) -> str: ...
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def options(self) -> Options: ...
+
+
 @dataclass(frozen=True)
 class Phrase:
     """The words around one mention: "both blue" "mugs" "for red ones"."""
@@ -51,18 +65,22 @@ class Phrase:
     tail: str
     names: frozenset[str]
     spared: bool
-    """The customer says to leave this one alone."""
+    """The user says to leave this one alone."""
 
 
 def phrases(
-    text: str, items: Sequence[Item], products: Sequence[Product], catalogue: Sequence[str]
+    text: str,
+    items: Sequence[Item],
+    variants: Sequence[Options],
+    known: Sequence[str],
+    also: Synonyms,
 ) -> list[Phrase]:
     """`text` must be `plain`."""
     held = frozenset(item.name for item in items)
     named = [
         mention._replace(names=mention.names & held or mention.names)
-        for mention in mentions(text, {*catalogue, *held})
-        if not _is_option(text, mention, products, held)
+        for mention in mentions(text, {*known, *held}, also)
+        if not _is_option(text, mention, variants, held)
     ]
     found = _subjects(text, sorted(named + _typed_ids(text, items)))
     found = sorted(found + _pronouns(text, found, items))
@@ -81,7 +99,7 @@ def phrases(
 
 
 def _is_option(
-    text: str, mention: Mention, products: Sequence[Product], held: frozenset[str]
+    text: str, mention: Mention, variants: Sequence[Options], held: frozenset[str]
 ) -> bool:
     """A backpack's "laptop compartment" is no laptop."""
     noun = stems(text[mention.start : mention.end])
@@ -89,9 +107,8 @@ def _is_option(
     adjective = _BEFORE_ONE.match(text, mention.end) or not mention.names & held
     return any(
         stems(value) == noun and (adjective or beside & set(stems(option)))
-        for product in products
-        for variant in product.variants.values()
-        for option, value in variant.options.items()
+        for options in variants
+        for option, value in options.items()
     )
 
 
@@ -115,7 +132,7 @@ def _subjects(text: str, found: list[Mention]) -> list[Mention]:
 
 
 def _pronouns(text: str, found: list[Mention], items: Sequence[Item]) -> list[Mention]:
-    """The "one" of "the red mug and the blue one", where the order has a second mug."""
+    """The "one" of "the red mug and the blue one", where the list has a second mug."""
     more = []
     for mention, end in zip(found, [*(m.start for m in found[1:]), len(text)], strict=False):
         if sum(item.name in mention.names for item in items) < 2:

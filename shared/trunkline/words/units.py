@@ -1,14 +1,14 @@
-"""Which units of an order one phrase can mean, and how many of them."""
+"""Which units of a list one phrase can mean, and how many of them."""
 
 import re
 from collections.abc import Sequence
 
-from trunkline_retail.domain.language import SPARED, sides
-from trunkline_retail.domain.shop import Item
-from trunkline_retail.orders.reading.options import described
-from trunkline_retail.orders.reading.phrases import Phrase
+from trunkline.words.negation import SPARED, sides
+from trunkline.words.options import described
+from trunkline.words.phrases import Item, Phrase
+from trunkline.words.positions import COUNTS
 
-_NUMBERS = {"one": 1, "single": 1, "two": 2, "both": 2, "twice": 2, "three": 3, "four": 4}
+_NUMBERS = COUNTS | {"single": 1, "both": 2, "twice": 2}
 _COUNT = re.compile(
     rf"""\b(?: ({"|".join(_NUMBERS)}|all|each|every)\b (?:\ (?:pairs?\ )?of\b)?
              | (?<!size\ )(?<![.\d-]) ([1-5])
@@ -58,7 +58,7 @@ def uncounted(lead: str) -> str:
 
 
 def misdescribed(phrase: Phrase, items: Sequence[Item]) -> bool:
-    """As with "the red mug", when every mug in the order is blue."""
+    """As with "the red mug", when every mug in the list is blue."""
     options = [items[n].options for n in fitting(phrase, items)]
     return described(_adjectives(phrase), options).unknown
 

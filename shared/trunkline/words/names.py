@@ -1,18 +1,21 @@
-"""Text as words that compare equal however they were spelled, and the products that they name."""
+"""Text as words that compare equal however they were spelled, and the things that they name."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 _WORD = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?|[^\W\d_]+(?:'[a-z]+)?|[,;:.!?\n]|(?<=\d)\"")
+Synonyms = Mapping[str, Sequence[str]]
+"""By a name, other words for it."""
+
+_PLURAL = re.compile(r"(?<=[cs]h)e$|(?<=ss)e$|(?<=x)e$")
 _SPELLINGS = {
     "grey": "gray",
     "colour": "color",
     "liter": "l",
     "litre": "l",
     "milliliter": "ml",
-    "inche": "inch",
     '"': "inch",
     "feet": "ft",
     "foot": "ft",
@@ -26,18 +29,10 @@ _SPELLINGS = {
     "megapixel": "mp",
     "resistant": "resistance",
     "backlit": "backlight",
-    "switche": "switch",
-    "watche": "watch",
-    "wristwatche": "wristwatch",
-    "smartwatche": "smartwatch",
-    "toothbrushe": "toothbrush",
-    "bookshelve": "bookshelf",
-    "shelve": "shelf",
     "lense": "len",
     "mice": "mouse",
     "wooden": "wood",
     "robot": "robotic",
-    "batterie": "battery",
 }
 
 
@@ -65,46 +60,31 @@ def _stem(word: str) -> str:
     word = word.removesuffix("'s")
     if len(word) > 2 and not word.endswith("ss"):
         word = word.removesuffix("s")
+    word = re.sub(r"(?<=\w\w)ie$", "y", re.sub("lve$", "lf", _PLURAL.sub("", word)))
     return _SPELLINGS.get(word, word)
 
 
 _LONGEST = 4
 _TOO_VAGUE = frozenset("set kit machine maker".split())
-_ALSO = {
-    "bicycle": ("bike",),
-    "bookshelf": ("shelf", "bookcase"),
-    "earbud": ("earphone",),
-    "ereader": ("ebookreader", "kindle"),
-    "grill": ("barbecue", "bbq"),
-    "headphone": ("headset",),
-    "jigsawpuzzle": ("jigsaw",),
-    "laptop": ("computer",),
-    "luggageset": ("suitcase",),
-    "coffeemaker": ("coffeemachine",),
-    "perfume": ("fragrance", "cologne"),
-    "portablecharger": ("powerbank",),
-    "smartphone": ("phone",),
-    "sneaker": ("shoe", "trainer"),
-    "tshirt": ("tee",),
-    "vacuumcleaner": ("vacuum",),
-    "wristwatch": ("watch",),
-}
 
 
 class Mention(NamedTuple):
-    """A place in a text that names a product."""
+    """A place in a text that names something."""
 
     start: int
     end: int
     names: frozenset[str]
-    """The products that it may be. "The kettle" could be either of two."""
+    """The names that it may be. "The kettle" could be either of two."""
 
 
-def mentions(text: str, names: Iterable[str]) -> list[Mention]:
+def mentions(text: str, names: Iterable[str], also: Synonyms | None = None) -> list[Mention]:
+    """Where the text has one of the names, in any number or spelling, or cut short."""
+    others = {_joined(name): each for name, each in (also or {}).items()}
     vocabulary: dict[str, set[str]] = defaultdict(set)
     for name in names:
         for spelling in _spellings(name):
-            vocabulary[spelling].add(name)
+            for way in (spelling, *map(_joined, others.get(spelling, ()))):
+                vocabulary[way].add(name)
     said, found, at = words(text), list[Mention](), 0
     while at < len(said):
         for end in range(min(at + _LONGEST, len(said)), at, -1):
@@ -118,12 +98,14 @@ def mentions(text: str, names: Iterable[str]) -> list[Mention]:
     return found
 
 
-def _spellings(name: str) -> Iterator[str]:
+def _spellings(name: str) -> list[str]:
     """A name may lose its first words or, if it ends in "set" or the like, its last."""
     parts = stems(name)
     spellings = ["".join(parts[start:]) for start in range(len(parts))]
     if len(parts) > 1 and parts[-1] in _TOO_VAGUE:
         spellings[-1] = "".join(parts[:-1])
-    for spelling in spellings:
-        yield spelling
-        yield from _ALSO.get(spelling, ())
+    return spellings
+
+
+def _joined(name: str) -> str:
+    return "".join(stems(name))
