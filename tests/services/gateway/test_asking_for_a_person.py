@@ -23,7 +23,7 @@ async def test_staff_see_this_users_conversation_so_far_and_no_other(each_lab):
     alice = lab.client()
     await alice.send("too long ago", skill="shop.run", context="chat")
     await alice.send("x" * 20_000, skill="shop.run", context="chat")
-    await alice.send("never mind", task=await alice.send("zxq blorp", context="chat"))
+    await alice.send("never mind", task=await alice.send("zxq blorp", context="other"))
     await alice.send("elsewhere", skill="shop.run", context="other")
     await lab.client("bob").send("bob's", skill="shop.run", context="chat")
     await alice.send("my lamp", skill="shop.run", context="chat")
@@ -96,10 +96,8 @@ async def test_a_client_at_an_agents_own_url_stays_with_the_person_that_it_asked
     await lab.start(shop, queues={"help": {"role": "support"}})
     alice = lab.client(door="shop")
     task = await alice.send(PERSON, context="chat")
-    assert (task.data, (await alice.send(PERSON, context="chat")).id) == (
-        {"queue": "help"},
-        task.id,
-    )
+    assert task.data == {"queue": "help"}
+    assert (await alice.send(PERSON, context="chat")).id == task.id
 
 
 async def test_with_no_queue_a_skill_whose_examples_ask_for_a_person_gets_the_request(lab):

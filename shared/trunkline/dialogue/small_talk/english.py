@@ -96,8 +96,8 @@ GOODBYE = "|".join(
         r"(?:have|enjoy) (?:an?|your) (?:good |nice |great |lovely |wonderful |awesome |amazing )?"
         r"(?:day|one|night|evening|weekend)(?: ahead)?",
         rf"(?:i |ive |i have )?(?:gotta|got to|have to|need to|must) (?:go|run)(?: now)?{_END}",
-        rf"(?:nice|good|great|lovely|cool|a pleasure|i enjoyed|glad (?:i|we) got) (?:to )?"
-        rf"(?:talk|speak|chat)\w*(?: (?:to|with) you)?",
+        r"(?:nice|good|great|lovely|cool|a pleasure|i enjoyed|glad (?:i|we) got) (?:to )?"
+        r"(?:talk|speak|chat)\w*(?: (?:to|with) you)?",
         rf"{_I_AM} (?:off|leaving|out of here|outta here)",
         r"(?:nice|good|great|lovely|pleasant) (?:having a )?(?:conversation|seeing you)"
         r"|nice to converse",

@@ -94,7 +94,7 @@ _NO_WISH = re.compile(
     r"|(?:am i|i am|im|are we|was|were|been|after|when|while|before|tried|already|ill|i will"
     r"|(?:told|asked|said|tried|going|had)(?: me)? to|no|what|thanks for)"
     r"|(?:a|the|my|our|your|emergency|as)|(?:does|do|will|would) (?:it|this|that|they|my|the)[^,]*"
-    r"|(?:you say|translate|remind|reminder|schedule|hours|what time|phone number)\b[^,]*"
+    r"|(?:you say|translate|remind|reminder|schedule|hours|what time|number (?:that|to|i))\b[^,]*"
     r"|(?:book|reserve|arrange|set up|print) (?:an?|the) [^,]* to) $"
 )
 """Just before one of those, these make it a refusal, a report or a part of another request."""
