@@ -22,8 +22,11 @@ from trunkline.fields.vocabulary import (
 _HEDGE = r"(?: (?:just|only|about|around|like|exactly|maybe|me|us|him|her|them|another|an?))*"
 _SETTING = r"(?:set|chang|updat|increas|reduc|rais|lower|turn|adjust|bump|put|keep|rated|scal)"
 _BOTH = rf"^|between|make (?:it|that)|{_SETTING}\w*(?: \w+)? to"
-_COUNTING = rf"(?:{_BOTH}|want|need|get|buy|book|reserve|take|add|have|like|just|only|are|be|we're)"
-_ORDERING = r"(?:order(?:ed)?|bought|return|send|ship|sell|purchase|reorder|for|of)"
+_COUNTING = (
+    rf"(?:{_BOTH}|want|need|get|buy|purchase|book|reserve|take|add|have|like|just|only|are|be"
+    r"|we're)"
+)
+_ORDERING = r"(?:order(?:ed)?|bought|return|send|ship|sell|reorder|for|of)"
 _PAYING = (
     rf"(?:{_BOTH}|(?:send|pay|give|owe|lend|refund)(?: (?!invoice|bill|order|account)[a-z]+)?|sent"
     r"|transfer|paid|spen[dt]|costs?|was|is|deposit|withdraw|charged?|donate|move|wire|claim"

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from trunkline.fields.links import clause_after, clause_before
+from trunkline.fields.denials import clause_after, clause_before
 from trunkline.fields.passage import QUANTITIES, Mention, Passage, Role, Sort
 from trunkline.fields.senses import first_role
 from trunkline.fields.vocabulary import FILLER, stems, words

@@ -23,7 +23,8 @@ _WILL = re.compile(
     r"|returning|plan(?:ning)?)\b"
 )
 _OF_THE_PAST = re.compile(
-    r"\b(?:expens|receipt|reimburs|refund|claim|purchase|transaction|incident|accident|birth|born"
+    r"\b(?:expens|receipt|reimburs|refund|claim|(?<!to )(?<!me )(?<!please )(?<!you )purchase"
+    r"|transaction|incident|accident|birth|born"
     r"|dob\b|since\b|statement|histor|timesheet|spend)"
 )
 _OF_THE_FUTURE = re.compile(
@@ -73,6 +74,8 @@ class Day:
     month: int | None = None
     day: int | None = None
     weekday: int | None = None
+    leans_ahead: bool = False
+    """It is "this Friday", which is to come unless something says otherwise."""
 
     @classmethod
     def of(cls, whole: date) -> "Day":
@@ -85,6 +88,7 @@ class Day:
             return [d for d in plain if d.weekday() == self.weekday] or self._at_odds(plain)
         if self.year:
             return self._in_century(today, tense) if self.year < 100 else self._around(today)
+        tense = tense or (Tense.FUTURE if self.leans_ahead else None)
         back, ahead = self.last_by(today), self.first_from(today)
         if not (back and ahead):
             return []

@@ -5,8 +5,8 @@ import re
 from trunkline.dialogue.agreement import YES
 from trunkline.dialogue.refusals import ReplyKind, classify
 from trunkline.dialogue.refusals.spelling import clauses, plain
+from trunkline.fields.denials import clause_after, clause_before, is_negative
 from trunkline.fields.field import Field
-from trunkline.fields.links import clause_after, clause_before, is_negative
 from trunkline.fields.passage import Passage
 from trunkline.fields.results import Ambiguous, Found, Reading, Result
 from trunkline.fields.vocabulary import FILLER, stem, stems, words
@@ -81,5 +81,6 @@ def _stated(passage: Passage, start: int, end: int) -> bool | None:
         return False
     if is_negative(before + after) or re.search(r"\b(?:no|remove|cancel|drop|disable)\b", before):
         return None
-    wanted = re.search(rf"(?:^|\b(?:{_WANTED}))\W*$", before)
+    is_alone = not before.strip() and set(words(after)) <= FILLER | stems("allowed included")
+    wanted = is_alone or re.search(rf"\b(?:{_WANTED})\W*$", before)
     return True if wanted else None

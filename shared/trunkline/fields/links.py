@@ -1,10 +1,11 @@
-"""How mentions stand to each other and to their sentence: ranges, corrections and denials."""
+"""How mentions stand to each other: as a range, a list, alternatives or a correction."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum, auto
 
+from trunkline.fields.denials import clause_before, with_denial
 from trunkline.fields.field import CALENDAR, Field
 from trunkline.fields.passage import Mention, Passage, Role, Sort
 from trunkline.fields.vocabulary import ARRIVING, ENDING, LEAVING, STARTING, stems, words
@@ -26,26 +27,8 @@ _CHANGING = (
     r"|lower).* from (?:the )?$"
 )
 
-_NOT = r"not|never|cannot|\w+n't|dont|cant|wont|didnt|nicht|kein\w*|pas|não|不是?|不要"
-_RATHER_THAN = (
-    r"except|excluding|instead of|rather than|other than|(?:any|every)\w*(?: \w+)? but|besides"
-    r"|neither|nor|avoid|without|apart from"
-)
-_BETWEEN = (
-    r"(?: (?:on|at|for|the|an?|in|by|to|from|be|do|make|it|want|need|like|use|spend|pay|say|any"
-    r"|this|with)\b)*"
-)
-_DENIED = re.compile(rf"\b(?:{_NOT}|{_RATHER_THAN}){_BETWEEN} ?$")
-_DENIED_CODE = re.compile(rf"\b(?:not|{_RATHER_THAN})(?: (?:to|for|the|order))* ?$")
-_REJECTED = re.compile(
-    r"(?: \w+)? (?:(?:does|do|wo|would|is|was|are)(?:n'?t| not)|(?:is|'s) (?:no good|bad|out"
-    r"|wrong|too)|will not)"
-    r"(?: (?:work|good|suit|possible|ok|okay|right|correct|an option|do|going)|(?<!t)\b|\W*$)"
-)
-_CLAUSE = re.compile(r"[!?;\n]|[.,](?!\d)|\b(?:but|so|and|because|though)\b")
 _OLD = stems("old original current from source")
 _ENDS = STARTING | ENDING | ARRIVING | LEAVING
-_CODES = (Sort.PATTERN, Sort.EMAIL)
 
 
 class Link(Enum):
@@ -82,7 +65,7 @@ def in_context(passage: Passage, mentions: list[Mention], fields: Sequence[Field
     latest: dict[Sort, int] = {}
     dropped = set()
     for mention in sorted(mentions, key=lambda each: each.start):
-        mention = _denial(passage, mention)
+        mention = with_denial(passage, mention)
         sort = Sort.NUMBER if mention.sort is Sort.DURATION else mention.sort
         if (at := latest.get(sort)) is not None and _are_alike(earlier := kept[at], mention):
             how = link(passage, earlier, mention) or _link_across(passage, kept[at:], mention)
@@ -98,19 +81,6 @@ def in_context(passage: Passage, mentions: list[Mention], fields: Sequence[Field
     return [each for at, each in enumerate(kept) if at not in dropped]
 
 
-def clause_before(passage: Passage, at: int) -> str:
-    return str(_CLAUSE.split(passage.before(at, 160))[-1])
-
-
-def clause_after(passage: Passage, at: int) -> str:
-    return str(_CLAUSE.split(passage.after(at, 160))[0])
-
-
-def is_negative(clause: str) -> bool:
-    harmless = r"(?:n'?t|not) (?:mind|matter|care|forget|wait|only)|why (?:not|don'?t)|if not"
-    return bool(re.search(rf"\b(?:{_NOT}|{_RATHER_THAN})\b", re.sub(harmless, "", clause)))
-
-
 def _are_alike(a: Mention, b: Mention) -> bool:
     return not a.fits or not a.fits.keys().isdisjoint(b.fits)
 
@@ -124,13 +94,11 @@ def _link_across(passage: Passage, since: list[Mention], mention: Mention) -> Li
     if len(since) != 2 or {since[1].sort, mention.sort} != {Sort.DATE, Sort.TIME}:
         return None
     first, between = since
-    for (a, b), (c, d) in (
-        ((first, between), (between, mention)),
-        ((between, mention), (first, between)),
-    ):
-        if re.fullmatch(r",? ?(?:at |on )?", passage.plain[a.end : b.start]):
-            return link(passage, c, d)
-    return None
+    joins = re.compile(r",? ?(?:at |on )?")
+    if joins.fullmatch(passage.plain, first.end, between.start):
+        return link(passage, between, mention)
+    is_joined = joins.fullmatch(passage.plain, between.end, mention.start)
+    return link(passage, first, between) if is_joined else None
 
 
 def _instead_of(earlier: Mention, mention: Mention) -> Mention:
@@ -146,9 +114,8 @@ def _joined(
         clause = clause_before(passage, a.opening)
         moves = a.sort in (Sort.DATE, Sort.TIME) and re.search(_CHANGING, clause)
         doubtful = bool(moves) and " to from " not in clause and _has_ends(fields)
-        b = replace(
-            b, role=Role.END, sure=a.sure and b.sure and not doubtful, denied=a.denied or b.denied
-        )
+        sure, denied = a.sure and b.sure and not doubtful, a.denied or b.denied
+        b = replace(b, role=Role.END, sure=sure, denied=denied)
         if a.sort not in (Sort.DATE, Sort.TIME):
             b = replace(b, lead=a.opening)
         return replace(a, role=Role.START, sure=a.sure and not doubtful), b
@@ -168,7 +135,7 @@ def _is_a_change(passage: Passage, first: Mention, fields: Sequence[Field]) -> b
         return False
     if first.sort in (Sort.DATE, Sort.TIME) and _has_ends(fields):
         return not _ENDS.isdisjoint(words(clause)[-4:])  # "change the check-in from"
-    return not (first.fits.keys() - {min(first.fits, default="")})
+    return len(first.fits) < 2  # with two such fields, it is from one to the other
 
 
 def _names(fields: Sequence[Field]) -> set[str]:
@@ -178,17 +145,3 @@ def _names(fields: Sequence[Field]) -> set[str]:
 def _has_ends(fields: Sequence[Field]) -> bool:
     timed = [field for field in fields if field.kind in CALENDAR]
     return len({field.kind for field in timed}) < len(timed) and not _names(timed) & _OLD
-
-
-def _denial(passage: Passage, mention: Mention) -> Mention:
-    before, after = clause_before(passage, mention.start), passage.after(mention.end)
-    if mention.sort in _CODES:  # "I have not received ORD-12" is about that order
-        return replace(mention, denied=bool(_DENIED_CODE.search(before)))
-    none_of = mention.sort is Sort.CHOICE and re.search(r"\bno $|\bnon-?$", before)
-    near = passage.before(mention.start, 50)
-    if none_of or (_DENIED.search(near) and is_negative(near)) or _REJECTED.match(after):
-        return replace(mention, denied=True)
-    taken_back = re.match(r"\W+(?:no,? wait|wait,? no|(?:scratch|strike|forget) that)\W*$", after)
-    before = re.sub(r"\bnot? (?:more|less|later|earlier) than", "", before)
-    doubtful = taken_back or is_negative(before)
-    return replace(mention, sure=False) if doubtful else mention

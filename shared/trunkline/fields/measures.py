@@ -18,7 +18,7 @@ def claim_amount(passage: Passage, claim: Claim, asked: Field | None) -> Claim:
     return claim.doubted(
         (is_a_total and passage.precedes(_A_RATE, mention.end))
         or passage.precedes("bills|notes|coins|more|less|extra", mention.end)
-        or passage.follows(f"by|another|{_A_PART}", mention.opening)
+        or passage.follows(f"by|another|twice|double|half an?|{_A_PART}", mention.opening)
     )
 
 

@@ -51,15 +51,8 @@ def read_moments(
             after = datetime.fromisoformat(begins[0].value) if begins else None
             own = _datetimes(passage, start, times, setting, after)
         if sense.role is not Role.END and not start:
-            start, begins = (
-                days,
-                [
-                    each
-                    for _, readings in own
-                    if sense.field.kind is Kind.DATETIME
-                    for each in readings
-                ],
-            )
+            start = days
+            begins = [r for _, each in own for r in each if sense.field.kind is Kind.DATETIME]
         read[sense.field.name] = own
     return read
 
@@ -76,9 +69,7 @@ def _days(
     dates = _dates(mention, sense, anchors, today, tense)
     # "Yesterday" is unlikely to be a due date, nor "tomorrow" the day of a purchase.
     own = tense_of("", _about(sense.field), ())
-    against = [
-        d for d in dates if own is (Tense.FUTURE if d < today else Tense.PAST) and d != today
-    ]
+    against = any(own is (Tense.FUTURE if d < today else Tense.PAST) for d in {*dates} - {today})
     is_relative = not re.search(r"\d\d", passage.plain[mention.start : mention.end])
     # "Back on Monday" is the day after the last day off.
     is_back = passage.follows("back(?: on| the)*", mention.start) and not sense.named & _RETURNING

@@ -32,6 +32,9 @@ CODE = (
 )
 """Ids, versions, and phone and card numbers."""
 
+_NOT_COUNTED = FUNCTION_WORDS - {"m"} | set(
+    "going leaving departing arriving returning traveling travelling staying starting".split()
+)
 _IDIOMS = {
     r"half a dozen|a half dozen": "6",
     r"a dozen": "12",
@@ -56,7 +59,7 @@ def unit_after(passage: Passage, at: int) -> tuple[str, ...]:
     phrase = re.match(r"(?: ?x\b)?(?: ?%|(?:[ -]?[^\W\d_]+\b(?!:|=)){1,4})", rest)
     counted = []
     for word in re.findall(r"%|\w+", phrase[0]) if phrase else ():
-        if word in FUNCTION_WORDS and word != "m":
+        if word in _NOT_COUNTED:
             break
         counted.append(word)
     return tuple(words(" ".join(counted)))

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from functools import lru_cache
 
@@ -81,10 +82,24 @@ def tidy(number: Decimal) -> Decimal:
 
 def with_digits(parts: list[Token], locale: Locale | None) -> list[Token]:
     """The tokens with numbers in words put in digits: in English, and the locale's language."""
-    parts = _in_digits(parts, "en")
+    parts = _with_articles(_in_digits(parts, "en"))
     if locale and locale.language in _SPELLED_IN:
         return _in_digits(parts, locale.language)
     return parts
+
+
+def _with_articles(parts: list[Token]) -> list[Token]:
+    """With "a dollar" as "1 dollar", and "half a million" as "500000"."""
+    done: list[Token] = []
+    for part in parts:
+        before = "".join(each.plain for each in done[-4:])
+        if before == "half a " and part.spelled and re.fullmatch("10{2,15}", part.plain):
+            done[-4:] = [replace(part, plain=str(int(part.plain) // 2), start=done[-4].start)]
+            continue
+        if part.plain in ("dollar", "euro", "buck", "quid") and re.search(r"\ba $", before):
+            done[-2] = replace(done[-2], plain="1", spelled=True)
+        done.append(part)
+    return done
 
 
 class _Word:

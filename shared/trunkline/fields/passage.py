@@ -15,8 +15,8 @@ NAMED = "\1"
 
 _TOKEN = re.compile(r"[^\W\d_]+|\d+|\s+|.", re.S)
 _SIGNS = str.maketrans(
-    "\u2018\u2019\u02bc`\u2010\u2011\u2013\u2212\u3002\u3001\0\1",
-    "''''----.,  ",
+    "\u2018\u2019\u02bc`\u2010\u2011\u2013\u2212\u3002\u3001\0\1\u066b\u066c",
+    "''''----.,  .,",
     "\u200b\u200e\u200f",
 )
 _UNSPACED = "\u2e80"  # scripts from here on put no space between words

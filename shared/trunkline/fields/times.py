@@ -11,13 +11,13 @@ from trunkline.fields.numbers import LENGTH, length_of, unit_after
 from trunkline.fields.passage import Mention, Passage, Sort
 
 _PERIODS = "morning|afternoon|evening|night"
-_MERIDIEM = r"(?: ?(?P<meridiem>[ap])(?:\.? ?m\b(?:\.(?= [a-z\d]))?))"
+_MERIDIEM = r"(?:(?: in the)? ?(?P<meridiem>[ap])(?:\.? ?m\b(?:\.(?= [a-z\d]))?))"
 _OCLOCK = r"(?P<oclock> ?o['\" ]? ?clock| uhr| sharp| 点)"
 _PERIOD = rf"(?:,? (?:in the |at (?=n|m\w+t)|in |of the )?(?P<period>{_PERIODS}|noon|midnight))"
 _HOUR = r"(?P<hour>\d\d?|noon|midday|midnight)"
 _CLOCK = (
     r"(?:(?:a )?(?P<offset>half|quarter|\d\d?)(?P<minutes> min(?:ute)?s?)?[ -]"
-    r"(?P<way>past|after|to|till?|before)[ -]|(?P<british>half ))?"
+    r"(?P<way>past|after|to|till?|before|(?<=quarter )of)[ -]|(?P<british>half ))?"
     rf"{_HOUR}(?:(?P<mark>[:.h -]| oh | o |)(?P<minute>[0-5]\d|(?<=oh )\d|(?<=o )\d)"
     r"(?::(?P<second>[0-5]\d)(?:\.\d{1,9})?)?)?"
 )
@@ -29,7 +29,7 @@ _ZONE = (
 )
 _TIME = (
     rf"(?:(?P<lead>{_PERIODS}|上午|早上|下午|晚上) (?:at |around |about |by )?)?"
-    rf"{_CLOCK}{_OCLOCK}?{_MERIDIEM}?{_PERIOD}?{_ZONE}?"
+    rf"{_CLOCK}(?:-?ish)?{_OCLOCK}?{_MERIDIEM}?{_PERIOD}?{_ZONE}?"
 )
 _AT = r"at|@|um|à"
 _NEAR = r"around|about|by|until|till?|before|after|from|between"
@@ -114,7 +114,7 @@ class TimeFinder:
             ranged = passage.follows("from|between", start) or not (marked or at or asked)
             return bool(match["minutes"]) or (in_words and not ranged)
         if match["mark"] in (" ", "-") and not passage.spelled(match.start("minute")):
-            return match["mark"] == " " and marked and (at or asked)
+            return match["mark"] == " " and (asked or (marked and at))
         if marked or match["mark"] == ":" or (match["offset"] and match["way"] != "after"):
             return True
         other = re.match(r" ?(?:and|to|or|-) ?\d+ (?![ap]\.?m\b|o'?clock)", passage.after(end))
@@ -128,7 +128,9 @@ class TimeFinder:
         if match["mark"] == "":  # "at 1930"
             return asked or (wanted and at)
         timely = wanted and (match["mark"] == "h" or (passage.spelled(end - 1) and match["minute"]))
-        return int(match["hour"]) < 25 and bool(at or near or timely or (asked and match["minute"]))
+        return int(match["hour"]) < 25 and bool(
+            at or near or timely or (asked and (match["minute"] or match["british"]))
+        )
 
     def _ends_a_timestamp(self, match: re.Match[str]) -> bool:
         before = self.passage.plain[max(match.start() - 11, 0) : match.start()]

@@ -6,9 +6,9 @@ from itertools import islice, product
 
 from pydantic_core import to_jsonable_python
 
+from trunkline.fields.denials import clause_before
 from trunkline.fields.field import Field, Kind
 from trunkline.fields.hints import option_label
-from trunkline.fields.links import clause_before
 from trunkline.fields.passage import Mention, Passage, Role, Sort
 from trunkline.fields.results import Ambiguous, Found, Reading, Result
 from trunkline.fields.senses import Sense
