@@ -66,7 +66,8 @@ def goes_on(text: str, field: str, value: object, known: Collection[str]) -> boo
     # A name has no shape to be told by, so any strange word in a name's place may be another.
     proper = re.findall(r"(?<=[\w,] )[A-Z]\w+", typed)
     clause = re.split(r"\b(?:because|since)\b", said)[0]
-    rest = clause[back.end() :].partition(",")[2] if back else clause
+    is_named = back and not back[0].startswith("it")  # "make it green" says nothing of the colour
+    rest = clause[back.end() :].partition(",")[2] if back and is_named else clause
     return _all_known([*proper, *_NAMED.findall(said), rest], known)
 
 

@@ -106,6 +106,12 @@ class Form:
             top in self.values and self.sources.of.get(top) is not None and top not in self.filled
         )
 
+    def changeable(self) -> list[Slot]:
+        """All that a program did not give, with what was filled last at the end."""
+        others = (slot for slot in self.whole.leaves() if slot.name not in self.filled)
+        read = [slot for slot in others if self.sources.of.get(str(slot.path[0])) == "code"]
+        return [*read, *self.filled.values()]
+
     def put(self, slot: Slot, value: Any, source: Source) -> bool:
         """False, with nothing changed, if the model does not take that value."""
         values = deepcopy(self.values)
@@ -129,14 +135,16 @@ class Form:
             _place(self.values, slot.path, {} if slot.parts else [])
 
     def errors(self, values: Json | None = None) -> list[ErrorDetails]:
+        values = self.values if values is None else values
         try:
-            self.model.model_validate(
-                deepcopy(self.values if values is None else values), extra="forbid"
-            )
+            self.model.model_validate(deepcopy(values), extra="forbid")
         except ValidationError as error:
             return error.errors()
-        except KeyError:  # a validator looks at a field that has yet to be filled
-            pass
+        except (KeyError, TypeError, AttributeError):
+            # A validator has looked at an earlier field, which is missing or is itself wrong.
+            earlier = [part.name for part in self.whole.parts if part.name in values][:-1]
+            errors = self.errors({name: values[name] for name in earlier}) if earlier else []
+            return [error for error in errors if error["type"] != "missing"]
         return []
 
 

@@ -48,7 +48,10 @@ async def take_input(skill: Skill, call: Call, given: Json) -> BaseModel:
 
 def _check_given(skill: Skill, form: Form) -> None:
     """A program is told exactly what is wrong, other than that more fields are needed."""
-    if wrong := [e for e in form.errors() if e["type"] != "missing" or len(e["loc"]) > 1]:
+    wrong = [e for e in form.errors() if e["type"] != "missing" or len(e["loc"]) > 1]
+    if not all(form.has(slot) for slot in form.whole.parts if slot.required):
+        wrong = [error for error in wrong if error["loc"]]  # it is too soon to judge the whole
+    if wrong and form.values:
         known = ", ".join(slot.name for slot in form.whole.parts) or "none"
         raise Invalid(f"bad input for {skill.name}: {explain(wrong)} (its fields: {known})")
 

@@ -53,9 +53,9 @@ class Interview:
             return True
         label = str(slot.path[-1]).replace("_", " ")
         named = re.search(rf"\b{re.escape(label.removesuffix('s'))}", self.ctx.turn.text, re.I)
-        if not (named and self.form.reads_optional) or slot.name in self.form.filled:
+        if not (named and label[3:] and self.form.reads_optional):
             return False
-        return await self._agrees(f"Do you want to give the {label}?", once=slot.name)
+        return await self._agrees(f"Do you want to give the {slot.field.label}?", once=slot.name)
 
     async def _fill_list(self, slot: Slot) -> None:
         self.form.begin(slot)
@@ -101,20 +101,23 @@ class Interview:
 
     def _behind(self, error: ErrorDetails) -> list[Slot]:
         """The fields that a validator may be objecting to, of those that a person can change."""
-        depth, filled = len(error["loc"]), self.form.filled.values()
-        within = [s for s in filled if s.path[:depth] == error["loc"][: len(s.path)]]
+        depth, slots = len(error["loc"]), self.form.changeable()
+        within = [s for s in slots if s.path[:depth] == error["loc"][: len(s.path)]]
         said = error["msg"].lower().replace("_", " ")
         named = [s for s in within if str(s.path[-1]).replace("_", " ").lower() in said]
-        return named or within
+        return [s for s in named or within if self.form.has(s) or s.path == error["loc"]]
 
     async def _ask_again(self, slots: list[Slot], attempt: int) -> None:
         """First for the last thing that was answered, and then for each."""
         form = self.form
-        shown = ", ".join(f"{slot.field.label} {people.shown(form.get(slot))}" for slot in slots)
+        if not (held := [slot for slot in slots if form.has(slot)]):
+            await self._ask(slots[0])
+            return
+        shown = ", ".join(f"{slot.field.label} {people.shown(form.get(slot))}" for slot in held)
         preface = f"That does not fit {'together' if slots[1:] else 'with the rest'}: {shown}."
         if attempt == _TRIES:
             raise Invalid(f"{preface} So I have stopped.")
-        just_answered = not attempt and form.sources.of[slots[-1].name] == "human"
+        just_answered = not attempt and form.sources.of.get(slots[-1].name) == "human"
         order = [slot.name for slot in form.whole.leaves()]
         in_order = sorted(
             slots, key=lambda s: order.index(s.name) if s.name in order else len(order)

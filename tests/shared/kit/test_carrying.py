@@ -220,6 +220,12 @@ def test_words_that_turn_to_another_order(text):
 
 def test_a_name_is_not_carried_past_a_word_that_may_be_another():
     same = ["will it rain there?", "and the forecast?", "is it going to rain in Rome?"]
-    other = ["will it rain in oslo?", "what about Paris?", "lima weather", "is it raining, paris?"]
+    other = [
+        "make it oslo",
+        "will it rain in oslo?",
+        "what about Paris?",
+        "lima weather",
+        "is it raining, paris?",
+    ]
     assert all(goes_on(text, "city", "Rome", WEATHER) for text in same)
     assert not any(goes_on(text, "city", "Rome", WEATHER) for text in other)

@@ -33,6 +33,23 @@ class Stay(BaseModel):
         return self
 
 
+class Range(BaseModel):
+    low: int = Field(ge=0)
+    high: int
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_whole(cls, given):
+        assert given, "SECRET"
+        return given
+
+    @field_validator("high")
+    @classmethod
+    def _is_higher(cls, high, so_far):
+        assert high > so_far.data["low"], "SECRET"
+        return high
+
+
 class Address(BaseModel):
     street: str
     zip: str = Field(pattern=r"^\d{5}$")
@@ -69,10 +86,10 @@ class Claim(Expense):
 
 @pytest.fixture
 def start(offline):
-    def start(model, text, *, effect="read", replies=(), context=None):
+    def start(model, text, *, effect="read", replies=(), context=None, understand=None):
         agent = Agent("desk", "A desk", models={"default": Scripted(*replies)} if replies else {})
 
-        @agent.skill(effect=effect, model_fills=bool(replies))
+        @agent.skill(effect=effect, model_fills=bool(replies), understand=understand)
         async def take(call: Call, input: model) -> model:
             """Take it down."""
             return input
@@ -135,6 +152,19 @@ def test_fields_that_clash_are_asked_for_again(start):
     assert asked.answer("2027-03-07").data == {"start": "2027-03-05", "end": "2027-03-07"}
     stubborn = after(start(Stay, "book a room"), *["2027-03-05", "2027-03-01"], "2027-03-01")
     assert after(stubborn, *["2027-03-05", "2027-03-01"] * 2).status == "REJECTED"
+
+
+def test_validators_that_look_at_other_fields_wait_for_them(start):
+    done = after(start(Range, "high is 3"), "-1", "5", "9")
+    assert done.data == {"low": 5, "high": 9}
+
+
+def test_what_the_skills_own_reading_got_wrong_is_asked_for(start):
+    async def understand(call, given):
+        return {"address": {"street": "PO Box 4"}}
+
+    done = after(start(Shipment, "ship it", understand=understand), "12 Oak Street", "78701")
+    assert done.data["address"] == {"street": "12 Oak Street", "zip": "78701"}
 
 
 def test_today_is_the_users_when_they_wrote_it_however_late_the_rerun(start, monkeypatch):
