@@ -73,7 +73,8 @@ class Router:
 
     async def place(self, text: str, at: Situation) -> Route:
         if skill := named_choice(text, at.offered):
-            return Route(skill=skill, stage="question")
+            why = reason(at.in_hand, skill, "the user chose")
+            return Route(skill=skill, stage="question", why=why)
         if at.owner:
             return await self._within(text, at, at.owner)
         among, settings = _among(at), at.config.fleet.routing
@@ -81,7 +82,8 @@ class Router:
             return Route(skill=among[0], stage="named")  # the agent itself was named
         ruled, several = _rule(text, at, at.door), _usable(settings.several, at)
         if not (ruled or at.door) and (absent := _mentioned(text, at.config.never_seen)):
-            return Route(skill=absent, stage="named")  # and it is told that this is unavailable
+            why = reason(at.in_hand, absent, "it names an agent that has never been up")
+            return Route(skill=absent, stage="named", why=why)  # and is told so
         if ruled and not (several or at.in_hand):
             return Route(skill=ruled, stage="rule")  # with no wait for the classifier
         found = await self._decide(text, at, several)

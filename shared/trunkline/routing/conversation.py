@@ -79,7 +79,7 @@ class _FollowUp:
             return self._stay("it answers the agent's question")
         if ruled := words.by_rule():
             return ruled
-        if self._picks_from_the_question():
+        if self._is_plain_answer():
             return self._stay("it answers the agent's question")
         several = words.as_several()
         if self._faded == 1 and (afresh := several or words.by_classifier()):
@@ -110,10 +110,10 @@ class _FollowUp:
             or self._drawn_elsewhere()
         )
 
-    def _picks_from_the_question(self) -> bool:
-        """As "bank transfer" does from "by card or bank transfer?", whichever agent it suggests."""
-        said = stems(self.words.text)
-        return bool(said) and said <= stems(self._question)
+    def _is_plain_answer(self) -> bool:
+        """It has only values and the question's words, as "bank transfer" or "tomorrow" may."""
+        subjects = stems(" ".join(cues.subject_words(self.words.text)))
+        return bool(self._question and stems(self.words.text)) and subjects <= stems(self._question)
 
     def _same_read_again(self, known: Collection[str]) -> Decision | None:
         cards, skill = self.words.cards, self.hand.skill

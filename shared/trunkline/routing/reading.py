@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from trunkline.routing.cards import Cards, agent_of, by_agent, cards_of, stems
+from trunkline.routing.cards import Cards, agent_of, by_agent, cards_of
 from trunkline.routing.classifier import Classifier, Part, Ranking
-from trunkline.routing.index import is_in_scope, is_sure
+from trunkline.routing.index import is_sure
+from trunkline.routing.text import words
 
 FOR_THE_AGENT = "the words ask for this agent"
-NAMED = 0.6
-"""The confidence that is enough for an agent without the kit, if the words also name its work."""
+WANTED = 0.85
+LONG = 10
 
 
 @dataclass(frozen=True)
@@ -66,11 +67,14 @@ class Reading:
             return self.to(self.ranking.candidates[0].skill, "the words ask for this skill")
         pooled = by_agent(self.ranking)
         agent = next(iter(pooled), None)
-        if agent is None or agent in self.kit or not is_in_scope(pooled):
+        if agent is None or agent in self.kit:
             return None
         skill = self.skill_of(agent)
-        is_named = pooled[agent] >= NAMED and self.cards.naming(stems(self.text), agent) == 1
-        if is_named or is_sure(pooled, agent, self.cards.effects[skill]):
+        # It reads the words before it writes, so it is enough that it is likelier than not, if the
+        # message is surely for some agent. A long one matches its examples less closely.
+        is_wanted = sum(pooled.values()) >= WANTED or len(words(self.text)) >= LONG
+        effect = "read" if is_wanted else self.cards.effects[skill]
+        if is_sure(pooled, agent, effect):
             return self.to(skill, FOR_THE_AGENT, pooled[agent])
         return None
 
