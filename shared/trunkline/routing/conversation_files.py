@@ -31,13 +31,13 @@ class Recorded(BaseModel):
 
 class _Skill(BaseModel):
     id: Name
-    description: str = ""
-    examples: tuple[str, ...] = ()
+    description: str | None = None
+    examples: tuple[str, ...] | None = None
 
 
 class _Card(BaseModel):
-    description: str = ""
-    skills: list[_Skill] = []
+    description: str | None = None
+    skills: list[_Skill] | None = None
 
 
 _CONVERSATION = TypeAdapter(list[Recorded])
@@ -67,8 +67,8 @@ def read_cards(path: Path) -> list[Target]:
     return [
         Target(
             f"{agent}.{skill.id.removeprefix(f'{agent}.')}",
-            skill.description,
-            skill.examples,
+            skill.description or "",
+            skill.examples or (),
             "write",
         )
         for agent, card in cards.items()

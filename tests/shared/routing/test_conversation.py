@@ -123,7 +123,7 @@ def test_a_task_that_waits_gets_its_answer_however_late(after, lasts):
     assert after("tomorrow", "hr.request", **waiting).skill == "hr.request"
 
 
-@pytest.mark.parametrize("text", ["cancel it", "please cancel that", "cancel this one"])
+@pytest.mark.parametrize("text", ["cancel it", "please cancel that", "can you cancel it?"])
 def test_words_that_fit_several_agents_go_to_the_one_used_last(after, text):
     assert after(text, "orders.status").skill == "orders.cancel"
     assert after(text, "rooms.free", earlier=("orders",)).skill == "rooms.cancel"

@@ -11,7 +11,7 @@ from trunkline_protocols.errors import Invalid
 
 CARDS = {
     "hotels": {"skills": [{"id": "Book", "examples": ["book a hotel room", "find a hotel"]}]},
-    "weather": {"description": "What is the weather forecast"},
+    "weather": {"description": "What is the weather forecast", "skills": None},
 }
 TRIP = [
     {"user": "find a hotel", "agent": "hotels", "reply": "Which dates?"},
@@ -71,7 +71,7 @@ def test_files_are_read_as_windows_saves_them(file, encoding):
     [
         ("\n", "has no conversations"),
         ('\n[{"user": "hi"', "line 2 is not a list of turns"),
-        ('[{"user": "hi"}]', "line 1 .* agent"),
+        ('[{"user": "hi"}]', "line 1 .*agent: Field required"),
         ('[{"user": "hi", "agent": "Hotel"}]', "no agent named 'Hotel'; did you mean hotels"),
     ],
 )
