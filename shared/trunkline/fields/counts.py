@@ -145,7 +145,8 @@ def _unnamed(passage: Passage, claim: Claim) -> Claim:
         return claim.among(())
     said = passage.plain[mention.start : mention.end]
     looks_like_money = re.search(r"[.,]\d\d$|k$", said) and not passage.follows(r"v\w*", start)
-    is_paid = looks_like_money or passage.follows(_PAYING + _HEDGE, start)
+    is_called = MONEY.intersection(claim.cues.label[:1]) and not passage.follows("bill", start)
+    is_paid = looks_like_money or is_called or passage.follows(_PAYING + _HEDGE, start)
     money = [s for s in claim.senses if s.is_money and is_paid and not re.search(r"\d{8}", said)]
     counts = counts if passage.follows(_COUNTING + _HEDGE, start) else []
     counts = [s for s in counts if s.field.kind is not Kind.INTEGER or size == int(size)]

@@ -13,6 +13,7 @@ _PREPOSITIONS = {
     Role.START: r"from|since|as of|after",
     Role.END: r"until|till?|through|thru|up to|by|before|back(?: on| by)?|no later than",
 }
+_THE_WAY_BACK = r"\b(?:(?:the|my|our) return|way back)\b"
 _TRANSFER = {Role.START: r"from|out of", Role.END: r"to|into"}
 _AT_LEAST = r"at least|no(?:t)? less than|min(?:imum)?(?: of)?|from|starting at"
 _AT_MOST = r"at most|no(?:t)? more than|max(?:imum)?(?: of)?|up to|within"
@@ -97,6 +98,8 @@ def _role(
     is_a_limit = just("before|after|(?<!no )(?:later|earlier) than", "the ")
     # "Pick up by 5" is about the pickup, and "pick up Monday until Friday" is not.
     verb = first_role((w for w in nearby if w not in stems("new old")), stays=stays)
+    if re.search(_THE_WAY_BACK, f"{before} {after}"):
+        verb = Role.END
     if verb and (is_a_limit or just("by", "the ")):
         return verb, is_a_limit
     skipped = r"the |on |at |about |around |later |\0+,? "

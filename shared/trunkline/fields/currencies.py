@@ -21,6 +21,8 @@ def read_currency(
     said = passage.plain.strip(" .!").removeprefix("in ")
     names = currency_names()
     codes = names.get(said) or names.get(said.removesuffix("s"))
+    if not codes and re.fullmatch("[A-Z]{3}", passage.text.strip()):  # one that Babel lacks
+        codes = (passage.text.strip(),)
     if asked and codes and said not in FUNCTION_WORDS:
         amounts = [Mention(Sort.MONEY, 0, len(passage.plain), (), currencies=codes)]
     options = {str(option).upper(): option for option in field.options}

@@ -149,7 +149,9 @@ class DateFinder:
         """Such as "the 3rd", unless it is "the 3rd floor" or "the second one"."""
         passage, (start, end) = self.passage, match.span()
         unit = unit_after(passage, end)
-        if _RANKED & set(unit[:1]) or passage.precedes(r"1|of (?:all|the\w*)", end):
+        if _RANKED & set(unit[:1]) or passage.precedes(
+            r"1|of (?:all|them|these|those|the (?!month)\w+)", end
+        ):
             return None
         in_words = passage.spelled(end - 1)
         is_alone = self.asked and match[0] == passage.plain.strip(" .")

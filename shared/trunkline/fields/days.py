@@ -9,7 +9,7 @@ from enum import Enum, auto
 
 from dateutil.relativedelta import relativedelta
 
-_JUST_MISSED = timedelta(days=14)
+_JUST_MISSED = timedelta(days=45)
 _NEAR = timedelta(days=92)
 _WEEK = timedelta(days=7)
 
@@ -25,12 +25,13 @@ _WILL = re.compile(
 _OF_THE_PAST = re.compile(
     r"\b(?:expens|receipt|reimburs|refund|claim|(?<!to )(?<!me )(?<!please )(?<!you )purchase"
     r"|transaction|incident|accident|birth|born"
-    r"|dob\b|since\b|statement|histor|timesheet|spend)"
+    r"|dob\b|since\b|statement|histor|timesheet|spend|report|sales|logs\b|sent\b|created)"
 )
 _OF_THE_FUTURE = re.compile(
     r"\b(?:book|reserv|appointment|(?:re)?schedul|remind|deadline|due\b|expir|deliver|depart|arriv"
     r"|leav|check.?(?:in|out)|pick.?up|drop.?off|return|visit|meeting|forecast|weather|alarm"
-    r"|flight|ticket|trip|travel|event|vacation|holiday|rent|availab|until)"
+    r"|flight|ticket|trip|travel|event|vacation|holiday|rent|availab|until|(?:time|days?) off"
+    r"|pto\b|calendar|invit|table\b)"
 )
 
 

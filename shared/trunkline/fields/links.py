@@ -70,7 +70,7 @@ def in_context(passage: Passage, mentions: list[Mention], fields: Sequence[Field
         if (at := latest.get(sort)) is not None and _are_alike(earlier := kept[at], mention):
             how = link(passage, earlier, mention) or _link_across(passage, kept[at:], mention)
             if how is Link.RANGE and _is_a_change(passage, earlier, fields):
-                how = Link.CORRECTION
+                how, earlier = Link.CORRECTION, _before_from(passage, earlier)
             if how is Link.CORRECTION and _counts_the_same(earlier, mention):
                 dropped.add(at)
                 mention = _instead_of(earlier, mention)
@@ -99,6 +99,11 @@ def _link_across(passage: Passage, since: list[Mention], mention: Mention) -> Li
         return link(passage, between, mention)
     is_joined = joins.fullmatch(passage.plain, between.end, mention.start)
     return link(passage, first, between) if is_joined else None
+
+
+def _before_from(passage: Passage, old: Mention) -> Mention:
+    """So that the "from" of "move it from" does not make a start of what replaces it."""
+    return replace(old, lead=max(passage.free.rfind("from", 0, old.opening), 0))
 
 
 def _instead_of(earlier: Mention, mention: Mention) -> Mention:

@@ -83,11 +83,8 @@ def _tense(
     sentence = re.split(r"[.!?;\n] ", passage.before(mention.start, 200))[-1]
     sentence += re.split(r"[.!?;,\n]| and | but ", passage.after(mention.end))[0]
     backgrounds = (passage.plain, setting.topic[:1000], " ".join(map(_about, fields)))
-    tense = tense_of(
-        sentence, _about(sense.field), [b.lower().replace("_", " ") for b in backgrounds]
-    )
-    looks_ahead = sense.role and not {"from", "to", "since"} & set(sense.field.label.split())
-    return tense or (Tense.FUTURE if looks_ahead else None)
+    spaced = [each.lower().replace("_", " ") for each in backgrounds]
+    return tense_of(sentence, _about(sense.field), spaced)
 
 
 def _about(field: Field) -> str:
@@ -118,7 +115,7 @@ def _dates(
 def _datetimes(
     passage: Passage, days: Days, times: list[Mention], setting: Setting, after: datetime | None
 ) -> list[Read]:
-    """Each time on each day, or on the next where it would not be `after` its start."""
+    """Each time on each day, or on the next where it is not later in the day than `after`."""
     dates = [day for mention, each in days if not mention.denied for day in each]
     read: list[Read] = []
     for mention in times:
@@ -128,7 +125,8 @@ def _datetimes(
             mention, after = replace(mention, sure=False), setting.now
         for day, clock in product(dates if days else [setting.now.date()], clocks):
             moment = datetime.combine(day, clock, clock.tzinfo or setting.now.tzinfo)
-            moment += timedelta(days=bool(after and moment <= after))
+            if after and moment <= datetime.combine(day, after.timetz()):
+                moment += timedelta(days=1)
             if clock.hour < 5 and not after and re.search(_SMALL_HOURS, passage.plain):
                 moments += [moment, moment + timedelta(days=1)]  # the night before, or after
             elif datetime_exists(moment):  # clocks go forward over some, and back over others

@@ -45,7 +45,7 @@ _IDIOMS = {
 _ALONE = r"(?:just|only)(?: for)? (?:me|myself)|(?:by|for) myself|me (?:only|alone)"
 _PARTNER = r"(?:wife|husband|partner|spouse|(?:boy|girl)?friend|son|daughter|colleague)"
 _TWO_OF_US = rf"(?:me|myself) and my {_PARTNER}|my {_PARTNER} and (?:i|me|myself)|both of us"
-_NOT_A_COUNT = r"[ -]?(?:way|off|moment|sec|thing|more (?:thing|question|time))|of (?!us|them)\w+"
+_NOT_A_COUNT = r"[ -]?(?:off|moment|sec|thing|more (?:thing|question|time))|of (?!us|them)\w+"
 _POINTING = r"that|this|the|which|another|no|any|every|each|some|other"
 
 
@@ -56,7 +56,7 @@ def unit_after(passage: Passage, at: int) -> tuple[str, ...]:
         return ("person",)
     if re.match(rf"(?: ?x| of)? {NAMED}", rest):
         return ("item",)
-    phrase = re.match(r"(?: ?x\b)?(?: ?%|(?:[ -]?[^\W\d_]+\b(?!:|=)){1,4})", rest)
+    phrase = re.match(r"(?: ?x\b)?(?: ?%|(?:[ -]?[^\W\d_]+\b(?!:|=)){1,5})", rest)
     counted = []
     for word in re.findall(r"%|\w+", phrase[0]) if phrase else ():
         if word in _NOT_COUNTED:

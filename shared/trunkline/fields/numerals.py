@@ -105,8 +105,8 @@ def _with_articles(parts: list[Token]) -> list[Token]:
 class _Word:
     """A token as text2num wants it."""
 
-    def __init__(self, plain: str, *, scales_digits: bool) -> None:
-        self._plain, self._scales_digits = plain, scales_digits
+    def __init__(self, plain: str, *, is_apart: bool) -> None:
+        self._plain, self._is_apart = plain, is_apart
 
     def text(self) -> str:
         return self._plain
@@ -115,21 +115,27 @@ class _Word:
         return False
 
     def not_a_number_part(self) -> bool:
-        return self._scales_digits
+        return self._is_apart
+
+
+def _stays_a_word(said: list[str], at: int) -> bool:
+    """As in "o'clock", "one-way" and "3 million", whose scale is read with its digits."""
+    word, previous = said[at], said[at - 1] if at else ""
+    if word in SCALES:
+        return previous.isdecimal() or previous == "half"
+    is_one_way = re.match(r"one-?way", "".join(said[at : at + 3]))
+    return word in ("o", "ones") or bool(is_one_way and word == "one")
 
 
 def _in_digits(parts: list[Token], language: str) -> list[Token]:
     places = [at for at, part in enumerate(parts) if part.plain != " "]
     said = [parts[at].plain for at in places]
-    stream = [
-        _Word(word, scales_digits=word in SCALES and (previous.isdecimal() or previous == "half"))
-        for previous, word in zip(["", *said], said, strict=False)
-    ]
+    stream = [_Word(word, is_apart=_stays_a_word(said, at)) for at, word in enumerate(said)]
     parts = list(parts)
     for number in reversed(find_numbers(stream, language, 0)):
         first, last = places[number.start], places[number.end - 1]
         is_article = language != "en" and number.value == 1 and len(said) > 1
-        if not is_article and said[number.start : number.end] != ["o"]:
+        if not is_article:
             digits = Token(number.text, parts[first].start, parts[last].end, spelled=True)
             parts[first : last + 1] = [digits]
     return parts

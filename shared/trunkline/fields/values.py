@@ -14,7 +14,7 @@ from trunkline.fields.results import Ambiguous, Found, Reading, Result
 from trunkline.fields.senses import Sense
 from trunkline.fields.vocabulary import SPANS, stems
 
-_MOST_READINGS = 6
+_MOST_READINGS = 8
 
 Read = tuple[Mention, Sequence[Reading]]
 

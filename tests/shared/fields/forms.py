@@ -65,7 +65,11 @@ TABLE = form(party_size=int, day=described(date, "The day to book"), at=time)
 STAY = form(check_in=date, check_out=date, adults=int, children=(int, 0), rooms=(int, 1))
 FLIGHT = form(departure_date=date, return_date=(date | None, None), passengers=int, cabin=Cabin)
 LEAVE = form(start_date=date, end_date=date)
-MEETING = form(starts_at=datetime, ends_at=(datetime | None, None), emails=(list[str], []))
+MEETING = form(
+    starts_at=described(datetime, "When is the meeting?"),
+    ends_at=(datetime | None, None),
+    emails=(list[str], []),
+)
 REMINDER = form(remind_at=datetime)
 TIMER = form(length=timedelta)
 ORDER = form(order_id=OrderId, quantity=int)
