@@ -44,6 +44,8 @@ def read_answer(
     results = _read(text, fields, asked, setting)
     if earlier and asked.kind in CALENDAR and not isinstance(results.get(asked.name), Found):
         results |= _completed(earlier, text, asked, setting)
+    if asked.kind is Kind.PATTERN and not results and len(text) <= LONGEST:
+        return _as_text(text, asked)  # for the validator, whose patterns are not quite Python's
     said = yes_or_no(text) if asked.kind is Kind.BOOLEAN and len(text) <= LONGEST else None
     if said is not None:
         results[asked.name] = Found(said, text.strip())

@@ -112,6 +112,7 @@ def test_a_flag_takes_a_plain_yes_or_no(said, value):
         (TEAM, "it", "IT"),
         (TEAM, "other", "other"),
         (USER, "ada_92", "ada_92"),
+        (form(name=limited(str, pattern=r"^\p{L}+$")), "Zoë", "Zoë"),
         (form(note=str), " not before 5 ", "not before 5"),
         (form(tags=list[str]), "salt and pepper, oil and rice", ["salt and pepper", "oil", "rice"]),
         (form(sizes=list[int]), "1,2,3", [1, 2, 3]),
