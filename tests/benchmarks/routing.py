@@ -3,6 +3,7 @@
 DATA is a folder with NAME-examples.csv and NAME-dev.csv for each set. Every command uses one
 thread, and every ratio compares the CPU time of two things in the same run.
 
+`uneven` needs scikit-learn.
 `compare` needs semantic-router, whose dependencies are best kept apart from ours:
 
     python -m venv rival && rival/bin/pip install "semantic-router>=1.1,<2"
@@ -19,30 +20,26 @@ import tempfile
 import time
 import tracemalloc
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import asdict
 from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # numpy reads this as it loads
 
+import calibration
 import numpy as np
-from numpy.typing import NDArray
+from fleets import Fleet, Pool, shops, with_typo
 
 from trunkline.routing import Classifier, Encoder, Target, load_encoder
-from trunkline.routing.classifier import requests_for
+from trunkline.routing.corrections import OUT_OF_SCOPE
 from trunkline.routing.evaluation import Outcome, accuracy_at_recall, decide, figures
-from trunkline.routing.index import SHORTLIST, Index
-from trunkline.routing.labelled import OUT_OF_SCOPE, Labelled, read_labelled, to_targets
+from trunkline.routing.labelled import Labelled, read_labelled, to_targets
 from trunkline.routing.scoring import unit
-from trunkline.routing.text import normalize, read_request
 
 Sets = dict[str, tuple[list[Labelled], list[Labelled]]]
-
-IN_SCOPE = 0.9
-"""The share of requests that calibration expects some skill to fit."""
 
 # Runs in semantic-router's own environment, and is handed our encoder's vectors.
 SEMANTIC_ROUTER = """
@@ -97,7 +94,7 @@ def robustness(sets: Sets, encoder: Encoder) -> None:
     """The dev rows as people might type them, and a fleet with less or more to go on."""
     chance = random.Random(0)
     typings: dict[str, Callable[[str], str]] = {
-        "a typo": lambda text: _with_typo(text, chance),
+        "a typo": lambda text: with_typo(text, chance),
         "capitals and an id": lambda text: f"{text.upper()} #W{chance.randrange(10**6, 10**7)}",
         "courtesies": lambda text: f"Hi there, {text} Thanks!",
     }
@@ -117,16 +114,6 @@ def robustness(sets: Sets, encoder: Encoder) -> None:
             told = Classifier(targets, encoder=encoder, out_of_scope=given)
             _score(name, "half of the oos rows left out", classifier, asked)
             _score(name, "that half given as examples", told, asked)
-
-
-def _with_typo(text: str, chance: random.Random) -> str:
-    """A letter of its longest word is dropped, or swapped with the next."""
-    word = max(text.split(), key=len)
-    if len(word) < 4:
-        return text
-    at = chance.randrange(1, len(word) - 1)
-    slip = word[at + 1] + chance.choice(["", word[at]])
-    return text.replace(word, word[:at] + slip + word[at + 2 :], 1)
 
 
 def _score(name: str, change: str, classifier: Classifier, rows: list[Labelled]) -> None:
@@ -246,74 +233,54 @@ def _seconds(work: Callable[[], object]) -> float:
 
 
 def calibrate(sets: Sets, encoder: Encoder) -> None:
-    """Fit the weights of "which skill?" and of "is it in scope?" for routing/index.py."""
+    fleets = list(calibration.simulate([Pool(*each, encoder) for each in sets.values()]))
     for model in (encoder, None):
-        cases = list(_simulate(sets, model))
-        choices = [(t, right) for t, right, _ in cases if right is not None and len(t) == SHORTLIST]
-        tables, right = map(np.array, zip(*choices, strict=True))
-        choice = _fit_softmax(tables, right, np.ones(len(right)))
-
-        inside = np.array([in_scope for _, _, in_scope in cases])
-        best = np.array([[*table[(table @ choice).argmax()], 1] for table, _, _ in cases])
-        shares = np.where(inside, IN_SCOPE / inside.sum(), (1 - IN_SCOPE) / (~inside).sum())
-        *scope, bias = _fit_softmax(np.stack([0 * best, best], 1), inside.astype(int), shares)
-        _print(
-            encoder=model is not None,
-            choice=np.round(choice, 1).tolist(),
-            scope=np.round(scope, 1).tolist(),
-            scope_bias=round(bias, 1),
-        )
+        fitted = calibration.fit(list(calibration.cases(fleets, model)))
+        _print(encoder=model and model.name, **asdict(fitted))
 
 
-def _simulate(sets: Sets, encoder: Encoder | None) -> Iterator[tuple[Any, int | None, bool]]:
-    """Evidence from fleets of many sizes. No `oos` row is used: left-out skills stand in."""
-    chance = random.Random(0)
-    pools = [to_targets(examples + dev) for examples, dev in sets.values()]
-    widest = max(pools, key=len)
-    example_counts = ([0], [2], [5], [10], [10], [18], [0, 3, 10, 18])
-    fleets = [(*each, 80) for each in product(pools, (1, 2, 3, 6, 13, 13, 30, 60), example_counts)]
-    fleets += [(pool, len(pool), [10], 1500) for pool in pools * 2]
-    broad = [_broadened(pool, chance) for pool in pools]
-    fleets += [(*each, 80) for each in product(broad, (3, 6, 13, 13), ([10], [18], [25], [10, 25]))]
-    for pool, size, counts, questions in fleets:
-        fleet, asked = {}, []
-        for target in chance.sample(pool, min(size, len(pool))):
-            texts = chance.sample(target.examples, len(target.examples))
-            shown = Target(target.skill, examples=tuple(texts[: chance.choice(counts)]))
-            fleet[target.skill] = [request.text for request in requests_for(shown)]
-            asked += [(text, target.skill) for text in texts[-10:]]
-        asked = chance.choices(asked, k=questions)
-        taken = {intent for skill in fleet for intent in skill.split(", ")}
-        for others, count in ((widest, 32), (pool, 8)):
-            if left_out := [each for each in others if taken.isdisjoint(each.skill.split(", "))]:
-                strangers = chance.choices(left_out, k=count)
-                asked += [(chance.choice(target.examples), OUT_OF_SCOPE) for target in strangers]
-        texts = [read_request(normalize(text)).text for text, _ in asked]
-        found = Index(fleet, (), encoder).search(texts)
-        for (_, label), (skills, evidence) in zip(asked, found, strict=True):
-            right = skills.index(label) if label in skills else None
-            yield np.column_stack(evidence), right, label != OUT_OF_SCOPE
+def uneven(sets: Sets, encoder: Encoder) -> None:
+    """Twelve simulated shops from each set, beside a plain linear model."""
+    for name, (examples, dev) in sets.items():
+        routers: dict[str, list[Outcome]] = defaultdict(list)
+        for fleet in shops(Pool(examples, dev, encoder), 12, random.Random(0)):
+            classifier = Classifier(fleet.targets, encoder=encoder)
+            routers["trunkline"] += [decide(classifier, row) for row in fleet.asked]
+            routers["linear"] += _linear(fleet, encoder)
+        for router, outcomes in routers.items():
+            scores = figures(outcomes, defaultdict(lambda: "read"))
+            _print(
+                set=name,
+                router=router,
+                **{each: scores[each] for each in ("accuracy", "in_scope_accuracy", "oos_recall")},
+                recall_at_70_accuracy=_recall_at_accuracy(outcomes, 0.70),
+                recall_at_75_accuracy=_recall_at_accuracy(outcomes, 0.75),
+            )
 
 
-def _broadened(pool: list[Target], chance: random.Random) -> list[Target]:
-    """A real skill covers more than a benchmark's intent does, so these join three each."""
-    dealt = chance.sample(pool, len(pool))
+def _linear(fleet: Fleet, encoder: Encoder) -> list[Outcome]:
+    """A linear SVM over the encoder's sentence vectors, and TF-IDF of words and of characters."""
+    from scipy.sparse import hstack
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.svm import LinearSVC
+
+    known = [text for target in fleet.targets for text in target.examples]
+    labels = [target.skill for target in fleet.targets for _ in target.examples]
+    texts = known + [row.text for row in fleet.asked]
+    meanings = unit(np.array([tokens.mean(axis=0) for tokens in encoder.encode(texts)]))
+    counters = (
+        TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True),
+        TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True),
+    )
+    spellings = [each.fit(known).transform(texts) / 2**0.5 for each in counters]
+    rows = hstack([meanings, *spellings]).tocsr()
+    model = LinearSVC(random_state=0).fit(rows[: len(known)], labels)
     return [
-        Target(", ".join(t.skill for t in some), examples=sum((t.examples for t in some), ()))
-        for some in zip(dealt[::3], dealt[1::3], dealt[2::3], strict=False)
+        Outcome(row.label, model.classes_[scores.argmax()], scores.max(), sure=True)
+        for row, scores in zip(
+            fleet.asked, model.decision_function(rows[len(known) :]), strict=True
+        )
     ]
-
-
-def _fit_softmax(tables: NDArray[Any], right: NDArray[Any], shares: NDArray[Any]) -> NDArray[Any]:
-    """The weights under which each table's right row is likeliest, by Newton's method."""
-    weights = np.zeros(tables.shape[2])
-    for _ in range(25):
-        scores = tables @ weights
-        chances = np.exp(scores - np.logaddexp.reduce(scores, axis=1, keepdims=True))
-        centred = tables - np.einsum("nk,nkf->nf", chances, tables)[:, None]
-        curvature = np.einsum("n,nk,nkf,nkg->fg", shares, chances, centred, centred)
-        weights += np.linalg.solve(curvature, shares @ centred[np.arange(len(right)), right])
-    return weights
 
 
 def _print(**row: object) -> None:
@@ -323,9 +290,9 @@ def _print(**row: object) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "command", choices=["accuracy", "robustness", "splitting", "compare", "cost", "calibrate"]
-    )
+    names = ["accuracy", "uneven", "robustness", "splitting", "compare", "cost", "calibrate"]
+    parser.add_argument("command", choices=names)
+    parser.add_argument("--encoder", default="default")
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("--python", default=sys.executable, help="one that has semantic-router")
     arguments = parser.parse_args()
@@ -339,13 +306,14 @@ def main() -> None:
     }
     commands: dict[str, Callable[[Sets, Encoder], None]] = {
         "accuracy": accuracy,
+        "uneven": uneven,
         "robustness": robustness,
         "splitting": splitting,
         "compare": partial(compare, python=arguments.python),
         "cost": cost,
         "calibrate": calibrate,
     }
-    commands[arguments.command](sets, load_encoder())
+    commands[arguments.command](sets, load_encoder(arguments.encoder))
 
 
 if __name__ == "__main__":

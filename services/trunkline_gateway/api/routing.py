@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Query
 
-from trunkline.api.agents import Correction, Explanation, Match, RoutedPart, Words
+from trunkline.api.agents import Corrected, Correction, Explanation, Match, Move, RoutedPart, Words
 from trunkline.api.tasks import UnsureTask
 from trunkline_gateway.api.dependencies import (
     Calling,
@@ -68,11 +68,19 @@ async def list_corrections(_: Operator, trainer: Trainer) -> list[Correction]:
 
 
 @router.post("/api/route/corrections")
-async def correct_route(
-    given: Correction, operator: Operator, trainer: Trainer
-) -> list[Correction]:
-    await trainer.correct(given.text, given.label, operator)
-    return await list_corrections(operator, trainer)
+async def correct_route(given: Correction, operator: Operator, trainer: Trainer) -> list[Corrected]:
+    """Gives every correction, and with this one the skills' own examples that it moved."""
+    moved = await trainer.correct(given.text, given.label, operator)
+    return [
+        Corrected(text=text, label=label, moves=moved if text == given.text else [])
+        for text, label in (await trainer.corrections()).items()
+    ]
+
+
+@router.post("/api/route/corrections/preview")
+async def preview_correction(given: Correction, _: Operator, trainer: Trainer) -> list[Move]:
+    """The skills' own examples that a correction would move. Nothing is stored."""
+    return await trainer.preview(given.text, given.label)
 
 
 def _with_the_unread(parts: list[tuple[str, Route]], text: str) -> list[tuple[str, Route]]:

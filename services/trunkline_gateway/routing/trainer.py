@@ -8,12 +8,12 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from trunkline.api.agents import Claim, Health, Match
+from trunkline.api.agents import Claim, Health, Match, Move
 from trunkline.auth.principal import Principal
 from trunkline.concurrency import in_background
 from trunkline.routing import Classifier, Encoder, Target, load_encoder
-from trunkline.routing.encoder import DEFAULT_ENCODER
-from trunkline.storage import Database, upsert
+from trunkline.routing.corrections import OUT_OF_SCOPE, Corrections, wording
+from trunkline.storage import Database, exclusive, upsert
 from trunkline_gateway.audit import audit
 from trunkline_gateway.callers import Caller
 from trunkline_gateway.hops import HOPS
@@ -21,11 +21,11 @@ from trunkline_gateway.registry import Member, Registry, Snapshot
 from trunkline_gateway.registry.snapshot import Listing
 from trunkline_gateway.replicated import ReplicatedState
 from trunkline_gateway.routing.conflicts import verdicts, without
+from trunkline_gateway.routing.moves import moves
 from trunkline_protocols.errors import Invalid, TrunklineError, Unavailable
 from trunkline_protocols.extension import SkillSpec
 
 log = logging.getLogger(__name__)
-OUT_OF_SCOPE = "oos"
 READ = 2000
 """How many characters routing reads, which bounds what a rule or the encoder can cost."""
 
@@ -52,6 +52,7 @@ class ClassifierTrainer:
         self._one_at_a_time = asyncio.Lock()
         self._replicated = replicated
         self._corrected: dict[str, str] = {}
+        self._by_words = Corrections({})
         self._fitted_with = self._corrected
         replicated.keep(self._load)
 
@@ -86,24 +87,55 @@ class ClassifierTrainer:
         rows = await self._database.run(lambda db: db.execute(CORRECTIONS.select()).all())
         return {row.text: row.label for row in sorted(rows)}
 
-    async def correct(self, text: str, label: str | None, by: Principal) -> None:
-        """Make the text an example of that skill or, with no label, take a correction back."""
+    def corrected(self, text: str) -> str | None:
+        """The skill, or "oos", that an operator gave these words. It waits for no classifier."""
+        label = self._by_words.label(text)
+        return label if label and (label == OUT_OF_SCOPE or label in self.targets()) else None
+
+    async def preview(self, text: str, label: str | None) -> list[Move]:
+        """The skills' own examples that `correct` would send elsewhere."""
+        self._check(label)
+        await self.caught_up()
+        before, corrections = self.classifier, _amended(self._corrected, text, label)
+        held = _held(self.contests, corrections)
+        return await self._moves(
+            text, before, await self._fitted(self.targets(), corrections, held)
+        )
+
+    async def correct(self, text: str, label: str | None, by: Principal) -> list[Move]:
+        """Send these words to that skill or, with no label, take a correction back."""
+        self._check(label)
+
+        def store(db: sa.Connection) -> None:
+            exclusive(db, "corrections")
+            stored = {row.text: row.label for row in db.execute(CORRECTIONS.select())}
+            replaced = stored.keys() - _amended(stored, text, label)
+            db.execute(CORRECTIONS.delete().where(CORRECTIONS.c.text.in_(replaced)))
+            if label:
+                upsert(db, CORRECTIONS, {"text": text, "label": label})
+            audit(db, by, "correct route", "operator", label or "")
+
+        await self.caught_up()
+        before = self.classifier
+        await self._replicated.change(store)
+        await self.caught_up()
+        return await self._moves(text, before, self.classifier)
+
+    def _check(self, label: str | None) -> None:
         if label not in (None, OUT_OF_SCOPE, *self.targets()):
             raise Invalid(f"{label!r} is not a skill that text is routed to, nor {OUT_OF_SCOPE}")
 
-        def store(db: sa.Connection) -> None:
-            if label:
-                upsert(db, CORRECTIONS, {"text": text, "label": label})
-            else:
-                db.execute(CORRECTIONS.delete().where(CORRECTIONS.c.text == text))
-            audit(db, by, "correct route", "operator", label or "")
-
-        await self._replicated.change(store)
-        await self.caught_up()
+    async def _moves(
+        self, text: str, before: Classifier | None, after: Classifier | None
+    ) -> list[Move]:
+        if not (before and after):
+            return []
+        rules = self._registry.current.fleet.routing.rules
+        return await asyncio.to_thread(moves, text, before, after, self.targets().values(), rules)
 
     async def _load(self) -> None:
         if (stored := await self.corrections()) != self._corrected:
-            self._corrected = stored
+            self._corrected, self._by_words = stored, Corrections(stored)
             self._registry.changed.set()
 
     async def _keep_fitted(self) -> None:
@@ -122,7 +154,7 @@ class ClassifierTrainer:
             try:
                 incumbents = partial(self._incumbents, skills, corrections)
                 claims = await verdicts(self._database, config, incumbents)
-                held = [c for c in claims if c.rival and corrections.get(c.text) != c.skill]
+                held = _held(claims, corrections)
                 self.classifier = await self._fitted(skills, corrections, held)
                 self.contests = held
             except Unavailable:  # our database, in which the verdicts are
@@ -144,28 +176,36 @@ class ClassifierTrainer:
         targets = [
             target
             for name, skill in skills.items()
-            if (target := without(_target(skill, corrections), held, corrected=name in corrected))
+            if (target := without(_target(skill), held, corrected=name in corrected))
         ]
-        others = [text for text, label in corrections.items() if label == OUT_OF_SCOPE]
-        others += self._registry.current.fleet.routing.out_of_scope
         if not targets:
             return None
-        fit = partial(Classifier, encoder=self._encoder, out_of_scope=others)
-        return await asyncio.to_thread(fit, targets)
+        others = self._registry.current.fleet.routing.out_of_scope
+        return await asyncio.to_thread(
+            Classifier, targets, encoder=self._encoder, out_of_scope=others, corrections=corrections
+        )
 
 
-def _target(skill: SkillSpec, corrections: Mapping[str, str]) -> Target:
-    """A correction also takes its text away from any card that has it as an example."""
-    kept = [text for text in skill.examples if text not in corrections]
-    added = [text for text, label in corrections.items() if label == skill.name]
-    return Target(skill.name, skill.description, (*kept, *added), skill.effect)
+def _target(skill: SkillSpec) -> Target:
+    return Target(skill.name, skill.description, tuple(skill.examples), skill.effect)
+
+
+def _amended(corrections: Mapping[str, str], text: str, label: str | None) -> dict[str, str]:
+    """A correction replaces any other of the same words."""
+    same = wording(text)
+    kept = {other: its for other, its in corrections.items() if wording(other) != same}
+    return kept | {text: label} if label else kept
+
+
+def _held(claims: list[Claim], corrections: Mapping[str, str]) -> list[Claim]:
+    return [each for each in claims if each.rival and corrections.get(each.text) != each.skill]
 
 
 def _encoder(model: str) -> Encoder | None:
     if model == "none":
         return None
     try:
-        return load_encoder(DEFAULT_ENCODER if model == "default" else model)
+        return load_encoder(model)
     except TrunklineError as error:
         log.warning("routing on lexical features alone: %s", error)
         return None

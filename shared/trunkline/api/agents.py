@@ -149,6 +149,20 @@ class Correction(Value, extra="forbid", str_strip_whitespace=True):
     """A skill, or "oos" for none. Null takes the correction back."""
 
 
+class Move(Value):
+    """One of a skill's own examples that a correction sends elsewhere."""
+
+    text: str
+    skill: str
+    to: str | None
+    """Null if the gateway would ask, or use its fallback."""
+
+
+class Corrected(Correction):
+    moves: list[Move] = Field([], exclude_if=lambda moves: not moves)
+    """Given for the correction that was just made, if it moved any."""
+
+
 class RouteSummary(CamelValue):
     skill: str | None
     decider: Decider

@@ -60,7 +60,7 @@ def evaluate(
         list[str] | None, Option(metavar="LABEL", help="A skill that writes. Repeatable.")
     ] = None,
     encoder: Annotated[
-        str | None, Option(metavar="MODEL", help="A hub name, a folder, or none.")
+        str | None, Option(metavar="MODEL", help="multilingual, a hub name, a folder, or none.")
     ] = None,
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Draw risk against coverage, as SVG.")
@@ -69,8 +69,9 @@ def evaluate(
 ) -> None:
     """Fit the classifier and score it. Files are CSV with text,label; oos means no skill fits."""
     from trunkline.routing import Classifier
+    from trunkline.routing.corrections import OUT_OF_SCOPE
     from trunkline.routing.evaluation import lookalikes, overlaps
-    from trunkline.routing.labelled import OUT_OF_SCOPE, check_labels, read_labelled, to_targets
+    from trunkline.routing.labelled import check_labels, read_labelled, to_targets
 
     if test and test.suffix.lower() == ".jsonl" and not conversations:
         test, conversations = None, test
@@ -228,12 +229,24 @@ async def correct(
     text: str,
     label: Annotated[str | None, Argument(help="A skill, or oos for none.")] = None,
     remove: Annotated[bool, Option("--remove", help="Take a correction back.")] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show which examples it would move, and store nothing.")
+    ] = False,
 ) -> None:
-    """Make a misrouted text an example of the right skill. The gateway refits at once."""
+    """Send these words to the right skill from now on, and show which examples that moves."""
     if remove == bool(label):
         raise Invalid("give the right skill, or oos, or --remove")
-    stored = await profile.api.correct(text, label)
-    say(f"Refitted. Corrections: {len(stored)}")
+    if dry_run:
+        moves = await profile.api.preview_correction(text, label)
+        say(f"Nothing is stored. The skills' own examples that it would move: {len(moves)}")
+    else:
+        stored = await profile.api.correct(text, label)
+        moves = [move for each in stored for move in each.moves]
+        say(f"Refitted. Corrections: {len(stored)}")
+        if label:
+            say(f"The skills' own examples that it moved: {len(moves)}")
+    for move in moves:
+        say(f"  {move.text!r}: from {move.skill} to {move.to or 'no skill'}", "yellow")
 
 
 @app.command()

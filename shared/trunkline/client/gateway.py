@@ -14,9 +14,11 @@ from trunkline.api import audit
 from trunkline.api.agents import (
     AgentStatus,
     AgentSummary,
+    Corrected,
     Correction,
     Explanation,
     Match,
+    Move,
     OwnPolicy,
     Registered,
     Skill,
@@ -134,9 +136,13 @@ class GatewayClient:
     async def corrections(self) -> list[Correction]:
         return await self._call(list[Correction], "GET", "/api/route/corrections")
 
-    async def correct(self, text: str, label: str | None) -> list[Correction]:
+    async def correct(self, text: str, label: str | None) -> list[Corrected]:
         body = {"text": text, "label": label}
-        return await self._call(list[Correction], "POST", "/api/route/corrections", body)
+        return await self._call(list[Corrected], "POST", "/api/route/corrections", body)
+
+    async def preview_correction(self, text: str, label: str | None) -> list[Move]:
+        body = {"text": text, "label": label}
+        return await self._call(list[Move], "POST", "/api/route/corrections/preview", body)
 
     # Tasks
 

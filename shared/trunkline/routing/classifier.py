@@ -1,11 +1,12 @@
 """Rank skills for a text, and say whether the best one is sure enough to act on."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from trunkline.routing.clauses import Span, adds_a_request, possible_requests, repeats_a_sequel
+from trunkline.routing.corrections import OUT_OF_SCOPE, Corrections
 from trunkline.routing.encoder import Encoder
 from trunkline.routing.index import Index, is_sure
 from trunkline.routing.lexical import latin_part
@@ -70,23 +71,34 @@ class Classifier:
         *,
         encoder: Encoder | None = None,
         out_of_scope: Sequence[str] = (),
+        corrections: Mapping[str, str] | None = None,
     ) -> None:
+        """`corrections` gives some texts a skill, or "oos", whatever the examples say."""
         _check(targets)
         self.targets = tuple(targets)
         self._encoder = encoder
         self._effects = {target.skill: target.effect for target in targets}
-        self._examples = {target.skill: requests_for(target) for target in targets}
+        known = {*self._effects, OUT_OF_SCOPE}
+        labels = {text: label for text, label in (corrections or {}).items() if label in known}
+        self._corrections = Corrections(labels)
+        self._examples = {each.skill: requests_for(self._amended(each)) for each in targets}
         texts = {skill: [each.text for each in some] for skill, some in self._examples.items()}
-        others = [request.text for request in _requests(out_of_scope)]
+        others = _texts(text for text in out_of_scope if not self.corrected(text))
+        away = _texts(self._corrections.texts(OUT_OF_SCOPE))
         self._latin_only = encoder is not None and not encoder.multilingual
         self._other_scripts: Index | None = None
         everything = chain(*texts.values(), others)
         if self._latin_only and any(latin_part(text)[1] < 1 for text in everything):
             # To an English encoder all Chinese looks alike, so that is matched by its characters.
-            self._other_scripts = Index(texts, others, None)
+            self._other_scripts = Index(texts, others, None, away)
             texts = {skill: _latin(some) or [""] for skill, some in texts.items()}
-            others = _latin(others)
-        self._index = Index(texts, others, encoder)
+            others, away = _latin(others), _latin(away)
+        self._index = Index(texts, others, encoder, away)
+
+    def _amended(self, target: Target) -> Target:
+        """A correction is an example of its skill, and of no other."""
+        kept = [text for text in target.examples if self.corrected(text) in (None, target.skill)]
+        return replace(target, examples=(*kept, *self._corrections.texts(target.skill)))
 
     @property
     def method(self) -> str:
@@ -95,8 +107,26 @@ class Classifier:
             return "lexical features alone, with no encoder"
         return f"lexical features and the encoder {self._encoder.name}"
 
+    def corrected(self, text: str) -> str | None:
+        """The skill, or "oos", that a correction gives to these words."""
+        return self._corrections.label(text)
+
+    def nearest_examples(self, text: str, count: int) -> set[str]:
+        """The examples that lie nearest to a text, each as `routed_text` gives it."""
+        indexes = filter(None, (self._index, self._other_scripts))
+        return {each for index in indexes for each in index.nearest(routed_text(text), count)}
+
     def rank(self, text: str, among: Collection[str] | None = None) -> Ranking:
         """`among` limits it to some skills, as though there were no others."""
+        ranking, label = self._by_examples(text, among), self.corrected(text)
+        others = [Candidate(each.skill, 0.0) for each in ranking.candidates if each.skill != label]
+        if label == OUT_OF_SCOPE:
+            return Ranking(tuple(others), sure=False)
+        if label and (among is None or label in among):
+            return Ranking((Candidate(label, 1.0), *others)[:CANDIDATES], sure=True)
+        return ranking
+
+    def _by_examples(self, text: str, among: Collection[str] | None) -> Ranking:
         request = read_request(normalize(text))
         none_allowed = among is not None and self._effects.keys().isdisjoint(among)
         if none_allowed or not words(request.text):
@@ -120,12 +150,13 @@ class Classifier:
         Otherwise the one part is the whole text with its ranking, so this can replace `rank`.
         `rule` may give the skill of a clause that the examples leave in doubt.
         """
-        spans = possible_requests(text)
+        spans = [] if self.corrected(text) else possible_requests(text)
         found: list[tuple[Span, Ranking]] = []
         for start, end in spans if 1 < len(spans) <= MAX_PARTS else ():
             clause = text[start:end]
             ranking = self.rank(clause, among)
-            if not _is_clear(ranking) and (skill := rule(clause)) and skill in self._effects:
+            in_doubt = not (_is_clear(ranking) or self.corrected(clause))
+            if in_doubt and (skill := rule(clause)) and skill in self._effects:
                 ranking = _Ruled((Candidate(skill, 1.0),), sure=True)
             joint = text[found[-1][0].end : start] if found else ""
             previous = found[-1][1] if found else None
@@ -172,11 +203,20 @@ def requests_for(target: Target) -> list[Request]:
     return _requests(texts) or [read_request("")]
 
 
+def routed_text(text: str) -> str:
+    """What is left of a text to be compared with the examples."""
+    return read_request(normalize(text)).text
+
+
 def _is_clear(ranking: Ranking) -> bool:
     return ranking.sure and ranking.candidates[0].confidence >= PART_CONFIDENCE
 
 
-def _requests(texts: Sequence[str]) -> list[Request]:
+def _texts(texts: Iterable[str]) -> list[str]:
+    return [request.text for request in _requests(texts)]
+
+
+def _requests(texts: Iterable[str]) -> list[Request]:
     return [read_request(text) for text in dict.fromkeys(map(normalize, texts)) if words(text)]
 
 

@@ -50,6 +50,8 @@ _NOUN_PHRASE = re.compile(
     r"(?:the|an?|my|our|both|all|one|2)\b"
     r"(?!.*(?:\b(?:is|are|was|were|has|have|had|do|does|did|came|got|broke|\w{3,}ed)\b|n't))"
 )
+# The lines of an address are no commands: "Suite 12, New York, NY 10001".
+_PLACE = re.compile(r"(?:(?:[A-Z][a-z]+|[A-Za-z]{2}) ){1,4}(?:[A-Z][a-z]+|\d{1,5})\W*")
 _ALSO = re.compile(r"\b(?:also|plus)\b|另外|还有|顺便", re.IGNORECASE)
 _WHEN_QUESTION = re.compile(r"when(?:'s| (?:is|are|was|were|will|would|do|does|did|can|should))\b")
 _CHINESE_STATEMENT = re.compile(r"^(?:因为|如果|谢谢|你好)|^[^请帮把想要]*了$")
@@ -73,6 +75,7 @@ def possible_requests(text: str) -> list[Span]:
         index
         for index, clause in enumerate(clauses)
         if _asks(clause) or _ADDED.match(f"{leads[index]}{clause}")
+        if not (leads[index].strip() == "," and _PLACE.fullmatch(clause))
     ]
     spans, start = [], 0
     for first, second in pairwise(asking):

@@ -1,7 +1,7 @@
 """A sentence encoder on ONNX Runtime. Its libraries are an extra, so they are imported late."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Protocol
@@ -17,9 +17,14 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
+NAMES = {
+    "default": DEFAULT_ENCODER,
+    "multilingual": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+}
 WEIGHTS, VOCABULARY = "onnx/model.onnx", "tokenizer.json"
 MAX_TOKENS = 128
 BATCH = 32
+COMMON_WORDS = 12_000
 HUB_TIMEOUT = 5
 
 
@@ -32,6 +37,10 @@ class Encoder(Protocol):
     @property
     def multilingual(self) -> bool:
         """If not, it is given Latin script only."""
+
+    @property
+    def common_words(self) -> Mapping[str, int]:
+        """What a typo may be mended to, each with its rank. Empty if the language is not known."""
 
     def knows(self, word: str) -> bool:
         """Whether this is a word of its vocabulary, and so no typo."""
@@ -59,6 +68,9 @@ class OnnxEncoder:
         self.name = name
         # An English vocabulary has a few hundred Chinese characters, and none of these.
         self.multilingual = not {"[UNK]", "<unk>"} & set(self._pieces("订单退款"))
+        # A WordPiece vocabulary is in order of frequency.
+        pieces = map(self._tokenizer.id_to_token, range(0 if self.multilingual else COMMON_WORDS))
+        self.common_words = {piece: rank for rank, piece in enumerate(pieces) if piece}
 
     def knows(self, word: str) -> bool:
         return len(self._pieces(word)) == 1
@@ -92,10 +104,11 @@ class OnnxEncoder:
 
 
 def load_encoder(model: str = DEFAULT_ENCODER) -> Encoder:
-    """Load a folder, or a model of the Hugging Face hub. Cached files need no network."""
+    """Load one of `NAMES`, a folder, or a model of the Hugging Face hub, once from the network."""
     for library in ("onnxruntime", "tokenizers", "huggingface_hub"):
         if find_spec(library) is None:
             raise Unavailable(f"the encoder needs {library}, from Trunkline's `encoder` extra")
+    model = NAMES.get(model, model)
     path = Path(model).expanduser()
     is_folder = path.is_dir() or model.startswith((".", "/", "~"))
     weights, vocabulary = (
@@ -108,6 +121,13 @@ def load_encoder(model: str = DEFAULT_ENCODER) -> Encoder:
         raise Unavailable(f"the encoder {model} does not load: {error}") from error
 
 
+def exported(model: str) -> Path:
+    """Where an export of a hub's model is kept."""
+    from huggingface_hub.constants import HF_ASSETS_CACHE
+
+    return Path(HF_ASSETS_CACHE, "trunkline", model.replace("/", "--"))
+
+
 def _in_folder(folder: Path, name: str) -> Path:
     for path in (folder / name, folder / Path(name).name):
         if path.is_file():
@@ -118,6 +138,8 @@ def _in_folder(folder: Path, name: str) -> Path:
 def _from_hub(model: str, name: str) -> Path:
     import huggingface_hub as hub
 
+    if (exported(model) / WEIGHTS).is_file():
+        return exported(model) / name
     try:
         if isinstance(cached := hub.try_to_load_from_cache(model, name), str):
             return Path(cached)
@@ -127,6 +149,8 @@ def _from_hub(model: str, name: str) -> Path:
         return Path(hub.hf_hub_download(model, name))
     except Exception as error:  # The hub lets its HTTP client's own errors through.
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        if name == WEIGHTS and isinstance(error, hub.errors.EntryNotFoundError):
+            cause = f"the hub has none; make it with `python -m trunkline.routing.export {model}`"
         raise Unavailable(
             f"{name} of the encoder {model} is not cached, and cannot be downloaded: {cause}"
         ) from error

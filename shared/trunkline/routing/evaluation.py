@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from trunkline.routing.classifier import Classifier, Target, requests_for
+from trunkline.routing.corrections import OUT_OF_SCOPE
 from trunkline.routing.encoder import Encoder
 from trunkline.routing.index import MISROUTE_COST, Index, is_in_scope
-from trunkline.routing.labelled import OUT_OF_SCOPE, Labelled
+from trunkline.routing.labelled import Labelled
 from trunkline_protocols.extension import EffectKind, Json
 
 CALIBRATION_BINS = 10

@@ -11,11 +11,13 @@ from itertools import islice
 import numpy as np
 
 from trunkline.routing.encoder import Encoder
-from trunkline.routing.lexical import Lexicon, Speller
+from trunkline.routing.lexical import Lexicon, content_words
 from trunkline.routing.scoring import Evidence, Examples, Features, weigh
+from trunkline.routing.spelling import Speller
+from trunkline.routing.text import command, spoken, words
 from trunkline_protocols.extension import EffectKind
 
-SHORTLIST = 6
+LONGLIST, SHORTLIST = 24, 8
 MIN_FAMILIARITY = 0.35
 ENCODED_AT_ONCE = 2000
 
@@ -45,7 +47,7 @@ class Calibration:
     scope_bias: float
 
     def confidences(self, skills: Sequence[str], evidence: Evidence) -> dict[str, float]:
-        """Evidence beyond that for `skills` is for the out-of-scope examples: one more rival."""
+        """Evidence beyond that for `skills` is for the out-of-scope examples: more rivals."""
         table = np.column_stack(evidence)
         scores = table @ self.choice
         odds = np.exp(scores - scores.max())
@@ -56,8 +58,17 @@ class Calibration:
 
 # A fleet's own few examples are too few to calibrate on, so these are fitted once, on simulated
 # fleets of many sizes: `python tests/benchmarks/routing.py calibrate DATA` prints them.
-ENCODED = Calibration((7.3, 10.0, 3.8, 9.3, -0.7), (4.0, 7.1, 7.7, 8.5, -7.2), scope_bias=-4.9)
-LEXICAL = Calibration((8.4, 6.3, 4.5, 8.7, -0.7), (2.4, 5.5, 9.3, 7.9, -5.3), scope_bias=-5.0)
+ENCODED = Calibration(
+    (6.3, 6.3, -2.2, 0.9, 6.2, 9.2, -4.0, -0.3, 3.0),
+    (3.1, 2.8, -2.2, 2.3, 5.0, 6.6, -3.8, 0.6, 0.0),
+    -2.4,
+)
+MULTI = ENCODED
+LEXICAL = Calibration(
+    (5.4, 7.5, 2.2, 3.0, 3.8, 3.0, -2.5, -1.0, 3.0),
+    (1.6, 3.5, -0.4, 4.3, 1.9, 5.3, -3.8, 0.2, 0.0),
+    -2.6,
+)
 
 
 class Index:
@@ -68,16 +79,25 @@ class Index:
         examples: Mapping[str, Sequence[str]],
         out_of_scope: Sequence[str],
         encoder: Encoder | None,
+        turned_away: Sequence[str] = (),
     ) -> None:
-        texts = [*(text for texts in examples.values() for text in texts), *out_of_scope]
+        """`turned_away` are out-of-scope examples only for a text that has all of their words."""
+        written = [*(text for texts in examples.values() for text in texts), *out_of_scope]
+        self._written = written
         self._encoder = encoder
+        self._calibration = LEXICAL if not encoder else MULTI if encoder.multilingual else ENCODED
+        self._speller = Speller(written, encoder)
+        texts = [self._speller.mend(text) for text in written]
         self._lexicon = Lexicon(texts)
-        self._speller = Speller(texts, encoder.knows if encoder else None)
         features = self._features(texts)
         self._skills = {
-            skill: Examples(list(islice(features, len(texts)))) for skill, texts in examples.items()
+            skill: Examples(list(islice(features, len(some))), words(spoken(skill).casefold()))
+            for skill, some in examples.items()
         }
         self._out_of_scope = [Examples(list(features))] if out_of_scope else []
+        mended = [self._speller.mend(text) for text in turned_away]
+        said = ({*(content_words(text) or words(text))} for text in mended)
+        self._turned_away = list(zip(said, self._features(mended), strict=True))
         self._names = list(examples)
         self.centres = np.array([skill.centre for skill in self._skills.values()])
 
@@ -85,13 +105,10 @@ class Index:
         self, texts: Sequence[str], among: Collection[str] | None = None
     ) -> list[dict[str, float]]:
         """For each text, the confidence in each of the skills nearest to it."""
-        found = self.search(texts, among)
+        found = [self._calibration.confidences(*each) for each in self.search(texts, among)]
         if self._encoder:
-            return [ENCODED.confidences(*each) for each in found]
-        return [
-            self._doubt_strange_words(text, LEXICAL.confidences(*each))
-            for text, each in zip(texts, found, strict=True)
-        ]
+            return found
+        return [self._doubt_strange_words(*each) for each in zip(texts, found, strict=True)]
 
     def _doubt_strange_words(self, text: str, confidences: dict[str, float]) -> dict[str, float]:
         """By spelling alone, "where is the nearest hospital" is much like "where is my order"."""
@@ -104,20 +121,37 @@ class Index:
     ) -> list[tuple[list[str], Evidence]]:
         """The nearest skills and their evidence, then that of the out-of-scope examples, if any."""
         mended = [self._speller.mend(text) for text in texts]
-        return [self._search(features, among) for features in self._features(mended)]
+        found = []
+        for text, features in zip(mended, self._features(mended), strict=True):
+            shortlist, said = self._shortlist(features, among), set(words(text))
+            rivals = [self._skills[skill] for skill in shortlist]
+            if turned_away := [each for needed, each in self._turned_away if needed <= said]:
+                rivals.append(Examples(turned_away))
+            found.append((shortlist, weigh(features, rivals + self._out_of_scope)))
+        return found
 
-    def _search(
-        self, features: Features, among: Collection[str] | None
-    ) -> tuple[list[str], Evidence]:
-        by_distance = (self._names[i] for i in np.argsort(-(self.centres @ features.meaning)))
-        allowed = (skill for skill in by_distance if among is None or skill in among)
-        shortlist = list(islice(allowed, SHORTLIST))
-        rivals = [self._skills[skill] for skill in shortlist] + self._out_of_scope
-        return shortlist, weigh(features, rivals)
+    def nearest(self, text: str, count: int) -> list[str]:
+        """The skills' examples that lie nearest to the text."""
+        [features] = self._features([self._speller.mend(text)])
+        closeness = np.concatenate([skill.closeness(features) for skill in self._skills.values()])
+        return [self._written[index] for index in np.argsort(-closeness)[:count]]
+
+    def _shortlist(self, text: Features, among: Collection[str] | None) -> list[str]:
+        """A broad skill's centre is far from each of its examples, so the nearest counts too."""
+        central = self.centres @ text.meaning
+        allowed = (i for i in np.argsort(-central) if among is None or self._names[i] in among)
+        nearness = {
+            self._names[i]: central[i] + self._skills[self._names[i]].closeness(text).max()
+            for i in islice(allowed, LONGLIST)
+        }
+        return sorted(nearness, key=lambda skill: -nearness[skill])[:SHORTLIST]
 
     def _features(self, texts: Sequence[str]) -> Iterator[Features]:
         for start in range(0, len(texts), ENCODED_AT_ONCE):
             some = texts[start : start + ENCODED_AT_ONCE]
-            rows = self._encoder.encode(some) if self._encoder else map(self._lexicon.encode, some)
-            for text, tokens in zip(some, rows, strict=True):
-                yield Features.of(tokens, self._lexicon.phrases(text))
+            encoded = self._encoder.encode(some) if self._encoder else None
+            for index, text in enumerate(some):
+                spelt = self._lexicon.encode(text)
+                tokens = encoded[index] if encoded else spelt
+                phrases = self._lexicon.phrases(text)
+                yield Features.of(tokens, spelt.sum(axis=0), phrases, command(text))

@@ -7,11 +7,11 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from trunkline.routing.classifier import Target
+from trunkline.routing.corrections import OUT_OF_SCOPE
 from trunkline.routing.csv_files import Row, read_rows
 from trunkline_protocols.errors import Invalid
 from trunkline_protocols.extension import File
 
-OUT_OF_SCOPE = "oos"
 _COLUMNS = {"text": ["text"], "label": ["label"]}
 
 

@@ -1,10 +1,10 @@
-"""Spelling: mending typos, and vectors that join the encoder's or stand in for them."""
+"""Vectors made from spelling, which join the encoder's or stand in for them."""
 
 import math
 import re
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 
@@ -86,49 +86,10 @@ def _spelling(word: str) -> Floats:
 
 def _terms(text: str) -> list[str]:
     each = words(text)
-    return list(dict.fromkeys([*each, *map(" ".join, pairwise(each))]))
+    # The first word counts twice, since in a command it is the verb.
+    return list(dict.fromkeys([*each, *map(" ".join, pairwise(["", *each]))]))
 
 
 def _codes(features: list[str]) -> NDArray[np.int64]:
     # CRC-32 is the same in every process, as `hash` is not.
     return np.array([zlib.crc32(feature.encode()) for feature in features], dtype=np.int64)
-
-
-_WORD = re.compile(r"(?<![\w'])[a-z]{4,20}(?![\w'])", re.ASCII)
-
-
-class Speller:
-    """A mender of typos toward the examples' words. An encoder reads "cancle" as noise."""
-
-    def __init__(self, texts: Iterable[str], is_word: Callable[[str], bool] | None) -> None:
-        """`is_word` is a dictionary: its words are left alone, though no example has them."""
-        self._is_word = is_word
-        self._counts = Counter(word for text in texts for word in _WORD.findall(text))
-        # Two words that are one slip apart meet once a letter is taken from either or both.
-        self._near: dict[str, list[str]] = {}
-        for word in self._counts:
-            for key in _shortened(word):
-                self._near.setdefault(key, []).append(word)
-
-    def mend(self, text: str) -> str:
-        return _WORD.sub(lambda match: self._mend(match[0]), text)
-
-    def _mend(self, typed: str) -> str:
-        if typed in self._counts or (self._is_word and self._is_word(typed)):
-            return typed
-        near = {word for key in _shortened(typed) for word in self._near.get(key, ())}
-        meant = sorted(word for word in near if _is_slip(typed, word))
-        return max(meant, key=self._counts.__getitem__, default=typed)
-
-
-def _shortened(word: str) -> set[str]:
-    return {word} | {word[:i] + word[i + 1 :] for i in range(len(word))}
-
-
-def _is_slip(typed: str, word: str) -> bool:
-    if typed[0] != word[0]:
-        return False
-    if len(typed) != len(word) or sorted(typed) == sorted(word):
-        return True
-    # In a short word, another letter usually makes another word: "cart", "card", "care".
-    return len(word) > 5 and sum(a != b for a, b in zip(typed, word, strict=True)) == 1

@@ -17,7 +17,7 @@ UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0900-\u0963\u0980-\u0dff])"
 
 _WORD = re.compile(rf"[{UNSPACED}]|{LETTER}+")
-_ID = re.compile(
+ID = re.compile(
     r"""
       https?://\S+
     | \b[\w.+-]+@[\w.-]+
@@ -40,17 +40,26 @@ _COURTESY = re.compile(
     re.VERBOSE,
 )
 _NUMBER = re.compile(r"\b\d+(?:[.,:]\d+)*\b", re.ASCII)
+_DETAILS = re.compile(r"(?<=\w) \([\w /-]{1,30}: [^()]*\)")  # the boots (size: 9, colour: tan)
+_COMMAND = re.compile(
+    r"(?:i(?:'d| would)? (?:want|need|like) to )?(\w+) (?:the|my|our|this|both|all|it|items?)\b"
+)
 _LINE_BREAK = re.compile(r"(?<=\w)[ \r]*\n\s*")
 _NAME_BREAK = re.compile(r"[._/-]+|(?<=[a-z])(?=[A-Z])")
 _APOSTROPHES = str.maketrans("\u2018\u2019`_", "''' ")
 
 
 def normalize(text: str) -> str:
-    """Fold case and width, drop ids, and make every number the same number."""
+    """Fold case and width, drop ids and lists of details, and make every number the same number."""
+    return " ".join(_NUMBER.sub("2", ID.sub(" ", _DETAILS.sub("", fold(text)))).split())
+
+
+def fold(text: str) -> str:
+    """One line, in one case and width."""
     text = unicodedata.normalize("NFKC", _ends(text)).casefold().translate(_APOSTROPHES)
     text = _LINE_BREAK.sub(". ", _ends(text))
     text = "".join(char for char in text if char.isprintable() or char.isspace())
-    return " ".join(_NUMBER.sub("2", _ID.sub(" ", text)).split())
+    return " ".join(text.split())
 
 
 def _ends(text: str) -> str:
@@ -67,6 +76,11 @@ def without_courtesy(text: str) -> str:
 
 def words(text: str) -> list[str]:
     return _WORD.findall(text.replace("'", ""))
+
+
+def command(text: str) -> str:
+    """The verb of a plain command or wish: "return the boots" has one, "return policy" none."""
+    return match[1] if (match := _COMMAND.match(text)) else ""
 
 
 def spoken(skill: str) -> str:
@@ -96,6 +110,11 @@ _FORBIDS = re.compile(
     """,
     re.VERBOSE,
 )
+# "Don't return the boots, just the mug" asks to return the mug.
+_SAME_VERB = re.compile(
+    r"\b(?:don'?t|do not) (?P<verb>\w+) (?:the|my) [^,.;?]{1,60}?"
+    r"[,;]? (?:just|only) (?=(?:the|my) )"
+)
 STEM = 5
 
 
@@ -112,6 +131,7 @@ class Request:
 
 
 def read_request(text: str) -> Request:
+    text = _SAME_VERB.sub(r"\g<verb> ", text)
     verbs = {stem for match in _FORBIDS.finditer(text) for stem in _stems(match["what"])[:1]}
     rest = _FORBIDS.sub(" ", text).strip(" ,;:.-") if verbs else text
     wanted = frozenset(_stems(rest)) - {"i", "im", "pleas", "我", "请"}

@@ -48,6 +48,7 @@ def test_a_request_reaches_its_skill(classifier, text, skill):
     [
         "WHERE IS ORDER #W1234567?",
         "where is order w7654321",
+        "where is order (colour: red, size: 9)",
         "Hi there, could you please tell me where is order #12? Thanks!",
         "\uff57\uff48\uff45\uff52\uff45 is\u200b order",
     ],
@@ -85,10 +86,22 @@ def test_out_of_scope_examples_turn_a_near_miss_away(shop, classifier, any_encod
         ("不要取消订单", None),
         ("I don't need it, cancel the order", "orders.cancel"),
         ("changed my mind, don't ship it", "orders.cancel"),
+        ("don't return the lamp, only the boots", "orders.return_items"),
     ],
 )
 def test_what_a_message_forbids_is_not_started(classifier, text, skill):
     assert routed(classifier, text) == skill
+
+
+def test_a_commands_verb_tells_apart_two_skills_that_share_the_other_words(any_encoder):
+    fleet = [
+        Target("files.copy", examples=("copy the photo", "copy my notes", "duplicate it")),
+        Target("files.move", examples=("move the tax report to the archive", "move my files")),
+    ]
+
+    ranking = Classifier(fleet, encoder=any_encoder).rank("copy the tax report")
+
+    assert ranking.candidates[0].skill == "files.copy"
 
 
 def test_a_write_needs_more_confidence_than_a_read():

@@ -113,3 +113,8 @@ def test_a_rule_vouches_for_a_clause_but_frees_no_write_from_it(classifier, rest
         return "orders.status" if "qwerty" in clause else None
 
     assert len(classifier.split(f"qwerty zxcvb {rest}", rule=rule)) == parts
+
+
+@pytest.mark.parametrize("address", ["Suite 12, New York, NY 10001.", "dallas, tx 75201"])
+def test_the_lines_of_an_address_are_no_requests(address):
+    assert len(possible_requests(f"send it to 9 Oak Lane, {address}")) == 1

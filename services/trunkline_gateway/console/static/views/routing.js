@@ -5,7 +5,18 @@ import { fill, h } from "../lib/dom.js";
 import { percent, whyRouted } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { decision } from "../parts/decision.js";
-import { button, card, empty, field, form, muted, time, toast, view } from "../parts/widgets.js";
+import {
+  button,
+  card,
+  dialog,
+  empty,
+  field,
+  form,
+  muted,
+  time,
+  toast,
+  view,
+} from "../parts/widgets.js";
 
 const OUT_OF_SCOPE = "oos";
 const MOST_CHARACTERS = 500;
@@ -17,6 +28,10 @@ export function routing() {
     );
 
   async function correct(text, label) {
+    const moves = await api.post("api/route/corrections/preview", { text, label });
+    const anyway = { label: label ? "Correct anyway" : "Undo anyway", tone: "danger" };
+    const title = "This moves some of the skills' own examples";
+    if (moves.length && !(await dialog(title, moves.map(moved), anyway))) return;
     await api.post("api/route/corrections", { text, label });
     toast(label ? "The router has learnt it" : "The correction is taken back");
     await page.refresh();
@@ -50,10 +65,14 @@ export function routing() {
   return view(
     {
       title: "Routing",
-      about: "Say where an unsure request belongs, and it becomes an example of that skill.",
+      about: "Say where an unsure request belongs, and those words go there from then on.",
     },
     page,
   );
+}
+
+function moved({ text, skill, to }) {
+  return h("div", h("p.text", text), h("small", `from ${skill} to ${to ?? "no skill"}`));
 }
 
 function unsureRoute(route, names, correct) {
