@@ -53,7 +53,7 @@ def replay(
         # The fallback is where a request that fits nothing should go.
         fallback = routing.fallback if turn.agent != OUT_OF_SCOPE else None
         skill = found.skill if found.sure or not routing.fallback else fallback
-        kind = kind_of(turn, hand and hand.agent)
+        kind = kind_of(turn, hand.agent if hand else None)
         yield Scored(kind, turn.agent, agent_of(skill) if skill else ASKED)
         if turn.agent != OUT_OF_SCOPE:
             hand = _after(turn, skill, hand, cards_of(classifier).skills, turn.agent in kit)
