@@ -48,7 +48,6 @@ def named_skill(message: Message) -> str | None:
 
 log = logging.getLogger(__name__)
 _MOST_FOR_A_MODEL = 40
-_OWNED = "Stayed: the conversation was handed over to this agent."
 _QUESTION = "Which one of these skills does the user's message ask for?"
 
 
@@ -80,8 +79,11 @@ class Router:
         among, settings = _among(at), at.config.fleet.routing
         if among is not None and len(among) == 1:
             return Route(skill=among[0], stage="named")  # the agent itself was named
-        ruled, several = _rule(text, at, at.door), _usable(settings.several, at)
-        if not (ruled or at.door) and (absent := _mentioned(text, at.config.never_seen)):
+        corrected, several = self._trainer.corrected(text), _usable(settings.several, at)
+        ruled = None if corrected else _rule(text, at, at.door)
+        if not (corrected or ruled or at.door) and (
+            absent := _mentioned(text, at.config.never_seen)
+        ):
             why = reason(at.in_hand, absent, "it names an agent that has never been up")
             return Route(skill=absent, stage="named", why=why)  # and is told so
         if ruled and not (several or at.in_hand):
@@ -90,7 +92,7 @@ class Router:
         route = Route(**{name: value for name, value in vars(found).items() if name != "sure"})
         if found.sure:
             return route
-        if skill := await self._ask_model(text, among, found.runners_up):
+        if not corrected and (skill := await self._ask_model(text, among, found.runners_up)):
             why = reason(at.in_hand, skill, "the routing model chose")
             return Route(skill=skill, stage="model", runners_up=found.runners_up, why=why)
         if skill := _usable(settings.fallback, at):
@@ -120,16 +122,11 @@ class Router:
         """To the skill that took over, unless it is surely for another of the same agent's."""
         ranking = (await self._split(text, at, ""))[0].ranking
         scores = _scores(ranking)
-        best = next(iter(scores), "")
+        best, skill, confidence = next(iter(scores), ""), owner.skill, None
         if ranking.sure and best.partition(".")[0] == owner.agent:
-            return Route(
-                skill=best,
-                stage="owner",
-                confidence=scores.pop(best),
-                runners_up=scores,
-                why=_OWNED,
-            )
-        return Route(skill=owner.skill, stage="owner", runners_up=scores, why=_OWNED)
+            skill, confidence = best, scores.pop(best)
+        why = "Stayed: the conversation was handed over to this agent."
+        return Route(skill=skill, stage="owner", confidence=confidence, runners_up=scores, why=why)
 
     async def _split(self, text: str, at: Situation, door: str) -> tuple[Part, ...]:
         await self._trainer.ready.wait()

@@ -18,6 +18,8 @@ ASKED_LASTS = 4
 REMEMBERED = 48
 """For how many times the pull's length a follow-up with no better home still stays."""
 
+_ANSWERS = "it answers the agent's question"
+
 LIKELY = 0.5
 RIVAL = 0.02
 """The least confidence in a skill for words that name their object to be taken to fit it too."""
@@ -45,7 +47,11 @@ class InHand:
 
 def decide(words: Reading, hand: InHand | None, seconds: float) -> Decision:
     """`seconds` is how long the agent in hand keeps its pull."""
-    if hand is None or not (hand.waits or hand.seconds < seconds * REMEMBERED):
+    if words.classifier.corrected(words.text):
+        found = words.by_classifier()
+        if not found and hand and not hand.kit:
+            found = _FollowUp(words, hand, seconds).as_an_answer()
+    elif hand is None or not (hand.waits or hand.seconds < seconds * REMEMBERED):
         found = words.by_rule() or words.as_several() or words.by_classifier()
     elif hand.kit:
         found = _FollowUp(words, hand, seconds).after_a_kit_agent()
@@ -76,17 +82,17 @@ class _FollowUp:
         """It reads the words for itself, so a message that it cannot use does no harm there."""
         words = self.words
         if self._question and cues.is_bare_value(words.text):  # whatever rule there is for ids
-            return self._stay("it answers the agent's question")
+            return self._stay(_ANSWERS)
         if ruled := words.by_rule():
             return ruled
         if self._is_plain_answer():
-            return self._stay("it answers the agent's question")
+            return self._stay(_ANSWERS)
         several = words.as_several()
         if self._faded == 1 and (afresh := several or words.by_classifier()):
             return afresh
         likeliest, chance = self._likeliest
         if likeliest == self.hand.agent and self._question:
-            return self._stay("it answers the agent's question", chance)
+            return self._stay(_ANSWERS, chance)
         if several:
             return several
         if likeliest == self.hand.agent:
@@ -109,6 +115,10 @@ class _FollowUp:
             or self._same_read_again(words.cards.known(words.text, self.hand.skill))
             or self._drawn_elsewhere()
         )
+
+    def as_an_answer(self) -> Decision | None:
+        """What is out of scope as a request may still answer a question."""
+        return self._stay(_ANSWERS) if self._question and self._faded < 1 else None
 
     def _is_plain_answer(self) -> bool:
         """It has only values and the question's words, as "bank transfer" or "tomorrow" may."""

@@ -12,7 +12,7 @@ from trunkline.routing.cards import agent_of, cards_of
 from trunkline.routing.classifier import Classifier
 from trunkline.routing.conversation import InHand, decide
 from trunkline.routing.conversation_files import Recorded
-from trunkline.routing.labelled import OUT_OF_SCOPE
+from trunkline.routing.corrections import OUT_OF_SCOPE
 from trunkline.routing.reading import Reading
 from trunkline.routing.rules import matching_rule
 

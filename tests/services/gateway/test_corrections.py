@@ -1,7 +1,5 @@
 """Correcting the router of a running gateway. The examples are model-labelled."""
 
-import pytest
-
 from tests.services.gateway.test_routing import home, routed
 from trunkline import Call
 
@@ -15,7 +13,6 @@ async def post(lab, text, label, path=PATH):
     return reply.json()
 
 
-@pytest.mark.xfail(reason="the router does not yet put corrections before rules")
 async def test_a_correction_outranks_rules_and_out_of_scope_and_a_write_still_asks(lab):
     agent, sold = home(), []
 

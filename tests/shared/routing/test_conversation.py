@@ -169,3 +169,17 @@ def test_an_elliptical_follow_up_repeats_the_read(after, skill, text):
 def test_what_is_out_of_scope_is_not_forced_on_a_kit_skill(after, text):
     found = after(text, "orders.status")
     assert (found.skill, found.why) == (None, "Did not stay: no skill is sure.")
+
+
+def test_corrected_words_take_the_corrected_route_in_a_conversation_too():
+    targets = [Target("hr.request"), Target("rooms.free"), Target("weather.forecast")]
+    corrections = {"tomorrow": "weather.forecast", "and Friday?": "oos"}
+    classifier = Classifier(targets, corrections=corrections)
+
+    def after(text, hand):
+        return decide(Reading(text, classifier, KIT, lambda text: "rooms.free"), hand, HOUR).skill
+
+    asked = InHand(kit=False, **WHICH_DATES)
+    assert after("tomorrow", asked) == "weather.forecast"
+    assert after("and Friday?", InHand("rooms.free", kit=True)) is None
+    assert after("and Friday?", asked) == "hr.request"
