@@ -146,6 +146,11 @@ async def test_it_outlasts_a_restart_is_confirmed_and_reaches_only_those_that_li
     await alice.send("no", task=await say("desk.close", "close it"))
     assert (await say("desk.show", "show it")).text == ASKED
 
+    say = talk(alice, "another chat")
+    await say("desk.show", "show T3333")
+    await lab.client("olga", "operator").api("POST", "/api/erase", json={"user": "alice"})
+    assert (await say("desk.show", "show it")).text == ASKED
+
 
 def test_a_write_that_is_delegated_waits_for_the_yes_and_a_read_does_not(offline):
     desk = offline(desk_agent([]))
