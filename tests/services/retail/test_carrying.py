@@ -23,3 +23,13 @@ async def test_an_order_outlasts_a_refusal(alice):
     refused = await alice.send(f"cancel {alice.delivered}", skill="orders.cancel")
     task = await alice.send("return it, then", skill="orders.return_items", context=refused.context)
     assert f"Which items of order {alice.delivered}" in task.text
+
+
+async def test_an_order_is_carried_from_beneath_the_supervisor_unless_there_were_two(alice):
+    for also, expected in [
+        ("what is my gift card balance", f"Why are you cancelling {alice.small}?"),
+        (f"where is {alice.large}", "Which order do you mean?"),
+    ]:
+        asked = await alice.send(f"where is {alice.small}? And {also}?", skill="supervisor.assist")
+        task = await alice.send("cancel it", skill="orders.cancel", context=asked.context)
+        assert expected in task.text
