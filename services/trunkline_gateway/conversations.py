@@ -19,7 +19,7 @@ from trunkline_protocols.a2a import Artifact, Role, TaskStatus
 from trunkline_protocols.a2a.parts import agent_message, copy, named_part, text_of
 from trunkline_protocols.a2a.tasks import COMPLETED, INPUT_REQUIRED, WORKING, status
 from trunkline_protocols.errors import Conflict, Denied, Invalid
-from trunkline_protocols.extension import HANDOFF, Handoff
+from trunkline_protocols.extension import HANDOFF, Handoff, Packet
 
 CONVERSATIONS = sa.Table(
     "conversations",
@@ -165,6 +165,17 @@ def transfer(hop: Hop, offer: Handoff) -> Hop:
         ),
         content=replace(hop.content, handoff=offer),
     ).with_status(status(WORKING))
+
+
+def handed_over_by_the_gateway(hop: Hop) -> Hop:
+    """A task in the queue that its user asked for. Like any there, it has a leg and a packet."""
+    # It has no facts, since no agent has confirmed what the user wants a person for.
+    packet = Packet(
+        goal="Help the user, who asked for a person", ask="Read the conversation, and answer"
+    )
+    leg = Leg(agent="", summary=hop.summary() | {"skill": "gateway"}, ended_ns=time.time_ns())
+    handoff = Handoff(to=hop.skill, when="the user asked for a person", packet=packet)
+    return replace(hop, legs=(leg,), content=replace(hop.content, handoff=handoff))
 
 
 def in_queue(hop: Hop) -> Hop:

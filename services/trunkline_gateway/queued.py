@@ -12,15 +12,11 @@ from trunkline_protocols.a2a import Message, Role
 from trunkline_protocols.a2a.parts import agent_message, artifact, data_of, new_id, text_of
 from trunkline_protocols.a2a.tasks import COMPLETED, INPUT_REQUIRED, answer_of, status
 from trunkline_protocols.errors import Conflict, NotFound
-from trunkline_protocols.extension import PROVENANCE, Packet, Provenance
+from trunkline_protocols.extension import PROVENANCE, Provenance
 
 _GATEWAY = "gateway"
 _LONGEST = 2000
 """How much is shown of each message of an earlier task."""
-_ASKED_FOR = Packet(
-    goal="Help the user, who asked for a person", ask="Read the conversation, and answer"
-)
-"""It has no facts, since no agent has confirmed what the user wants a person for."""
 
 
 def waiting_for(hops: Hops, person: Principal, fleet: Fleet) -> list[Queued]:
@@ -54,12 +50,13 @@ def _may_answer(person: Principal, hop: Hop, fleet: Fleet) -> bool:
 
 
 def _shown(hops: Hops, hop: Hop, fleet: Fleet) -> Queued:
+    assert hop.content.handoff
     return Queued(
         task=hop.id,
         queue=hop.queue,
         user=hop.principal.subject,
-        agent=hop.legs[-1].agent if hop.legs else _GATEWAY,
-        packet=hop.content.handoff.packet if hop.content.handoff else _ASKED_FOR,
+        agent=hop.legs[-1].agent or _GATEWAY,
+        packet=hop.content.handoff.packet,
         messages=[*_earlier(hops, hop, fleet.queues[hop.queue].history), *_in_the_queue(hop)],
     )
 

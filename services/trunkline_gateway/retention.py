@@ -163,7 +163,7 @@ class Eraser:
             entries = erase_memory(hops.db, user)
             audit(hops.db, by, "erase", "operator", user)
             admitted = hops.briefs(theirs, column.admitted)
-            return entries, {agent for hop in admitted for agent in hop.agents}
+            return entries, {agent for hop in admitted for agent in hop.agents if agent}
 
         entries, agents = await self._engine.commit(finish)
         await self._database.scrub()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from trunkline.config.schemas import resolved
 from trunkline_gateway.admission.project import outbox_for, with_required_extensions
 from trunkline_gateway.admission.request import Admission, Input, Kind, Request, Target
-from trunkline_gateway.conversations import in_queue, take_over
+from trunkline_gateway.conversations import handed_over_by_the_gateway, in_queue, take_over
 from trunkline_gateway.hops import Hop
 from trunkline_gateway.registry import Member, Snapshot
 from trunkline_gateway.registry.queues import AgentQueues
@@ -119,6 +119,7 @@ class QueueTarget:
                     f"{hop.principal.subject} may not ask for {self.name}", rule=_ASKED_FOR
                 )
             take_over(at.hops, hop)
+            hop = handed_over_by_the_gateway(hop)
         return in_queue(hop)
 
 

@@ -78,7 +78,7 @@ def _parts(hop: sa.Row[Any]) -> Iterator[Part]:
     who, began = hop.principal, hop.started_ns
     starter = who.subject if who.kind == "agent" else ""
     caller = who.via if hop.parent_id else starter
-    owners = [(leg.agent, leg.summary["skill"], leg.ended_ns) for leg in hop.legs]
+    owners = [(leg.agent, leg.summary["skill"], leg.ended_ns) for leg in hop.legs if leg.agent]
     owners.append((hop.agent, hop.route.skill, hop.updated_ns))
     for number, (agent, skill, ended) in enumerate(owners):
         yield Part(agent, skill, caller, number > 0, hop.state, max(0, ended - began) / 1e9)

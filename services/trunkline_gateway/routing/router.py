@@ -13,6 +13,7 @@ from trunkline.routing import Part, Ranking
 from trunkline.routing.conversation import InHand, decide, reason
 from trunkline.routing.reading import Decision, Reading
 from trunkline.routing.rules import matching_rule
+from trunkline.routing.small_talk import TalkReader
 from trunkline_gateway.conversations import Owner
 from trunkline_gateway.hop_parts import Route
 from trunkline_gateway.registry import Snapshot
@@ -106,6 +107,11 @@ class Router:
         alone = replace(at, callers=(*at.callers, supervisor), in_hand=None)
         parts = await self._split(text, at, at.door)
         return [(part.text, await self.place(part.text, alone)) for part in parts]
+
+    async def talk_reader(self) -> TalkReader | None:
+        """There is none without an encoder."""
+        await self._trainer.ready.wait()
+        return self._trainer.talk_reader
 
     async def _decide(self, text: str, at: Situation, several: str | None) -> Decision:
         await self._trainer.ready.wait()

@@ -13,6 +13,7 @@ from trunkline.auth.principal import Principal
 from trunkline.concurrency import in_background
 from trunkline.routing import Classifier, Encoder, Target, load_encoder
 from trunkline.routing.corrections import OUT_OF_SCOPE, Corrections, wording
+from trunkline.routing.small_talk import TalkReader
 from trunkline.storage import Database, exclusive, upsert
 from trunkline_gateway.audit import audit
 from trunkline_gateway.callers import Caller
@@ -44,6 +45,7 @@ class ClassifierTrainer:
         self.classifier: Classifier | None = None
         self.contests: list[Claim] = []
         """What is held back from it."""
+        self.talk_reader: TalkReader | None = None
         self.ready = asyncio.Event()
         self._registry = registry
         self._database = database
@@ -141,6 +143,7 @@ class ClassifierTrainer:
     async def _keep_fitted(self) -> None:
         named = self._registry.current.fleet.routing.encoder
         self._encoder = await asyncio.to_thread(_encoder, named)
+        self.talk_reader = TalkReader(self._encoder) if self._encoder else None
         while True:
             self._registry.changed.clear()
             await self._fit()

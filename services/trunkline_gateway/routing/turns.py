@@ -1,12 +1,13 @@
 """What a message is in its conversation: an answer, a return, small talk or a new request."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 from trunkline.dialogue.choices import gives_up, named_choice
 from trunkline.dialogue.consent import named_approval
 from trunkline.dialogue.forms import ends_with_a_question
-from trunkline.dialogue.small_talk import Talk, small_talk
+from trunkline.dialogue.small_talk import Talk
 from trunkline.tasks.engine import TaskEngine
 from trunkline_gateway.callers import Caller
 from trunkline_gateway.hop_parts import Route
@@ -15,6 +16,7 @@ from trunkline_gateway.routing import reminders, waiting
 from trunkline_gateway.routing.recent import Awaited, Recent, awaited, read_recent, reads_for_itself
 from trunkline_gateway.routing.router import Router, Situation, named_skill
 from trunkline_gateway.routing.small_talk import claimed_by_a_skill, queue_for, reply_to
+from trunkline_gateway.routing.talk_kind import talk_in
 from trunkline_gateway.routing.trainer import READ
 from trunkline_protocols.a2a import Message
 from trunkline_protocols.a2a.parts import all_data, copy, files_of, in_metadata, text_of
@@ -59,7 +61,8 @@ async def place(
         recent = await engine.commit(read_recent, caller, context_id)
     if named:  # the gateway's own question, so the message is for no other task
         recent = replace(recent, last=named, waiting=(), owner=None)
-    return await _Turn(engine, router, caller, message, recent, named or recent.unsure).place()
+    turn = _Turn(engine, router, caller, message, recent, named or recent.unsure)
+    return await (await turn.with_its_talk()).place()
 
 
 def as_a_new_request(message: Message) -> Message:
@@ -82,6 +85,8 @@ class _Turn:
     message: Message
     recent: Recent
     unsure: Hop | None
+    talk: Talk | None = None
+    _routes: dict[bool, Route] = field(default_factory=dict)
 
     async def place(self) -> Placement:
         if self.unsure and self._answers_the_gateway(self.unsure):
@@ -98,12 +103,21 @@ class _Turn:
     def text(self) -> str:
         return text_of(self.message)[:READ]
 
-    @cached_property
-    def talk(self) -> Talk | None:
+    async def with_its_talk(self) -> Self:
         """What comes with data or a file, or from an agent at work, is a request."""
-        request = as_a_new_request(self.message)
-        is_more = self.caller.parent or all_data(request) or files_of(request)
-        return None if is_more else small_talk(self.text)
+        request, config = as_a_new_request(self.message), self.caller.config
+        if self.caller.parent or all_data(request) or files_of(request):
+            return self
+        hand = self.recent.in_hand
+        is_waiting = self._asking and awaited(self._asking, config) is not Awaited.APPROVER
+        has_asked = (
+            hand and reads_for_itself(hand.agent, config) and ends_with_a_question(self._reply)
+        )
+        answers = bool(is_waiting or has_asked or self._queued)
+        talk = await talk_in(
+            self.text, self.router, config, self._route_alone, opens=not hand, answers=answers
+        )
+        return replace(self, talk=talk)
 
     @cached_property
     def _shown(self) -> Hop | None:
@@ -282,10 +296,6 @@ class _Turn:
     @property
     def _reply(self) -> str:
         return self._situation.in_hand.reply if self._situation.in_hand else ""
-
-    @cached_property
-    def _routes(self) -> dict[bool, Route]:
-        return {}
 
     async def _route(self, *, alone: bool = False) -> Route:
         """Each is worked out at most once."""

@@ -44,6 +44,8 @@ def is_meant_for(task: Hop, needs: Awaited, message: Message, talk: Talk | None)
             if declines and text.split()[1:]:
                 return False
             return _decision(task, message) is not None or _only_says_to_stop(text)
+        case Awaited.CONSENT if talk is Talk.PERSON:  # as in "no, let me talk to someone"
+            return False
         case Awaited.CONSENT if _decision(task, message) is not None or forms.opens_as_a_decision(
             text
         ):

@@ -1,9 +1,14 @@
 """A user who asks for a person reaches the right queue, and its staff see what came before."""
 
+import pytest
+
 from tests.services.gateway.test_handoff import declared, handing_to, owner
 from tests.support.bare import Bare
 from tests.support.client import Client
+from tests.support.help_desk import Talk, start
 from trunkline import Agent, Call, Principal
+from trunkline.routing import load_encoder
+from trunkline_protocols.errors import Unavailable
 
 PERSON = "I need a human agent"
 
@@ -30,6 +35,8 @@ async def test_staff_see_this_users_conversation_so_far_and_no_other(each_lab):
     task = await alice.send(PERSON, context="chat")
     assert (task.data, task.hop["stage"]) == ({"queue": "help"}, "person")
     assert await owner(lab) == "queue:help"
+    # Replicas of the last release can show a queue's task only if it was handed over.
+    assert (await alice.api("GET", f"/api/tasks/{task.id}/trace")).json()["handoffs"] == 1
     assert "queue.allow" in [entry["rule"] for entry in await lab.audit()]
 
     await lab.client("sam", "support").api("POST", f"/api/queues/{task.id}", json={"text": "Yes?"})
@@ -104,3 +111,43 @@ async def test_with_no_queue_a_skill_whose_examples_ask_for_a_person_gets_the_re
     examples = {"desk": {"skills": {"run": {"examples": ["let me talk to someone"]}}}}
     await lab.start(Bare("desk"), Bare("shop"), agents=examples)
     assert (await lab.client().send(PERSON)).hop["skill"] == "desk.run"
+
+
+async def test_a_wish_that_only_the_encoder_knows_takes_no_answer_and_no_skills_request(lab):
+    try:
+        load_encoder()
+    except Unavailable as error:
+        pytest.skip(str(error))
+
+    async def asking(turn):
+        await turn.ask("Which kind of doctor?")
+
+    said = {
+        "clinic": ["talk to a doctor", "I want to speak with a nurse", "book a consultation"],
+        "tickets": ["escalate a ticket", "please escalate my case", "raise this ticket's priority"],
+    }
+    await lab.start(
+        Bare("clinic", asking), Bare("tickets"),
+        agents={name: {"skills": {"run": {"examples": said[name]}}} for name in said},
+        queues={"help": {"role": "support"}}, routing={"encoder": "default"},
+    )  # fmt: skip
+
+    async def reached(*texts):
+        for text in texts:
+            task = await lab.client().send(text, context=str(texts))
+        return task.hop["skill"]
+
+    assert await reached("let me speak to your boss") == "queue:help"
+    assert await reached("can I talk to an agent?") == "queue:help"
+    assert await reached("escalate this") == "tickets.run"
+    assert await reached("escalate my ticket to a manager") == "tickets.run"
+    assert await reached("I'd like to speak to a doctor", "a specialist") == "clinic.run"
+    assert await reached("talk to a doctor", "ugh, get me whoever is in charge") == "queue:help"
+    assert "what I can help with" in (await lab.client().send("what are you good for")).text
+
+
+async def test_a_wish_made_while_an_approval_shows_reaches_the_queue_and_decides_nothing(lab):
+    say = Talk(await start(lab, queues={"help": {"role": "support"}}))
+    refund = await say("I want a refund")
+    assert (await say("yes, but first let me talk to a person")).data == {"queue": "help"}
+    assert (await say.client.get(refund)).approval == refund.approval

@@ -49,6 +49,7 @@ REQUESTS = """
     |my headset is broken and I can't talk to anyone|the VPN cannot reach the agent
     |Zoom won't let me chat with the team|book a room to talk to the team on Friday
     |thanks, what did you do?|how do you say goodbye|what things did you order?|what is a human?
+    |when does a refund need a manager?|which returns need a human?|do big refunds need a supervisor
 """
 
 

@@ -52,20 +52,12 @@ _ABLE = (
     r"|you (?:can|could|(?:are |be )?able to|programmed to) (?:do|help|assist|answer|handle)"
     r"|(?:you|youre)(?: are)? (?:capable|good at|familiar|knowledge?able|trained|programmed))"
 )
-_OF_KNOWING = (
-    "(?:ask|asked|answers?|help|assist|know|knowledge|understand|comprehend|familiar|aware|versed"
-    "|good|respond|response|handle|accept|cover|discuss|talk|give|inform|a|best)"
-)
 _A_BOT = r"(?:an? )?(?:real |actual |live )?(?:bot|robot|chatbot|ai|machine|computer|human|person)"
 HELP = "|".join(
     [
         rf"(?:(?:tell|show) me |list |(?:let me|i (?:want|need) to) know )?(?:what|whats|which|the"
         rf"|something|(?:is|are) there)(?: {_OF_ABILITY}){{0,7}} {_ABLE}"
         rf"(?: {_OF_ABILITY}| help){{0,5}}",
-        # Any sentence of these words alone, if it has both a word for subjects and a "you".
-        rf"{_START}(?=[^,]*\b(?:things?|stuff|questions|queries|topics|subjects?)\b)"
-        rf"(?=[^,]*\b(?:you|youre|ask)\b)"
-        rf"(?:(?:{_OF_ABILITY}|{_OF_KNOWING})(?: (?!,)|{_END}))++{_END}",
         r"how (?:can|could|do|will) (?:you (?:help|assist)(?: me)?|i use (?:you|this))",
         r"how you can help(?: me)?|how do(?:es this| you) work|what can we talk about",
         r"what (?:else )?can i do (?:here|with (?:you|this (?:bot|chat)))|what you do",
@@ -99,8 +91,6 @@ GOODBYE = "|".join(
         r"(?:nice|good|great|lovely|cool|a pleasure|i enjoyed|glad (?:i|we) got) (?:to )?"
         r"(?:talk|speak|chat)\w*(?: (?:to|with) you)?",
         rf"{_I_AM} (?:off|leaving|out of here|outta here)",
-        r"(?:nice|good|great|lovely|pleasant) (?:having a )?(?:conversation|seeing you)"
-        r"|nice to converse",
     ]
 )
 
@@ -183,7 +173,7 @@ FILLER = frozenset(
     """please pls plz kindly oh ah um hmm well so and but then just very really i im am you youre
     youve are were was is be been have has will would that thats this it its there too think guess
     anyway actually sir madam maam mate man friend buddy dear guys folks team bot ai robot assistant
-    alexa siri chatgpt trunkline friends mister    pal bro dude though super quite""".split()
+    alexa siri chatgpt trunkline friends mister mr mrs ms pal bro dude though super quite""".split()
 )
 """With one of the phrases above, these words add no request and no detail."""
 

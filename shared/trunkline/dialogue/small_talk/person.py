@@ -98,6 +98,11 @@ _NO_WISH = re.compile(
     r"|(?:book|reserve|arrange|set up|print) (?:an?|the) [^,]* to) $"
 )
 """Just before one of those, these make it a refusal, a report or a part of another request."""
+_WHETHER = re.compile(
+    r"\b(?:when|which|what|why|whether|if|do|does|did|will|would|might)\b(?![^,]*\b(?:i|we)\b)"
+    r" [^,]+ $"
+)
+"""Before "need a manager", this makes it a question about what needs one."""
 _HOW_DO_I = re.compile(r"\b(?:how|where) (?:do|should|would) (?:i|we) $")
 _UNABLE = re.compile(r"\b(?:cant|cannot|can not|couldnt|unable to|wont let me|fail\w* to) $")
 """Then it reports a fault, as "I can't talk to anyone" may, unless it names our own people."""
@@ -137,12 +142,32 @@ _MEANT = {
 
 def asks_for_a_person(text: str) -> bool:
     """As "I need a human" does. "I don't need a human" and "send it to my manager" do not."""
-    ends = text if len(text) <= 2 * _ENDS else f"{text[:_ENDS]}\n{text[-_ENDS:]}"
-    typed = " , ".join(map(" ".join, clauses(ends)))
-    said = " ".join(_MEANT.get(word, word) for word in typed.split())
-    for wish in _WISHES.finditer(said):
-        before = said[: wish.start()][-120:]
-        is_a_fault = _UNABLE.search(before) and not _OUR_PEOPLE.search(wish[0])
-        if _HOW_DO_I.search(before) or not (is_a_fault or _NO_WISH.search(before)):
-            return True
+    typed = " , ".join(map(" ".join, clauses(ends_of(text))))
+    said = mended(typed)
+    if any(not _is_disowned(wish) for wish in _WISHES.finditer(said)):
+        return True
     return bool(_ABROAD.search(typed)) and not _NOT_ABROAD.search(typed)
+
+
+def mentions_a_wish(said: str) -> bool:
+    """It has the words of a wish and is none, as "do I need to talk to someone?" has."""
+    return any(map(_is_disowned, _WISHES.finditer(said)))
+
+
+def mended(said: str) -> str:
+    return " ".join(_MEANT.get(word, word) for word in said.split())
+
+
+def ends_of(text: str) -> str:
+    return text if len(text) <= 2 * _ENDS else f"{text[:_ENDS]}\n{text[-_ENDS:]}"
+
+
+def _is_disowned(wish: re.Match[str]) -> bool:
+    before = wish.string[: wish.start()][-120:]
+    is_a_fault = _UNABLE.search(before) and not _OUR_PEOPLE.search(wish[0])
+    is_about_rules = wish[0].startswith(("need", "want", "ask", "demand")) and _WHETHER.search(
+        before
+    )
+    return not _HOW_DO_I.search(before) and bool(
+        is_a_fault or is_about_rules or _NO_WISH.search(before)
+    )
