@@ -246,8 +246,8 @@ class _Turn:
                 if not asked_since and waiting.is_late_answer(task, self.text, alone):
                     return self._back_to(task)
         has_no_home = not route.skill or route.stage == "fallback"
-        if task := waiting.spoken_of(self.recent.waiting, self.text, has_no_home, config):
-            return Placement(task.route, task, returns=True)
+        if named := waiting.spoken_of(self.recent.waiting, self.text, has_no_home, config):
+            return Placement(named.route, named, returns=True)
         asking = self._asking
         if has_no_home and asking and awaited(asking, config) is Awaited.NEXT_TURN:
             return Placement(asking.route, asking, guessed=asking is not self._shown)
