@@ -28,7 +28,6 @@ class Signs(NamedTuple):
     # For staying.
     stay: float = 0
     own_confidence: float = 0
-    own_naming: float = 0
     length: float = 0
     refers_back: float = 0
     revises: float = 0
@@ -50,24 +49,23 @@ class Signs(NamedTuple):
 
 # Fitted once, on simulated fleets: `python -m tests.benchmarks.conversations fit` prints them.
 WEIGHTS = Signs(
-    stay=6.25,
-    own_confidence=0.34,
-    own_naming=0.09,
-    length=-2.35,
-    refers_back=1.93,
-    revises=2.25,
-    opens_a_topic=-0.6,
-    was_asked_for_details=1.15,
-    repeats_the_question=4.22,
-    says_yes_or_no=1.49,
-    confidence=1.12,
-    sureness=0.67,
-    naming=2.28,
-    naming_from_the_reply=-1.6,
-    goes_back=0.77,
-    fleet_size=-0.54,
-    nobody=-5.12,
-    strangeness=3.19,
+    stay=6.66,
+    own_confidence=0.33,
+    length=-2.27,
+    refers_back=2.07,
+    revises=2.28,
+    opens_a_topic=-0.62,
+    was_asked_for_details=1.18,
+    repeats_the_question=4.38,
+    says_yes_or_no=1.55,
+    confidence=1.13,
+    sureness=0.85,
+    naming=2.2,
+    naming_from_the_reply=-1.58,
+    goes_back=0.84,
+    fleet_size=-0.4,
+    nobody=-4.55,
+    strangeness=3.53,
 )
 
 
@@ -83,7 +81,6 @@ def signs(
         agent: Signs(
             stay=1,
             own_confidence=_log(pooled.get(agent, 0)),
-            own_naming=cards.naming(said, agent),
             length=log(1 + len(words(normalize(text)))),
             refers_back=cues.refers_back(text),
             revises=cues.revises(text),
