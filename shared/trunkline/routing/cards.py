@@ -38,30 +38,20 @@ class Cards:
         self.skills: dict[str, list[str]] = {}
         self.take_names = {each.skill for each in targets if any(map(_NAME.search, each.examples))}
         """The skills with a name, such as a city's, in some example."""
-        self._words: dict[str, frozenset[str]] = {}
-        self._titles: dict[str, set[str]] = defaultdict(set)
+        self.stems: dict[str, frozenset[str]] = {}
+        """Of each skill's name, description and examples."""
+        self.titles: dict[str, set[str]] = {}
+        """The stems of each agent's skills' names and descriptions."""
         for target in targets:
             agent, title = agent_of(target.skill), (spoken(target.skill), target.description)
             self.skills.setdefault(agent, []).append(target.skill)
-            self._words[target.skill] = _all_stems((*title, *target.examples))
-            self._titles[agent] |= _all_stems(title)
-        self._agents_with = Counter(stem for title in self._titles.values() for stem in title)
-
-    def known(self, text: str, skill: str) -> set[str]:
-        """The words of a text that are in a skill's name, description or examples."""
-        return {
-            word
-            for word in content_words(normalize(text))
-            if stems(word) <= self._words.get(skill, frozenset())
-        }
-
-    def in_title(self, said: Iterable[str], skill: str) -> bool:
-        """Whether one of these words is in the names and descriptions of the skill's agent."""
-        return not _all_stems(said).isdisjoint(self._titles[agent_of(skill)])
+            self.stems[target.skill] = _all_stems((*title, *target.examples))
+            self.titles.setdefault(agent, set()).update(_all_stems(title))
+        self._agents_with = Counter(stem for title in self.titles.values() for stem in title)
 
     def naming(self, said: frozenset[str], agent: str) -> float:
         """1 if a stem is in this agent's names and descriptions alone. Less if others have it."""
-        shared = said.intersection(self._titles.get(agent, ()))
+        shared = said.intersection(self.titles.get(agent, ()))
         return max((1 / self._agents_with[stem] for stem in shared), default=0)
 
 

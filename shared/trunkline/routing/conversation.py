@@ -3,7 +3,7 @@
 The gateway and `route eval` both call `decide`, which reads nothing but what it is given.
 """
 
-from collections.abc import Collection
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -95,11 +95,15 @@ class _FollowUp:
             return self._stay(_ANSWERS, chance)
         if several:
             return several
+        if cues.asks_for_details(self._question) and self._faded < 1 and not words.by_classifier():
+            return self._stay(_ANSWERS)  # however long it is, and whatever it mentions
         if likeliest == self.hand.agent:
             return self._stay("it follows on from the agent's reply", chance)
         if moved := self._drawn_elsewhere() or self._settled_by_history() or words.by_classifier():
             return moved
-        if likeliest == pull.NOBODY and self._faded < 1:
+        if self._faded < 1 and (
+            likeliest == pull.NOBODY or max([0, *words.scores.values()]) < LIKELY
+        ):
             return replace(self._stay("no other agent fits"), sure=False)
         return None
 
@@ -109,10 +113,10 @@ class _FollowUp:
         return (
             words.by_rule()
             or words.as_several()
-            or self._same_read_again(known=())
+            or self._same_read_again(frozenset())
             or self._settled_by_history()
             or words.by_classifier()
-            or self._same_read_again(words.cards.known(words.text, self.hand.skill))
+            or self._same_read_again(words.cards.stems.get(self.hand.skill, frozenset()))
             or self._drawn_elsewhere()
         )
 
@@ -122,10 +126,10 @@ class _FollowUp:
 
     def _is_plain_answer(self) -> bool:
         """It has only values and the question's words, as "bank transfer" or "tomorrow" may."""
-        subjects = stems(" ".join(cues.subject_words(self.words.text)))
-        return bool(self._question and stems(self.words.text)) and subjects <= stems(self._question)
+        text, question = self.words.text, self._question
+        return bool(question and stems(text)) and cues.subjects(text) <= stems(question)
 
-    def _same_read_again(self, known: Collection[str]) -> Decision | None:
+    def _same_read_again(self, known: frozenset[str]) -> Decision | None:
         cards, skill = self.words.cards, self.hand.skill
         if cards.effects.get(skill) != "read":
             return None
@@ -153,7 +157,7 @@ class _FollowUp:
             if agent == agent_of(best) and (words.ranking.sure or agent not in words.kit):
                 break
             skills = words.cards.skills.get(agent, []) if agent in words.kit else []
-            if fitting := [skill for skill in skills if self._fits_as_well(skill, best)]:
+            if fitting := list(self._fitting_as_well(skills, best)):
                 within = words.classifier.rank(words.text, skills)
                 if not (within.sure and (own := within.candidates[0]).skill in fitting):
                     break
@@ -162,22 +166,22 @@ class _FollowUp:
                 return replace(found, stage="conversation") if agent == self.hand.agent else found
         return None
 
-    def _fits_as_well(self, skill: str, best: str) -> bool:
-        """Whether the message has this skill's words, and names nothing that is another's."""
-        text, cards = self.words.text, self.words.cards
-        wanted = cards.effects[best]
-        if agent_of(best) not in self.words.kit:  # which counts as a write, whatever it is asked
-            wanted = "read" if asks_something(text) else wanted
-        is_rival = self.words.scores.get(skill, 0) >= RIVAL
-        if cards.effects[skill] != wanted or (cues.objects(text) and not is_rival):
-            return False
-        known = cards.known(text, skill)
-        others = cues.subject_words(text) - known
-        if not known & cards.known(text, best) - cues.VALUES:
-            return False
-        # "Cancel it right away" has other words, but "cancel this flight" has another object.
-        is_of_another = others & cues.objects(text) or cards.in_title(others, best)
-        return not others or (cues.refers_back(text) and not is_of_another)
+    def _fitting_as_well(self, skills: Sequence[str], best: str) -> Iterator[str]:
+        """Those that have the message's words, if it names nothing that is another's."""
+        text, cards, scores = self.words.text, self.words.cards, self.words.scores
+        subjects, objects = cues.subjects(text), cues.objects(text)
+        effect, refers_back = cards.effects[best], cues.refers_back(text)
+        if agent_of(best) not in self.words.kit and asks_something(text):
+            effect = "read"  # such an agent counts as a write, whatever it is asked
+        for skill in skills:
+            if cards.effects[skill] != effect or (objects and scores.get(skill, 0) < RIVAL):
+                continue
+            others = subjects - cards.stems[skill]
+            # "Cancel it right away" has other words, but "cancel this flight" has another object.
+            is_of_another = others & objects or others & cards.titles[agent_of(best)]
+            is_shared = subjects & cards.stems[skill] & cards.stems[best]
+            if is_shared and (not others or (refers_back and not is_of_another)):
+                yield skill
 
     def _stay(self, why: str, chance: float | None = None) -> Decision:
         skill = self.hand.skill

@@ -5,15 +5,15 @@ decision rests on the classifier and on the message's length.
 """
 
 import re
-from collections.abc import Collection
 
+from trunkline.routing.cards import stems
 from trunkline.routing.lexical import content_words
 from trunkline.routing.text import normalize, words
 
 _QUESTION = re.compile(
     r"""
-      [?\u061f] | \b(?:please|kindly)\ (?:tell|give|provide|confirm|specify|enter|state|choose)\b
-    | \b(?:tell|give)\ me\b | \blet\ me\ know\ (?:wh|how|the|your)
+      [?\u061f] | \b(?:please|kindly)\ (?:provide|confirm|specify|enter|choose|describe|share)\b
+    | \b(?:tell|give|send)\ me\b | \blet\ me\ know\ (?:wh|how|the|your)
     """,
     re.VERBOSE,
 )
@@ -25,7 +25,9 @@ _SIGNING_OFF = re.compile(
     """,
     re.VERBOSE,
 )
-_OPEN_QUESTION = re.compile(r"\b(?:what(?! about)|which|when|where|who|how (?:many|much|long))\b")
+_OPEN_QUESTION = re.compile(
+    r"\b(?:what(?! about)|which|when|where|who|how (?:many|much|long)|describe)\b"
+)
 _SENTENCE_END = re.compile(r"(?<=[.?!。])\s")
 _DECLINES = re.compile(
     r"\b(?:can(?:'t|not| only)|unable|not able|don't (?:have|know|handle)|outside)\b"
@@ -58,7 +60,7 @@ _LEAD_IN = re.compile(
 _JOINS = re.compile(r"\b(?:and|or|also|about|same|meant?)\b", re.IGNORECASE)
 _OBJECT = re.compile(r"\b(?=(?:my|our|the|this|that|these|those|an?) (?!one)(\w+))")
 _SUM = re.compile(r"\d ?[+*=^] ?\d")
-VALUES = frozenset(
+_VALUES = frozenset(
     words(
         "today tomorrow yesterday tonight morning afternoon evening night day week weekend month "
         "quarter year days weeks months years monday tuesday wednesday thursday friday saturday "
@@ -108,20 +110,21 @@ def is_bare_value(text: str) -> bool:
     return any(map(str.isdigit, text)) and set(words(normalize(text))) <= {"2"}
 
 
-def subject_words(text: str) -> set[str]:
-    """Its words, but for the commonest and those that only give a value."""
+def subjects(text: str) -> frozenset[str]:
+    """The stems of its words, but for those that only give a value."""
     said = content_words(normalize(text))
-    return {word for word in said if word not in VALUES and not any(map(str.isdigit, word))}
+    return stems(" ".join(w for w in said if w not in _VALUES and not any(map(str.isdigit, w))))
 
 
-def objects(text: str) -> set[str]:
-    return set(_OBJECT.findall(normalize(text)))
+def objects(text: str) -> frozenset[str]:
+    """The stems of the things that it names, as "my flight" does."""
+    return stems(" ".join(_OBJECT.findall(normalize(text))))
 
 
-def is_elliptical(text: str, known: Collection[str], takes_names: bool) -> bool:
+def is_elliptical(text: str, known: frozenset[str], takes_names: bool) -> bool:
     """Whether it is the last request again with another value, as "and in Paris?" is.
 
-    A value is an id, a number, a date, a place or one of the `known` words. So "what about the
+    A value is an id, a number, a date, a place or one of the `known` stems. So "what about the
     weather?" is no such thing to a skill that knows nothing of weather.
     """
     fragment = _LEAD_IN.sub("", text, count=1)
@@ -129,9 +132,9 @@ def is_elliptical(text: str, known: Collection[str], takes_names: bool) -> bool:
     has_value = any(map(str.isdigit, fragment)) or content_words(normalize(fragment))
     if not has_value or len(said) > _MOST_IN_A_FRAGMENT or _SUM.search(fragment):
         return False
-    rest = subject_words(fragment)
+    rest = subjects(fragment)
     if not _JOINS.search(lead_in):
         return not rest and (fragment.rstrip().endswith("?") or not said)
-    names = {word.casefold() for word in words(fragment) if takes_names and word.istitle()}
+    names = stems(" ".join(word for word in words(fragment) if takes_names and word.istitle()))
     is_place = len(said) > 1 and said[0] in ("in", "at", "from", "to") and not objects(fragment)
-    return (is_place and len(said) <= 3) or all(word in names or word in known for word in rest)
+    return (is_place and len(said) <= 3) or rest <= names | known

@@ -18,6 +18,11 @@ from trunkline.routing.text import normalize, words
 NOBODY = ""
 """The option that no agent fits."""
 
+LARGEST_FLEET = 20
+"""That the weights were fitted on."""
+LONGEST = 24
+"""A new request tends to be longer than a follow-up, but a pasted page is no likelier to be one."""
+
 FADED = 2.5
 """What a long pause takes from the log-odds of staying."""
 
@@ -49,23 +54,23 @@ class Signs(NamedTuple):
 
 # Fitted once, on simulated fleets: `python -m tests.benchmarks.conversations fit` prints them.
 WEIGHTS = Signs(
-    stay=6.66,
-    own_confidence=0.33,
-    length=-2.27,
+    stay=6.63,
+    own_confidence=0.32,
+    length=-2.3,
     refers_back=2.07,
-    revises=2.28,
-    opens_a_topic=-0.62,
-    was_asked_for_details=1.18,
-    repeats_the_question=4.38,
-    says_yes_or_no=1.55,
+    revises=2.27,
+    opens_a_topic=-0.63,
+    was_asked_for_details=1.19,
+    repeats_the_question=4.33,
+    says_yes_or_no=1.53,
     confidence=1.13,
     sureness=0.85,
-    naming=2.2,
+    naming=2.21,
     naming_from_the_reply=-1.58,
-    goes_back=0.84,
-    fleet_size=-0.4,
-    nobody=-4.55,
-    strangeness=3.53,
+    goes_back=0.83,
+    fleet_size=-0.39,
+    nobody=-4.51,
+    strangeness=3.5,
 )
 
 
@@ -81,7 +86,7 @@ def signs(
         agent: Signs(
             stay=1,
             own_confidence=_log(pooled.get(agent, 0)),
-            length=log(1 + len(words(normalize(text)))),
+            length=log(1 + min(len(words(normalize(text))), LONGEST)),
             refers_back=cues.refers_back(text),
             revises=cues.revises(text),
             opens_a_topic=cues.opens_a_topic(text),
@@ -99,7 +104,7 @@ def signs(
                 naming=cards.naming(said, other),
                 naming_from_the_reply=cards.naming(repeated, other),
                 goes_back=other in earlier,
-                fleet_size=log(min(len(cards.skills), 20)),
+                fleet_size=log(min(len(cards.skills), LARGEST_FLEET)),
             )
     return options
 

@@ -53,6 +53,15 @@ def test_an_answer_stays_with_the_agent_that_asked(after, answer):
     assert found.why == "Stayed: it answers the agent's question."
 
 
+def test_a_long_answer_to_an_open_question_stays_whatever_it_mentions(after):
+    story = (
+        "Since the update my laptop drops off every ten minutes or so, usually while I am in a "
+        "meeting, and I have to restart it in order to get back on. My plan was to leave early."
+    )
+    found = after(story, "it.vpn", reply="Please describe the problem.")
+    assert (found.skill, found.sure) == ("it.vpn", True)
+
+
 @pytest.mark.parametrize("text", ["still broken", "it says error 809", "is there another way?"])
 def test_a_follow_up_stays_though_nothing_was_asked(after, text):
     assert after(text, **ADVICE).skill == "it.vpn"
