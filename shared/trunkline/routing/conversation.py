@@ -9,7 +9,7 @@ from functools import cached_property
 
 from trunkline.dialogue.forms import asks_something
 from trunkline.routing import cues, pull
-from trunkline.routing.cards import agent_of, stems
+from trunkline.routing.cards import agent_of, by_agent, stems
 from trunkline.routing.index import is_in_scope
 from trunkline.routing.reading import FOR_THE_AGENT, Decision, Reading
 
@@ -21,6 +21,8 @@ REMEMBERED = 48
 _ANSWERS = "it answers the agent's question"
 
 LIKELY = 0.5
+CLEAR = 0.8
+"""The confidence that another agent needs to be given what follows a "which?" or a "when?"."""
 RIVAL = 0.02
 """The least confidence in a skill for words that name their object to be taken to fit it too."""
 
@@ -95,15 +97,14 @@ class _FollowUp:
             return self._stay(_ANSWERS, chance)
         if several:
             return several
-        if cues.asks_for_details(self._question) and self._faded < 1 and not words.by_classifier():
+        confidence = max(by_agent(words.ranking).values(), default=0)
+        if cues.asks_for_details(self._question) and self._faded < 1 and confidence < CLEAR:
             return self._stay(_ANSWERS)  # however long it is, and whatever it mentions
         if likeliest == self.hand.agent:
             return self._stay("it follows on from the agent's reply", chance)
         if moved := self._drawn_elsewhere() or self._settled_by_history() or words.by_classifier():
             return moved
-        if self._faded < 1 and (
-            likeliest == pull.NOBODY or max([0, *words.scores.values()]) < LIKELY
-        ):
+        if self._faded < 1 and (likeliest == pull.NOBODY or confidence < LIKELY):
             return replace(self._stay("no other agent fits"), sure=False)
         return None
 
