@@ -149,8 +149,8 @@ def _from_hub(model: str, name: str) -> Path:
         return Path(hub.hf_hub_download(model, name))
     except Exception as error:  # The hub lets its HTTP client's own errors through.
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        if name == WEIGHTS and isinstance(error, hub.errors.EntryNotFoundError):
-            cause = f"the hub has none; make it with `python -m trunkline.routing.export {model}`"
+        if isinstance(error, hub.errors.HfHubHTTPError) and error.response.status_code == 404:
+            cause += f". If it has safetensors, run `python -m trunkline.routing.export {model}`"
         raise Unavailable(
             f"{name} of the encoder {model} is not cached, and cannot be downloaded: {cause}"
         ) from error

@@ -57,17 +57,21 @@ class Calibration:
 
 
 # A fleet's own few examples are too few to calibrate on, so these are fitted once, on simulated
-# fleets of many sizes: `python tests/benchmarks/routing.py calibrate DATA` prints them.
+# fleets. docs/classifier.md says how; `tests/benchmarks/routing.py calibrate` is the first step.
 ENCODED = Calibration(
-    (6.3, 6.3, -2.2, 0.9, 6.2, 9.2, -4.0, -0.3, 3.0),
-    (3.1, 2.8, -2.2, 2.3, 5.0, 6.6, -3.8, 0.6, 0.0),
-    -2.4,
+    choice=(6.3, 6.3, -2.2, 0.9, 6.2, 9.2, -4.0, -0.3, 3.0),
+    scope=(3.1, 2.8, -2.2, 2.3, 5.0, 6.6, -3.8, 0.6, 0.0),
+    scope_bias=-2.45,
 )
-MULTI = ENCODED
+MULTILINGUAL = Calibration(
+    choice=(3.3, 8.0, 0.1, 3.6, 3.8, 7.4, -4.0, 0.2, 3.0),
+    scope=(3.4, 4.7, -1.3, 4.6, 1.6, 8.3, -4.9, 0.1, 0.0),
+    scope_bias=-3.9,
+)
 LEXICAL = Calibration(
-    (5.4, 7.5, 2.2, 3.0, 3.8, 3.0, -2.5, -1.0, 3.0),
-    (1.6, 3.5, -0.4, 4.3, 1.9, 5.3, -3.8, 0.2, 0.0),
-    -2.6,
+    choice=(5.4, 7.5, 2.2, 3.0, 3.8, 3.0, -2.5, -1.0, 3.0),
+    scope=(1.6, 3.5, -0.4, 4.3, 1.9, 5.3, -3.8, 0.2, 0.0),
+    scope_bias=-2.6,
 )
 
 
@@ -85,7 +89,9 @@ class Index:
         written = [*(text for texts in examples.values() for text in texts), *out_of_scope]
         self._written = written
         self._encoder = encoder
-        self._calibration = LEXICAL if not encoder else MULTI if encoder.multilingual else ENCODED
+        self._calibration = LEXICAL
+        if encoder:
+            self._calibration = MULTILINGUAL if encoder.multilingual else ENCODED
         self._speller = Speller(written, encoder)
         texts = [self._speller.mend(text) for text in written]
         self._lexicon = Lexicon(texts)

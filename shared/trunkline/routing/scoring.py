@@ -162,8 +162,9 @@ def _regress(text: Features, examples: Sequence[Features]) -> Floats:
     kernel += PHRASE_WEIGHT * cosines([each.phrases for each in texts])
     kernel += SPELLING_WEIGHT / BYTE**2 * (spellings @ spellings.T)
     between_examples, to_text = kernel[:-1, :-1], kernel[-1, :-1]
-    weights = np.linalg.solve(between_examples + RIDGE * np.eye(len(examples)), to_text)
-    return weights.astype(np.float32)
+    between_examples[np.diag_indices(len(examples))] += RIDGE
+    weights: Floats = np.linalg.solve(between_examples, to_text)
+    return weights
 
 
 def _match_tokens(

@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from trunkline.routing import load_encoder
-from trunkline.routing.encoder import DEFAULT_ENCODER
+from trunkline.routing.encoder import DEFAULT_ENCODER, NAMES, exported
 from trunkline_protocols.errors import Unavailable
 
 
@@ -25,6 +25,21 @@ def test_a_folder_serves_as_the_hub_does(encoder, tmp_path):
 
     assert loaded.encode(["hello"])[0] == pytest.approx(encoder.encode(["hello"])[0])
     assert not loaded.multilingual
+
+
+@pytest.mark.usefixtures("encoder")
+def test_an_export_serves_for_a_named_model(tmp_path, monkeypatch):
+    from huggingface_hub import constants, try_to_load_from_cache
+
+    monkeypatch.setattr(constants, "HF_ASSETS_CACHE", tmp_path)
+    for name in ("onnx/model.onnx", "tokenizer.json"):
+        link = exported(NAMES["multilingual"]) / name
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(try_to_load_from_cache(DEFAULT_ENCODER, name))
+
+    loaded = load_encoder("multilingual")
+
+    assert (loaded.name, loaded.multilingual) == (NAMES["multilingual"], False)
 
 
 @pytest.mark.usefixtures("encoder")

@@ -181,6 +181,20 @@ async def test_an_operator_corrects_a_route_and_finds_that_in_the_audit_log(lab,
     await expect(page.locator("tbody tr").first).to_contain_text("echo.run")
 
 
+async def test_an_operator_sees_which_examples_a_correction_would_move_first(lab, visit):
+    rules = [{"match": "^blorp my stuff$", "skill": "other.run"}]
+    entry = {"skills": {"run": {"examples": ["blorp my stuff"]}}}
+    agents = {name: dict(entry) for name in ("echo", "other", "third")}
+    await lab.start(*map(Bare, agents), agents=agents, routing={"rules": rules})
+    assert (await lab.client().send("Blorp my stuff!")).hop["skill"] is None
+    page = await visit(lab, "olga", "operator")
+    await page.keyboard.type("gr")
+    await press(page, "No skill fits")
+    await expect(page.get_by_role("dialog")).to_contain_text("from other.run to no skill")
+    await press(page, "Correct anyway")
+    await expect(page.get_by_text("Nothing to correct")).to_be_visible()
+
+
 @pytest.mark.slow
 async def test_a_page_says_when_it_is_empty_loading_or_out_of_reach(lab, visit):
     await lab.start(writer("words"))
