@@ -67,6 +67,11 @@ class Route(Value):
     def is_unsure(self) -> bool:
         return not self.skill and self.stage != "small_talk"
 
+    @property
+    def finds_no_home(self) -> bool:
+        """No skill fits the words, although the fallback may take them."""
+        return not self.skill or self.stage == "fallback"
+
     def summary(self) -> Json:
         return {
             "skill": self.skill,

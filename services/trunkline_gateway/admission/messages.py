@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from trunkline.dialogue.choices import gives_up
+from trunkline.dialogue.consent import STOPPED
 from trunkline.tasks.engine import TaskEngine
 from trunkline.tasks.records import reused
 from trunkline.telemetry import tracing
@@ -167,7 +168,7 @@ def _open(hops: Hops, arrival: Arrival, admit: Admit) -> str:
     try:
         hop = holding(hop, arrival.message, caller)
         if unsure and arrival.route.stage != "question" and gives_up(text_of(arrival.message)):
-            hop, refusal = replace(hop, route=unsure.route), Refused("Stopped, as you asked.")
+            hop, refusal = replace(hop, route=unsure.route), Refused(STOPPED)
         elif arrival.request.target:
             hop, refusal = admit(hops, hop, parent)
         elif arrival.route.is_unsure:
@@ -204,6 +205,9 @@ def _answer(hops: Hops, hop: Hop, arrival: Arrival, admit: Admit) -> None:
     legs = tuple(leg.model_copy(update={"answered": True}) for leg in hop.legs)
     hop = replace(hop.with_turn(message), principal=arrival.request.principal, legs=legs)
     hops.receive(hop.owner, message.message_id, hop.id)
+    if arrival.placed.ends:
+        record(hops, hop.ended_by(Refused(STOPPED)))
+        return
     if hop.consent.approval_id:
         if not on_owner_reply(hops, hop, message, caller.principal, admit):
             _check_history(hop, caller.config)  # a yes or a no is always taken

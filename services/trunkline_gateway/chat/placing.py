@@ -5,14 +5,15 @@ import time
 from dataclasses import dataclass, field, replace
 
 from trunkline.dialogue.consent import read_answer
-from trunkline.dialogue.forms import ends_with_a_question
+from trunkline.dialogue.forms import asks_something, ends_with_a_question
 from trunkline_gateway.callers import Caller
 from trunkline_gateway.chat import markers
 from trunkline_gateway.chat.history import History, Parent, parent_of
 from trunkline_gateway.chat.news import News, news_of
 from trunkline_gateway.chat.request import ChatMessage
 from trunkline_gateway.chat_turns import NO_QUESTION, ChatTurn, ChatTurns
-from trunkline_gateway.hops import Hop, Hops
+from trunkline_gateway.hops import Hop, Hops, latest_in
+from trunkline_gateway.routing.recent import MOST_TASKS, reads_for_itself
 from trunkline_protocols.a2a import Task, tasks
 from trunkline_protocols.a2a.parts import new_id, text_of, user_message
 
@@ -68,7 +69,10 @@ def place(hops: Hops, caller: Caller, history: History, *, is_retry: bool) -> Pl
     if earlier:
         return Placed(earlier, news)
     has_forked = not parent.intact or bool(last and last.id != parent.turn.id)
-    turn = _following(turn, parent, news, history.said.text, has_forked=has_forked)
+    text = history.said.text
+    is_shown = any(each.id == parent.turn.task_id for each in _waiting(news))
+    if not (has_forked and not is_shown and _could_agree(hops, caller, parent, text)):
+        turn = _following(turn, parent, news, text, has_forked=has_forked)
     return Placed(turns.add(turn), news)
 
 
@@ -116,10 +120,8 @@ def _following(
     turn: ChatTurn, parent: Parent, news: News, text: str, *, has_forked: bool
 ) -> ChatTurn:
     """The turn in its parent's context, able to answer only a question that its history shows."""
-    waiting = {each.id: each for each in news.unchanged if each.status.state in tasks.WAITING}
+    waiting = {each.id: each for each in _waiting(news)}
     shown = waiting.get(parent.turn.task_id)
-    if has_forked and not shown and _begins_with_yes(text):
-        return turn  # an agent that asks in ordinary replies would take it for a yes to its latest
     turn = replace(turn, context_id=parent.turn.context_id)
     if shown and parent.intact and shown.id not in news.queued:
         asked = shown.status.message.message_id
@@ -131,6 +133,10 @@ def _following(
     return replace(turn, in_reply_to=next(iter(news.queued.values()), NO_QUESTION))
 
 
+def _waiting(news: News) -> list[Task]:
+    return [each for each in news.unchanged if each.status.state in tasks.WAITING]
+
+
 def _decided(task: Task, text: str) -> str:
     """The id of the task's approval, if these words are a yes or a no to it."""
     if (approval := tasks.approval_of(task)) and not tasks.awaits_another(task):
@@ -138,6 +144,33 @@ def _decided(task: Task, text: str) -> str:
         answer = read_answer(user_message(text), approval.id, asked, approval.action)
         return "" if answer.approves is None else approval.id
     return ""
+
+
+def _could_agree(hops: Hops, caller: Caller, parent: Parent, text: str) -> bool:
+    """Whether an agent could take these words for a yes to a question that this history lacks.
+
+    One that asks in ordinary replies remembers every branch, so then the turn needs a new context.
+    """
+    if any(map(_begins_with_yes, re.split(r"[,.;:!]", text[:500]))):
+        return True
+    if asks_something(text) or re.search(r"\d", text):
+        return False
+    latest: dict[str, Hop] = {}
+    for hop in latest_in(hops, caller.owner, parent.turn.context_id, MOST_TASKS):
+        latest.setdefault(hop.agent, hop)
+    return any(
+        (hop.heard_ns > parent.turn.created_ns and hop.id != parent.turn.task_id)
+        or (hop.id == parent.turn.task_id and (hop.waiting or not parent.intact))
+        for hop in latest.values()
+        if reads_for_itself(hop.agent, caller.config) and _wants_a_yes(hop)
+    )
+
+
+def _wants_a_yes(hop: Hop) -> bool:
+    reply = text_of(tasks.answer_of(hop.task)).rstrip()
+    last_sentence = re.split(r"[.!\n]\s", reply[-300:])[-1]
+    is_open = re.match(r"(?i)\W*(?:wh(?:at|ich|o|en|ere|y)|how (?!about))", last_sentence)
+    return (hop.waiting or ends_with_a_question(reply)) and not is_open
 
 
 def _begins_with_yes(text: str) -> bool:

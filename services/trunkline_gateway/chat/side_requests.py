@@ -64,6 +64,12 @@ _IN_OTHER_LANGUAGES = re.compile(
     r"(?:conversa|gespräch|unterhaltung|gesprek|\bchats?\b|разговор|бесед|диалог|чат)"
     r"|(?:对话|對話|会话|聊天|会話|チャット|대화|这句话).{0,40}(?:标题|標題|主题|タイトル|제목)"
 )
+_COMPLAINS = re.compile(
+    r"^[^.:\"]{0,80}(?:\b(?:can't|cannot|won't|doesn't|isn't|unable|fails?|failed)\b"
+    r"|\b(?:is|are|looks?) (?:wrong|broken|missing|blank|gone|not)\b"
+    r"|\b(?:no se|no aparece|no funciona|não|ne \w+ pas|nicht|fehlt|не)\b|不|无法)"
+)
+"""A person who reports a fault with titles does not ask for one."""
 _TITLES_MESSAGES = re.compile(
     rf"{_A_TITLE}(?: only)?(?:[.!]|$)"
     rf"|{_A_TITLE} (?:for|of|from|based on|that|which|\w+ing) [^.]{{0,60}}\b(?:{_CHAT}s?|message)\b"
@@ -111,6 +117,8 @@ def _asked_for(prompt: str) -> str | None:
     if "<chat_history>" in prompt:
         key = _JSON_KEY.search(prompt[: prompt.index("<chat_history>")])
         return key[1] if key else _first_named(head) or "text"
+    if _COMPLAINS.search(head[:300]):
+        return None
     if quoted or markers.turn_named_in(prompt):
         tail = _plain(prompt[-300:].strip().rpartition("\n")[2])
         if kind := _first_named(head) or (None if _SPEAKER.match(tail) else _first_named(tail)):

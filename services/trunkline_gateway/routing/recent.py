@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cache
 
 import sqlalchemy as sa
 
@@ -64,6 +65,8 @@ class Recent:
     """The task that they last spoke to. The gateway may have answered or refused it itself."""
     in_hand: Hop | None = None
     """The last that an agent or a queue took."""
+    aside: Hop | None = None
+    """The last that came after the question which is in hand, and so did not answer it."""
     waiting: tuple[Hop, ...] = ()
     """Latest first, without the gateway's own questions."""
     agents: tuple[str, ...] = ()
@@ -100,6 +103,7 @@ def read_recent(hops: Hops, caller: Caller, context_id: str) -> Recent:
     this = {"owner": caller.owner, "context_id": context_id}
     waiting = {hop.id: hop for hop in map(HOPS.from_row, _WAITING(hops.db, **this))}
 
+    @cache
     def brief(task_id: str) -> Hop:
         return waiting.get(task_id) or HOPS.from_row(_BRIEF(hops.db, task=task_id)[0])
 
@@ -114,12 +118,15 @@ def read_recent(hops: Hops, caller: Caller, context_id: str) -> Recent:
         last = None  # the gateway asked that at another door
     if owner and owner.task_id not in waiting and (began := brief(owner.task_id)).waiting:
         waiting[began.id] = began
+    in_hand = brief(taken[0][0]) if taken else None
+    aside = last if last is not in_hand else None
+    if last and last is in_hand and last.waiting and last.heard_ns > last.status_ns and rows[1:]:
+        aside = brief(rows[1][0])  # the user has come back from it
     return Recent(
         owner=owner,
         last=last,
-        in_hand=(last if last and last.id == taken[0][0] else brief(taken[0][0]))
-        if taken
-        else None,
+        in_hand=in_hand,
+        aside=aside,
         waiting=tuple(h for h in waiting.values() if not caller.door or h.agent in behind_the_door),
         agents=tuple(agent for _, agent, _ in taken),
         approved=next((task_id for task_id, _, approval_id in taken if approval_id), ""),

@@ -17,6 +17,10 @@ def still_open(waiting: Sequence[Hop], config: Snapshot) -> str:
     return "\n".join([*filter(None, lines)][:_MOST])
 
 
+def last_asked(agent: str, reply: str) -> str:
+    return f"Before that, {agent} asked:\n{reply.strip()}"
+
+
 def outcome(hop: Hop) -> str:
     """Of a task that is not waiting."""
     if not hop.ended:

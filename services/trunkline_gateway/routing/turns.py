@@ -7,6 +7,7 @@ from typing import Self
 from trunkline.dialogue.choices import gives_up, named_choice
 from trunkline.dialogue.consent import named_approval
 from trunkline.dialogue.forms import ends_with_a_question
+from trunkline.dialogue.refusals import ReplyKind, classify
 from trunkline.dialogue.small_talk import Talk
 from trunkline.tasks.engine import TaskEngine
 from trunkline_gateway.callers import Caller
@@ -20,6 +21,7 @@ from trunkline_gateway.routing.talk_kind import talk_in
 from trunkline_gateway.routing.trainer import READ
 from trunkline_protocols.a2a import Message
 from trunkline_protocols.a2a.parts import all_data, copy, files_of, in_metadata, text_of
+from trunkline_protocols.a2a.tasks import answer_of
 from trunkline_protocols.extension import IN_REPLY_TO
 
 _PART_OF_A_TALK = (Talk.THANKS, Talk.GOODBYE, Talk.ASSENT, Talk.DECLINE)
@@ -41,6 +43,8 @@ class Placement:
     """Other things were said since that task asked, so the answer is confirmed before a write."""
     returns: bool = False
     """It answers nothing. The task shows its question again, and the next message may answer."""
+    ends: bool = False
+    """The user no longer wants a person, and none has answered yet."""
     words: str = ""
     """The gateway's own reply to small talk, or what it adds when it is unsure."""
 
@@ -96,7 +100,9 @@ class _Turn:
         if (task := self._asking) and (placed := await self._while_it_waits(task)):
             return placed
         if (queued := self._queued) and not await self._leaves_the_queue(queued):
-            return Placement(queued.route, queued, guessed=True)
+            is_early = not waiting.staff_have_answered(queued)
+            ends = is_early and waiting.no_longer_wants_a_person(self.text)
+            return Placement(queued.route, queued, guessed=True, ends=ends)
         return await self._small_talk() or await self._afresh()
 
     @cached_property
@@ -153,7 +159,8 @@ class _Turn:
     async def _while_it_waits(self, task: Hop) -> Placement | None:
         """None if the message is about something else."""
         needs, direct = awaited(task, self.caller.config), task is self._shown
-        said_again = not direct and self.talk in _MAY_BE_AN_ANSWER and self._repeats_the_last()
+        is_repeat = bool(self.text.split()) and self.text.split() == self._passed_over.split()
+        said_again = is_repeat and self.talk in _MAY_BE_AN_ANSWER
         meant = waiting.is_meant_for(task, needs, self.message, self.talk)
         if meant is None and not said_again:
             meant = not waiting.is_interrupted(task, needs, self.text, await self._route_alone())
@@ -161,9 +168,11 @@ class _Turn:
             return None
         return Placement(task.route, task) if direct else self._back_to(task)
 
-    def _repeats_the_last(self) -> bool:
-        said = self.recent.last.task.history if self.recent.last else []
-        return bool(said) and text_of(said[-1])[:READ].split() == self.text.split()
+    @property
+    def _passed_over(self) -> str:
+        """The last words that were taken for something other than an answer to the task in hand."""
+        said = self.recent.aside.task.history if self.recent.aside else []
+        return text_of(said[-1])[:READ] if said else ""
 
     def _back_to(self, task: Hop) -> Placement:
         """A yes or a no counts only for the question that its sender was last shown."""
@@ -186,9 +195,14 @@ class _Turn:
             return await self._to_a_person()
         reader = in_hand if in_hand and reads_for_itself(in_hand.agent, caller.config) else None
         just_asked = reader and (reader.waiting or ends_with_a_question(self._reply))
-        goes_back = talk is Talk.BACK or (talk is Talk.ASSENT and not just_asked)
+        stops = talk is Talk.DECLINE and classify(self.text) is ReplyKind.STOP
+        goes_back = talk is Talk.BACK or ((talk is Talk.ASSENT or stops) and not just_asked)
         if goes_back and (task := self._to_return_to(talk)):
             return Placement(task.route, task, returns=True)
+        if reader and just_asked and talk is Talk.ASSENT and self._has_lost_sight_of(reader):
+            if reader.waiting:
+                return Placement(reader.route, reader, returns=True)
+            return self._gateway_says(reminders.last_asked(reader.agent, self._reply))
         if reader and talk in _PART_OF_A_TALK:
             why = "Small talk stays with an agent that reads words for itself."
             stay = Route(skill=reader.skill, stage="conversation", unconfirmed=True, why=why)
@@ -202,6 +216,12 @@ class _Turn:
         if skill := claimed_by_a_skill(talk, caller.principal, caller.config, caller.door):
             return self._new_or_next_turn(Route(skill=skill, stage="small_talk", unconfirmed=True))
         return self._gateway_says(reply_to(talk, caller.principal, caller.config, caller.door))
+
+    def _has_lost_sight_of(self, task: Hop) -> bool:
+        """The gateway has spoken since, and not to show that task's question again."""
+        last = self.recent.last
+        said = text_of(answer_of(last.task)) if last and last.id != task.id else None
+        return said is not None and reminders.last_asked(task.agent, self._reply) not in said
 
     async def _is_routed_as_it_is(self, talk: Talk) -> bool:
         """A rule, a door or a handoff leads it to a skill. Unless that is a kit write."""
@@ -245,11 +265,10 @@ class _Turn:
                 asked_since = bool(route.skill) and ends_with_a_question(self._reply)
                 if not asked_since and waiting.is_late_answer(task, self.text, alone):
                     return self._back_to(task)
-        has_no_home = not route.skill or route.stage == "fallback"
-        if named := waiting.spoken_of(self.recent.waiting, self.text, has_no_home, config):
+        if named := waiting.spoken_of(self.recent.waiting, self.text, route, config):
             return Placement(named.route, named, returns=True)
         asking = self._asking
-        if has_no_home and asking and awaited(asking, config) is Awaited.NEXT_TURN:
+        if route.finds_no_home and asking and awaited(asking, config) is Awaited.NEXT_TURN:
             return Placement(asking.route, asking, guessed=asking is not self._shown)
         return self._new_or_next_turn(route)
 

@@ -18,6 +18,7 @@ from trunkline_protocols.a2a.tasks import approval_of
 
 _CLEAR = 0.8
 """The confidence that a request needs before it interrupts a question."""
+_EACH = 280
 _FROM_THE_WORDS = ("rule", "classifier", "several", "model", "named")
 _YES_OR_NO = (Talk.ASSENT, Talk.DECLINE)
 
@@ -51,7 +52,7 @@ def is_meant_for(task: Hop, needs: Awaited, message: Message, talk: Talk | None)
         ):
             return True
         case Awaited.CONSENT | Awaited.SIGN_IN if talk:
-            return talk in (*_YES_OR_NO, Talk.THANKS, Talk.BACK)
+            return talk in (*_YES_OR_NO, Talk.THANKS)
         case Awaited.ANSWER if talk or gives_up(text):
             is_offered = talk is Talk.PERSON and chosen(text, _choices(task))
             says_go_on = talk is Talk.BACK and not text.split()[1:]  # as to "Continue?"
@@ -66,8 +67,9 @@ def is_interrupted(task: Hop, needs: Awaited, text: str, alone: Route) -> bool:
     asked, choices = text_of(task.task.status.message), _choices(task)
     skill = alone.skill if alone.stage in _FROM_THE_WORDS else None
     asks, requests = forms.asks_something(text), forms.is_request(text, skill or "")
-    if needs is Awaited.STAFF:  # "please refund it" may well be said for them to read
-        return bool(skill) and asks and (alone.confidence or 1) >= _CLEAR
+    if needs is Awaited.STAFF:  # more about the same matter is said for them to read
+        is_new = skill and all(skill != leg.summary["skill"] for leg in task.legs)
+        return bool(is_new) and requests and (alone.confidence or 1) >= _CLEAR
     if skill is None:
         is_strange = asks and alone.stage != "owner" and not chosen(text, choices)
         return is_strange and not (needs is Awaited.ANSWER and forms.invites_a_question(asked))
@@ -81,7 +83,7 @@ def is_interrupted(task: Hop, needs: Awaited, text: str, alone: Route) -> bool:
         return False
     if skill.partition(".")[0] == task.agent or alone.stage == "several":
         # "Send it to 12 Elm Street" reads like a neighbouring skill, and answers this one.
-        is_rival = alone.runners_up.get(task.skill, 0) > 0.05
+        is_rival = alone.runners_up.get(task.skill, 0) > 0.05 or forms.refers_back(text)
         return requests and not (is_rival or forms.subjects(text) & forms.subjects(asked))
     takes_any_text = needs is Awaited.ANSWER and not choices
     return requests or not takes_any_text
@@ -93,7 +95,9 @@ def is_late_answer(task: Hop, text: str, alone: Route) -> bool:
         return True
     if forms.is_request(text, alone.skill or "") or forms.ends_with_a_question(text):
         return False
-    is_clear = alone.stage == "classifier" and alone.skill not in (None, task.skill)
+    if alone.skill == task.skill:
+        return True
+    is_clear = alone.stage == "classifier" and alone.skill
     fits = not _choices(task) or chosen(text, _choices(task))
     return bool(fits) and not (is_clear and (alone.confidence or 1) >= _CLEAR)
 
@@ -108,17 +112,31 @@ def takes_a_guess(task: Hop, needs: Awaited, text: str, talk: Talk | None) -> bo
     return needs is Awaited.ANSWER and not (says_little or confirmed or task.beneath.showing)
 
 
-def spoken_of(tasks: Sequence[Hop], text: str, has_no_home: bool, config: Snapshot) -> Hop | None:
-    """The task that "never mind the refund" or "and my ticket?" means."""
+def spoken_of(tasks: Sequence[Hop], text: str, route: Route, config: Snapshot) -> Hop | None:
+    """The task that "never mind the refund" or "and my ticket?" means, or that it only repeats."""
     ours = [task for task in tasks if awaited(task, config) is not Awaited.NEXT_TURN]
-    return mentioned(ours, text) if has_no_home or forms.takes_back(text) else None
+    if route.finds_no_home or forms.takes_back(text):
+        return mentioned(ours, text)
+    return next((task for task in ours if task.skill == route.skill and _repeats(task, text)), None)
+
+
+def _repeats(task: Hop, text: str) -> bool:
+    said = _all_said(task)
+    is_more = forms.subjects(text) - forms.subjects(said) or forms.ids_in(text) - forms.ids_in(said)
+    return gives_up(text) or not (is_more or forms.wants_another(text))
+
+
+def no_longer_wants_a_person(text: str) -> bool:
+    return forms.drops_a_person(text) or (
+        classify(text) is ReplyKind.STOP and not ending_verbs(text)
+    )
 
 
 def mentioned(tasks: Sequence[Hop], text: str) -> Hop | None:
     said = forms.subjects(text)
 
     def shared(task: Hop) -> int:
-        return len(said & forms.subjects(f"{task.skill.replace('_', ' ')} {_all_said(task)}"))
+        return len(said & forms.subjects(_all_said(task)))
 
     return max(filter(shared, tasks), key=shared, default=None)
 
@@ -154,5 +172,6 @@ def _choices(task: Hop) -> dict[str, str]:
 
 
 def _all_said(task: Hop) -> str:
-    """The request, and the question that is showing."""
-    return " ".join(text_of(m)[:READ] for m in (task.task.status.message, *task.turns[:1]))
+    """Its skill's name, its request, and the question that is showing."""
+    said = (text_of(each)[:_EACH] for each in (*task.turns[:1], task.task.status.message))
+    return " ".join([task.skill.replace("_", " "), *said])

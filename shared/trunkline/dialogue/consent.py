@@ -15,6 +15,7 @@ from trunkline_protocols.a2a.tasks import WAITING, approval_of
 from trunkline_protocols.extension import IN_REPLY_TO
 
 NOTHING_CHANGED = "Nothing was changed."
+STOPPED = "Stopped, as you asked."
 
 _A_YES = any_of(*agreement.YES.values()) + r"(?!\S)"
 _MORE = any_of(*agreement.YES.values(), agreement.AFTER_A_YES) + r"(?!\S)"
@@ -29,6 +30,7 @@ _KEEP_IT = re.compile(
     r"(?:no|nope|nah) (?:thanks |please )?(?:ill |i will |i want to )?keep (?:it|them|(?:the|my) "
     r"\w+)(?: as it is)?(?: please| thanks)?"
 )
+_UNWANTED = re.compile(r"\b(?:dont|not|no longer) (?:really )?(?:need|want)(?:ed)?\b(?! to\b)")
 _HARMLESS = frozenset(""".,!"'-#$\u2019\u2013\u2014。、،।¡👍✅🙏🙂""")
 """Any other sign, such as a question mark, may turn a yes round."""
 _DECISIONS = {"approve": True, "deny": False}
@@ -99,8 +101,9 @@ def _in_words(text: str, summary: str, action: str) -> bool | None:
             return False
         if (no := _NOT_THAT.fullmatch(said)) and shown.is_restated_by(no[1]):
             return False
-    # To "Cancel your order?", "cancel it" could be either.
-    two_edged = ending_verbs(text) & ending_verbs(summary) and not re.match(rf"({_NO})\b", said)
+    # To "Cancel your order?", "cancel it" could be either, and so could "I don't need it".
+    echoes = ending_verbs(text) & ending_verbs(summary) or (shown.undoes and _UNWANTED.search(said))
+    two_edged = echoes and not re.match(rf"({_NO})\b", said)
     return False if gives_up(text) and not two_edged else None
 
 

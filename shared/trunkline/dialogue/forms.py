@@ -5,6 +5,9 @@ import re
 from trunkline.dialogue.refusals.spelling import plain
 
 _READ = 600
+_LONGEST_ASIDE = 3
+"""Words, as in "one more thing"."""
+_ASIDE = re.compile(r"\b(?:before|first|later|while|meantime|something else|thing|moment)\b")
 _SENTENCE_END = re.compile(r"[.!?;:,\n。\uff01\uff0c\uff1f]+")
 _LEAD_IN = re.compile(
     r"^(?:(?:actually|also|and|anyway|but|btw|by the way|first|hang on|hey|hi|hm+|hold on|just"
@@ -40,6 +43,10 @@ _TAKES_BACK = re.compile(
     r"\b(?:never ?mind|forget|withdraw|call off|take back|dont bother)\b"
     r"|\b(?:cancel|stop|drop) (?:my|the|that|this) (?:\w+ )?(?:request|cancellation|refund)$"
 )
+_DROPS_A_PERSON = re.compile(
+    r"\b(?:no need|no longer need|(?:dont|do not) need|never ?mind|forget|cancel)"
+    r"(?: (?:for|about|to|talk|speak|with|an?|the|real|live)){0,5} (?:human|person|agent|anyone)\b"
+)
 _TOO_COMMON = frozenset(
     """about after again also back been before cancel could does from have into just like make mind
     more need never only please should some stop that them then there they this want what when where
@@ -55,13 +62,21 @@ def asks_something(text: str) -> bool:
 
 
 def is_request(text: str, skill: str = "") -> bool:
-    """It has a question, a wish or a command in it. A skill's name gives one more verb."""
+    """It asks something, or opens with a wish or a command. A skill's name gives one more verb.
+
+    "My printer is on fire, can you fix it?" opens by telling something, as an answer does.
+    """
     verbs = _COMMANDS | {*plain(skill.partition(".")[2].replace("_", " "))[:1]} - {"order"}
-    return (
-        asks_something(text)
-        or any(_WISH.match(each) or each.split()[0] in verbs for each in _sentences(text))
-        or bool(_CHINESE_WISH.search(text[:_READ]))
-    )
+    for sentence in _sentences(text):
+        if _WISH.match(sentence) or sentence.split()[0] in verbs:
+            return True
+        if sentence.split()[_LONGEST_ASIDE:] and not _ASIDE.search(sentence):
+            break
+    return asks_something(text) or bool(_CHINESE_WISH.search(text[:_READ]))
+
+
+def refers_back(text: str) -> bool:
+    return not {"it", "them"}.isdisjoint(plain(text[:_READ]))
 
 
 def invites_a_question(question: str) -> bool:
@@ -78,6 +93,15 @@ def opens_as_a_decision(text: str) -> bool:
 def takes_back(text: str) -> bool:
     """It is about dropping an earlier request: "never mind the refund"."""
     return any(map(_TAKES_BACK.search, _sentences(text)))
+
+
+def wants_another(text: str) -> bool:
+    return not {"also", "too", "again", "new", "more", "next"}.isdisjoint(plain(text[:_READ]))
+
+
+def drops_a_person(text: str) -> bool:
+    """As "no need for a human any more" does."""
+    return bool(_DROPS_A_PERSON.search(" ".join(plain(text[:_READ]))))
 
 
 def ends_with_a_question(reply: str) -> bool:

@@ -12,8 +12,14 @@ from trunkline.dialogue.refusals.spelling import plain
 _READ = 2000
 _NUMBER = re.compile(r"(?<=\d)[.,:](?=\d)")
 _SENTENCE_END = re.compile(r"[.?!:](?:\s|$)| \(")
-_NOTICE = re.compile(r"[^\n]* unavailable, and your request may be meant for [^\n]*\n")
-_FOR_A_SKILL = re.compile(r"(?:I took that as a request for|Send this to) ([\w-]+\.\S+)[.?](?!\S)")
+_NOTICES = re.compile(
+    r"(?:(?:[^\n]* unavailable, and your request may be meant for |I assumed |I took (?!that as a )"
+    r"|Sorry, I need a plain|That answer was to an earlier|This is a new question)[^\n]*\n+)*+"
+)
+"""The lines that the kit or the gateway puts before a summary."""
+_FOR_A_SKILL = re.compile(
+    r"(?:(?:I took that as|This is) a request for|Send this to) ([\w-]+\.\S+)[.?](?!\S)"
+)
 _REFUNDING = re.compile(r"\d (?:will be|is) refunded")
 _ASKING = re.compile(
     r"(?:(?:shall|should|may|can) (?:i|we) |(?:are you sure |do |would )you (?:want|like|wish) "
@@ -53,8 +59,7 @@ class Shown:
 
     @classmethod
     def of(cls, summary: str, action: str = "") -> Self:
-        summary = summary[:_READ].strip()
-        summary = summary[notice.end() :] if (notice := _NOTICE.match(summary)) else summary
+        summary = _NOTICES.sub("", summary[:_READ].strip(), count=1)
         first, *rest = summary.split("\n")
         verbs = set()
         if ours := _FOR_A_SKILL.match(first):  # then it is the whole skill that is approved
@@ -79,6 +84,10 @@ class Shown:
         names += [[*name, *ids] for name in [*names, []]] if len(ids) == 1 else []
         said = tuple(word for word in headline if word not in _DETERMINERS)
         return cls(frozenset(verbs - _NEVER_A_YES - {""}), said, tuple(map(tuple, names)))
+
+    @property
+    def undoes(self) -> bool:
+        return bool(self.verbs & _UNDOING)
 
     def is_restated_by(self, said: str) -> bool:
         """`said` is what is left of an answer without its yes, as `words_of` gives it."""

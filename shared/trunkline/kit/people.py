@@ -7,7 +7,7 @@ from typing import Any
 
 from trunkline.dialogue.answers import Asked, Meaning, Read, stands_by_it
 from trunkline.dialogue.choices import as_data, gives_up, listed, named_choice
-from trunkline.dialogue.consent import NOTHING_CHANGED
+from trunkline.dialogue.consent import NOTHING_CHANGED, STOPPED
 from trunkline.kit.context import RunContext, as_json
 from trunkline.kit.reporting import StepNote
 from trunkline.kit.runs import Question
@@ -18,7 +18,6 @@ from trunkline_protocols.extension import Approval, Decision, Grant, Json
 
 Choices = Sequence[str] | Mapping[str, str] | None
 
-STOPPED = "Stopped, as you asked."
 _NOT_FOLLOWED = "Sorry, I did not follow that."
 _READINGS = {"answer": "Yes, that is my answer", "stop": "No, stop"}
 

@@ -197,12 +197,57 @@ async def test_another_user_with_the_same_context_id_has_a_conversation_of_their
     assert (await say.client.get(asked)).approval == asked.approval
 
 
-async def test_questions_are_served_in_a_queue_until_a_person_has_answered(say, fleet):
+async def test_requests_are_served_in_a_queue_until_a_person_has_answered(say, fleet):
     queued = await say("I need a human agent")
     assert queued.data == {"queue": "support"}
     assert (await say("where is my parcel?")).text == "It is in Leeds."
-    assert (await say("refund my order")).id == queued.id
+    assert (await say("it has been a fortnight")).id == queued.id
+    assert (await say("open a ticket")).hop["skill"] == "desk.ticket"
     staff, path = fleet.client("sam", "staff"), f"/api/queues/{queued.id}"
     (await staff.api("POST", path, json={"text": "Sam here."})).raise_for_status()
     for _ in range(2):
         assert (await say("where is my parcel?")).id == queued.id
+
+
+@pytest.mark.parametrize("words", ["never mind", "no need for a human anymore"])
+async def test_a_user_can_leave_a_queue_before_a_person_has_answered(say, words):
+    queued = await say("I need a human agent")
+    left = await say(words)
+    assert (left.id, left.state) == (queued.id, "REJECTED")
+    assert (await say("hello")).hop["stage"] == "small_talk"
+
+
+@pytest.mark.parametrize("between", ["hello", "what can you do?"])
+async def test_an_ok_to_the_gateway_is_no_yes_to_a_stock_agent(say, fleet, between):
+    heard = fleet.agents["weather"].turns
+    await say("will it rain tomorrow?")
+    await say(between)
+    before = len(heard)
+    assert ("Anything else?" in (await say("ok")).text, len(heard)) == (True, before)
+    assert (await say("ok")).hop["skill"] == "weather.run"
+
+
+async def test_a_question_is_the_answer_if_it_is_sent_again_after_coming_back(say):
+    await say("open a ticket")
+    for words in "where is my parcel?", "continue":
+        await say(words)
+    assert (await say("where is my parcel?")).approval["input"] == {"title": "where is my parcel?"}
+
+
+async def test_an_answer_may_end_with_a_wish(say):
+    await say("open a ticket")
+    title = "the hotel room page is blank, can you fix it?"
+    assert (await say(title)).approval["input"] == {"title": title}
+
+
+async def test_never_mind_after_a_detour_shows_the_question_and_then_stops_it(say):
+    asked = await say("open a ticket")
+    await say("where is my parcel?")
+    assert (await say("never mind")).text == asked.text
+    assert (await say("never mind")).state == "REJECTED"
+
+
+async def test_a_request_that_is_only_repeated_returns_to_the_one_that_waits(say):
+    refund = await say.awaits_the_manager()
+    assert (await say("I want a refund")).id == refund.id
+    assert (await say("I want a refund for order 7788")).id != refund.id

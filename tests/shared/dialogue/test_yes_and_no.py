@@ -101,3 +101,17 @@ def test_a_no_may_say_what_is_not_to_be_done(shown, text):
 )
 def test_the_plain_yes_and_no_of_other_languages_decide(pair):
     assert [reading(text, CANCEL) for text in pair.split("/")] == [True, False]
+
+
+@pytest.mark.parametrize(
+    "summary",
+    [
+        "I assumed the order id is #W1000001, from earlier in this conversation.\nCancel order 7?",
+        'I took "a mistake" as your answer to my earlier question.\nI assumed it.\nCancel order 7?',
+        "This is a request for orders.cancel. Cancel an order.\n- order id: 7\nShall I go ahead?",
+    ],
+)
+def test_a_line_about_what_was_assumed_is_not_taken_for_the_action(summary):
+    said = {"yes, cancel it": True, "yes, assume it": None, "I don't need it anymore": None}
+    for words, meaning in said.items():
+        assert read_answer(user_message(words), "a1", summary, "orders.cancel").approves is meaning

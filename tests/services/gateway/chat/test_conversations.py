@@ -167,10 +167,19 @@ async def test_a_yes_to_an_old_question_does_not_approve_a_later_one(user):
     assert await chat.say("yes") == "Paid Cy."
 
 
-async def test_a_yes_from_another_branch_does_not_reach_an_agent_that_has_moved_on(user):
+@pytest.mark.parametrize(
+    "words", ["Yes, book it", "that one, yes", "Perfect, book it", "go for it"]
+)
+async def test_a_yes_from_another_branch_does_not_reach_an_agent_that_has_moved_on(user, words):
     chat = Chat(user, "notes")
     await chat.say("ask to book"), await chat.say("no, the other one")
-    assert await chat.fork(2).say("Yes, book it") == "Noted: Yes, book it."
+    assert await chat.fork(2).say(words) == f"Noted: {words}."
+
+
+async def test_an_edit_that_gives_another_value_stays_in_the_agents_context(user):
+    chat = Chat(user, "notes")
+    await chat.say("ask to book"), await chat.say("March 3rd")
+    assert "ask to book" in await chat.fork(2).say("March 4th")
 
 
 @pytest.mark.parametrize("words", ["yes", "no thanks"])
