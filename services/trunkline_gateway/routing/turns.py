@@ -6,7 +6,7 @@ from typing import Self
 
 from trunkline.dialogue.choices import gives_up, named_choice
 from trunkline.dialogue.consent import named_approval
-from trunkline.dialogue.forms import ends_with_a_question
+from trunkline.dialogue.forms import asks_about_a_decision, ends_with_a_question
 from trunkline.dialogue.refusals import ReplyKind, classify
 from trunkline.dialogue.small_talk import Talk
 from trunkline.tasks.engine import TaskEngine
@@ -115,6 +115,8 @@ class _Turn:
         if self.caller.parent or all_data(request) or files_of(request):
             return self
         hand = self.recent.in_hand
+        if hand and hand.id == self.recent.approved and asks_about_a_decision(self.text):
+            return replace(self, talk=Talk.NEWS)
         is_waiting = self._asking and awaited(self._asking, config) is not Awaited.APPROVER
         has_asked = (
             hand and reads_for_itself(hand.agent, config) and ends_with_a_question(self._reply)

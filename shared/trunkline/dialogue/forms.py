@@ -11,7 +11,7 @@ _ASIDE = re.compile(r"\b(?:before|first|later|while|meantime|something else|thin
 _SENTENCE_END = re.compile(r"[.!?;:,\n。\uff01\uff0c\uff1f]+")
 _LEAD_IN = re.compile(
     r"^(?:(?:actually|also|and|anyway|but|btw|by the way|first|hang on|hey|hi|hm+|hold on|just"
-    r"|meanwhile|now|oh|ok|okay|please|pls|quickly|so|sorry|thanks|then|um+|wait|while i wait) )+"
+    r"|before that|first of all|in the meantime|meanwhile|now|oh|ok|okay|please|pls|quickly|so|sorry|thanks|then|um+|wait|while i wait) )+"
 )
 _OPEN_QUESTION = re.compile(
     r"(?!(?:how|what) about |what if |whatever|when(?:ever| (?:i|you|it|we|possible)\b))"
@@ -47,8 +47,11 @@ _DROPS_A_PERSON = re.compile(
     r"\b(?:no need|no longer need|(?:dont|do not) need|never ?mind|forget|cancel)"
     r"(?: (?:for|about|to|talk|speak|with|an?|the|real|live)){0,5} (?:human|person|agent|anyone)\b"
 )
+_ABOUT_A_DECISION = re.compile(
+    r"(?:has|have|did|is|was|any|when will|how long)\b.*\b(?:approv|manager|decid|decision)"
+)
 _TOO_COMMON = frozenset(
-    """about after again also back been before cancel could does from have into just like make mind
+    """about after again also back been before could does from have into just like make mind
     more need never only please should some stop that them then there they this want what when where
     which will with would your""".split()
 )
@@ -93,6 +96,10 @@ def opens_as_a_decision(text: str) -> bool:
 def takes_back(text: str) -> bool:
     """It is about dropping an earlier request: "never mind the refund"."""
     return any(map(_TAKES_BACK.search, _sentences(text)))
+
+
+def asks_about_a_decision(text: str) -> bool:
+    return any(map(_ABOUT_A_DECISION.match, _sentences(text)))
 
 
 def wants_another(text: str) -> bool:

@@ -81,7 +81,8 @@ async def test_the_user_can_ask_to_go_back(say, words):
 
 async def test_requests_are_served_while_a_manager_is_awaited(say, fleet):
     refund = await say.awaits_the_manager()
-    assert "waiting for a manager" in (await say("thanks")).text
+    for words in "thanks", "has the manager looked at it yet?":
+        assert "waiting for a manager" in (await say(words)).text
     assert (await say("where is my parcel?")).text == "It is in Leeds."
     assert (await say("open a ticket")).hop["skill"] == "desk.ticket"
     assert "waiting for a manager" in (await say("any news?")).text
@@ -232,6 +233,12 @@ async def test_a_question_is_the_answer_if_it_is_sent_again_after_coming_back(sa
     for words in "where is my parcel?", "continue":
         await say(words)
     assert (await say("where is my parcel?")).approval["input"] == {"title": "where is my parcel?"}
+
+
+async def test_a_request_may_follow_an_aside(say):
+    await say("open a ticket")
+    task = await say("one sec, before that can you find a hotel in Rome")
+    assert task.hop["skill"] == "hotels.run"
 
 
 async def test_an_answer_may_end_with_a_wish(say):
