@@ -10,8 +10,9 @@ _LONGEST_ASIDE = 3
 _ASIDE = re.compile(r"\b(?:before|first|later|while|meantime|something else|thing|moment)\b")
 _SENTENCE_END = re.compile(r"[.!?;:,\n。\uff01\uff0c\uff1f]+")
 _LEAD_IN = re.compile(
-    r"^(?:(?:actually|also|and|anyway|but|btw|by the way|first|hang on|hey|hi|hm+|hold on|just"
-    r"|before that|first of all|in the meantime|meanwhile|now|oh|ok|okay|please|pls|quickly|so|sorry|thanks|then|um+|wait|while i wait) )+"
+    r"^(?:(?:actually|also|and|anyway|before that|but|btw|by the way|first(?: of all)?|hang on|hey"
+    r"|hi|hm+|hold on|in the meantime|just|meanwhile|now|oh|ok|okay|please|pls|quickly|so|sorry"
+    r"|thanks|then|um+|wait|while i wait) )+"
 )
 _OPEN_QUESTION = re.compile(
     r"(?!(?:how|what) about |what if |whatever|when(?:ever| (?:i|you|it|we|possible)\b))"
