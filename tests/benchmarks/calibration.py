@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from trunkline.routing import Encoder
 from trunkline.routing.classifier import requests_for, routed_text
 from trunkline.routing.corrections import OUT_OF_SCOPE
-from trunkline.routing.index import SHORTLIST, Calibration, Index
+from trunkline.routing.index import FEWEST, Calibration, Index
 from trunkline.routing.labelled import Labelled
 
 IN_SCOPE = 0.9
@@ -54,8 +54,9 @@ def cases(fleets: Iterable[Fleet], encoder: Encoder | None) -> Iterator[Case]:
 
 
 def fit(cases: Sequence[Case], in_scope: float = IN_SCOPE) -> Calibration:
-    full = [each for each in cases if each.right is not None and len(each.table) == SHORTLIST]
-    tables, right = np.array([each.table for each in full]), np.array([e.right for e in full])
+    full = [each for each in cases if each.right in range(FEWEST) and len(each.table) >= FEWEST]
+    tables = np.array([each.table[:FEWEST] for each in full])
+    right = np.array([each.right for each in full])
     choice = _fit_softmax(tables, right, np.ones(len(right)))
 
     inside = np.array([each.in_scope for each in cases])

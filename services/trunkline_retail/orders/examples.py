@@ -259,8 +259,6 @@ CHANGE_DEFAULT_ADDRESS = (
     "I have moved, my new address is 7 Mill Lane, Dayton, OH 45402",
     "change my default address to 41 Birch Road, Suite 300, Tampa, FL 33602",
     "update the address in my profile",
-    "I moved to 310 Bay Drive Suite 6, Mobile AL 36602",
-    "change my default address to 18 Lake Avenue, Suite 210, Fargo, ND 58102",
     "my new address is 52 Elm Rd, Santa Fe, NM 87501",
     "update my address",
     "更改我的默认地址",

@@ -131,7 +131,7 @@ class Classifier:
         none_allowed = among is not None and self._effects.keys().isdisjoint(among)
         if none_allowed or not words(request.text):
             return Ranking((), sure=False)
-        confidences = self._confidences(request.text, among)
+        confidences = self._confidences(request.text, among, text)
         ranked = sorted(confidences.items(), key=lambda each: -each[1])[:CANDIDATES]
         best = ranked[0][0]
         effect = self._effects[best]
@@ -185,14 +185,16 @@ class Classifier:
         is_detail = self._effects[skill] == "write" and repeats_a_sequel(clause, examples)
         return skill != earlier and not is_detail
 
-    def _confidences(self, text: str, among: Collection[str] | None) -> dict[str, float]:
+    def _confidences(
+        self, text: str, among: Collection[str] | None, typed: str
+    ) -> dict[str, float]:
         """Each script has its share of the say, and one that no example uses leaves doubt."""
         latin, share = latin_part(text) if self._latin_only else (text, 1.0)
         readings = ((self._index, latin, share), (self._other_scripts, text, 1 - share))
         blended: dict[str, float] = defaultdict(float)
         for index, part, weight in readings:
             if index and (weight or not self._other_scripts):
-                for skill, confidence in index.confidences([part], among)[0].items():
+                for skill, confidence in index.confidences([part], among, typed)[0].items():
                     blended[skill] += weight * confidence
         return blended
 

@@ -14,10 +14,12 @@ from trunkline.routing.encoder import Encoder
 from trunkline.routing.lexical import Lexicon, content_words
 from trunkline.routing.scoring import Evidence, Examples, Features, weigh
 from trunkline.routing.spelling import Speller
-from trunkline.routing.text import command, spoken, words
+from trunkline.routing.text import command, spoken, with_capitals, words
 from trunkline_protocols.extension import EffectKind
 
-LONGLIST, SHORTLIST = 24, 8
+LONGLIST, SHORTLIST, FEWEST = 24, 8, 6
+CENTRE_GAP, NEARNESS_GAP = 0.35, 0.6
+"""A skill this far behind the nearest is not worth the time of weighing it."""
 MIN_FAMILIARITY = 0.35
 ENCODED_AT_ONCE = 2000
 
@@ -108,10 +110,10 @@ class Index:
         self.centres = np.array([skill.centre for skill in self._skills.values()])
 
     def confidences(
-        self, texts: Sequence[str], among: Collection[str] | None = None
+        self, texts: Sequence[str], among: Collection[str] | None = None, typed: str = ""
     ) -> list[dict[str, float]]:
         """For each text, the confidence in each of the skills nearest to it."""
-        found = [self._calibration.confidences(*each) for each in self.search(texts, among)]
+        found = [self._calibration.confidences(*each) for each in self.search(texts, among, typed)]
         if self._encoder:
             return found
         return [self._doubt_strange_words(*each) for each in zip(texts, found, strict=True)]
@@ -123,12 +125,15 @@ class Index:
         return {skill: confidence / 2 for skill, confidence in confidences.items()}
 
     def search(
-        self, texts: Sequence[str], among: Collection[str] | None = None
+        self, texts: Sequence[str], among: Collection[str] | None = None, typed: str = ""
     ) -> list[tuple[list[str], Evidence]]:
-        """The nearest skills and their evidence, then that of the out-of-scope examples, if any."""
+        """The nearest skills and their evidence, then that of the out-of-scope examples, if any.
+
+        `typed` is the message as it came, whose capitals a multilingual encoder is given back.
+        """
         mended = [self._speller.mend(text) for text in texts]
         found = []
-        for text, features in zip(mended, self._features(mended), strict=True):
+        for text, features in zip(mended, self._features(mended, typed), strict=True):
             shortlist, said = self._shortlist(features, among), set(words(text))
             rivals = [self._skills[skill] for skill in shortlist]
             if turned_away := [each for needed, each in self._turned_away if needed <= said]:
@@ -146,18 +151,27 @@ class Index:
         """A broad skill's centre is far from each of its examples, so the nearest counts too."""
         central = self.centres @ text.meaning
         allowed = (i for i in np.argsort(-central) if among is None or self._names[i] in among)
-        nearness = {
-            self._names[i]: central[i] + self._skills[self._names[i]].closeness(text).max()
-            for i in islice(allowed, LONGLIST)
+        by_centre = {self._names[i]: float(central[i]) for i in islice(allowed, LONGLIST)}
+        by_both = {
+            skill: by_centre[skill] + float(self._skills[skill].closeness(text).max())
+            for skill in _leading(by_centre, CENTRE_GAP)
         }
-        return sorted(nearness, key=lambda skill: -nearness[skill])[:SHORTLIST]
+        return _leading(by_both, NEARNESS_GAP)[:SHORTLIST]
 
-    def _features(self, texts: Sequence[str]) -> Iterator[Features]:
+    def _features(self, texts: Sequence[str], typed: str = "") -> Iterator[Features]:
         for start in range(0, len(texts), ENCODED_AT_ONCE):
             some = texts[start : start + ENCODED_AT_ONCE]
-            encoded = self._encoder.encode(some) if self._encoder else None
+            cased = self._encoder and self._encoder.multilingual
+            read = [with_capitals(text, typed) for text in some] if cased else some
+            encoded = self._encoder.encode(read) if self._encoder else None
             for index, text in enumerate(some):
                 spelt = self._lexicon.encode(text)
                 tokens = encoded[index] if encoded else spelt
                 phrases = self._lexicon.phrases(text)
                 yield Features.of(tokens, spelt.sum(axis=0), phrases, command(text))
+
+
+def _leading(scores: Mapping[str, float], gap: float) -> list[str]:
+    best_first = sorted(scores, key=lambda skill: -scores[skill])
+    close = [skill for skill in best_first if scores[skill] > scores[best_first[0]] - gap]
+    return best_first[: max(len(close), FEWEST)]

@@ -41,6 +41,14 @@ _COURTESY = re.compile(
 )
 _NUMBER = re.compile(r"\b\d+(?:[.,:]\d+)*\b", re.ASCII)
 _DETAILS = re.compile(r"(?<=\w) \([\w /-]{1,30}: [^()]*\)")  # the boots (size: 9, colour: tan)
+_ADDRESS = re.compile(
+    r"""
+    \b\d{1,5}\ (?:[a-z]+\ ){1,3}
+    (?:street|st|avenue|ave|road|rd|lane|ln|drive|dr|way|court|ct|boulevard|blvd)\b
+    (?:\.?,?\ (?!(?:and|for|from|to|order)\b)[\w\#]+){1,8}?[.,]?\ \d{5}\b(?:,?\ usa\b)?
+    """,
+    re.VERBOSE,
+)
 _COMMAND = re.compile(
     r"(?:i(?:'d| would)? (?:want|need|like) to )?(\w+) (?:the|my|our|this|both|all|it|items?)\b"
 )
@@ -50,8 +58,9 @@ _APOSTROPHES = str.maketrans("\u2018\u2019`_", "''' ")
 
 
 def normalize(text: str) -> str:
-    """Fold case and width, drop ids and lists of details, and make every number the same number."""
-    return " ".join(_NUMBER.sub("2", ID.sub(" ", _DETAILS.sub("", fold(text)))).split())
+    """Fold case and width, drop ids and details, and make all numbers and addresses the same."""
+    text = _ADDRESS.sub("2 main street", _DETAILS.sub("", fold(text)))
+    return " ".join(_NUMBER.sub("2", ID.sub(" ", text)).split())
 
 
 def fold(text: str) -> str:
@@ -76,6 +85,12 @@ def without_courtesy(text: str) -> str:
 
 def words(text: str) -> list[str]:
     return _WORD.findall(text.replace("'", ""))
+
+
+def with_capitals(text: str, typed: str) -> str:
+    """The text with the capitals that its words were typed with. German marks its nouns so."""
+    spelt = {word.casefold(): word for word in words(_ends(typed)) if word.istitle()}
+    return _WORD.sub(lambda match: spelt.get(match[0], match[0]), text)
 
 
 def command(text: str) -> str:

@@ -57,6 +57,12 @@ def test_capitals_ids_and_courtesies_change_nothing(classifier, text):
     assert classifier.rank(text) == classifier.rank("where is order")
 
 
+def test_which_address_is_given_changes_nothing(classifier):
+    one, other = "9 Oak St., Apt 4, Reno, NV 89501", "41 old mill road new york ny 10001, USA"
+
+    assert classifier.rank(f"send it to {one} now") == classifier.rank(f"send it to {other} now")
+
+
 @pytest.mark.parametrize("text", OFF_TOPIC)
 def test_it_abstains_with_no_out_of_scope_examples(classifier, text):
     assert routed(classifier, text) is None
