@@ -202,8 +202,7 @@ def from_the_end(
     query: sa.Select[*Columns], limit: int | sa.BindParameter[int]
 ) -> sa.Select[*Columns]:
     """Over one conversation, given as `owner` and `context_id`. Its length does not matter."""
-    this = {name: sa.bindparam(name) for name in ("owner", "context_id")}
-    mine = query.where(*(column[name] == value for name, value in this.items()))
+    mine = query.where(*(column[name] == sa.bindparam(name) for name in ("owner", "context_id")))
     return mine.order_by(column.heard_ns.desc()).limit(limit)
 
 

@@ -237,6 +237,7 @@ async def routing(lab, ask):
     await alice.send("qwerty zxcvb")
     await ask("asked about", olga, "GET /api/route/unsure")
     correct = "POST /api/route/corrections"
+    await ask("previewed", olga, f"{correct}/preview", {"text": "qwerty", "label": "back.run"})
     await ask("corrected", olga, correct, {"text": " qwerty ", "label": "back.run"})
     await ask("no such skill", olga, correct, {"text": "qwerty", "label": "back.walk"})
     await ask("listed", olga, "GET /api/route/corrections")

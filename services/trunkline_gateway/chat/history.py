@@ -71,7 +71,7 @@ def _replied(turns: ChatTurns, history: History, at: int) -> Parent | None:
     reply = history.messages[at]
     if turn_id := markers.turn_named_in(reply.text):
         turn = turns.get(turn_id)
-        return turn and Parent(turn, _is_intact(turn, history.up_to(at)))
+        return Parent(turn, _is_intact(turn, history.up_to(at))) if turn else None
     found = (
         turns.with_exchange(exchange(history.messages[at - 1].digest, reply.digest)) if at else []
     )

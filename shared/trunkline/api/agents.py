@@ -168,7 +168,7 @@ class RouteSummary(CamelValue):
     decider: Decider
     stage: Method
     confidence: float | None
-    why: str = ""
+    why: str = Field(default="", exclude_if=lambda why: not why)
     """In a conversation, why the turn stayed with the agent in hand or moved."""
 
 
