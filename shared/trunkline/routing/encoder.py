@@ -1,7 +1,7 @@
 """A sentence encoder on ONNX Runtime. Its libraries are an extra, so they are imported late."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Protocol
@@ -29,7 +29,10 @@ HUB_TIMEOUT = 5
 
 
 class Encoder(Protocol):
-    """A model that reads texts into vectors, from any thread."""
+    """A model that reads texts into vectors, from any thread.
+
+    It may also have `common_words`: what a typo may be mended to, each with its rank by frequency.
+    """
 
     @property
     def name(self) -> str: ...
@@ -37,10 +40,6 @@ class Encoder(Protocol):
     @property
     def multilingual(self) -> bool:
         """If not, it is given Latin script only."""
-
-    @property
-    def common_words(self) -> Mapping[str, int]:
-        """What a typo may be mended to, each with its rank. Empty if the language is not known."""
 
     def knows(self, word: str) -> bool:
         """Whether this is a word of its vocabulary, and so no typo."""

@@ -131,7 +131,7 @@ def weigh(text: Features, skills: Sequence[Examples]) -> Evidence:
     examples = [each for some in near for each in some]
     sizes, starts = _sizes_and_starts(near)
     meanings = np.array([each.meaning for each in examples])
-    means = np.add.reduceat(meanings, starts) / sizes[:, None]
+    means = (np.add.reduceat(meanings, starts) / sizes[:, None]).astype(np.float32)
     counts = np.array([len(skill.texts) for skill in skills], dtype=np.float32)
     verbs = np.array([min(skill.verbs[text.verb], 2) / 2 for skill in skills], dtype=np.float32)
     tokens, unmatched, covered = _match_tokens(text, examples, starts)

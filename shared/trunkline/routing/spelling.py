@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from string import ascii_lowercase
 
 from trunkline.routing.encoder import Encoder
@@ -19,7 +19,7 @@ class Speller:
     def __init__(self, texts: Iterable[str], encoder: Encoder | None) -> None:
         self._counts = Counter(word for text in texts for word in _WORD.findall(text))
         self._encoder = encoder
-        self._common = encoder.common_words if encoder else {}
+        self._common: Mapping[str, int] = getattr(encoder, "common_words", {})
 
     def mend(self, text: str) -> str:
         return _WORD.sub(lambda match: self._mend(match[0]), text)

@@ -114,6 +114,7 @@ async def test_revoking_a_user_ends_the_tokens_that_they_have(lab):
         "POST /api/revocations",
         "GET /api/audit",
         "POST /api/route/corrections",
+        "POST /api/route/corrections/preview",
     ],
 )
 async def test_operations_need_an_operator_in_person(lab, route):
