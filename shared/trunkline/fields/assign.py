@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from trunkline.fields.asides import unless_an_aside
 from trunkline.fields.claims import Claim
 from trunkline.fields.counts import claim_number
 from trunkline.fields.cues import Cues
@@ -39,6 +40,7 @@ def assign(
             own = [_of_its_kind(claim, asked) for claim in own]
         claims += [_settled(claim, own, asked) for claim in own if claim.senses]
     claims = _without_doubles(claims)
+    claims = [unless_an_aside(passage, claim, claims, asked) for claim in claims]
     return [(sense, found) for sense in senses if (found := _mentions_for(sense, claims))]
 
 

@@ -67,6 +67,7 @@ def claim_number(passage: Passage, claim: Claim, asked: Field | None) -> Claim:
         return claim.among(())
     wanted = next((sense for sense in claim.senses if sense.field == asked), None)
     is_for = not unit and passage.follows(f"for{_HEDGE}", mention.opening)
+    is_for |= not unit and passage.follows(f"we(?: are|'re| will be|'ll be){_HEDGE}", mention.start)
     if people and is_for and not (wanted and _may_be_for(wanted)):
         return claim.among(people, 1)
     return _answer(passage, claim, wanted) if wanted else _unnamed(passage, claim)

@@ -24,8 +24,9 @@ _WANTED = (
     r"|(?:must|should|to) have"
 )
 _ASKING = re.compile(
-    r"\s*(?:is|are|does|do (?!it)|what|how|which|why)\b|.*\b(?:whether|if|about)\b"
+    r"\s*(?:is|are|does|do (?!it|not)|what|how|which|why)\b|.*\b(?:whether|if|about)\b"
 )
+_COMPLAINT = re.compile(r"\b(?:did|had|ha(?:s|ve)|was|were)(?:n'?t| not) $|\b(?:you|they) \w*n't $")
 _BOTH = (Reading(True, "yes"), Reading(False, "no"))
 
 
@@ -70,7 +71,7 @@ def _stated(passage: Passage, start: int, end: int) -> bool | None:
     before, after = clause_before(passage, start), clause_after(passage, end)
     if given := re.match(r"(?: \w+)? ?[:=] ?(\w+)", passage.after(end)):
         return yes_or_no(given[1])
-    if _ASKING.match(before):
+    if _ASKING.match(before) or _COMPLAINT.search(before):
         return None
     unwanted = r"\b(?:no|non|not|without|skip|(?:n't|not|dont) (?:want|need|add|include))"
     if re.search(

@@ -7,6 +7,7 @@ from enum import Enum, auto
 
 from trunkline.fields.denials import clause_before, with_denial
 from trunkline.fields.field import CALENDAR, Field
+from trunkline.fields.fragments import unless_a_fragment
 from trunkline.fields.passage import Mention, Passage, Role, Sort
 from trunkline.fields.vocabulary import ARRIVING, ENDING, LEAVING, STARTING, stems, words
 
@@ -65,7 +66,7 @@ def in_context(passage: Passage, mentions: list[Mention], fields: Sequence[Field
     latest: dict[Sort, int] = {}
     dropped = set()
     for mention in sorted(mentions, key=lambda each: each.start):
-        mention = with_denial(passage, mention)
+        mention = with_denial(passage, unless_a_fragment(passage, mention))
         sort = Sort.NUMBER if mention.sort is Sort.DURATION else mention.sort
         if (at := latest.get(sort)) is not None and _are_alike(earlier := kept[at], mention):
             how = link(passage, earlier, mention) or _link_across(passage, kept[at:], mention)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from trunkline.fields.assign import Assigned, assign
 from trunkline.fields.field import CALENDAR, Field, Kind
 from trunkline.fields.flags import read_flag, yes_or_no
+from trunkline.fields.lengths import read_length
 from trunkline.fields.links import in_context
 from trunkline.fields.literals import find_choices, find_emails, find_patterns
 from trunkline.fields.passage import Mention, Passage, Sort
@@ -65,7 +66,8 @@ def _read(
     read = _readings(passage, assigned, fields, asked, setting)
     results = {f.name: result_of(passage, f, read[f.name]) for f in fields if read.get(f.name)}
     results |= {f.name: read_flag(passage, f) for f in fields if f.kind is Kind.BOOLEAN}
-    return {name: result for name, result in results.items() if result}
+    stated = {name: result for name, result in results.items() if result}
+    return read_length(passage, mentions, fields) | stated
 
 
 def _find(

@@ -70,7 +70,7 @@ class Form:
     values: Json
     sources: Sources
     reads_optional: bool
-    """False for a skill with its own reading, which has decided its optional fields."""
+    """False if a data part or the skill's own reading has decided the optional fields."""
     unsettled: dict[str, Found | Ambiguous] = field(default_factory=dict)
     """What was said of a field, and is ambiguous or does not fit."""
     filled: dict[str, Slot] = field(default_factory=dict)

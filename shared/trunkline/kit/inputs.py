@@ -25,7 +25,7 @@ async def take_input(skill: Skill, call: Call, given: Json) -> BaseModel:
     """`understand` sees the given fields as JSON, and only once each of them is valid."""
     ctx, schema = context_of(call), skill.spec.input_schema or {}
     whole = Slot((), without_null(schema, schema), schema)
-    form = Form(skill.input, whole, dict(given), ctx.sources, reads_optional=not skill.understand)
+    form = Form(skill.input, whole, dict(given), ctx.sources, not (skill.understand or given))
     _check_given(skill, form)
     for name, value in given.items():
         ctx.sources.note(name, "given", value)

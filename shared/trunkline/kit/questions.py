@@ -8,6 +8,7 @@ from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from trunkline.dialogue.choices import chosen
+from trunkline.dialogue.refusals import ReplyKind, classify
 from trunkline.fields import Ambiguous, Field, Found, Kind, Setting, hint, read_answer
 from trunkline.fields.field import CALENDAR, NUMBERS
 from trunkline.fields.flags import yes_or_no
@@ -28,23 +29,26 @@ _NOTHING = Ambiguous((), "")
 async def ask_for(
     ctx: RunContext, form: Form, slot: Slot, preface: str, earlier: Ambiguous | None
 ) -> Found | Ambiguous | None:
-    """One question and its answer. None is an optional field's "skip it"."""
+    """One question and its answer. None leaves an optional field out."""
     field, readings = slot.field, earlier.readings if earlier else ()
     values = {each.label: each.value for each in readings} or {str(o): o for o in field.options}
     question, listed = _wording(slot, list(values) if readings else [])
     choices = {label: label for label in values} if listed else {}
-
-    several = field.many and not readings
+    several, may_skip = field.many and not readings, not (slot.required or form.has(slot))
+    if may_skip and len(readings) != 1:
+        question += ' To leave it out, say "default".'
 
     def read(answer: str) -> Any:
         """False tells `ask` that a no is a value, and does not stop the task. None asks again."""
-        if (field.kind is Kind.BOOLEAN or len(readings) == 1) and yes_or_no(answer) is False:
+        if field.kind is Kind.BOOLEAN and yes_or_no(answer) is False:
+            return False
+        if len(readings) == 1 and classify(answer) is ReplyKind.NO:
             return False
         if several and (picked := positions_in(answer, len(choices))):
             return Found([field.options[position - 1] for position in picked], answer)
         if not several and (label := outright(answer, choices)):
             return Found(values[label], answer)
-        if not (slot.required or form.has(slot)) and _SKIPS.fullmatch(answer.strip()):
+        if may_skip and _SKIPS.fullmatch(answer.strip()):
             return _SKIPS
         result = _read(ctx, form, slot, answer.strip(), earlier) if answer.strip() else None
         if not (result or several or answer.strip().isdecimal()):
@@ -56,8 +60,10 @@ async def ask_for(
         return result or _NOTHING
 
     said = await people.ask(ctx, f"{preface} {question}".strip(), choices, read)
+    if said is False and field.kind is Kind.BOOLEAN:
+        return Found(False, "")
     if said is False:
-        return Found(False, "") if field.kind is Kind.BOOLEAN else _NOTHING
+        return None if may_skip else _NOTHING
     return said if isinstance(said, Found | Ambiguous) else None
 
 
@@ -105,6 +111,8 @@ def _wording(slot: Slot, readings: list[str]) -> tuple[str, bool]:
         question = f"{own.capitalize()}: yes or no?"
     if outer := slot.name.rpartition(".")[0]:
         question = f"{outer.replace('_', ' ').replace('.', ' ').capitalize()}: {question}"
+    is_followed = readings or not slot.required or (field.many and field.options)
+    question += "." if is_followed and question[-1].isalnum() else ""
     if field.many and field.options and not readings:
         return f"{question} You may name several.", True
     if len(readings) == 1 or (readings and field.kind in NUMBERS):

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, field_validator, model_validator
 
 from trunkline import Agent, Call, Unavailable
 from trunkline.kit import runs
-from trunkline.models import Scripted
+from trunkline.models import Price, Scripted
 from trunkline.testing import offline
 
 __all__ = ["offline"]
@@ -78,6 +78,11 @@ class Basket(BaseModel):
 class Pizza(BaseModel):
     toppings: list[Literal["ham", "olives", "basil"]]
     size: Literal["small", "large"] = "small"
+
+
+class Refund(BaseModel):
+    order: str = Field(pattern=r"^W\d{4}$")
+    amount: Decimal | None = Field(None, description="The part to refund")
 
 
 class Claim(Expense):
@@ -202,6 +207,50 @@ def test_a_list_of_choices_and_an_optional_field(start):
     wanted = {"toppings": ["ham", "basil"], "size": "large"}
     assert start(Pizza, "a large one with ham and basil").data == wanted
     assert start(Pizza, "a large pizza").answer("1 and 3").data == wanted
+
+
+@pytest.mark.parametrize(
+    ("answers", "amount"),
+    [(["yes"], "5"), (["no"], None), (["no, $20"], "20"), (["no, less", "default"], None)],
+)
+def test_an_optional_value_that_is_in_doubt_can_be_changed_or_left_out(start, answers, amount):
+    asked = start(Refund, "refund W1234, I paid $5 for shipping")
+    assert asked.text == "The part to refund. Do you mean 5?"
+    assert after(asked, *answers).data == {"order": "W1234", "amount": amount}
+
+
+async def test_through_a_gateway_the_model_is_charged_once_and_a_data_part_keeps_defaults(lab):
+    model, written = Scripted({"purpose": "taxi"}, price=Price(input=1000, output=1000)), []
+    agent = Agent("desk", "A desk", models={"default": model})
+
+    @agent.skill(effect="write", model_fills=True)
+    async def claim(call: Call, input: Claim) -> None:
+        """Claim an expense."""
+        written.append(input.purpose)
+
+    @agent.skill(effect="read")
+    async def quote(call: Call, input: Refund) -> str:
+        """Quote a refund."""
+        return str(input.amount)
+
+    await lab.start(agent)
+    alice = lab.client()
+    task = await alice.send("$42.50 for a taxi", skill="desk.claim")
+    task = await alice.send("2026-12-29", task=task)
+    assert "I assumed the purpose is taxi, as a language model" in task.text
+    assert not written
+    assert (await alice.send("yes", task=task)).state == "COMPLETED"
+    assert (written, len(model.prompts)) == (["taxi"], 1)
+
+    steps = (await alice.api("GET", f"/api/tasks/{task.id}/steps")).json()
+    read = {step["name"] for step in steps if step["kind"] == "field"}
+    assert read == {"amount: code", "purpose: model", "day: human"}
+    (tokens,) = [s["input_tokens"] + s["output_tokens"] for s in steps if s["input_tokens"]]
+    tree = (await alice.api("GET", f"/api/tasks/{task.id}/trace")).json()
+    assert (tree["tokens"], Decimal(tree["cost"])) == (tokens, Decimal(tokens) / 1000)
+
+    quoted = await alice.send("refund $5", data={"order": "W1234"}, skill="desk.quote")
+    assert quoted.text == "None"
 
 
 def test_the_model_fills_what_code_could_not_and_a_named_write_shows_it(start):
