@@ -96,7 +96,7 @@ def test_a_fleets_overlapping_skills_and_tools_are_listed(route_eval, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("--test test.csv", "give --examples FILE and --test FILE, or --fleet FLEET"),
+        ("--test test.csv", "give --examples FILE and --test FILE"),
         ("--examples absent.csv --test test.csv", "cannot read absent.csv"),
         ("--examples examples.csv --test typo.csv", "did you mean orders.status?"),
         ("--examples examples.csv --test test.csv --write refund", "no example has the label"),
