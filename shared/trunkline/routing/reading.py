@@ -8,11 +8,10 @@ from typing import Literal
 from trunkline.routing.cards import Cards, agent_of, by_agent, cards_of
 from trunkline.routing.classifier import Classifier, Part, Ranking
 from trunkline.routing.index import is_sure
-from trunkline.routing.text import words
 
 FOR_THE_AGENT = "the words ask for this agent"
-WANTED = 0.85
-LONG = 10
+IN_SCOPE = 0.8
+"""How sure it must be that a message is for some skill, before an agent's skills count as one."""
 
 
 @dataclass(frozen=True)
@@ -67,15 +66,11 @@ class Reading:
             return self.to(self.ranking.candidates[0].skill, "the words ask for this skill")
         pooled = by_agent(self.ranking)
         agent = next(iter(pooled), None)
-        if agent is None or agent in self.kit:
+        if agent is None or agent in self.kit or sum(pooled.values()) < IN_SCOPE:
             return None
-        skill = self.skill_of(agent)
-        # It reads the words before it writes, so it is enough that it is likelier than not, if the
-        # message is surely for some agent. A long one matches its examples less closely.
-        is_wanted = sum(pooled.values()) >= WANTED or len(words(self.text)) >= LONG
-        effect = "read" if is_wanted else self.cards.effects[skill]
-        if is_sure(pooled, agent, effect):
-            return self.to(skill, FOR_THE_AGENT, pooled[agent])
+        # It reads the words before it writes, so it is enough that it is likelier than not.
+        if is_sure(pooled, agent, "read"):
+            return self.to(self.skill_of(agent), FOR_THE_AGENT, pooled[agent])
         return None
 
     def unsure(self) -> Decision:
