@@ -23,12 +23,12 @@ def unless_a_fragment(passage: Passage, mention: Mention) -> Mention:
     last = re.search(r"([a-z]+)(?: and| the)?[ -]$", before)
     following = re.match(r"(?: of)? ([a-z]+)", after)
     if mention.sort in QUANTITIES:
-        goes_on = mention.sort is not Sort.NUMBER and _THE_REST.match(after)
+        goes_on = mention.sort is not Sort.NUMBER and bool(_THE_REST.match(after))
         doubtful = goes_on or _is_like(last, _TENS + _SCALES) or _is_like(following, _SCALES)
     elif mention.sort is Sort.DATE:
         months = [] if any(getattr(day, "month", 1) for day in mention.values) else _MONTHS
         misspelt = _is_like(last, _SHIFTS + months) or _is_like(following, months)
-        doubtful = misspelt or _ANOTHER_WEEK.match(after)
+        doubtful = misspelt or bool(_ANOTHER_WEEK.match(after))
     else:
         return mention
     return replace(mention, sure=False) if doubtful else mention
