@@ -26,8 +26,9 @@ from trunkline_gateway.routing.clarify import (
     chooses,
     within_held_limits,
 )
+from trunkline_gateway.routing.incoming import Placement, as_a_new_request
 from trunkline_gateway.routing.router import Router
-from trunkline_gateway.routing.turns import Placement, as_a_new_request, place
+from trunkline_gateway.routing.turns import place
 from trunkline_protocols.a2a import Message, SendMessageRequest, Task
 from trunkline_protocols.a2a.parts import copy, derived_id, new_id, text_of
 from trunkline_protocols.a2a.tasks import add_turn
