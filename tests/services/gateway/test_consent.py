@@ -281,7 +281,8 @@ PRIVATE = "zxq my diagnosis is private"
 
 @pytest.fixture
 async def hr(lab):
-    routing = {"rules": [{"match": "payday", "skill": "hr.run"}]}
+    """Nothing stays with the agent in hand, so that a later message can be left unrouted too."""
+    routing = {"rules": [{"match": "payday", "skill": "hr.run"}], "conversation_seconds": 0}
     entry = {"history": 10, "context": ["case"]}
     await lab.start(hr := Bare("hr"), Bare("it"), routing=routing, agents={"hr": entry})
     return hr
