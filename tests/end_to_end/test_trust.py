@@ -206,7 +206,7 @@ TABLE = [
     Row("gateway", "cancelling another's task", lambda w: gateway(w, w.fleet.token("bob"), "CancelTask", {"id": w.root}), "-32001.*not found"),
     Row("gateway", "following another's task", lambda w: gateway(w, w.fleet.token("bob"), "SubscribeToTask", {"id": w.root}), "-32001.*not found"),
     Row("gateway", "answering another's task", lambda w: gateway(w, w.fleet.token("bob"), params=saying(None, text="yes", taskId=w.root)), "-32001.*not found"),
-    Row("gateway", "answering in another's context", lambda w: gateway(w, w.fleet.token("bob"), params=saying(None, text="yes", contextId="hers")), "I am not sure"),
+    Row("gateway", "answering in another's context", lambda w: gateway(w, w.fleet.token("bob"), params=saying(None, text="yes", contextId="hers")), '"stage":"small_talk"'),
     Row("gateway", "listing another's context", lambda w: gateway(w, w.fleet.token("carol"), "ListTasks", {"contextId": "hers"}), '"totalSize":0'),
     Row("gateway", "an agent getting its user's task", lambda w: gateway(w, w.fleet.agent_token("orders"), "GetTask", {"id": w.tasks["reading"].id}, headers={"Trunkline-Parent": w.handles["writing"]}), "-32001.*not found"),
     Row("gateway", "a forbid that fails", lambda w: gateway(w, w.user_token(), params=saying("orders.profile")), "could not be evaluated"),
