@@ -54,7 +54,8 @@ async def streamed(lab, words, context=None):
 async def mcp(lab, words, context=None):
     async with connect(lab.client()) as client:
         result = await client.call_tool("gateway_ask", {"text": words})
-    return not result.is_error, "\n".join(each.text for each in result.content)
+    *answer, _conversation = result.content
+    return not result.is_error, "\n".join(each.text for each in answer)
 
 
 async def ask(lab, words, context=None):
