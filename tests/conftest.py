@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from tests.support.lab import Lab
 from tests.support.processes import Up, ports
-from tests.support.slow import SLOW
+from tests.support.slow import SLOW, THOROUGH
 from trunkline.server.serving import set_log_level
 from trunkline.storage import Location
 
@@ -24,7 +24,8 @@ def pytest_addoption(parser):
 
 
 def pytest_itemcollected(item):
-    if SLOW.search(item.nodeid):
+    in_a_hurry = not os.environ.get("TRUNKLINE_TEST_EVERYTHING")
+    if SLOW.search(item.nodeid) or (in_a_hurry and THOROUGH.search(item.nodeid)):
         item.add_marker("slow")
 
 

@@ -1,6 +1,7 @@
-"""The tests that `scripts/test` and CI leave to `scripts/test-long`, to save time on two cores.
+"""The tests that `scripts/test` leaves out, to save time on two cores.
 
-Most repeat, on PostgreSQL or with another seed or signal, a test that it does run.
+`SLOW` are for `scripts/test-long`. Most repeat, on PostgreSQL or with another seed or signal, a
+test that CI does run. `THOROUGH` start many processes or move much data, and CI runs them.
 """
 
 import re
@@ -14,6 +15,7 @@ _PATTERNS = [
     r"test_a_request_goes_to_its_skill.*\[without\]",
     r"test_a_dispute_is_traced_queued",
     r"test_two_real_minutes",
+    r"test_every_order_has_its_status_for_its_owner",
     r"test_no_odd_card_harms",
     r"test_discovery\.py::test_a_slow_card",
     r"test_proxied_calls\.py::test_a_(guard|model)",
@@ -25,3 +27,8 @@ _PATTERNS = [
     r"test_reply_limits\.py::.*(17_megabytes.*interface[1345]|15_megabytes.*interface1)",
 ]
 SLOW = re.compile("|".join(_PATTERNS))
+THOROUGH = re.compile(
+    r"end_to_end/test_(exactly_once|manual|new_service|reload|running)\.py"
+    r"|gateway/test_(fleet_edits|outages|reply_limits|slow_clients|stored_size)\.py"
+    r"|retail/test_(routing|suite)\.py|cli/test_commands\.py|flows/test_crashes\.py|tests/upgrades/"
+)

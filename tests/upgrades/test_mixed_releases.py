@@ -32,7 +32,9 @@ def release(tmp_path_factory):
 async def fleet(released, release, tmp_path_factory):
     folder = tmp_path_factory.mktemp("mixed")
     shutil.copy(Path(__file__).with_name("clerk.py"), folder)
-    rules = [{"match": "^unlock", "skill": "clerk.unlock"}]
+    # With no encoder, one release's classifier may be unsure of another's examples.
+    ruled = {"^unlock": "clerk.unlock", "default address": "orders.change_default_address"}
+    rules = [{"match": match, "skill": skill} for match, skill in ruled.items()]
     file, env = write_shop(
         folder,
         agents={"clerk": {"run": "clerk:agent", "allow": ["customer"]}},
