@@ -64,7 +64,7 @@ def test_a_dispute_is_traced_queued_and_its_memory_erased(run):
     assert "not found" in run("trace", task, "--as", "bob").stderr
 
     task = json.loads(run("ask", "get me a person", *chat).stdout)["id"]
-    assert "Confirmed: order_id is #W3100004" in run("queue", "--as", "morgan").stdout
+    assert f"alice31: {text}" in run("queue", "--as", "morgan").stdout
     assert run("queue", "close", task, "Sorted.", "--as", "morgan").returncode == 0
     assert '"#W3100004"  [fact by billing.dispute' in run("memory", "--as", "alice31").stdout
     assert run("memory", "erase", "alice31").stdout == "Entries erased: 1\n"
