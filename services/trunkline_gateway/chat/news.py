@@ -52,6 +52,11 @@ class News:
         every = [*self.unchanged, *(each.task for each in self.updates)]
         return {each.id: each for each in every if each.status.state not in tasks.ENDED}
 
+    @property
+    def still_waiting(self) -> dict[str, Task]:
+        """Those that wait as they did when the user was last told."""
+        return {each.id: each for each in self.unchanged if each.status.state in tasks.WAITING}
+
     def open_after(self, answered: Task) -> dict[str, str]:
         """Those to look at in the next turn."""
         earlier = [each for each in self.unfinished.values() if each.id != answered.id]

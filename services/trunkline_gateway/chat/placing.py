@@ -69,9 +69,8 @@ def place(hops: Hops, caller: Caller, history: History, *, is_retry: bool) -> Pl
     if earlier:
         return Placed(earlier, news)
     has_forked = not parent.intact or bool(last and last.id != parent.turn.id)
-    text = history.said.text
-    is_shown = any(each.id == parent.turn.task_id for each in _waiting(news))
-    if not (has_forked and not is_shown and _could_agree(hops, caller, parent, text)):
+    text, is_shown = history.said.text, parent.turn.task_id in news.still_waiting
+    if not has_forked or is_shown or not _could_agree(hops, caller, parent, text):
         turn = _following(turn, parent, news, text, has_forked=has_forked)
     return Placed(turns.add(turn), news)
 
@@ -120,7 +119,7 @@ def _following(
     turn: ChatTurn, parent: Parent, news: News, text: str, *, has_forked: bool
 ) -> ChatTurn:
     """The turn in its parent's context, able to answer only a question that its history shows."""
-    waiting = {each.id: each for each in _waiting(news)}
+    waiting = news.still_waiting
     shown = waiting.get(parent.turn.task_id)
     turn = replace(turn, context_id=parent.turn.context_id)
     if shown and parent.intact and shown.id not in news.queued:
@@ -131,10 +130,6 @@ def _following(
     if all_told and news.unfinished:
         return replace(turn, in_reply_to="")
     return replace(turn, in_reply_to=next(iter(news.queued.values()), NO_QUESTION))
-
-
-def _waiting(news: News) -> list[Task]:
-    return [each for each in news.unchanged if each.status.state in tasks.WAITING]
 
 
 def _decided(task: Task, text: str) -> str:

@@ -119,11 +119,13 @@ def _asked_for(prompt: str) -> str | None:
         return key[1] if key else _first_named(head) or "text"
     if _COMPLAINS.search(head[:300]):
         return None
-    if quoted or markers.turn_named_in(prompt):
-        tail = _plain(prompt[-300:].strip().rpartition("\n")[2])
-        if kind := _first_named(head) or (None if _SPEAKER.match(tail) else _first_named(tail)):
-            return None if _FOR_AN_AGENT.search(re.split("[.:]", head)[0]) else kind
-    for text in head[:400], _plain(prompt[-300:].strip().rpartition("\n")[2]):
+    tail = _plain(prompt[-300:].strip().rpartition("\n")[2])
+    quotes_a_chat = quoted or markers.turn_named_in(prompt)
+    if quotes_a_chat and (
+        kind := _first_named(head) or (None if _SPEAKER.match(tail) else _first_named(tail))
+    ):
+        return None if _FOR_AN_AGENT.search(re.split("[.:]", head)[0]) else kind
+    for text in head[:400], tail:
         if (found := _ASKS.search(text)) and not _is_for_an_agent(text, found):
             asking = text[found.start() : found.end() + 40]
             return _first_named(asking, "title") or _first_named(found[0]) or "title"

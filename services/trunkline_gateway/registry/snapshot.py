@@ -154,6 +154,11 @@ class Snapshot:
         return {name: each.member for name, each in self.agents.items() if each.member}
 
     @cached_property
+    def runs_what_is_named(self) -> frozenset[str]:
+        """The agents that run the skill which we name, and do not choose one for themselves."""
+        return frozenset(name for name, member in self.members.items() if not member.foreign)
+
+    @cached_property
     def never_seen(self) -> tuple[str, ...]:
         """The agents whose cards have never been fetched, so that nothing routes to them."""
         return tuple(

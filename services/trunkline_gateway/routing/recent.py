@@ -85,7 +85,7 @@ class Recent:
             return None
         return InHand(
             skill=hop.skill,
-            kit=config.members[hop.agent].kit,
+            kit=hop.agent in config.runs_what_is_named,
             reply=text_of(answer_of(hop.task))[-_REPLY:],
             waits=hop.waiting,
             seconds=max(0, time.time_ns() - max(hop.status_ns, hop.heard_ns)) / 1e9,

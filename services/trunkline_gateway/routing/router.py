@@ -120,8 +120,7 @@ class Router:
             ruled = rule(text)
             return Decision(ruled, "rule" if ruled else "classifier", "", sure=bool(ruled))
         seconds = at.config.fleet.routing.conversation_seconds
-        kit = {name for name, member in at.config.members.items() if not member.foreign}
-        words = Reading(text, classifier, kit, rule, several, _among(at))
+        words = Reading(text, classifier, at.config.runs_what_is_named, rule, several, _among(at))
         return await asyncio.to_thread(decide, words, _in_hand(at), seconds)
 
     async def _within(self, text: str, at: Situation, owner: Owner) -> Route:
@@ -171,7 +170,7 @@ def _in_hand(at: Situation) -> InHand | None:
     member, earlier = at.config.members[hand.agent], tuple(filter(is_reachable, hand.earlier))
     is_gone = member.foreign and hand.skill not in member.skills
     skill = member.routable[0].name if is_gone else hand.skill
-    return replace(hand, skill=skill, kit=not member.foreign, earlier=earlier)
+    return replace(hand, skill=skill, earlier=earlier)
 
 
 def _among(at: Situation) -> list[str] | None:
