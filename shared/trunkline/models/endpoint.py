@@ -1,18 +1,30 @@
 """Where a language model is, as a fleet file or a service's settings give it."""
 
 from decimal import Decimal
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self, TypeVar
+from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, PlainSerializer, SecretStr
+from pydantic import AfterValidator, Field, PlainSerializer, SecretStr, model_validator
 
 from trunkline.config.values import Name, Seconds, Section, Url
 
+_Rate = Annotated[Decimal, Field(ge=0, le=10**6)]
+_AZURE = (".azure.com", ".azure.us", ".azure.cn", ".azure-api.net")
+_ANTHROPIC_EFFORTS = ("low", "medium", "high", "xhigh", "max")
+
 
 class Price(Section):
-    """A model's price per million tokens."""
+    """A model's price per million tokens. A rate that is left out is that of input or output."""
 
-    input: Annotated[Decimal, Field(ge=0, le=10**6)]
-    output: Annotated[Decimal, Field(ge=0, le=10**6)]
+    input: _Rate
+    output: _Rate
+    cached: _Rate | None = None
+    """Input that was read from the provider's cache."""
+    cache_write: _Rate | None = None
+    """Input that was written to it."""
+    cache_write_1h: _Rate | None = None
+    """Input that was written to it for an hour. Left out, it is `cache_write`."""
+    reasoning: _Rate | None = None
 
     def of(self, input_tokens: int, output_tokens: int) -> Decimal:
         return (self.input * input_tokens + self.output * output_tokens) / 1_000_000
@@ -39,6 +51,50 @@ class Endpoint(Section):
     """For one request, with its retries."""
     retries: Annotated[int, Field(ge=0, le=10)] = 0
     price: Price | None = None
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = (
+        None
+    )
+    """How hard a reasoning model thinks. Left out, it is the provider's default."""
+
+    @model_validator(mode="after")
+    def _effort_is_the_providers(self) -> Self:
+        known = self.reasoning_effort in (None, *_ANTHROPIC_EFFORTS)
+        if self.provider == "anthropic" and not known:
+            raise ValueError(f"Anthropic's reasoning_effort is {', '.join(_ANTHROPIC_EFFORTS)}")
+        return self
+
+    def url_of(self, path: str) -> str:
+        """The full URL of an operation, such as "chat/completions" or "messages"."""
+        parts = urlsplit(self.url)
+        # Azure's portal shows the URL of an operation, and not the base.
+        base = parts.path.rstrip("/").removesuffix("/chat/completions").removesuffix(f"/{path}")
+        if self.provider == "anthropic":
+            base = base.removesuffix("/v1") + "/v1"
+        return parts._replace(path=f"{base}/{path}", fragment="").geturl()
+
+    @property
+    def auth_headers(self) -> dict[str, str]:
+        """Those that carry the key, if there is one."""
+        if not (key := self.key and self.key.get_secret_value()):
+            return {}
+        if self.provider == "anthropic":
+            return {"x-api-key": key}
+        return {"api-key": key} if self._is_azure else {"Authorization": f"Bearer {key}"}
+
+    @property
+    def token_limit_field(self) -> Literal["max_completion_tokens", "max_tokens"]:
+        """In the chat format. OpenAI has renamed `max_tokens`, and Ollama ignores the new name."""
+        renamed = self._is_azure or self._host.endswith(".openai.com")
+        return "max_completion_tokens" if renamed else "max_tokens"
+
+    @property
+    def _host(self) -> str:
+        return urlsplit(self.url).hostname or ""
+
+    @property
+    def _is_azure(self) -> bool:
+        """Behind a private name, it is known by the query that only it asks for."""
+        return self._host.endswith(_AZURE) or "api-version=" in urlsplit(self.url).query
 
 
 class AgentEndpoint(Endpoint):
@@ -50,7 +106,11 @@ class AgentEndpoint(Endpoint):
     """Another of the agent's models, for when this one gives no answer."""
 
 
-def _fallbacks_end(endpoints: dict[str, AgentEndpoint]) -> dict[str, AgentEndpoint]:
+E = TypeVar("E", bound=AgentEndpoint)
+
+
+def fallbacks_end(endpoints: dict[str, E]) -> dict[str, E]:
+    """Check that each fallback is one of these models, and that none leads back to itself."""
     for name in endpoints:
         tried = [name]
         while fallback := endpoints[tried[-1]].fallback:
@@ -61,5 +121,5 @@ def _fallbacks_end(endpoints: dict[str, AgentEndpoint]) -> dict[str, AgentEndpoi
     return endpoints
 
 
-Endpoints = Annotated[dict[Name, AgentEndpoint], AfterValidator(_fallbacks_end)]
+Endpoints = Annotated[dict[Name, AgentEndpoint], AfterValidator(fallbacks_end)]
 """An agent's models, by the names that its code uses."""
