@@ -81,7 +81,8 @@ def console_routes(
 
     def may_act_as_others(request: Request, session: Session) -> bool:
         """They have the fleet's keys, on its own machine, and so could mint any token anyway."""
-        here = request.client and request.client.host in ("127.0.0.1", "::1")
+        direct = "x-forwarded-for" not in request.headers
+        here = direct and request.client and request.client.host in ("127.0.0.1", "::1")
         keyholder = "operator" in session.principal.roles and not session.vouched
         return bool(here and keyholder and not registry.current.fleet.public_url)
 

@@ -106,7 +106,10 @@ def load_encoder(model: str = DEFAULT_ENCODER) -> Encoder:
     """Load one of `NAMES`, a folder, or a model of the Hugging Face hub, once from the network."""
     for library in ("onnxruntime", "tokenizers", "huggingface_hub"):
         if find_spec(library) is None:
-            raise Unavailable(f"the encoder needs {library}, from Trunkline's `encoder` extra")
+            raise Unavailable(
+                f"the encoder needs {library}, from Trunkline's `encoder` extra. ONNX Runtime has "
+                "no wheel for Intel Macs, macOS before 14 or Python 3.15, so there it is left out"
+            )
     model = NAMES.get(model, model)
     path = Path(model).expanduser()
     is_folder = path.is_dir() or model.startswith((".", "/", "~"))

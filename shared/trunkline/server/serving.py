@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import gc
+import ipaddress
 import logging
 import os
 import resource
@@ -29,6 +30,7 @@ from trunkline_protocols.errors import Invalid
 LIFELINE = "TRUNKLINE_LIFELINE"
 """Set by `up`, which holds the other end of standard input for as long as it lives."""
 DRAIN = "TRUNKLINE_DRAIN_SECONDS"
+PROXIES = "TRUNKLINE_TRUSTED_PROXIES"
 _LIBRARIES = "a2a aiohttp dbos httpcore httpcore2 mcp openai python_multipart sse_starlette".split()
 _POLLERS = ("a2a.client.card_resolver", "httpx")
 """At INFO they would log every health check, one of them with the whole card."""
@@ -135,7 +137,7 @@ async def serve(app: AbstractAsyncContextManager[Any], listener: socket.socket) 
         lifespan="off",
         log_config=None,
         access_log=False,
-        proxy_headers=False,
+        forwarded_allow_ips=trusted_proxies(),
         timeout_keep_alive=75,
         timeout_graceful_shutdown=2,
     )
@@ -167,6 +169,16 @@ async def serve(app: AbstractAsyncContextManager[Any], listener: socket.socket) 
         ):
             gc.freeze()  # what start-up made is here to stay, so no collection need look at it
             await server.serve([listener])
+
+
+def trusted_proxies() -> list[str]:
+    """The networks from which `X-Forwarded-Proto` is believed. By default, this machine."""
+    given = (os.environ.get(PROXIES) or "127.0.0.1 ::1").replace(",", " ").split()
+    try:
+        return [] if given == ["none"] else [str(ipaddress.ip_network(each)) for each in given]
+    except ValueError as error:  # uvicorn would take it for a name, and trust nobody in silence
+        wanted = "addresses or networks, such as 10.0.0.0/8, or be `none`"
+        raise Invalid(f"{PROXIES} must list {wanted}: {error}") from None
 
 
 def _allow_many_files() -> None:
