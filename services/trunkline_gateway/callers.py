@@ -20,6 +20,7 @@ from trunkline_protocols.a2a.negotiation import asked_for
 from trunkline_protocols.errors import Denied, NotFound, TrunklineError
 from trunkline_protocols.extension import PARENT_HEADER
 
+MCP_PATHS = ("/mcp", "/mcp/", "/mcp/memory", "/mcp/memory/")
 _DOOR = re.compile(r"/agents/([^/]+)(/.*)?")
 
 
@@ -83,7 +84,8 @@ class Identify:
         config, headers = self._registry.current, request.headers
         bearer, parent = None, None
         try:
-            principal = bearer = await self._bearers.verify(token, config.fleet.identity)
+            own_urls = partial(audiences, config.fleet, request)
+            principal = bearer = await self._bearers.verify(token, config.fleet.identity, own_urls)
             if (handle := headers.get(PARENT_HEADER)) is not None:
                 parent = await self._open_hop(handle, bearer)
                 chain = (*parent.principal.chain, parent.agent)
@@ -123,3 +125,21 @@ class Identify:
 
 def base_url(fleet: Fleet, request: HTTPConnection) -> str:
     return (fleet.public_url or str(request.base_url)).rstrip("/")
+
+
+def audiences(fleet: Fleet, request: HTTPConnection) -> list[str]:
+    """The gateway's own URLs that a provider's token may be for, on this request (RFC 8707).
+
+    The `Host` header has no say, or a token for any other server could be made to fit.
+    """
+    host, port = request.scope.get("server") or ("", 0)
+    if fleet.public_url:
+        bases = [fleet.public_url.rstrip("/")]
+    elif host in ("127.0.0.1", "::1"):
+        names = ("127.0.0.1", "localhost", "[::1]")
+        bases = [f"{request.scope['scheme']}://{name}:{port}" for name in names]
+    else:
+        return []
+    path = request.scope["path"]
+    paths = [each for each in MCP_PATHS if f"{path}/".startswith(f"{each.rstrip('/')}/")]
+    return [base + each for base in bases for each in ("", "/", *paths)]

@@ -81,8 +81,11 @@ async def revoke(
     credentials: Annotated[Credentials, part(Credentials)],
     canceller: Annotated[Canceller, part(Canceller)],
 ) -> Revocation:
-    """A user's tokens so far, or an agent's secret. Their open tasks are cancelled."""
-    whom = Principal(subject=asked.subject, kind=asked.kind)
+    """A user's tokens so far, or an agent's or a client's secret. Open tasks are cancelled."""
+    if asked.kind == "client":
+        whom = Principal.of_client(asked.subject)
+    else:
+        whom = Principal(subject=asked.subject, kind=asked.kind)
     await credentials.revoke(whom, operator)
     await canceller.cancel_all_of(whom, operator)
     return asked

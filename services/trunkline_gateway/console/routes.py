@@ -1,6 +1,5 @@
 """`/console`: its files, and signing in and out. Nothing here tells of the fleet."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
@@ -12,26 +11,22 @@ from starlette.requests import Request
 from starlette.responses import (
     FileResponse,
     JSONResponse,
-    PlainTextResponse,
-    RedirectResponse,
     Response,
 )
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from trunkline.auth.oidc import Attempt, Client, discover
 from trunkline.auth.principal import Principal
 from trunkline.auth.tokens import Issuer
-from trunkline.fleet.model import Fleet
-from trunkline.fleet.sections import Oidc
 from trunkline.server.web import read_body
 from trunkline_gateway.audit import AuditLog
-from trunkline_gateway.callers import base_url
+from trunkline_gateway.console.providers import ProviderSignIn
 from trunkline_gateway.console.sessions import TOKEN_SECONDS, Cookie, Session, Sessions
 from trunkline_gateway.identity.bearers import Bearers
+from trunkline_gateway.identity.sign_in import EXCHANGE, SignIn
 from trunkline_gateway.registry import Registry
-from trunkline_protocols.errors import Denied, NotFound, TrunklineError, Unauthenticated
+from trunkline_protocols.errors import Denied, Unauthenticated
 
 _STATIC = Path(__file__).with_name("static")
 _OWN_PAGE = "Trunkline-Console"
@@ -48,10 +43,6 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "private, no-cache",
 }
-_ATTEMPT_AUDIENCE = "trunkline:console-attempt"
-_ATTEMPT_SECONDS = 600
-_VIEW = re.compile(r"#/[!-~]{1,300}")
-"""Where in the console they were going. Being a fragment, it can lead nowhere else."""
 _Word = Annotated[str, Field(pattern=r"^[^\p{C}]{1,200}$")]
 
 
@@ -73,7 +64,7 @@ def console_routes(
     http: httpx.AsyncClient,
 ) -> list[BaseRoute]:
     cookie = Cookie(registry, "session", "strict")
-    attempts = Cookie(registry, "attempt", "lax")  # it must come back with them, from another site
+    at_provider = ProviderSignIn(registry, sessions, cookie, bearers, issuer, audit_log, http)
 
     async def signed_in(request: Request) -> Session:
         _check_own_page(request)
@@ -91,8 +82,8 @@ def console_routes(
 
     async def ways(request: Request) -> Response:
         identity = registry.current.fleet.identity
-        at_provider = bool(identity.oidc and identity.oidc.client_id)
-        return JSONResponse({"provider": at_provider, "link": identity.local_users})
+        names = [each.name for each in SignIn.every(identity)]
+        return JSONResponse({"providers": names, "link": identity.local_users})
 
     async def sign_in(request: Request) -> Response:
         _check_own_page(request)
@@ -127,36 +118,6 @@ def console_routes(
         issued = await sessions.token_as(session, user)
         return JSONResponse({"token": issued, "seconds": TOKEN_SECONDS})
 
-    async def leave(request: Request) -> Response:
-        oidc, client_id = _provider(fleet := registry.current.fleet)
-        attempt = Attempt(redirect_uri=f"{base_url(fleet, request)}/console/callback")
-        try:
-            provider = await discover(http, oidc.issuer)
-        except TrunklineError as error:
-            return _failure(error)
-        page = attempt.page(provider.authorization_endpoint, client_id, oidc.scope)
-        view = _VIEW.fullmatch(request.query_params.get("to", ""))
-        claims = {"sub": "", "view": view[0] if view else "", **attempt.model_dump()}
-        kept = issuer.sign(_ATTEMPT_AUDIENCE, claims, _ATTEMPT_SECONDS)
-        return attempts.write(request, RedirectResponse(page, 303), kept)
-
-    async def come_back(request: Request) -> Response:
-        oidc, client_id = _provider(fleet := registry.current.fleet)
-        try:
-            if not (kept := attempts.read(request)):
-                raise Unauthenticated("sign-in failed: it was not begun in this browser")
-            claims = issuer.verify(kept, _ATTEMPT_AUDIENCE)
-            grant = Attempt(**claims).grant(request.query_params)
-            endpoint = (await discover(http, oidc.issuer)).token_endpoint
-            client = Client(token_endpoint=endpoint, client_id=client_id, audience=oidc.audience)
-            signed_in = await client.granted(http, **grant)
-            person = await bearers.verify(signed_in.token, fleet.identity)
-        except TrunklineError as error:
-            await audit_log.refused(None, "sign in", error)
-            return _failure(error)
-        home = attempts.write(request, RedirectResponse(f"../console{claims['view']}", 303), "")
-        return cookie.write(request, home, await sessions.from_provider(person, oidc.issuer))
-
     beneath = [
         Route("/ways", ways),
         Route("/session", sign_in, methods=["POST"]),
@@ -164,12 +125,13 @@ def console_routes(
         Route("/token", token, methods=["POST"]),
         Route("/demo-token", demo_token, methods=["POST"]),
         Route("/", lambda request: Response(status_code=308, headers={"Location": "../console"})),
-        Route("/sign-in", leave),
-        Route("/callback", come_back),
+        Route("/sign-in", at_provider.leave),
+        Route("/callback", at_provider.come_back),
         Mount("/static", StaticFiles(directory=_STATIC)),
     ]
     return [
         Route("/console", page),
+        Route(EXCHANGE, at_provider.exchange, methods=["POST"]),
         Mount("/console", routes=beneath, middleware=[Middleware(_with_headers)]),
     ]
 
@@ -190,13 +152,3 @@ def _with_headers(app: ASGIApp) -> ASGIApp:
         await app(scope, receive, sending)
 
     return wrapped
-
-
-def _provider(fleet: Fleet) -> tuple[Oidc, str]:
-    if not ((oidc := fleet.identity.oidc) and oidc.client_id):
-        raise NotFound("this fleet has no identity.oidc.client_id to sign in with")
-    return oidc, oidc.client_id
-
-
-def _failure(error: TrunklineError) -> Response:
-    return PlainTextResponse(f"{error}\n\nOpen /console to try again.", error.wire.http_status)

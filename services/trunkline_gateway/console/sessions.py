@@ -21,7 +21,7 @@ from trunkline.storage import Database, exclusive
 from trunkline_gateway.audit import audit
 from trunkline_gateway.callers import base_url
 from trunkline_gateway.hops import HOPS
-from trunkline_gateway.identity.bearers import VOUCHED
+from trunkline_gateway.identity.bearers import VOUCHED, check_still_trusted
 from trunkline_gateway.identity.credentials import Credentials
 from trunkline_gateway.registry import Registry
 from trunkline_protocols.errors import Unauthenticated
@@ -137,9 +137,8 @@ class Sessions:
 
     def _verified(self, signed: str, audience: str) -> Json:
         claims = self._issuer.verify(signed, audience)
-        self._credentials.check(principal_of(claims), claims)
-        if not (VOUCHED in claims or self._registry.current.fleet.identity.local_users):
-            raise Unauthenticated("this gateway takes no local users")
+        self._credentials.bearer_of(claims)  # or they have been revoked
+        check_still_trusted(claims, self._registry.current.fleet.identity)
         return claims
 
 

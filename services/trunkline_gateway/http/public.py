@@ -11,9 +11,10 @@ from starlette.routing import Route
 from trunkline.auth.principal import Principal
 from trunkline.auth.tokens import Issuer
 from trunkline_gateway.audit import AuditLog
-from trunkline_gateway.callers import base_url
+from trunkline_gateway.callers import MCP_PATHS, base_url
 from trunkline_gateway.gateway import Gateway
 from trunkline_gateway.identity.credentials import CLAIM, Credentials
+from trunkline_gateway.identity.sign_in import EXCHANGE, SignIn
 from trunkline_gateway.registry import Registry
 from trunkline_protocols.a2a.cards import CARD_PATH
 from trunkline_protocols.a2a.server import card_response
@@ -22,7 +23,6 @@ from trunkline_protocols.extension import Json
 
 _TOKEN_SECONDS = 600
 _METADATA = "/.well-known/oauth-protected-resource"
-_RESOURCES = ("/mcp", "/mcp/", "/mcp/memory", "/mcp/memory/")
 _PUBLIC = re.compile(
     r"/\.well-known/.+|/agents/[^/]+/\.well-known/[^/]+|/oauth/token|/healthz|/readyz|/console(/.*)?"
 )
@@ -31,7 +31,7 @@ _PUBLIC = re.compile(
 def is_public(registry: Registry, path: str) -> bool:
     if path == "/metrics":
         return registry.current.fleet.public_metrics
-    return bool(_PUBLIC.fullmatch(path))
+    return path == EXCHANGE or bool(_PUBLIC.fullmatch(path))
 
 
 def card_routes(gateway: Gateway, registry: Registry) -> list[Route]:
@@ -59,11 +59,11 @@ def oauth_routes(
         name, secret = _basic(request) or (form.get("client_id", ""), form.get("client_secret", ""))
         try:
             # The standard has clients form-encode the secret in a Basic header, and many do not.
-            agent = credentials.authenticate(name, secret, unquote_plus(secret))
+            holder = credentials.authenticate(name, secret, unquote_plus(secret))
         except Unauthenticated as wrong:
             await audit_log.refused(None, "get token", wrong)
             return _refusal(401, "invalid_client", str(wrong))
-        bearer = issuer.bearer(agent, _TOKEN_SECONDS, **{CLAIM: credentials.fingerprint(name)})
+        bearer = issuer.bearer(holder, _TOKEN_SECONDS, **{CLAIM: credentials.fingerprint(holder)})
         issued = {"access_token": bearer, "token_type": "Bearer", "expires_in": _TOKEN_SECONDS}
         return JSONResponse(issued, headers={"Cache-Control": "no-store"})
 
@@ -90,7 +90,7 @@ def _refusal(status: int, error: str, description: str) -> Response:
 
 def challenge(registry: Registry, request: HTTPConnection) -> str:
     """The `WWW-Authenticate` header of a 401."""
-    path = request.scope["path"] if request.scope["path"] in _RESOURCES else ""
+    path = request.scope["path"] if request.scope["path"] in MCP_PATHS else ""
     url = quote(f"{base_url(registry.current.fleet, request)}{_METADATA}{path}", safe=":/[]%")
     return f'Bearer resource_metadata="{url}"'
 
@@ -106,14 +106,16 @@ def _metadata_routes(registry: Registry) -> list[Route]:
             "authorization_servers": [base],
             "bearer_methods_supported": ["header"],
         }
-        if oidc := fleet.identity.oidc:
-            about["authorization_servers"] = [oidc.issuer]
-            about["scopes_supported"] = oidc.scope.split()
-            about["trunkline_login"] = {"client_id": oidc.client_id, "audience": oidc.audience}
+        if providers := [*fleet.identity.every_provider.values()]:
+            about["authorization_servers"] = [each.url for each in providers]
+            about["scopes_supported"] = providers[0].scope.split()
+        if offers := {each.name: each.offer(base) for each in SignIn.every(fleet.identity)}:
+            named = {name: each.model_dump(exclude_none=True) for name, each in offers.items()}
+            about |= {"trunkline_login": next(iter(named.values())), "trunkline_providers": named}
         return JSONResponse(about)
 
     async def own_issuer(request: Request) -> Response:
-        """RFC 8414. It gives tokens to agents only, and has no page on which a person signs in."""
+        """RFC 8414. It gives tokens to agents and clients, and has no page on which to sign in."""
         base = base_url(registry.current.fleet, request)
         about = {
             "issuer": base,
@@ -126,6 +128,6 @@ def _metadata_routes(registry: Registry) -> list[Route]:
         return JSONResponse(about)
 
     return [
-        *(Route(_METADATA + path, resource) for path in ("", *_RESOURCES)),
+        *(Route(_METADATA + path, resource) for path in ("", *MCP_PATHS)),
         Route("/.well-known/oauth-authorization-server", own_issuer),
     ]

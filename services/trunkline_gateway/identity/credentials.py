@@ -1,4 +1,4 @@
-"""Agents' secrets, and whatever has been revoked."""
+"""Agents' and clients' secrets, and whatever has been revoked."""
 
 import hashlib
 import time
@@ -6,8 +6,10 @@ from collections.abc import Mapping
 
 import sqlalchemy as sa
 
+from trunkline.auth.claims import principal_of
 from trunkline.auth.principal import Principal
 from trunkline.auth.secrets import same_secret
+from trunkline.fleet.identity import ServiceAccount
 from trunkline.storage import Database, upsert
 from trunkline_gateway.audit import audit
 from trunkline_gateway.hops import HOPS
@@ -16,7 +18,7 @@ from trunkline_protocols.errors import Denied, NotFound, Unauthenticated, Unreac
 from trunkline_protocols.extension import Json
 
 CLAIM = "credential"
-"""In an agent's token: the secret that it was issued for, so that it goes when that does."""
+"""In an agent's or a client's token: the secret that it was issued for, with which it ends."""
 
 REVOCATIONS = sa.Table(
     "revocations",
@@ -26,8 +28,8 @@ REVOCATIONS = sa.Table(
 )
 
 
-def digest_of(agent: str, secret: str) -> str:
-    return hashlib.sha256(f"{agent}:{secret}".encode(errors="replace")).hexdigest()
+def digest_of(name: str, secret: str) -> str:
+    return hashlib.sha256(f"{name}:{secret}".encode(errors="replace")).hexdigest()
 
 
 class Credentials:
@@ -35,7 +37,8 @@ class Credentials:
 
     def __init__(self, database: Database, replicated: ReplicatedState) -> None:
         self.digests: Mapping[str, str] = {}
-        """Of each agent's secret. The registry keeps it up to date."""
+        """Of each agent's secret. The registry keeps this and `clients` up to date."""
+        self.clients: Mapping[str, ServiceAccount] = {}
         self._database = database
         self._replicated = replicated
         self._revoked: dict[str, float] = {}
@@ -48,45 +51,81 @@ class Credentials:
     def has(self, agent: str) -> bool:
         return bool(self.digests.get(agent))
 
-    def authenticate(self, agent: str, *readings: str) -> Principal:
-        """The agent, if one of these readings of what it sent is its secret."""
-        expected = self.digests.get(agent) or ""
-        known = any(same_secret(digest_of(agent, each), expected) for each in readings)
-        if not known or self.fingerprint(agent) in self._revoked:
-            raise Unauthenticated("unknown agent name, or a wrong or revoked secret")
-        return Principal(subject=agent, kind="agent")
+    def authenticate(self, name: str, *readings: str) -> Principal:
+        """The agent or the client of that name whose secret is one of these readings."""
+        holders = [
+            holder
+            for holder in (Principal(subject=name, kind="agent"), self._client(name))
+            for secret in {*readings}
+            if same_secret(digest_of(holder.subject, secret), self._digest(holder))
+        ]
+        if len(holders) > 1:
+            raise Unauthenticated(f"the agent and the client {name} need different secrets")
+        if not holders or self.fingerprint(holders[0]) in self._revoked:
+            raise Unauthenticated("unknown agent name or client name, or a wrong or revoked secret")
+        return holders[0]
 
-    def fingerprint(self, agent: str) -> str:
-        return f"secret:{(self.digests.get(agent) or '')[:32]}"
+    def fingerprint(self, holder: Principal) -> str:
+        return _fingerprint(self._digest(holder))
 
     def check_in_service(self, agent: str) -> None:
-        if self.fingerprint(agent) in self._revoked:
+        if _fingerprint(self.digests.get(agent) or "") in self._revoked:
             raise Unreachable(f"{agent} is unavailable: its credential is revoked", rule="revoked")
 
-    def check(self, bearer: Principal, claims: Json) -> None:
-        if bearer.kind == "agent":
-            current = self.fingerprint(bearer.subject)
-            revoked = claims.get(CLAIM) != current or current in self._revoked
-        else:
-            revoked = claims.get("iat", 0) <= self._revoked.get(bearer.id, -1)
-        if revoked:
+    def bearer_of(self, claims: Json) -> Principal:
+        """Whoever one of our own tokens is for. A client has the roles that the file has now."""
+        bearer = principal_of(claims)
+        if not _has_a_secret(bearer):
+            self.check_issued_at(bearer, claims.get("iat", 0))
+            return bearer
+        if CLAIM not in claims:
+            raise Unauthenticated(f"bad token: {bearer.subject} gets its tokens at /oauth/token")
+        if claims[CLAIM] != self.fingerprint(bearer) or claims[CLAIM] in self._revoked:
+            raise Unauthenticated("bad token: it has been revoked", rule="revoked")
+        return self._client(bearer.client) if bearer.client else bearer
+
+    def check_issued_at(self, user: Principal, issued: float) -> None:
+        if user.id in self._revoked and issued <= self._revoked[user.id]:
             raise Unauthenticated("bad token: it has been revoked", rule="revoked")
 
     def check_not_revoked_since(self, principal: Principal, began_ns: int) -> None:
-        """What a user began before they were revoked goes no further."""
-        if began_ns / 1e9 <= self._revoked.get(principal.id, -1):
+        """What a user began before they were revoked goes no further, nor a removed client's."""
+        removed = principal.client and principal.client not in self.clients
+        if removed or began_ns / 1e9 <= self._revoked.get(principal.id, -1):
             why = f"the access of {principal.subject} was revoked after this was asked for"
             raise Denied(why, rule="revoked")
 
     async def revoke(self, whom: Principal, by: Principal) -> None:
-        """An agent's present secret with its tokens, or every token that a user has so far."""
-        if whom.kind == "agent" and not self.has(whom.subject):
-            raise NotFound(f"no agent {whom.subject!r} has a credential")
-        what = self.fingerprint(whom.subject) if whom.kind == "agent" else whom.id
+        """An agent's or a client's present secret with its tokens, or a user's tokens so far."""
+        revoked = [whom.id] if whom.kind == "user" else []
+        if _has_a_secret(whom):
+            if not self._digest(whom):
+                kind, name = ("client", whom.client) if whom.client else ("agent", whom.subject)
+                raise NotFound(f"no {kind} {name!r} has a credential")
+            revoked.append(self.fingerprint(whom))
         at = time.time()
 
         def store(db: sa.Connection) -> None:
-            upsert(db, REVOCATIONS, {"what": what, "at": at})
+            for what in revoked:
+                upsert(db, REVOCATIONS, {"what": what, "at": at})
             audit(db, by, "revoke", "operator", whom.id)
 
         await self._replicated.change(store)
+
+    def _client(self, name: str) -> Principal:
+        return Principal.of_client(name, self.clients[name].roles if name in self.clients else ())
+
+    def _digest(self, holder: Principal) -> str:
+        """Of its present secret, or "" if it has none."""
+        if holder.kind == "agent":
+            return self.digests.get(holder.subject) or ""
+        account = self.clients.get(holder.client)
+        return digest_of(holder.subject, account.secret.get_secret_value()) if account else ""
+
+
+def _has_a_secret(principal: Principal) -> bool:
+    return principal.kind == "agent" or bool(principal.client)
+
+
+def _fingerprint(digest: str) -> str:
+    return f"secret:{digest[:32]}"

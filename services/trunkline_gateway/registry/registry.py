@@ -156,6 +156,7 @@ class Registry:
         if _skill_sets(new) != _skill_sets(self.current):
             self.changed.set()
         self._credentials.digests = {name: each.digest for name, each in new.agents.items()}
+        self._credentials.clients = new.fleet.clients
         self.current = new
 
     async def _fetch(self, name: str, key: str, instance: Instance) -> None:

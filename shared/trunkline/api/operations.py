@@ -40,7 +40,7 @@ class Force(Value, extra="forbid"):
 
 
 class Revocation(Value, extra="forbid"):
-    kind: Literal["user", "agent"]
+    kind: Literal["user", "agent", "client"]
     subject: _Subject
 
 

@@ -1,10 +1,13 @@
 """Whom a request is for."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
 from trunkline_protocols.extension import Value
+
+CLIENT = "client"
+"""A service account's subject is this, a colon and its name. No other user's begins so."""
 
 
 class Principal(Value):
@@ -16,7 +19,17 @@ class Principal(Value):
     chain: tuple[str, ...] = ()
     """The agents that the request has come through, outermost first."""
     machine: bool = Field(default=False, exclude_if=lambda machine: not machine)
-    """A program with an account at the identity provider, such as a CI job. It approves nothing."""
+    """A service account, ours or the identity provider's. It approves nothing."""
+
+    @classmethod
+    def of_client(cls, name: str, roles: tuple[str, ...] = ()) -> Self:
+        return cls(subject=f"{CLIENT}:{name}", roles=roles, machine=True)
+
+    @property
+    def client(self) -> str:
+        """Its name under `clients` in the fleet file, or "" if it is no such service account."""
+        mark, _, name = self.subject.partition(":")
+        return name if mark == CLIENT and self.kind == "user" else ""
 
     @property
     def id(self) -> str:

@@ -16,8 +16,8 @@ from trunkline.client.connection import Profile
 from trunkline.client.gateway import GatewayClient
 from trunkline.config import tls
 from trunkline.fleet.file import find_fleet, load_fleet
+from trunkline.fleet.identity import Oidc, section_of
 from trunkline.fleet.model import Fleet
-from trunkline.fleet.sections import Oidc
 from trunkline.telemetry import tracing
 from trunkline_protocols.a2a.client import http_client
 from trunkline_protocols.errors import Invalid, TrunklineError
@@ -75,8 +75,8 @@ def examine_files(name: str) -> Iterator[Finding]:
     for agent in policies.fleet.agents:
         yield from _examined(f"the card and policy of {agent}", _agent(policies, agent))
     yield from _examined("this installation", _installation(policies.fleet))
-    if oidc := policies.fleet.identity.oidc:
-        yield from _examined("the identity provider", _provider(oidc))
+    for name, oidc in policies.fleet.identity.every_provider.items():
+        yield from _examined(f"the identity provider {name}".strip(), _provider(name, oidc))
 
 
 def _file(path: Path) -> Faults:
@@ -116,14 +116,14 @@ def _installation(fleet: Fleet) -> Faults:
         yield "warn", "routing will work on spelling alone; add the `encoder` extra"
 
 
-def _provider(oidc: Oidc) -> Faults:
+def _provider(name: str, oidc: Oidc) -> Faults:
     async def find() -> None:
         async with http_client(tls.for_client()) as http:
-            await discover(http, oidc.issuer)
+            await discover(http, oidc.url)
 
     asyncio.run(find())
     if not oidc.client_id:
-        why = "without identity.oidc.client_id, nobody can use it for `login` or the console"
+        why = f"without {section_of(name)}.client_id, nobody can use it for `login` or the console"
         yield "warn", why
 
 

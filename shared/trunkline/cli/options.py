@@ -34,7 +34,7 @@ User = Annotated[
 Roles = Annotated[list[str] | None, Option("--role", metavar="ROLE", help="May repeat.")]
 Token = Annotated[
     str | None,
-    Option(envvar="TRUNKLINE_TOKEN", help="A bearer token, in place of --as."),
+    Option(envvar="TRUNKLINE_TOKEN", help="A bearer token, or a client's NAME:SECRET."),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Host = Annotated[str, Option(help="The address to listen on.")]

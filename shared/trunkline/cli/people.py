@@ -125,6 +125,7 @@ async def login(
     profile: "Profile",
     browser: Annotated[bool, Option(help="Open the sign-in page.")] = True,
     port: options.Port = 0,
+    provider: Annotated[str, Option(metavar="NAME", help="One of identity.providers.")] = "",
 ) -> None:
     """Sign in at your company's provider. Commands to this gateway then need no --as or --token."""
     from trunkline.auth.secrets import write_private
@@ -138,7 +139,7 @@ async def login(
 
     url = profile.url
     async with http_client(tls.for_client()) as http:
-        signed_in = await sign_in(url, http, port, show)
+        signed_in = await sign_in(url, http, port, show, provider)
         you = await Connection(http, url, signed_in.token).api.me()
     write_private(login_file(url), signed_in.model_dump_json())
     say(f"Signed in to {url} as {you.subject} ({', '.join(you.roles) or 'no roles'})")
@@ -171,8 +172,8 @@ async def keys(
 
 
 @options.as_operator
-async def revoke(profile: "Profile", kind: Literal["agent", "user"], name: str) -> None:
-    """Revoke an agent's secret with its tokens, or every token that a user has so far."""
+async def revoke(profile: "Profile", kind: Literal["agent", "client", "user"], name: str) -> None:
+    """Revoke an agent's or a client's secret with its tokens, or a user's tokens so far."""
     await profile.api.revoke(kind, name)
-    then = "Give it a new secret." if kind == "agent" else "They can sign in again."
+    then = "They can sign in again." if kind == "user" else "Give it a new secret."
     say(f"Revoked {kind} {name}. {then}")

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import os
+import secrets
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import aclosing, asynccontextmanager
@@ -15,12 +16,13 @@ import httpx
 import jwt
 from pydantic import ValidationError
 
-from trunkline.auth.oidc import Attempt, Client, discover, fetch_json
+from trunkline.auth.oidc import Attempt, Client, Offer, discover, fetch_json
 from trunkline.auth.principal import Principal
 from trunkline.auth.secrets import write_private
 from trunkline.client.gateway import GatewayClient, request_json
 from trunkline.config import tls
 from trunkline.fleet.folder import FleetFolder
+from trunkline.fleet.identity import section_of
 from trunkline.server.serving import listen
 from trunkline_protocols.a2a import Event, Message, Task
 from trunkline_protocols.a2a.client import Remote, http_client
@@ -130,7 +132,9 @@ def mint(data: Path, subject: str, roles: Sequence[str], seconds: int = 3600) ->
 def person(subject: str, roles: Sequence[str]) -> Principal:
     if not all(name.strip() and name.isprintable() for name in (subject, *roles)):
         raise Invalid("a subject or a role must be printable text, and not empty")
-    return Principal(subject=subject, roles=tuple(roles))
+    if (user := Principal(subject=subject, roles=tuple(roles))).client:
+        raise Invalid(f"{subject} is a service account; use `--token {user.client}:SECRET`")
+    return user
 
 
 def login_file(gateway: str) -> Path:
@@ -145,9 +149,8 @@ async def _saved_token(gateway: str, http: httpx.AsyncClient) -> str | None:
     except (FileNotFoundError, ValidationError):
         return None
     if _expiry(login.token) < time.time() + 30 and login.refresh_token:
-        login = await login.granted(
-            http, grant_type="refresh_token", refresh_token=login.refresh_token
-        )
+        grant = {"grant_type": "refresh_token", "refresh_token": login.refresh_token}
+        login = await login.granted(http, grant)
         write_private(login_file(gateway), login.model_dump_json())
     return login.token
 
@@ -161,16 +164,18 @@ def _expiry(token: str) -> float:
 
 
 async def sign_in(
-    gateway: str, http: httpx.AsyncClient, port: int, show: Callable[[str], None]
+    gateway: str, http: httpx.AsyncClient, port: int, show: Callable[[str], None], name: str = ""
 ) -> Client:
     """As a native app does (RFC 8252), with PKCE. `show` is given the URL for the browser."""
-    about = await fetch_json(http, f"{gateway}/.well-known/oauth-protected-resource")
-    if not about.get("trunkline_login", {}).get("client_id"):
-        raise Invalid(f"{gateway} has no sign-in: its fleet file needs identity.oidc.client_id")
-    provider = await discover(http, about["authorization_servers"][0])
-    login = Client(token_endpoint=provider.token_endpoint, **about["trunkline_login"])
+    offer = await _offer(gateway, http, name)
+    provider = await discover(http, offer.issuer)
+    login = offer.client(gateway + offer.exchange if offer.exchange else provider.token_endpoint)
     listener = listen("127.0.0.1", port)
-    attempt = Attempt(redirect_uri=f"http://127.0.0.1:{listener.getsockname()[1]}/callback")
+    port = listener.getsockname()[1]
+    attempt = Attempt(
+        redirect_uri=offer.redirect_uri or f"http://127.0.0.1:{port}/callback",
+        state=f"login-{port}.{secrets.token_urlsafe()}",  # the gateway's page reads the port
+    )
     returned: asyncio.Queue[dict[str, str]] = asyncio.Queue()
 
     async def callback(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -183,11 +188,24 @@ async def sign_in(
 
     server = await asyncio.start_server(callback, sock=listener)
     try:
-        scope = " ".join(about["scopes_supported"])
-        show(attempt.page(provider.authorization_endpoint, login.client_id, scope))
+        show(attempt.page(provider.authorization_endpoint, offer))
         answer = await asyncio.wait_for(returned.get(), _WAIT_SECONDS)
     except TimeoutError:
         raise Unauthenticated(f"nobody signed in within {_WAIT_SECONDS} s") from None
     finally:
         server.close()
-    return await login.granted(http, **attempt.grant(answer))
+    return await login.granted(http, attempt.grant(answer, [offer.issuer]))
+
+
+async def _offer(gateway: str, http: httpx.AsyncClient, name: str) -> Offer:
+    """For the provider of that name, or with no name the first."""
+    about = await fetch_json(http, f"{gateway}/.well-known/oauth-protected-resource")
+    offer = about.get("trunkline_providers", {}).get(name) if name else about.get("trunkline_login")
+    if not (offer and offer.get("client_id")):
+        raise Invalid(
+            f"{gateway} has no sign-in: its fleet file needs {section_of(name)}.client_id"
+        )
+    scope = " ".join(about["scopes_supported"])
+    return Offer.model_validate(
+        {"issuer": about["authorization_servers"][0], "scope": scope} | offer
+    )

@@ -7,10 +7,12 @@ from typing import Self
 
 from pydantic import BaseModel, model_validator
 
+from trunkline.auth.principal import Principal
 from trunkline.config.urls import is_allowed
 from trunkline.config.values import QUEUE, Name, Origin, Section, Url, UrlPattern
 from trunkline.fleet import sections
 from trunkline.fleet.entry import Entry
+from trunkline.fleet.identity import Identity, ServiceAccount
 
 
 class Fleet(Section):
@@ -34,7 +36,9 @@ class Fleet(Section):
     limits: sections.Limits = sections.Limits()
     retention: sections.Retention = sections.Retention()
     approvals: sections.Approvals = sections.Approvals()
-    identity: sections.Identity = sections.Identity()
+    identity: Identity = Identity()
+    clients: dict[Name, ServiceAccount] = {}
+    """Service accounts: callers that serve nothing, such as a nightly job."""
     discovery: sections.Discovery = sections.Discovery()
 
     @model_validator(mode="after")
@@ -82,11 +86,17 @@ class Fleet(Section):
         if self.approvals.webhook:
             yield "approvals.webhook.url", self.approvals.webhook.url
 
+    def owners_of(self, principal: Principal) -> tuple[str, ...]:
+        """The users who answer for it, if it is a service account."""
+        return self.clients[principal.client].owners if principal.client in self.clients else ()
+
     def secrets(self) -> set[str]:
         held = [entry.secret for entry in self.agents.values()]
         held += [entry.api_key.key for entry in self.agents.values() if entry.api_key]
         held += [entry.oauth.client_secret for entry in self.agents.values() if entry.oauth]
         held += [model.key for entry in self.agents.values() for model in entry.models.values()]
+        held += [client.secret for client in self.clients.values()]
+        held += [each.client_secret for each in self.identity.every_provider.values()]
         held.append(self.approvals.webhook.secret if self.approvals.webhook else None)
         held.append(self.routing.model.key if self.routing.model else None)
         return {secret.get_secret_value() for secret in held if secret}

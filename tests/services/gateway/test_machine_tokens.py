@@ -3,8 +3,8 @@
 import pytest
 
 from trunkline.auth.claims import HopClaims
-from trunkline.fleet.sections import Oidc
-from trunkline_gateway.identity.bearers import user_of
+from trunkline.fleet.identity import Oidc
+from trunkline_gateway.identity.users import ProviderToken
 
 ENTRA = {"tid": "tenant", "oid": "0b1d", "roles": ["manager"]}
 ENTRA_1, ENTRA_2 = ENTRA | {"ver": "1.0", "appid": "app"}, ENTRA | {"ver": "2.0", "azp": "app"}
@@ -50,7 +50,7 @@ PEOPLE = {
 
 def user(claims, subject_claim="sub"):
     settings = Oidc(issuer="https://example.com", audience="a", subject_claim=subject_claim)
-    return user_of(claims | {"name": "Some name"}, settings)
+    return ProviderToken(claims | {"name": "Some name"}, "", settings).user()
 
 
 @pytest.mark.parametrize("subject_claim", ["sub", "name"])

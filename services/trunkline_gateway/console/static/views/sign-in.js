@@ -9,8 +9,13 @@ import { code } from "../parts/widgets.js";
 
 export async function showSignIn(problem) {
   addEventListener("hashchange", () => location.reload());
-  const { provider, link } = await session.ways().catch(() => ({}));
-  const href = `console/sign-in?${new URLSearchParams({ to: location.hash })}`;
+  const { providers, link } = await session.ways().catch(() => ({}));
+  const button = (provider) =>
+    h(
+      "a.button.primary",
+      { href: `console/sign-in?${new URLSearchParams({ to: location.hash, provider })}` },
+      `Sign in with your ${provider || "company"} account`,
+    );
   const toDecide = location.hash.startsWith("#/approvals/");
   rememberDestination();
   document.title = "Sign in · Trunkline";
@@ -23,11 +28,11 @@ export async function showSignIn(problem) {
         h("h1", "Sign in to Trunkline"),
         toDecide && h("p", "Sign in as yourself to see what is asked, and to decide."),
         problem && h("p.notice.bad", { role: "alert" }, sentence(problem)),
-        provider && h("a.button.primary", { href }, "Sign in with your company account"),
+        providers?.map(button),
         link && [
           h(
             "p.muted",
-            `${provider ? "Or, on" : "On"} the fleet's own machine, this prints a link that signs you in once:`,
+            `${providers.length ? "Or, on" : "On"} the fleet's own machine, this prints a link that signs you in once:`,
           ),
           code(`trunkline console${toDecide ? " --as NAME --role ROLE" : ""}`),
           toDecide &&
@@ -37,7 +42,7 @@ export async function showSignIn(problem) {
               "Open that link in this browser, and it brings you back here.",
             ),
         ],
-        provider === false &&
+        providers?.length === 0 &&
           !link &&
           h("p.muted", "To sign in here, set identity.oidc.client_id in the fleet file."),
       ),
