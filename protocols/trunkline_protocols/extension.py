@@ -3,13 +3,14 @@
 import hashlib
 from mimetypes import guess_type
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
+import jwt
 import rfc8785
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
-from trunkline_protocols.errors import Invalid
+from trunkline_protocols.errors import Denied, Invalid
 
 URI = "urn:trunkline:a2a:v1"
 PARENT_HEADER = "Trunkline-Parent"
@@ -38,7 +39,13 @@ NEEDS_GRANT = "needs-grant"
 """The tag of a skill that runs only as an approved effect. No text is ever routed to one."""
 
 OWNER = "owner"
-"""The approver who made the request. Any other approver is a role."""
+"""The approver who made the request."""
+
+NAMED = "named approver"
+"""The approver, while an approval waits for its `approvers`. Any other approver is a role.
+
+Release 0.1 takes it for a role that nobody has, so its replicas let nobody decide.
+"""
 
 Json = dict[str, Any]
 EffectKind = Literal["read", "write"]
@@ -199,15 +206,91 @@ class Terms(Value):
         return next((i for i, e in enumerate(self.effects) if (e.skill, e.input) == call), None)
 
 
+_Name = Annotated[str, Field(min_length=1, max_length=200)]
+
+
+class Approvers(Value, extra="forbid", coerce_numbers_to_str=True):
+    """Who must agree after the owner: `count` different people, each named or with the role."""
+
+    users: Annotated[tuple[_Name, ...], Field(max_length=50)] = ()
+    role: _Name | None = None
+    count: Annotated[int, Field(ge=1, le=50, strict=True)] = 1
+
+    @field_validator("users")
+    @classmethod
+    def _each_once(cls, users: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(sorted(set(users)))
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if not all(name.isprintable() for name in (*self.users, self.role or "")):
+            raise ValueError("an approver's name must be printable")
+        if self.role in (OWNER, NAMED):
+            raise ValueError(f"{self.role!r} is not a role")
+        if not (self.users or self.role):
+            raise ValueError("it names no user and no role, so nobody could approve")
+        if not self.role and self.count > len(self.users):
+            raise ValueError(f"it needs {self.count} people, and names {len(self.users)}")
+        return self
+
+    @property
+    def is_a_role(self) -> bool:
+        """Any one person with the role will do, which the role's name alone can say."""
+        return not self.users and self.count == 1
+
+    def apart_from(self, requester: str, action: str) -> Self:
+        """Without the user who asks. Raises `Denied` if too few are left."""
+        others = tuple(user for user in self.users if user != requester)
+        if not self.role and len(others) < self.count:
+            raise Denied(
+                f"{action} needs approval by {self}, and {requester} cannot approve their own "
+                "request, so it could never be approved; someone else must be named",
+                rule="approver",
+            )
+        return self.model_copy(update={"users": others})
+
+    def __str__(self) -> str:
+        if self.count == 1:
+            return in_words([*self.users, *([f"a {self.role}"] if self.role else [])], "or")
+        anyone = [f"those with the role {self.role}"] if self.role else []
+        everyone = self.count == len(self.users) and not self.role
+        return ("" if everyone else f"{self.count} of ") + in_words([*self.users, *anyone], "and")
+
+
+def in_words(names: list[str], last: Literal["and", "or"]) -> str:
+    return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
 class Approval(Terms):
     """The `approval` data part.
 
-    An agent proposes one with no `id`, naming as `approver` the role that must agree after the
-    owner. The gateway shows it with an id and with whoever is to decide next.
+    An agent proposes one with no `id`. Its `approver` is who must agree after the owner: a role, or
+    an object of `Approvers`. The gateway shows it with an id and with whoever is to decide next.
     """
 
     id: str = ""
-    approver: str = Field(default=OWNER, min_length=1, max_length=200)
+    approver: _Name = OWNER
+    approvers: Approvers | None = Field(default=None, exclude_if=lambda named: named is None)
+    """Who `NAMED` stands for."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_proposal(cls, given: Any) -> Any:
+        if isinstance(given, dict) and isinstance(given.get("approver"), dict | Approvers):
+            return given | {"approver": NAMED, "approvers": given["approver"]}
+        return given
+
+    def as_proposal(self) -> Json:
+        """Release 0.1 would ignore a new key and ask fewer people. It refuses this form instead."""
+        proposal = self.model_dump(mode="json")
+        return proposal | {"approver": proposal.pop("approvers", self.approver)}
+
+    @property
+    def awaited(self) -> str:
+        """Whoever is to decide next, in words."""
+        if self.approver == NAMED and self.approvers:
+            return str(self.approvers)
+        return "its owner" if self.approver == OWNER else f"a {self.approver}"
 
 
 class Decision(Value):
@@ -223,3 +306,8 @@ class Grant(Value):
 
     token: str
     terms: Terms
+
+    @property
+    def deciders(self) -> dict[str, str]:
+        """Who approved, as the token says. A skill that is sent a grant reads `call.granted`."""
+        return dict(jwt.decode(self.token, options={"verify_signature": False})["deciders"])

@@ -43,12 +43,12 @@ def hold_for_approval(hop: Hop, at: Admission) -> Hop:
     own_answer = at.request.kind is Kind.ANSWER and at.request.in_person
     if not needed or (needed == {OWNER} and own_answer):
         return hop
-    if len(roles := needed - {OWNER}) > 1:
-        raise Denied(f"{hop.agent} is approved as a whole, but its skills name several roles")
+    if len(others := needed - {OWNER}) > 1:
+        why = f"{hop.agent} is approved as a whole, but its skills name several roles or people"
+        raise Denied(why)
     terms = Terms(action=hop.skill, input=all_of(outbox, hop.content.held.extensions))
     summary = f"Send this to {hop.skill}? {terms.model_dump_json(include={'input'})[9:-1]}"
-    approver = roles.pop() if roles else OWNER
-    return propose(at.hops, hop, terms, summary, approver, at.config.fleet.approvals)
+    return propose(at.hops, hop, terms, summary, next(iter(others), OWNER), at.config.fleet)
 
 
 def _may_be_a_guess(hop: Hop, at: Admission) -> bool:

@@ -26,7 +26,7 @@ from trunkline_gateway.hops import Hop
 from trunkline_gateway.identity.credentials import Credentials
 from trunkline_gateway.memory import Access
 from trunkline_protocols.errors import Invalid, NotFound
-from trunkline_protocols.extension import Approval, Grant
+from trunkline_protocols.extension import NAMED, Approval, Grant
 
 router = new_router()
 Which = Annotated[people.ConversationQuery, Query()]
@@ -48,7 +48,7 @@ async def list_approvals(
     if wanted.underway:
         found = await engine.query(store.where, UNDERWAY)
         return [each.detail(person, underway=True) for each in found if each.took_part(person)]
-    concerns = (column.requester == person.id) | column.approver.in_(person.roles)
+    concerns = (column.requester == person.id) | column.approver.in_([*person.roles, NAMED])
     return [
         each.detail(person, underway=False) if wanted.detail else each.shown
         for each in await engine.query(store.where, column.state == "pending", concerns)
@@ -65,7 +65,7 @@ async def get_approval(id: str, caller: Calling, engine: Engine) -> people.Appro
 async def decide_approval(
     id: str, verdict: people.Verdict, caller: Calling, pipeline: Annotated[Pipeline, part(Pipeline)]
 ) -> people.ApprovalDetail:
-    decided = await pipeline.decide(caller, id, verdict.decision == "approve")
+    decided = await pipeline.decide(caller, id, verdict)
     return decided.detail(caller.principal, underway=decided.state == "approved")
 
 

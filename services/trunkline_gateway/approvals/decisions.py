@@ -1,8 +1,10 @@
 """People's decisions on an approval, and its agent's taking it up. Each runs in one transaction."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from trunkline.api.people import Verdict
 from trunkline.auth.claims import GRANT_AUDIENCE, GrantClaims
 from trunkline.auth.principal import Principal
 from trunkline.auth.tokens import Issuer
@@ -20,6 +22,7 @@ from trunkline_protocols.extension import IN_REPLY_TO, OWNER, Grant
 
 Readmit = Callable[[Hops, Hop], tuple[Hop, errors.TrunklineError | None]]
 """Puts the hop that asked through admission again, since it may have waited for days."""
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def on_owner_reply(
@@ -41,7 +44,7 @@ def on_owner_reply(
     record(hops, waiting.showing(hops, hop, approval, preface))
     if approval.overdue:
         expire(hops, approval.id)
-    elif said is False:  # the owner may also withdraw while a role is awaited
+    elif said is False:  # the owner may also withdraw while others are awaited
         _deny(hops, approval, person, "You said no.")
     elif said and owners_turn:
         _approve(hops, approval, person, readmit)
@@ -63,24 +66,38 @@ def replies_to_another(hop: Hop, message: Message) -> bool:
 
 
 def decide(
-    hops: Hops, approval_id: str, person: Principal, approve: bool, readmit: Readmit
+    hops: Hops, approval_id: str, person: Principal, verdict: Verdict, readmit: Readmit
 ) -> ApprovalRecord:
     approval = store.locked(hops, approval_id)
-    if not (person.id == approval.requester or approval.approver in set(person.roles) - {OWNER}):
+    if not (person.id == approval.requester or approval.is_put_to(person)):
         raise errors.NotFound(f"approval {approval_id} not found", rule="ownership")
     if not approval.may_decide(person):
-        who = "its owner" if approval.approver == OWNER else f"another {approval.approver}"
+        if person.in_person and person.subject in approval.seconders.values():
+            raise errors.Conflict(f"you have approved {approval_id} already")
+        who = approval.shown.awaited
+        if approval.approver != OWNER and not approval.approvers:
+            who = f"another {approval.approver}"
         why = f"this approval is for {who} to decide, with their own token"
         raise errors.Denied(why, rule="approver")
     if approval.state != "pending" or approval.overdue:
         state = "expired" if approval.state == "pending" else approval.state
         raise errors.Conflict(f"approval {approval_id} is {state} already")
-    if approve:
+    said = _sentence(approval, person, verdict)
+    if _on_one_line(verdict.reason):
+        approval = replace(approval, remarks=(*approval.remarks, said))
+    if verdict.decision == "approve":
         _approve(hops, approval, person, readmit)
     else:
-        who = "You" if approval.approver == OWNER else f"A {approval.approver}"
-        _deny(hops, approval, person, f"{who} denied it.")
+        _deny(hops, approval, person, said)
     return store.get(hops.db, approval_id)
+
+
+def strike_yes(hops: Hops, approval_id: str, revoked: str) -> None:
+    """The yes of someone who has been revoked no longer counts towards the several it needs."""
+    approval = store.locked(hops, approval_id)
+    if approval.state == "pending":
+        left = {capacity: name for capacity, name in approval.deciders.items() if name != revoked}
+        _show_again(hops, replace(approval, deciders=left))
 
 
 def commit(
@@ -122,23 +139,46 @@ def _approve(hops: Hops, approval: ApprovalRecord, person: Principal, readmit: R
     asker, refusal = readmit(hops, hops.get(approval.hop_id))
     if isinstance(refusal, errors.Unavailable | errors.NotFound):
         raise refusal  # nothing is stored, so they can decide again
-    is_last = approval.role in (None, approval.approver)
-    if is_last and not refusal:
+    capacity = approval.capacity_of(person)
+    agreed = replace(approval, deciders=approval.deciders | {capacity: person.subject})
+    if capacity == OWNER and approval.role:
+        agreed = replace(agreed, approver=approval.role, announced=False)
+    if agreed.given and not refusal:
         asker = replace(asker, route=asker.route.model_copy(update={"unconfirmed": False}))
     hops.save(asker, moved=False)
-    store.audit_decision(hops, approval, person, refusal or approval.approver)
+    store.audit_decision(hops, approval, person, refusal or capacity)
     if refusal:
-        return waiting.close(hops, approval, "denied", str(refusal))
-    approval = replace(approval, deciders=approval.deciders | {approval.approver: person.subject})
-    if is_last:
-        return waiting.close(hops, approval, "approved")
-    approval = replace(approval, approver=approval.role or OWNER, announced=False)
+        waiting.close(hops, approval, "denied", str(refusal))
+    elif agreed.given:
+        waiting.close(hops, agreed, "approved")
+    else:
+        _show_again(hops, agreed)
+
+
+def _show_again(hops: Hops, approval: ApprovalRecord) -> None:
     store.save(hops.db, approval)
     for hop in waiting.waiting_on(hops, approval):
         record(hops, waiting.showing(hops, hop, approval))
-    return None
 
 
 def _deny(hops: Hops, approval: ApprovalRecord, person: Principal, said: str) -> None:
-    store.audit_decision(hops, approval, person, errors.Refused(said, rule=approval.approver))
-    waiting.refuse(hops, approval, "denied", said)
+    capacity = approval.capacity_of(person)
+    store.audit_decision(hops, approval, person, errors.Refused(said, rule=capacity))
+    waiting.refuse(hops, replace(approval, denier={capacity: person.subject}), "denied", said)
+
+
+def _sentence(approval: ApprovalRecord, person: Principal, verdict: Verdict) -> str:
+    """What the requester is told of a decision."""
+    capacity, reason = approval.capacity_of(person), _on_one_line(verdict.reason)
+    who = approval.called(capacity, person.subject)
+    if who != person.subject:
+        who = who[0].upper() + who[1:]
+    elif capacity == OWNER and not reason:  # a reason is shown to later approvers too
+        who = "You"
+    did = "approved" if verdict.decision == "approve" else "denied"
+    return f'{who} {did} it: "{reason}".' if reason else f"{who} {did} it."
+
+
+def _on_one_line(reason: str | None) -> str:
+    """So that it cannot pass for more of the gateway's message, or steer a terminal."""
+    return " ".join(_CONTROL.sub(" ", reason or "").split())

@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 from itertools import pairwise
 
-from trunkline.fleet.sections import Approvals
+from trunkline.fleet.model import Fleet
 from trunkline_gateway.approvals import store
 from trunkline_gateway.approvals.store import ApprovalRecord
 from trunkline_gateway.approvals.waiting import missing_notice, refuse, resumed, showing
@@ -15,13 +15,13 @@ from trunkline_gateway.identity.credentials import Credentials
 from trunkline_protocols.a2a.parts import named_part, new_id, text_of
 from trunkline_protocols.a2a.tasks import COMPLETED
 from trunkline_protocols.errors import Denied, Failed, Invalid, Refused
-from trunkline_protocols.extension import OWNER, SKILL_ID, Approval, Terms
+from trunkline_protocols.extension import NAMED, OWNER, SKILL_ID, Approval, Approvers, Terms
 
 _EXPIRED = "The approval expired before it was given."
 _WITHDRAWN = "The request was cancelled."
 
 
-def on_agent_paused(hops: Hops, hop: Hop, settings: Approvals, credentials: Credentials) -> Hop:
+def on_agent_paused(hops: Hops, hop: Hop, fleet: Fleet, credentials: Credentials) -> Hop:
     """It has paused with a proposal, for an approval beneath it, or just to ask."""
     asked, answered = hop.task.status.message, hop.consent.approval_id
     if (own := own_approval(hops, hop)) and own.held and own.state == "approved":
@@ -33,7 +33,7 @@ def on_agent_paused(hops: Hops, hop: Hop, settings: Approvals, credentials: Cred
             raise Denied(why, rule="read-cannot-write")
         credentials.check_not_revoked_since(hop.principal, hop.lineage.started_ns)
         terms = Terms(action=hop.skill, input=part.input, effects=part.effects)
-        return propose(hops, hop, terms, text_of(asked), part.approver, settings)
+        return propose(hops, hop, terms, text_of(asked), part.approvers or part.approver, fleet)
     beneath = [each for each in store.in_tree(hops, hop.root_id) if hop.id in each.path]
     named = [each for each in beneath if part and each.id == part.id]
     pending = [each for each in beneath if each.state == "pending" and _is_next(hops, each, hop)]
@@ -58,18 +58,16 @@ def _is_next(hops: Hops, approval: ApprovalRecord, hop: Hop) -> bool:
 
 
 def propose(
-    hops: Hops, hop: Hop, terms: Terms, summary: str, approver: str, settings: Approvals
+    hops: Hops, hop: Hop, terms: Terms, summary: str, asked_of: str | Approvers, fleet: Fleet
 ) -> Hop:
     """Open an approval, and give the hop that shows it."""
-    role = None if approver == OWNER else approver
+    role, approvers = _after_the_owner(hop, asked_of)
     for_a_person = hop.principal.kind == "user" and not hop.principal.machine
     if (first := OWNER if for_a_person else role) is None:
         why = f"{hop.skill} needs a person's approval, and this call is for no person"
         if hop.route.unconfirmed:
             why += f"; a program must name a write skill, in metadata.{SKILL_ID}"
         raise Denied(why, rule="approver")
-    if not approver.isprintable():
-        raise Invalid("an approver's name must be printable")
     approval = ApprovalRecord(
         id=new_id(),
         hop_id=hop.id,
@@ -80,10 +78,22 @@ def propose(
         summary=missing_notice(hop.route.missing if hop.route.unconfirmed else ()) + summary,
         approver=first,
         role=role,
-        expires_ns=time.time_ns() + int(settings.expire_seconds * 1e9),
+        approvers=approvers,
+        expires_ns=time.time_ns() + int(fleet.approvals.expire_seconds * 1e9),
         held=hop.content.outbox is not None,
     )
     return showing(hops, hop, store.save(hops.db, approval))
+
+
+def _after_the_owner(hop: Hop, asked_of: str | Approvers) -> tuple[str | None, Approvers | None]:
+    """An approval's `role` and `approvers`."""
+    if isinstance(asked_of, str):
+        if asked_of == NAMED or not asked_of.isprintable():
+            raise Invalid(f"an approver's name must be printable, and not {NAMED!r}")
+        return None if asked_of == OWNER else asked_of, None
+    if hop.principal.kind == "user":
+        asked_of = asked_of.apart_from(hop.principal.subject, hop.skill)
+    return (asked_of.role, None) if asked_of.is_a_role else (NAMED, asked_of)
 
 
 def own_approval(hops: Hops, hop: Hop) -> ApprovalRecord | None:

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import chain, count
 from typing import Annotated
 
 import sqlalchemy as sa
@@ -14,7 +15,7 @@ from trunkline.storage.columns import AnyText, Mapper, Nanoseconds
 from trunkline_gateway.audit import audit
 from trunkline_gateway.hops import HOPS, Hop, Hops
 from trunkline_protocols.errors import NotFound, TrunklineError
-from trunkline_protocols.extension import OWNER, Approval, Decision, Terms
+from trunkline_protocols.extension import NAMED, OWNER, Approval, Approvers, Decision, Terms
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,9 +32,17 @@ class ApprovalRecord:
     terms: Terms
     summary: AnyText
     approver: str
-    """Who is to decide next."""
+    """Who is to decide next: `OWNER`, and then `role`."""
     role: str | None
+    """Who decides after the owner: a role, or `NAMED`."""
+    approvers: Approvers | None = None
+    """Who `NAMED` stands for."""
     deciders: dict[str, str] = field(default_factory=dict)
+    """Each who has approved, by `capacity_of` them."""
+    denier: dict[str, str] = field(default_factory=dict)
+    """The one who denied it, in the same form."""
+    remarks: tuple[str, ...] = ()
+    """A sentence for each decision that came with a reason."""
     state: Annotated[ApprovalState, sa.Text()] = "pending"
     reason: AnyText = ""
     expires_ns: Nanoseconds
@@ -45,7 +54,21 @@ class ApprovalRecord:
     @property
     def given(self) -> bool:
         """Everyone who had to has said yes, whatever became of it since."""
+        if self.approver == NAMED and self.approvers:
+            return len(self.seconders) >= self.approvers.count
         return self.approver in self.deciders
+
+    @property
+    def seconders(self) -> dict[str, str]:
+        """The deciders, apart from its owner."""
+        return {capacity: name for capacity, name in self.deciders.items() if capacity != OWNER}
+
+    @property
+    def awaited(self) -> Approvers | None:
+        """Who decides at this stage, unless that is its owner."""
+        if self.approver == OWNER:
+            return None
+        return self.approvers or Approvers.model_construct(role=self.approver)
 
     @property
     def overdue(self) -> bool:
@@ -53,7 +76,8 @@ class ApprovalRecord:
 
     @property
     def shown(self) -> Approval:
-        return Approval(id=self.id, approver=self.approver, **dict(self.terms))
+        terms = dict(self.terms)
+        return Approval(id=self.id, approver=self.approver, approvers=self.approvers, **terms)
 
     @property
     def expires(self) -> str:
@@ -62,7 +86,12 @@ class ApprovalRecord:
     @property
     def decision(self) -> Decision:
         approved = self.state in ("approved", "committed")
-        return Decision(approval=self.id, approved=approved, reason=self.reason)
+        return Decision(approval=self.id, approved=approved, reason=self.told)
+
+    @property
+    def told(self) -> str:
+        """Why it was closed, or else what its approvers have said."""
+        return self.reason or " ".join(self.remarks)
 
     def detail(self, person: Principal, *, underway: bool) -> ApprovalDetail:
         return ApprovalDetail(
@@ -71,10 +100,11 @@ class ApprovalRecord:
             requester=self.requester.partition(":")[2],
             summary=self.summary,
             state=self.state,
-            reason=self.reason,
+            reason=self.told,
             decidable=self.state == "pending" and not self.overdue and self.may_decide(person),
             underway=underway,
             expires=self.expires,
+            agreed=len(self.seconders),
         )
 
     def took_part(self, person: Principal) -> bool:
@@ -82,10 +112,41 @@ class ApprovalRecord:
         return person.in_person and named
 
     def may_decide(self, person: Principal) -> bool:
-        """Nobody approves their own request in another role."""
+        """Nobody approves their own request in another capacity, and nobody counts twice."""
         own = person.id == self.requester
-        in_role = self.approver in person.roles and not own
-        return person.in_person and (own if self.approver == OWNER else in_role)
+        if not person.in_person or self.approver == OWNER:
+            return person.in_person and own
+        counted = person.subject in self.seconders.values() and not self.given
+        return self.is_put_to(person) and not own and not counted
+
+    def is_put_to(self, person: Principal) -> bool:
+        """Whether they are named at this stage, or have its role."""
+        if (awaited := self.awaited) is None:
+            return False
+        named = person.kind == "user" and person.subject in awaited.users
+        return named or awaited.role in person.roles
+
+    def capacity_of(self, person: Principal) -> str:
+        """As what they decide: "owner", a role such as "manager" then "manager 2", or "user:bob".
+
+        Services read these as roles, so a user who is called "manager" must not pass for one.
+        """
+        if person.id == self.requester or (awaited := self.awaited) is None:
+            return OWNER
+        if not (awaited.role and awaited.role in person.roles):
+            return person.id
+        numbered = (f"{awaited.role} {n}" for n in count(2))
+        return next(each for each in chain([awaited.role], numbered) if each not in self.deciders)
+
+    def shows_name(self, capacity: str, name: str) -> bool:
+        """The requester learns which named user decided, and not who did in a role."""
+        return capacity == OWNER or bool(self.approvers and name in self.approvers.users)
+
+    def called(self, capacity: str, name: str) -> str:
+        """What the requester is told of who that was."""
+        if self.shows_name(capacity, name):
+            return name
+        return f"a {self.approvers.role if self.approvers else self.role}"
 
 
 APPROVALS = sa.Table(

@@ -12,7 +12,7 @@ from trunkline_gateway.approvals import store
 from trunkline_gateway.approvals.store import ApprovalRecord
 from trunkline_gateway.hops import IS_OPEN, Hop, Hops, column
 from trunkline_protocols.a2a import Part
-from trunkline_protocols.a2a.parts import agent_message, copy
+from trunkline_protocols.a2a.parts import agent_message, copy, text_of
 from trunkline_protocols.a2a.tasks import COMPLETED, error_of, status
 from trunkline_protocols.errors import Failed, NotFound, Refused, TrunklineError
 
@@ -60,7 +60,8 @@ def account_for_changes(hops: Hops, hop: Hop, *, early: bool = False) -> Hop:
     dropped: list[tuple[ApprovalRecord, TrunklineError]] = []
     unused: list[str] = []
     tree = store.in_tree(hops, hop.root_id)
-    for approval in (each for each in tree if each.given and hop.id in (*each.path, each.hop_id)):
+    within = [each for each in tree if hop.id in (*each.path, each.hop_id)]
+    for approval in (each for each in within if each.given):
         with suppress(NotFound):
             asker = hop if approval.hop_id == hop.id else hops.brief(approval.hop_id)
             if asker.task.status.state == COMPLETED:
@@ -84,7 +85,17 @@ def account_for_changes(hops: Hops, hop: Hop, *, early: bool = False) -> Hop:
     else:
         hop = adding(hop, lines)
     untold = made if early or hop.task.status.state != COMPLETED else []
-    return adding(hop, [f"{each.terms.action} was approved, and was done." for each in untold])
+    hop = adding(hop, [f"{each.terms.action} was approved, and was done." for each in untold])
+    return _with_remarks(hop, within)
+
+
+def _with_remarks(hop: Hop, approvals: list[ApprovalRecord]) -> Hop:
+    """The requester is told each decider's reason, whatever the agents between made of it."""
+    said = text_of(hop.task.status.message)
+    for remark in (each for approval in approvals for each in approval.remarks):
+        if remark not in said:
+            hop = adding(hop, [remark])
+    return hop
 
 
 def _effects_not_made(

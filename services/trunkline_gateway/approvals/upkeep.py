@@ -5,9 +5,12 @@ import hmac
 import json
 import logging
 import time
+from dataclasses import dataclass
 
 import httpx
+from starlette.types import ASGIApp, Receive, Scope, Send
 
+from trunkline.auth.tokens import approval_link
 from trunkline.concurrency import Backoff
 from trunkline.fleet.sections import Webhook
 from trunkline.tasks.engine import TaskEngine
@@ -17,6 +20,7 @@ from trunkline_gateway.approvals.store import APPROVALS, ApprovalRecord, column
 from trunkline_gateway.approvals.underway import UNDERWAY
 from trunkline_gateway.hops import Hop
 from trunkline_gateway.registry import Registry
+from trunkline_protocols.extension import OWNER, Approvers, Json
 
 log = logging.getLogger(__name__)
 _PENDING = column.state == "pending"
@@ -29,13 +33,35 @@ async def expire_overdue(engine: TaskEngine[Hop]) -> None:
         await engine.commit(expire, approval.id)
 
 
-async def announce_waiting(engine: TaskEngine[Hop], registry: Registry, backoff: Backoff) -> None:
+@dataclass
+class OwnAddress:
+    """Where this process was last reached, for links in a fleet that has no `public_url`.
+
+    It is the socket's address. With the `Host` header, a requester could choose the link.
+    """
+
+    url: str = ""
+
+    def noting(self, app: ASGIApp) -> ASGIApp:
+        async def noted(scope: Scope, receive: Receive, send: Send) -> None:
+            if scope["type"] == "http" and (server := scope.get("server")):
+                host = f"[{server[0]}]" if ":" in server[0] else server[0]
+                self.url = f"{scope['scheme']}://{host}:{server[1]}"
+            await app(scope, receive, send)
+
+        return noted
+
+
+async def announce_waiting(
+    engine: TaskEngine[Hop], registry: Registry, address: OwnAddress, backoff: Backoff
+) -> None:
     """At least once for each approver: it is tried until it is accepted or the approval closes."""
-    if not ((webhook := registry.current.fleet.approvals.webhook) and engine.replicas.leading):
+    fleet = registry.current.fleet
+    if not ((webhook := fleet.approvals.webhook) and engine.replicas.leading):
         return
-    accepted = []
+    accepted, gateway = [], (fleet.public_url or address.url).rstrip("/")
     for approval in await engine.query(store.where, _PENDING, ~column.announced):
-        accepted.append(await _post(registry.outbound, webhook, approval))
+        accepted.append(await _post(registry.outbound, webhook, approval, gateway))
         if accepted[-1]:
             same = (column.id == approval.id) & (column.approver == approval.approver)
             done = APPROVALS.update().where(same).values(announced=True)
@@ -46,17 +72,26 @@ async def announce_waiting(engine: TaskEngine[Hop], registry: Registry, backoff:
         backoff.reset()
 
 
-async def _post(http: httpx.AsyncClient, webhook: Webhook, approval: ApprovalRecord) -> bool:
-    """In the Standard Webhooks form. It says that something waits, and nothing of its content."""
-    data = {
+def _notice(approval: ApprovalRecord, gateway: str) -> Json:
+    """It says that something waits, and for whom, and nothing of its content."""
+    owner = Approvers.model_construct(users=(approval.requester.partition(":")[2],))
+    return {
         "id": approval.id,
         "action": approval.terms.action,
         "approver": approval.approver,
         "requester": approval.requester,
         "expires": approval.expires,
+        "notify": (approval.awaited or owner).model_dump(mode="json"),
+        "link": approval_link(gateway, approval.id),
     }
-    body = json.dumps({"type": "approval.waiting", "data": data})
-    message_id, now = f"{approval.id}-{len(approval.deciders)}", int(time.time())
+
+
+async def _post(
+    http: httpx.AsyncClient, webhook: Webhook, approval: ApprovalRecord, gateway: str
+) -> bool:
+    """In the Standard Webhooks form."""
+    body = json.dumps({"type": "approval.waiting", "data": _notice(approval, gateway)})
+    message_id, now = f"{approval.id}-{int(OWNER in approval.deciders)}", int(time.time())
     mac = hmac.digest(webhook.key, f"{message_id}.{now}.{body}".encode(), "sha256")
     headers = {
         "content-type": "application/json",

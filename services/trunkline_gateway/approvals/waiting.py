@@ -14,7 +14,7 @@ from trunkline_gateway.hops import Hop, Hops, column, record
 from trunkline_protocols.a2a import Message, parts
 from trunkline_protocols.a2a.tasks import INPUT_REQUIRED, WORKING, set_status, status
 from trunkline_protocols.errors import Refused
-from trunkline_protocols.extension import OWNER, Effect
+from trunkline_protocols.extension import OWNER, Effect, in_words
 
 
 def waiting_on(hops: Hops, approval: ApprovalRecord) -> list[Hop]:
@@ -52,9 +52,10 @@ def refuse(hops: Hops, approval: ApprovalRecord, state: ApprovalState, why: str)
 
 def resumed(hop: Hop, approval: ApprovalRecord) -> Hop:
     decision, agent = approval.decision, approval.terms.action.partition(".")[0]
-    waiting = parts.agent_message(f"Approved. Waiting for {agent} to carry it out.")
+    waiting = f"Approved. Waiting for {agent} to carry it out."
+    said = parts.agent_message("\n".join([waiting, *approval.remarks]))
     hop = hop.with_approval(approval.id)
-    hop = hop.with_status(status(WORKING, waiting if decision.approved else None))
+    hop = hop.with_status(status(WORKING, said if decision.approved else None))
     if hop.content.outbox is None:
         data = {"decision": decision.model_dump()}
         answer = parts.user_message("yes" if decision.approved else "no", data, id=approval.id)
@@ -75,14 +76,22 @@ def question(approval: ApprovalRecord, preface: str, *, later: bool) -> Message:
     lines = [preface, approval.summary]
     if approval.terms.effects:
         lines += ["This allows only:", *map(_described, approval.terms.effects)]
+    others = approval.approvers or f"a {approval.role}"
     if approval.approver == OWNER:
-        then = f" It then needs approval by a {approval.role}." if approval.role else ""
+        then = f" It then needs approval by {others}." if approval.role else ""
         yes = f'"yes {code_of(approval.id)}"' if later else "yes"
         lines.append(f"Answer {yes} or no.{then}")
     else:
-        lines.append(f"Waiting for a {approval.approver} to approve. To withdraw it, say no.")
+        so_far = f" So far {approved_by(approval)} approved." if approval.seconders else ""
+        lines += approval.remarks
+        lines.append(f"Waiting for {others} to approve.{so_far} To withdraw it, say no.")
     data = {"approval": approval.shown.model_dump(mode="json")}
     return parts.agent_message("\n".join(filter(None, lines)), data)
+
+
+def approved_by(approval: ApprovalRecord) -> str:
+    """Those who have approved it after its owner, as the requester is told."""
+    return in_words([approval.called(*each) for each in approval.seconders.items()], "and")
 
 
 def missing_notice(agents: Sequence[str]) -> str:

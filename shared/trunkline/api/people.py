@@ -25,10 +25,14 @@ class ApprovalDetail(Approval):
     decidable: bool = True
     underway: bool = False
     expires: str
+    agreed: int = 0
+    """How many have approved it so far, apart from its owner."""
 
 
 class Verdict(Value, extra="forbid"):
     decision: Literal["approve", "deny"]
+    reason: str | None = Field(default=None, max_length=1000)
+    """The requester is told it."""
 
 
 class Commitment(Value, extra="forbid"):

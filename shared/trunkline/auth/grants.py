@@ -1,6 +1,7 @@
 """Whether a grant covers the call that came with it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from trunkline.auth.claims import GRANT_AUDIENCE, GrantClaims, HopClaims
 from trunkline.auth.tokens import Issuer, Verifier
@@ -16,7 +17,9 @@ class Granted:
     position: int
     effects: tuple[Effect, ...]
     approvers: frozenset[str]
-    """"owner", and each role that agreed."""
+    """As what each person agreed: "owner", a role, or "user:NAME" for one who was named."""
+    deciders: Mapping[str, str] = field(default_factory=dict)
+    """The user behind each of those."""
 
 
 def check_grant(
@@ -34,4 +37,5 @@ def check_grant(
     if position is None:
         why = f"this call to {hop.skill} is not one of the approved effects"
         raise Denied(why, rule="grant.effects")
-    return Granted(claims.jti, position, grant.terms.effects, frozenset(claims.deciders))
+    deciders = claims.deciders
+    return Granted(claims.jti, position, grant.terms.effects, frozenset(deciders), deciders)

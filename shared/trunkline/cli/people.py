@@ -25,14 +25,15 @@ async def approvals(
     profile: "Profile",
     action: Annotated[Literal["list", "approve", "deny"], Argument()] = "list",
     id: Annotated[str, Argument(help="The approval to decide.")] = "",
+    reason: Annotated[str, Option(help="Why. The requester is told.")] = "",
     as_json: options.AsJson = False,
 ) -> None:
     """List what waits for your decision, or decide it. With --as, the default role is manager."""
-    if (action == "list") == bool(id):
+    if (action == "list") == bool(id) or (reason and not id):
         raise Invalid("use `approvals list`, `approvals approve ID` or `approvals deny ID`")
     if id:
-        decided = await profile.api.decide(id, approve=action == "approve")
-        state = f"waiting for a {decided.approver}" if decided.state == "pending" else decided.state
+        decided = await profile.api.decide(id, approve=action == "approve", reason=reason)
+        state = _waits_for(decided) if decided.state == "pending" else decided.state
         return report(decided, f"{decided.id}: {state}", as_json)
     waiting = await profile.api.approvals()
     if as_json:
@@ -44,12 +45,21 @@ async def approvals(
     return None
 
 
+def _waits_for(approval: "ApprovalDetail") -> str:
+    so_far = f" ({approval.agreed} so far)" if approval.agreed else ""
+    return f"waiting for {approval.awaited}{so_far}"
+
+
 def _describe_approval(approval: "ApprovalDetail") -> str:
     lines = [f"{approval.id}  {approval.action} for {approval.requester}"]
     lines += approval.summary.splitlines()
     for effect in approval.effects:
         when = "effect" if effect.compensates is None else "if undone"
         lines.append(f"{when}: {effect.skill} {json.dumps(effect.input)}")
+    if approval.reason:
+        lines.append(approval.reason)
+    if approval.approvers and approval.state == "pending":
+        lines.append(_waits_for(approval))
     if approval.underway:
         lines.append(f"waiting for {approval.action.partition('.')[0]} to carry it out")
     if approval.state != "committed":  # a change that has begun no longer expires

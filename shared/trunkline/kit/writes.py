@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NoReturn
@@ -63,21 +63,31 @@ async def before_write(ctx: RunContext, given: Json) -> None:
 
 
 async def require_approval(
-    ctx: RunContext, summary: str, effects: Sequence[Effect], role: str | None
+    ctx: RunContext,
+    summary: str,
+    effects: Sequence[Effect],
+    role: str | None,
+    users: Collection[str] | None = None,
+    count: int = 1,
 ) -> Grant:
     if ctx.effect != "write":
         what = "only reads here" if ctx.bounds else "is a read skill"
         raise Invalid(f"{ctx.turn.hop.skill} {what}, and cannot ask for approval")
     skill, listed = ctx.turn.hop.skill, as_json(effects)
+    asked_of: Json = {"approver": role or OWNER}
+    if users is not None or count != 1:  # an empty list is a mistake, and never means the owner
+        asked_of = {"approver": {"users": users or (), "role": role, "count": count}}
     try:
-        proposal = Approval(action=skill, input=ctx.input, effects=listed, approver=role or OWNER)
+        proposal = Approval(action=skill, input=ctx.input, effects=listed, **asked_of)
     except ValidationError as error:
         raise Invalid(f"{skill} cannot ask for this approval: {explain(error)}") from None
-    key = ctx.scope.key("approval", proposal.digest, role)
+    if (named := proposal.approvers) and ctx.turn.hop.principal.kind == "user":
+        named.apart_from(ctx.turn.hop.principal.subject, skill)  # here, a skill can catch it
+    key = ctx.scope.key("approval", proposal.digest, as_json(named) if named else role)
     if not effects and key not in ctx.steps.kept:  # release 0.1 kept its answers under that key
         key = derived_id(key, summary)  # only the wording says what is approved
     text = "\n".join([*(() if ctx.steps.committed else assumptions(ctx)), summary])
-    question = Question(key=key, text=text, data={"approval": as_json(proposal)})
+    question = Question(key=key, text=text, data={"approval": proposal.as_proposal()})
     if key not in ctx.steps.kept:  # or a no might be told that nothing was changed
         await check_none_missed(ctx)
     decision = approved(ctx, "approval", question)

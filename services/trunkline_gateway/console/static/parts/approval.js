@@ -20,8 +20,11 @@ export function approvalCard(request, refresh, ...links) {
 
   const decide = (decision, verb, look, outcome) => async () => {
     const question = `${verb} ${action} for ${requester}?`;
-    if (!(await dialog(question, terms(request), { label: verb, tone: look }))) return;
-    await api.post(at`api/approvals/${id}`, { decision }).finally(refresh);
+    const why = h("textarea", { rows: 2, maxlength: 1000 });
+    const asked = [terms(request), h("label.stack.tight", `Reason (optional), for ${requester}`, why)];
+    if (!(await dialog(question, asked, { label: verb, tone: look }))) return;
+    const reason = why.value.trim() || undefined;
+    await api.post(at`api/approvals/${id}`, { decision, reason }).finally(refresh);
     toast(outcome);
   };
 
@@ -50,16 +53,36 @@ export function approvalCard(request, refresh, ...links) {
   );
 }
 
-function standing({ action, approver, state, reason, decidable, underway }) {
+/** Whoever is to decide next, in words. */
+export function awaited({ approver, approvers }) {
+  if (approver === "owner") return "its owner";
+  if (!approvers) return `a ${approver}`;
+  const { users, role, count } = approvers;
+  const anyone = role ? [count === 1 ? `a ${role}` : `those with the role ${role}`] : [];
+  const list = new Intl.ListFormat("en-GB", { type: count === 1 ? "disjunction" : "conjunction" });
+  const some = count > 1 && (role || count < users.length);
+  return (some ? `${count} of ` : "") + list.format([...users, ...anyone]);
+}
+
+function standing(request) {
+  const { action, approver, state, reason, decidable, underway, agreed } = request;
   if (underway) {
     const news = `This was approved, and is waiting for ${action.split(".")[0]} to carry it out.`;
     return { label: "not finished", tone: "busy", news };
   }
   if (state === "pending") {
-    const who = approver === "owner" ? "its owner" : `a ${approver}`;
-    if (!decidable)
-      return { label: "waiting", tone: "warn", news: `Waiting for ${who} to decide.` };
-    return { label: approver === "owner" ? "yours to confirm" : `needs ${who}`, tone: "warn" };
+    const who = awaited(request);
+    const news = [
+      !decidable && `Waiting for ${who} to decide.`,
+      agreed && `${agreed} approved so far.`,
+      reason,
+    ];
+    const yours = approver === "owner" ? "yours to confirm" : `needs ${who}`;
+    return {
+      label: decidable ? yours : "waiting",
+      tone: "warn",
+      news: news.filter(Boolean).join(" "),
+    };
   }
   const label = state === "committed" ? "approved" : state;
   const [tone, news] = CLOSED[label];
