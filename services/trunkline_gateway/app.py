@@ -26,7 +26,7 @@ from trunkline.tasks.engine import TaskEngine
 from trunkline.tasks.pushes import Pushes
 from trunkline_gateway.admission.pipeline import Pipeline
 from trunkline_gateway.api import create_api
-from trunkline_gateway.approvals.upkeep import announce_waiting, expire_overdue
+from trunkline_gateway.approvals.upkeep import OwnAddress, announce_waiting, expire_overdue
 from trunkline_gateway.audit import AuditLog
 from trunkline_gateway.callers import Identify
 from trunkline_gateway.chat.chats import Chats
@@ -95,10 +95,11 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
         await (drainer := Drainer(registry, database)).round()
         await enter(engine.running(worker.deliver, canceller.overtaken))
         regularly, backoff = engine.replicas.regularly, Backoff(longest=60)
+        address = OwnAddress()
         chores = [
             Reloader(registry, database, path).run(),
             regularly(partial(expire_overdue, engine), seconds=0.5),
-            regularly(partial(announce_waiting, engine, registry, backoff), seconds=0.5),
+            regularly(partial(announce_waiting, engine, registry, address, backoff), seconds=0.5),
             regularly(partial(database.run, forget_expired), seconds=60),
             regularly(drainer.round, seconds=1),
             regularly(eraser.round),
@@ -138,7 +139,7 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
         )
         await enter(bindings.running(guarded, _door))
         served = CrossOrigin(OpenAIErrors(guarded), registry)
-        yield Drainable(metrics.counting(served), partial(_drain, engine, drained))
+        yield Drainable(metrics.counting(address.noting(served)), partial(_drain, engine, drained))
 
 
 async def _drain(engine: TaskEngine[Hop], drained: asyncio.Event) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
+from trunkline.api.people import Verdict
 from trunkline.auth.tokens import Issuer
 from trunkline.tasks.engine import TaskEngine
 from trunkline_gateway.admission import messages
@@ -91,11 +92,13 @@ class Pipeline:
         # Only its commit starts `Worker.deliver`, so nothing is sent that a crash could forget.
         return await self._engine.commit(messages.admit_and_record, arrival, screened.admit)
 
-    async def decide(self, caller: Caller, approval_id: str, approve: bool) -> store.ApprovalRecord:
+    async def decide(
+        self, caller: Caller, approval_id: str, verdict: Verdict
+    ) -> store.ApprovalRecord:
         """A decision that is made at `/api/approvals`, and not by a message."""
         admit = (await self._screen_resumption(approval_id, caller)).admit
         return await self._engine.commit(
-            decisions.decide, approval_id, caller.principal, approve, admit
+            decisions.decide, approval_id, caller.principal, verdict, admit
         )
 
     async def screen(self, request: Request, config: Snapshot) -> Screened:

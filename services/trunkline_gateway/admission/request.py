@@ -1,6 +1,6 @@
 """What admission decides on, whichever protocol it came by and whatever it is for."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Set
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -21,7 +21,7 @@ from trunkline_protocols.a2a.parts import (
     user_message,
 )
 from trunkline_protocols.errors import TrunklineError
-from trunkline_protocols.extension import CONFIRM, EffectKind, File, Json
+from trunkline_protocols.extension import CONFIRM, Approvers, EffectKind, File, Json
 
 T = TypeVar("T")
 
@@ -124,7 +124,7 @@ class Target(Protocol):
     def knows_repeats(self) -> bool:
         """Whether it will make an effect once, however often that is sent."""
 
-    def approvers(self, skill: str) -> set[str]:
+    def approvers(self, skill: str) -> Set[str | Approvers]:
         """Whom the fleet file wants to approve a request, before it is sent."""
 
     def authorize(self, hop: Hop, request: Request, fields: Json | None) -> str:

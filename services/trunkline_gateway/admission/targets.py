@@ -11,7 +11,7 @@ from trunkline_gateway.registry import Member, Snapshot
 from trunkline_gateway.registry.queues import AgentQueues
 from trunkline_protocols.a2a.parts import check_one_object
 from trunkline_protocols.errors import Denied, NotFound, Unreachable
-from trunkline_protocols.extension import NEEDS_GRANT, Json, SkillSpec
+from trunkline_protocols.extension import NEEDS_GRANT, Approvers, Json, SkillSpec
 
 _ASKED_FOR = "queue.allow"
 
@@ -54,7 +54,7 @@ class AgentTarget:
     def knows_repeats(self) -> bool:
         return not self._member.foreign
 
-    def approvers(self, skill: str) -> set[str]:
+    def approvers(self, skill: str) -> set[str | Approvers]:
         """A foreign agent may run any of its skills, whichever we name."""
         overlays, short = self._member.entry.skills, skill.removeprefix(f"{self.name}.")
         applying = overlays.values() if self._member.foreign else [overlays.get(short)]

@@ -138,13 +138,13 @@ class ApprovalRecord:
         numbered = (f"{awaited.role} {n}" for n in count(2))
         return next(each for each in chain([awaited.role], numbered) if each not in self.deciders)
 
-    def shows_name(self, capacity: str, name: str) -> bool:
+    def names(self, user: str) -> bool:
         """The requester learns which named user decided, and not who did in a role."""
-        return capacity == OWNER or bool(self.approvers and name in self.approvers.users)
+        return bool(self.approvers and user in self.approvers.users)
 
     def called(self, capacity: str, name: str) -> str:
         """What the requester is told of who that was."""
-        if self.shows_name(capacity, name):
+        if capacity == OWNER or self.names(name):
             return name
         return f"a {self.approvers.role if self.approvers else self.role}"
 

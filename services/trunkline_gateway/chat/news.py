@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from textwrap import shorten
 
 from trunkline_gateway.approvals import store
+from trunkline_gateway.approvals.waiting import approved_by
 from trunkline_gateway.chat.text import made_by, paragraphs
 from trunkline_gateway.hops import Hop, Hops
 from trunkline_protocols.a2a import Task, tasks
 from trunkline_protocols.a2a.parts import text_of
 from trunkline_protocols.errors import NotFound
-from trunkline_protocols.extension import OWNER
 
 UNTOLD = "untold"
 """How a task stands whose reply its user never got."""
@@ -86,10 +86,10 @@ def _update(hops: Hops, hop: Hop, told: str) -> Update:
     asked = next(iter(hop.turns or hop.task.history), None)
     about = shorten(text_of(asked)[:400], 80, placeholder="…") if asked else ""
     heading = f'An update on "{about}":' if about.strip("…") else "An update on your request:"
-    if role := _approved_by(hops, told):
-        heading += f" a {role} approved it."
+    if who := _approved_by(hops, told):
+        heading += f" {who} approved it."
     said = ["It is under way."] if hop.working else paragraphs(hop.task)
-    return Update(hop.task, heading, said, approved=bool(role))
+    return Update(hop.task, heading, said, approved=bool(who))
 
 
 def _approved_by(hops: Hops, told: str) -> str:
@@ -98,4 +98,4 @@ def _approved_by(hops: Hops, told: str) -> str:
     if kind != "approval":
         return ""
     approval = store.get(hops.db, rest.partition(" ")[0])
-    return next((role for role in approval.deciders if role != OWNER), "")
+    return approved_by(approval) if approval.given else ""

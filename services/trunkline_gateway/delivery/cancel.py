@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from trunkline.auth.principal import Principal
 from trunkline.tasks.engine import TaskEngine
 from trunkline_gateway.approvals import store
+from trunkline_gateway.approvals.decisions import strike_yes
 from trunkline_gateway.approvals.proposals import cannot_have_begun, conclude, withdraw_pending
 from trunkline_gateway.approvals.underway import account_for_changes, unstoppable_beneath
 from trunkline_gateway.approvals.waiting import nothing_changed
@@ -66,8 +67,11 @@ class Canceller:
         theirs = sa.select(column.id).where(column.owner == revoked.id, IS_OPEN)
         stopped = []
         if revoked.kind == "user":
+            for each in await self._engine.query(store.where, store.column.state == "pending"):
+                if revoked.subject in each.seconders.values():
+                    await self._engine.commit(strike_yes, each.id, revoked.subject)
             for each in await self._engine.query(store.where, store.column.state == "approved"):
-                if each.deciders.get(each.role or "") == revoked.subject:
+                if revoked.subject in each.seconders.values():
                     stopped += await self._engine.commit(stop_seconded, each)
         for root_id in await self._engine.query(lambda db: db.scalars(theirs).all()):
             stopped += await self._engine.commit(stop, root_id)

@@ -78,12 +78,20 @@ def trace(hops: Hops, caller: Caller, task_id: str) -> Trace:
 
 
 def _approval(approval: store.ApprovalRecord, *, named: bool) -> TracedApproval:
+    def people(by_capacity: dict[str, str]) -> dict[str, str | None]:
+        return {
+            capacity: name if named or approval.names(name) else None
+            for capacity, name in by_capacity.items()
+        }
+
     return TracedApproval(
         hop=approval.hop_id,
         action=approval.terms.action,
         state=approval.state,
         approver=approval.approver,
-        deciders={role: name if named else None for role, name in approval.deciders.items()},
+        approvers=approval.approvers,
+        deciders=people(approval.deciders),
+        denier=people(approval.denier),
     )
 
 

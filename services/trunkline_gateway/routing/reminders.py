@@ -38,7 +38,7 @@ def _line(hop: Hop, needs: Awaited) -> str:
         case Awaited.CONSENT if approval:
             return f'{approval.action} is waiting for your yes or no. To see it, say "continue".'
         case Awaited.APPROVER if approval:
-            return f"{approval.action} is waiting for a {approval.approver} to approve it."
+            return f"{approval.action} is waiting for {approval.awaited} to approve it."
         case Awaited.SIGN_IN:
             return f'{hop.skill} is waiting for you to sign in. To see how, say "continue".'
         case Awaited.STAFF:

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from trunkline.api.agents import RouteSummary
 from trunkline.fleet.sections import Budget
-from trunkline_protocols.extension import CamelValue, Decider, Value
+from trunkline_protocols.extension import Approvers, CamelValue, Decider, Value
 
 State = Literal[
     "WORKING", "INPUT_REQUIRED", "AUTH_REQUIRED", "COMPLETED", "REJECTED", "FAILED", "CANCELED"
@@ -85,7 +85,9 @@ class TracedApproval(Value):
     state: str
     approver: str
     deciders: dict[str, str | None]
-    """A customer learns that a manager decided, and not which."""
+    """A customer learns that a manager decided, and not which. A named user is named."""
+    denier: dict[str, str | None] = {}
+    approvers: Approvers | None = None
 
 
 class Trace(Amount):

@@ -187,8 +187,9 @@ class GatewayClient:
         except Invalid:  # release 0.1 does not know the question
             return []
 
-    async def decide(self, approval: str, *, approve: bool) -> ApprovalDetail:
+    async def decide(self, approval: str, *, approve: bool, reason: str = "") -> ApprovalDetail:
         body = {"decision": "approve" if approve else "deny"}
+        body |= {"reason": reason} if reason else {}  # release 0.1 refuses the key
         return await self._call(ApprovalDetail, "POST", _path("approvals", approval), body)
 
     async def commit_approval(self, approval: str, *, confirmation: bool = False) -> Grant:

@@ -10,7 +10,7 @@ from trunkline.evals.suite import Structure
 from trunkline.evals.targets import EvalTarget
 from trunkline_protocols.a2a import Event, Message, Role, Task, parts, tasks
 from trunkline_protocols.errors import Invalid, Refused, TrunklineError
-from trunkline_protocols.extension import CONTEXT, CONTRACT, OWNER, SKILL_ID, Approval
+from trunkline_protocols.extension import CONTEXT, CONTRACT, OWNER, SKILL_ID, Approval, Approvers
 
 _MOST_TURNS = 100
 _NEEDS_CONSENT = "it would make a real change to what is running; allow that with --yes"
@@ -38,8 +38,7 @@ class SimulatedUser:
             if approval and approval.approver == OWNER:
                 task = await self._answer(task, "yes" if step.approves(OWNER) else "no")
             elif approval and self._target.keys:
-                decider = self._target.connect(f"eval-{approval.approver}", [approval.approver])
-                await decider.api.decide(approval.id, approve=step.approves(approval.approver))
+                await self._decide(approval, approve=step.approves(approval.approver))
                 await self.connection.next_change(task, lambda event: None)
                 task = self.tasks[-1] = await self.connection.get(task.id)
             elif tasks.awaits_another(task) or (answer := next(answers, None)) is None:
@@ -63,6 +62,14 @@ class SimulatedUser:
             if task.id and task.status.state not in tasks.ENDED:
                 with suppress(TrunklineError):
                     await self.connection.cancel(task.id)
+
+    async def _decide(self, approval: Approval, *, approve: bool) -> None:
+        """As each of the people whom it needs."""
+        asked = approval.approvers or Approvers.model_construct(role=approval.approver)
+        in_role = [f"eval-{asked.role}{n + 1 if n else ''}" for n in range(asked.count)]
+        for user in [*asked.users, *in_role][: asked.count if approve else 1]:
+            roles = [asked.role] if asked.role and user in in_role else []
+            await self._target.connect(user, roles).api.decide(approval.id, approve=approve)
 
     def _request(self, step: Step) -> Message:
         contract = None if self._target.may_write else {"read_only": True}

@@ -4,12 +4,20 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt, SecretStr, model_validator
+from pydantic import Discriminator, Field, PositiveInt, SecretStr, Tag, model_validator
 
 from trunkline.config.values import Header, PublicKey, Section, Url
 from trunkline.fleet.sections import OwnLimits
 from trunkline.models.endpoint import Endpoints
-from trunkline_protocols.extension import EffectKind, Json
+from trunkline_protocols.extension import Approvers, EffectKind, Json
+
+_Role = Annotated[str, Tag("a role")]
+_Named = Annotated[Approvers, Tag("people")]
+
+
+def _form_of(approval: object) -> str:
+    """So that a mistake is reported for the form that was meant, and not for both."""
+    return "people" if isinstance(approval, dict | Approvers) else "a role"
 
 
 class Overlay(Section):
@@ -19,8 +27,8 @@ class Overlay(Section):
     effect: EffectKind | None = None
     input_schema: Json | None = None
     output_schema: Json | None = None
-    approval: str | None = None
-    """Who must approve before the gateway forwards: "owner", or a role as well."""
+    approval: Annotated[_Role | _Named, Discriminator(_form_of)] | None = None
+    """Who must approve before the gateway forwards: "owner", or a role or users as well."""
     limits: OwnLimits = Field(default=OwnLimits(), exclude_if=lambda own: own == OwnLimits())
 
 

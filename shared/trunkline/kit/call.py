@@ -1,6 +1,6 @@
 """Everything that a skill can do."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from decimal import Decimal
 from functools import partial
@@ -217,14 +217,22 @@ class Call:
         self._scope.found.doubts.append(doubt)
 
     async def require_approval(
-        self, summary: str, *, effects: Sequence[Effect] = (), role: str | None = None
+        self,
+        summary: str,
+        *,
+        effects: Sequence[Effect] = (),
+        role: str | None = None,
+        users: Collection[str] | None = None,
+        count: int = 1,
     ) -> Grant:
-        """Wait for the owner's yes, and then for someone with `role`. A no raises `Refused`.
+        """Wait for the owner's yes, then for `count` people who are in `users` or have `role`.
+
+        A no raises `Refused`. If only the owner could approve, it raises `Denied`.
 
         Pass the grant to `delegate` with each effect. Once this returns the task cannot be
         cancelled, and an operation that times out or fails is tried until it has an answer.
         """
-        return await writes.require_approval(self._ctx, summary, effects, role)
+        return await writes.require_approval(self._ctx, summary, effects, role, users, count)
 
 
 def context_of(call: Call) -> RunContext:

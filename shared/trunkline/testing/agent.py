@@ -22,6 +22,7 @@ from trunkline.auth.claims import HopClaims
 from trunkline.auth.policy import Policy
 from trunkline.auth.principal import Principal
 from trunkline.auth.tokens import Issuer, Verifier
+from trunkline.dialogue.consent import NOTHING_CHANGED
 from trunkline.fleet.entry import Entry
 from trunkline.fleet.model import Fleet
 from trunkline.fleet.policies import PolicyStore
@@ -161,7 +162,7 @@ class OfflineAgent:
     ) -> "Reply":
         """Run a skill until it ends or asks. `via` is the agents between the user and this one.
 
-        With `approved_by` ("owner", and any role), the call is an effect that they approved.
+        With `approved_by` ("owner", a role, "user:NAME"), the call is an effect that they approved.
         With `routed`, the skill was chosen from words, so it asks for a yes before it writes.
         `carried` is what an earlier request of the conversation left, by the name of a field.
         """
@@ -230,25 +231,29 @@ class Reply:
             pytest.fail(f"it waits for an approval, so use approve() or deny(): {self}")
         return self._continue(*_parts(input), {extension.CONFIRM: True} if guessed else None)
 
-    def approve(self) -> "Reply":
-        """As the owner and, if the approval names a role, as that role too."""
-        return self._decide(approved=True)
+    def approve(self, *, by: Sequence[str] = ()) -> "Reply":
+        """As the owner, and as whoever else it needs. `by` chooses among the users it names."""
+        return self._decide(self._agent._gateway.approve(self._hop, self._awaited, _names(by)))
 
-    def deny(self) -> "Reply":
-        return self._decide(approved=False)
+    def deny(self, reason: str = "") -> "Reply":
+        """As the owner or, with a `reason`, as the one who decides last."""
+        who = self._awaited.approvers and self._awaited.approvers.users
+        said = f'{who[0] if who else "Its approver"} denied it: "{reason}".'
+        told = f"{said if reason else 'You said no.'} {NOTHING_CHANGED}"
+        return self._decide(Decision(approval="", approved=False, reason=told))
 
     @property
     def _approval(self) -> Approval | None:
         proposal = (self.data or {}).get("approval") if self.status == "INPUT_REQUIRED" else None
         return Approval.model_validate(proposal) if proposal else None
 
-    def _decide(self, *, approved: bool) -> "Reply":
-        if not (approval := self._approval):
-            pytest.fail(f"it is not waiting for an approval: {self}")
-        decision = Decision(approval="", approved=False, reason="You said no. Nothing was changed.")
-        if approved:
-            decision = self._agent._gateway.approve(self._hop, approval)
-        return self._continue("yes" if approved else "no", {"decision": decision.model_dump()})
+    @property
+    def _awaited(self) -> Approval:
+        return self._approval or pytest.fail(f"it is not waiting for an approval: {self}")
+
+    def _decide(self, decision: Decision) -> "Reply":
+        said = "yes" if decision.approved else "no"
+        return self._continue(said, {"decision": decision.model_dump()})
 
     def _continue(self, text: str, data: Json | None, metadata: Json | None = None) -> "Reply":
         if self.status != "INPUT_REQUIRED":

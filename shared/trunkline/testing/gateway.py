@@ -18,7 +18,15 @@ from trunkline.kit.runs import Turn
 from trunkline_protocols import extension
 from trunkline_protocols.a2a import Message, Task, parts, tasks
 from trunkline_protocols.errors import TrunklineError
-from trunkline_protocols.extension import OWNER, Approval, Contract, Decision, Grant, Terms
+from trunkline_protocols.extension import (
+    OWNER,
+    Approval,
+    Approvers,
+    Contract,
+    Decision,
+    Grant,
+    Terms,
+)
 
 _NOT_ENFORCED = ("/api/spend", "/api/conversation", "/api/sagas")
 
@@ -37,10 +45,10 @@ class ScriptedGateway(GatewaySession):
         self._by_message: dict[str, Task] = {}
         self._by_commit_path: dict[str, Grant] = {}
 
-    def approve(self, hop: HopClaims, approval: Approval) -> Decision:
+    def approve(self, hop: HopClaims, approval: Approval, by: Sequence[str]) -> Decision:
         id = parts.new_id()
         terms = Terms(action=approval.action, input=approval.input, effects=approval.effects)
-        grant = self.grant(hop, self._agent, terms, [OWNER, approval.approver], id)
+        grant = self.grant(hop, self._agent, terms, _capacities(hop, approval, by), id)
         self._by_commit_path[f"/api/approvals/{id}/commit"] = grant
         return Decision(approval=id, approved=True)
 
@@ -53,7 +61,7 @@ class ScriptedGateway(GatewaySession):
             root=hop.root,
             holder=holder,
             digest=terms.digest,
-            deciders=dict.fromkeys(approvers, hop.principal.subject),
+            deciders={each: _person(hop, each) for each in approvers},
         )
         token = self._issuer.sign(GRANT_AUDIENCE, claims.model_dump(), seconds=None)
         return Grant(token=token, terms=terms)
@@ -118,6 +126,21 @@ class ScriptedGateway(GatewaySession):
             raise
         except Exception as error:
             pytest.fail(f"the script for {skill} failed: {error!r}")
+
+
+def _capacities(hop: HopClaims, approval: Approval, by: Sequence[str]) -> list[str]:
+    """The owner, and then those users or, with none given, the first people who are enough."""
+    asked = approval.approvers or Approvers.model_construct(role=approval.approver)
+    users = [user for user in asked.users if user != hop.principal.subject]
+    if by and not (len(set(by)) == asked.count and set(by) <= set(users)):
+        pytest.fail(f"{', '.join(by)} cannot approve it: it waits for {approval.awaited}")
+    in_role = [asked.role or "", *(f"{asked.role} {n}" for n in range(2, asked.count + 1))]
+    return [OWNER, *[*(f"user:{user}" for user in by or users), *in_role][: asked.count]]
+
+
+def _person(hop: HopClaims, capacity: str) -> str:
+    """Whoever approves in a role is named after it."""
+    return hop.principal.subject if capacity == OWNER else capacity.removeprefix("user:")
 
 
 def _branch(message: Message) -> Branch:

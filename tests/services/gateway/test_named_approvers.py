@@ -193,7 +193,7 @@ async def test_a_reason_is_erased_with_its_task(lab):
     task = await asked(lab, "erin", "archive.run")
     await decide(lab.client("bob"), task, reason="a private remark")
     assert "a private remark" in status_of(await lab.client("erin").ended(task))
-    erased = await lab.client("olga", "operator").api("POST", "/api/users/erin/erase")
+    erased = await lab.client("olga", "operator").api("POST", "/api/erase", json={"user": "erin"})
     erased.raise_for_status()
     assert b"a private remark" not in lab.stored("gateway")
 
@@ -201,7 +201,7 @@ async def test_a_reason_is_erased_with_its_task(lab):
 async def test_the_yes_of_someone_who_is_revoked_stops_counting(lab):
     task = await asked(lab, users=["rex", "bob", "cy"], count=2)
     await decide(lab.client("rex"), task)
-    assert (await lab.command("revoke", "user", "rex")).returncode == 0
+    assert (await lab.command("revoke", "user", "rex", "--as", "olga")).returncode == 0
     assert (await decide(lab.client("bob"), task)).json()["state"] == "pending"
 
 

@@ -5,6 +5,7 @@ import { Conversation } from "../lib/conversation.js";
 import { fill, h } from "../lib/dom.js";
 import { duration, sentence } from "../lib/format.js";
 import { live } from "../lib/live.js";
+import { awaited } from "../parts/approval.js";
 import { decision } from "../parts/decision.js";
 import { Transcript } from "../parts/transcript.js";
 import {
@@ -136,7 +137,7 @@ function nextMoves(say) {
   // By a double click's second half, the next question's button may be in the same place.
   const answer = (label, text, look) =>
     button(label, ({ detail: clicks }) => clicks > 1 || say(text), { class: look });
-  const awaited = approval?.approver === "owner" ? null : (approval?.approver ?? queue);
+  const other = approval ? approval.approver !== "owner" && awaited(approval) : queue;
   return [
     talk.trouble && h("p.notice.bad", { role: "alert" }, sentence(talk.trouble)),
     talk.busy && h("span.working", { role: "status" }, talk.progress || "Working"),
@@ -146,7 +147,7 @@ function nextMoves(say) {
       answer("Yes, go ahead", "yes", "primary"),
       answer("No", "no"),
     ],
-    awaited &&
+    other &&
       h(
         "span.working",
         { role: "status" },
@@ -154,7 +155,7 @@ function nextMoves(say) {
           "span",
           `Waiting in the `,
           h("a", { href: "#/inbox" }, "inbox"),
-          ` for ${approval ? "a " : ""}${awaited}`,
+          ` for ${other}`,
         ),
       ),
     talk.open &&

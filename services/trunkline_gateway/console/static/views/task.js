@@ -5,6 +5,7 @@ import { api, at, unlessHidden } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { clock, cost, count } from "../lib/format.js";
 import { live } from "../lib/live.js";
+import { awaited } from "../parts/approval.js";
 import { rowsOf } from "../lib/timeline.js";
 import { hopDetail, stepDetail } from "../parts/row-detail.js";
 import { Transcript } from "../parts/transcript.js";
@@ -117,14 +118,20 @@ function budget(trace, rows) {
   );
 }
 
-function approval({ action, state, approver, deciders }) {
-  const agreed = Object.entries(deciders).map(([role, name]) =>
-    name ? `${name} (${role})` : `the ${role}`,
-  );
+function people(byCapacity) {
+  return Object.entries(byCapacity).map(([capacity, name]) => {
+    if (capacity === `user:${name}`) return name;
+    return name ? `${name} (${capacity})` : `the ${capacity}`;
+  });
+}
+
+function approval({ action, state, approver, approvers, deciders, denier }) {
+  const agreed = people(deciders);
+  const next = approvers ? awaited({ approver, approvers }) : `the ${approver}`;
   const story = [
     agreed.length && `agreed by ${agreed.join(" and ")}`,
-    state === "pending" && `waiting for the ${approver}`,
-    state === "denied" && `denied by the ${approver}`,
+    state === "pending" && `waiting for ${next}`,
+    state === "denied" && `denied by ${people(denier)[0] ?? next}`,
   ];
   const label = state === "committed" ? "approved" : state;
   return h(
