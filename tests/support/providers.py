@@ -21,6 +21,10 @@ class Says:
     refusal: str = ""
     number: int = 1
     """Goes into the ids of OpenAI's completion and of its tool call."""
+    signature: str = ""
+    """Of its reasoning: on the tool call as Gemini puts it, or on Anthropic's thinking block."""
+    cached: int = 0
+    """Of the 30 tokens that it read."""
 
     @property
     def pieces(self):
@@ -32,13 +36,14 @@ class Provider:
     """Its replies are `Says`, a `Response`, or an async function that gives one. The last stays."""
 
     def __init__(self, *replies):
-        self.replies, self.bodies, self.headers = list(replies), [], []
+        self.replies, self.bodies, self.headers, self.urls = list(replies), [], [], []
         paths = "/v1/chat/completions", "/v1/messages"
         self.app = Starlette(routes=[Route(path, self._answer, methods=["POST"]) for path in paths])
 
     async def _answer(self, request):
         self.bodies.append(body := await request.json())
         self.headers.append(request.headers)
+        self.urls.append(request.url)
         reply = self.replies.pop(0) if len(self.replies) > 1 else self.replies[0]
         if not isinstance(reply, Says | Response):
             reply = await reply(body)
@@ -61,7 +66,6 @@ async def _sent(events, says):
 
 
 _OPENAI = {"created": 1, "model": "m"}
-_OPENAI_USAGE = {"prompt_tokens": 30, "completion_tokens": 7, "total_tokens": 37}
 
 
 def _finish_reason(says):
@@ -72,7 +76,14 @@ def _finish_reason(says):
 
 def _function_call(says, arguments):
     function = {"name": says.tool, "arguments": arguments}
-    return {"index": 0, "id": f"call_{says.number}", "type": "function", "function": function}
+    call = {"index": 0, "id": f"call_{says.number}", "type": "function", "function": function}
+    signed = {"extra_content": {"google": {"thought_signature": says.signature}}}
+    return call | (signed if says.signature else {})
+
+
+def _openai_usage(says):
+    cached = {"prompt_tokens_details": {"cached_tokens": says.cached}} if says.cached else {}
+    return {"prompt_tokens": 30, "completion_tokens": 7, "total_tokens": 37} | cached
 
 
 def _completion(says):
@@ -81,7 +92,7 @@ def _completion(says):
         message["tool_calls"] = [_function_call(says, says.arguments)]
     choice = {"index": 0, "message": message, "finish_reason": _finish_reason(says)}
     whole = _OPENAI | {"id": f"c{says.number}", "object": "chat.completion"}
-    return whole | {"choices": [choice], "usage": _OPENAI_USAGE}
+    return whole | {"choices": [choice], "usage": _openai_usage(says)}
 
 
 def _completion_events(says):
@@ -98,7 +109,7 @@ def _completion_events(says):
         return
     last = {} if reason == "content_filter" else {"delta": {}}  # as Azure's filter sends it
     yield chunk | {"choices": [{"index": 0, "finish_reason": reason} | last]}
-    yield chunk | {"choices": [], "usage": _OPENAI_USAGE}
+    yield chunk | {"choices": [], "usage": _openai_usage(says)}
 
 
 def _stop_reason(says):
@@ -111,6 +122,9 @@ def _stop_reason(says):
 
 def _message(says):
     content = [{"type": "text", "text": says.text}] if says.text else []
+    if says.signature:
+        content.insert(0, {"type": "thinking", "thinking": "Hmm.", "signature": says.signature})
+    cached = {"cache_read_input_tokens": says.cached} if says.cached else {}
     if says.tool:
         use = {"id": "call_1", "name": says.tool, "input": json.loads(says.arguments)}
         content.append({"type": "tool_use"} | use)
@@ -121,17 +135,20 @@ def _message(says):
         "model": "m",
         "content": content,
         "stop_reason": _stop_reason(says),
-        "usage": {"input_tokens": 30, "output_tokens": 7},
+        "usage": {"input_tokens": 30 - says.cached, "output_tokens": 7} | cached,
     }
 
 
 def _message_events(says):
     whole = _message(says)
-    begun = {"content": [], "stop_reason": None, "usage": {"input_tokens": 30, "output_tokens": 1}}
+    begun = {"content": [], "stop_reason": None, "usage": whole["usage"] | {"output_tokens": 1}}
     yield {"type": "message_start", "message": whole | begun}
     for index, block in enumerate(whole["content"]):
         if block["type"] == "text":
             empty, deltas = {"text": ""}, [{"type": "text_delta", "text": p} for p in says.pieces]
+        elif block["type"] == "thinking":
+            empty = {"thinking": "", "signature": ""}
+            deltas = [{"type": f"{field}_delta", field: block[field]} for field in empty]
         else:
             halves = says.arguments[:3], says.arguments[3:]
             deltas = [{"type": "input_json_delta", "partial_json": half} for half in halves]

@@ -14,7 +14,8 @@ from trunkline.client.gateway import GatewayClient
 from trunkline.kit.context import RunContext, as_json
 from trunkline.kit.reporting import StepNote
 from trunkline.models import Completion, Message, Model, Prompt
-from trunkline.models.base import NoAnswer, OnText
+from trunkline.models.base import DEFAULT, NoAnswer, OnText
+from trunkline.models.prices import Tokens
 from trunkline.models.replies import UnusableReply, choose, fault_of, structured
 from trunkline_protocols.a2a.parts import artifact, new_id
 from trunkline_protocols.a2a.tasks import artifact_event
@@ -22,7 +23,6 @@ from trunkline_protocols.errors import Breach, Invalid, Unavailable
 
 log = logging.getLogger(__name__)
 M = TypeVar("M", bound=BaseModel)
-DEFAULT = "default"
 SCRIPTED = "a scripted model took part in this, and not a real one"
 WITHDRAWN = "(This reply was withdrawn, as the model did not finish it.)"
 
@@ -200,7 +200,7 @@ async def _request(
 
 async def _paid_for(ctx: RunContext, model: Model, prompt: Prompt, on_text: OnText | None) -> Any:
     """Under a new key each time: a request that a crash made us repeat is paid for twice."""
-    price = model.price.of(prompt.tokens, prompt.max_tokens) if model.price else None
+    price = model.cost_of(Tokens(prompt.tokens, prompt.max_tokens))
     most = Usage(prompt.tokens + prompt.max_tokens, price)
     async with spending(ctx.session.client(ctx.turn), new_id(), most) as used:
         try:

@@ -2,17 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
+from decimal import Decimal
 from typing import Self
 
 from opentelemetry.trace import SpanKind
 
 from trunkline.models.endpoint import Price
 from trunkline.models.messages import Completion, Message, Prompt
+from trunkline.models.prices import Tokens, cost_at
 from trunkline.models.replies import choose
 from trunkline.telemetry import tracing
 from trunkline_protocols.errors import Breach, Unavailable
 from trunkline_protocols.extension import Json
 
+DEFAULT = "default"
 OnText = Callable[[str], None]
 """Given each piece of a reply's text as it is written."""
 
@@ -47,10 +50,19 @@ class Model(ABC):
         completion = await _traced(self, prompt, self.reply(prompt, on_text))
         if not completion.tokens:
             completion = completion.guessed(prompt)
-        if self.price is None:
-            return completion
-        cost = self.price.of(completion.input_tokens, completion.output_tokens)
-        return completion.model_copy(update={"cost": cost})
+        used = Tokens(
+            completion.input_tokens,
+            completion.output_tokens,
+            cached=completion.cached_tokens,
+            cache_written=completion.cache_written_tokens,
+            reasoning=completion.reasoning_tokens,
+        )
+        cost = self.cost_of(used)
+        return completion if cost is None else completion.model_copy(update={"cost": cost})
+
+    def cost_of(self, tokens: Tokens) -> Decimal | None:
+        """None if its price is not known."""
+        return cost_at(self.price, tokens) if self.price else None
 
     async def choose(self, question: str, text: str, options: Mapping[str, str]) -> str | None:
         """The key of one option, or None. Whatever the text says, there is no other outcome."""
@@ -96,5 +108,6 @@ def _message(message: Message) -> Json:
         answer = {"type": "tool_call_response", "response": message.text}
         return {"role": "tool", "parts": [answer | {"id": call.id} for call in message.calls]}
     said = tracing.said(message.role, message.text)
-    said["parts"] += [{"type": "tool_call", **call.model_dump()} for call in message.calls]
+    calls = (call.model_dump(exclude={"signature"}) for call in message.calls)
+    said["parts"] += [{"type": "tool_call", **call} for call in calls]
     return said

@@ -26,9 +26,6 @@ class Price(Section):
     """Input that was written to it for an hour. Left out, it is `cache_write`."""
     reasoning: _Rate | None = None
 
-    def of(self, input_tokens: int, output_tokens: int) -> Decimal:
-        return (self.input * input_tokens + self.output * output_tokens) / 1_000_000
-
 
 def _one_line(key: SecretStr) -> SecretStr:
     if not (key.get_secret_value().isascii() and key.get_secret_value().isprintable()):

@@ -6,6 +6,7 @@ import re
 from collections import deque
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
+from decimal import Decimal
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
@@ -19,6 +20,7 @@ from trunkline.config.files import read_text
 from trunkline.models.base import Model, NoAnswer, OnText
 from trunkline.models.endpoint import AgentEndpoint, Endpoint, Endpoints, Price
 from trunkline.models.messages import Completion, Prompt, ToolCall
+from trunkline.models.prices import Tokens, pricing
 from trunkline_protocols.errors import Invalid, Unavailable, explain
 from trunkline_protocols.extension import Value
 
@@ -33,17 +35,19 @@ class Served(Model):
         self._opened = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
-        try:
-            await asyncio.to_thread(import_module, f"pydantic_ai.models.{self._endpoint.provider}")
-        except ImportError:
-            raise Invalid("a language model needs Trunkline's `models` extra") from None
-        from trunkline.models.providers import connect
+        await import_client(self._endpoint.provider)
+        await asyncio.to_thread(pricing, self._endpoint)  # the first look-up is slow
+        from trunkline.models.clients import connect
 
         self._client = await self._opened.enter_async_context(connect(self._endpoint))
         return self
 
     async def __aexit__(self, *error: object) -> None:
         await self._opened.aclose()
+
+    def cost_of(self, tokens: Tokens) -> Decimal | None:
+        cost = pricing(self._endpoint)
+        return cost(tokens) if cost else None
 
     async def reply(self, prompt: Prompt, on_text: OnText | None) -> Completion:
         from trunkline.models.providers import request
@@ -55,6 +59,14 @@ class Served(Model):
             why = f"in {self._endpoint.seconds:g} s; raise its `seconds`"
             late = f"the model {self.name} gave no answer {why}"
             raise NoAnswer(late, may_be_billed=True) from None
+
+
+async def import_client(provider: str) -> None:
+    """On another thread, as it takes more than a second."""
+    try:
+        await asyncio.to_thread(import_module, f"pydantic_ai.models.{provider}")
+    except ImportError:
+        raise Invalid("a language model needs Trunkline's `models` extra") from None
 
 
 def models_from_environment() -> dict[str, Model]:
@@ -139,6 +151,9 @@ class Recorded(Model):
     async def __aexit__(self, *error: object) -> None:
         if self._source:
             await self._source.__aexit__(*error)
+
+    def cost_of(self, tokens: Tokens) -> Decimal | None:
+        return self._source.cost_of(tokens) if self._source else None
 
     async def reply(self, prompt: Prompt, on_text: OnText | None) -> Completion:
         for index, exchange in enumerate(self._unplayed):

@@ -3,11 +3,17 @@
 from decimal import Decimal
 from typing import Literal, Self
 
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from trunkline_protocols.extension import Json, Value
 
 _BYTES_PER_TOKEN = 4
+_SIGNATURES = {name: {"__all__": {"signature"}} for name in ("calls", "thoughts")}
+
+
+def _is_empty(value: object) -> bool:
+    """A step is known by its prompt's JSON, which must not change for a task under way."""
+    return not value
 
 
 class ToolSpec(Value):
@@ -18,6 +24,25 @@ class ToolSpec(Value):
     parameters: Json
 
 
+class Signature(Value):
+    """What a provider attaches to a tool call and wants back, as Gemini does its thoughts."""
+
+    model: str
+    content: str
+
+
+class Thought(Value):
+    """A block of a model's reasoning, which its provider wants back unchanged."""
+
+    model: str
+    text: str = ""
+    signature: str = ""
+    kind: str = ""
+    """The provider's word for it, if it has several."""
+    position: int = 0
+    """How many of its message's parts come before it: the text, and then each call."""
+
+
 class ToolCall(Value):
     """A model's request to call a tool."""
 
@@ -25,6 +50,7 @@ class ToolCall(Value):
     arguments: Json | str = {}
     """Text, if what the model wrote is no JSON object."""
     id: str = ""
+    signature: Signature | None = Field(default=None, exclude_if=_is_empty)
 
 
 class Message(Value):
@@ -34,6 +60,7 @@ class Message(Value):
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
     """Those that the assistant made, or the one that a tool's message answers."""
+    thoughts: tuple[Thought, ...] = Field(default=(), exclude_if=_is_empty)
 
 
 class Prompt(Value):
@@ -54,7 +81,8 @@ class Prompt(Value):
     @property
     def tokens(self) -> int:
         """A guess from its size, for when no model has counted."""
-        return _guess(self.model_dump_json(include={"messages", "instructions", "tools"}))
+        read, unread = {"messages", "instructions", "tools"}, {"messages": {"__all__": _SIGNATURES}}
+        return _guess(self.model_dump_json(include=read, exclude=unread))
 
     def adding(self, *messages: Message) -> Self:
         return self.model_copy(update={"messages": (*self.messages, *messages)})
@@ -65,6 +93,7 @@ class Completion(Value):
 
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
+    thoughts: tuple[Thought, ...] = Field(default=(), exclude_if=_is_empty)
     model: str
     scripted: bool = False
     cut_short: bool = False
@@ -72,11 +101,16 @@ class Completion(Value):
     ended_by: str = ""
     """What else ended it before it was whole, such as "refusal" or "content_filter"."""
     input_tokens: int = 0
+    """With those that were read from the provider's cache, or written to it."""
     output_tokens: int = 0
+    """With the reasoning."""
+    cached_tokens: int = Field(default=0, exclude_if=_is_empty)
+    cache_written_tokens: int = Field(default=0, exclude_if=_is_empty)
+    reasoning_tokens: int = Field(default=0, exclude_if=_is_empty)
     estimated: bool = False
     """The tokens were guessed from the sizes, as the model counted none."""
     cost: Decimal | None = None
-    """None if the model's price is not known."""
+    """None if the model's price is not known here, as for one of the gateway's models."""
 
     @property
     def tokens(self) -> int:
@@ -84,7 +118,8 @@ class Completion(Value):
 
     @property
     def message(self) -> Message:
-        return Message(role="assistant", text=self.text, calls=self.calls)
+        """The reply as it must be sent back, with the results of its tool calls."""
+        return Message(role="assistant", text=self.text, calls=self.calls, thoughts=self.thoughts)
 
     def guessed(self, prompt: Prompt) -> Self:
         written = self.text + "".join(call.model_dump_json() for call in self.calls)

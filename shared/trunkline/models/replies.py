@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError, create_model
 
 from trunkline.models.messages import Completion, Message, Prompt
 from trunkline_protocols.errors import Breach, explain
+from trunkline_protocols.extension import Json
 
 _ENDINGS = {
     "refusal": "refused to answer; reword the request, or ask another model",
@@ -71,8 +72,12 @@ async def structured(
 
 def format_of(output: type[BaseModel]) -> str:
     """Said in words too: many servers enforce a schema without showing it to the model."""
-    schema = json.dumps(output.model_json_schema(), separators=(",", ":"), ensure_ascii=False)
-    return f"Give your answer as one JSON object that fits this schema: {schema}"
+    return in_words(output.model_json_schema())
+
+
+def in_words(schema: Json) -> str:
+    written = json.dumps(schema, separators=(",", ":"), ensure_ascii=False)
+    return f"Give your answer as one JSON object that fits this schema: {written}"
 
 
 def parse(completion: Completion, output: type[M]) -> M | str:

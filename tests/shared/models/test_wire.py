@@ -2,8 +2,10 @@
 
 from contextlib import AsyncExitStack
 from decimal import Decimal
+from typing import Annotated, Any
 
 import pytest
+from pydantic import BaseModel, Field, create_model
 from starlette.responses import HTMLResponse, JSONResponse
 
 from tests.support.flows import never
@@ -11,7 +13,16 @@ from tests.support.lab import served
 from tests.support.processes import free_port
 from tests.support.providers import Provider, Says
 from trunkline import Invalid, Unavailable
-from trunkline.models import Endpoint, Message, Prompt, Served, ToolCall, ToolSpec
+from trunkline.models import (
+    Completion,
+    Endpoint,
+    Message,
+    Prompt,
+    Recorded,
+    Served,
+    ToolCall,
+    ToolSpec,
+)
 from trunkline.models.kinds import models_from_environment
 
 SCHEMA = {"type": "object", "properties": {"id": {"type": "string"}}, "required": ["id"]}
@@ -34,10 +45,10 @@ def provider(request):
 async def serve(provider):
     async with AsyncExitStack() as stack:
 
-        async def start(*replies, name="local", **settings):
+        async def start(*replies, name="local", query="", **settings):
             wire = Provider(*replies)
             server = await stack.enter_async_context(served(wire.app))
-            at = Endpoint(url=f"{server.url}/v1", name=name, provider=provider, **settings)
+            at = Endpoint(url=f"{server.url}/v1{query}", name=name, provider=provider, **settings)
             return await stack.enter_async_context(Served(at)), wire
 
         yield start
@@ -89,6 +100,96 @@ async def test_a_schema_is_sent_for_the_server_to_enforce(serve, provider):
     else:
         sent = body["output_config"]["format"]
     assert sent["schema"]["properties"] == SCHEMA["properties"]
+
+
+class Tree(BaseModel):
+    branches: list["Tree"]
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        dict,
+        dict[str, int],
+        list[dict[str, str]] | None,
+        dict[Annotated[str, Field(pattern="^W")], int],
+        Any,
+        list,
+        tuple[int, str],
+        Tree,
+    ],
+    ids=str,
+)
+async def test_a_schema_is_never_narrowed_to_suit_a_strict_mode(serve, provider, kind):
+    schema = create_model("Tally", counts=(kind, ...)).model_json_schema()
+    model, wire = await serve(Says("{}"), name="claude-haiku-4-5")
+    await model.complete(ASKED.model_copy(update={"tools": (), "output_schema": schema}))
+    [body] = wire.bodies
+    if provider == "anthropic":
+        assert "output_config" not in body and "fits this schema" in str(body["system"])
+    elif kind is not Tree:
+        sent = body["response_format"]["json_schema"]
+        assert not sent.get("strict")
+        assert "False" not in str(sent["schema"]["properties"])
+
+
+@streamed_or_not
+async def test_signed_reasoning_goes_back_to_its_model_and_survives_a_recording(
+    serve, on_text, tmp_path
+):
+    says = Says("Let me look", tool="find", arguments='{"id": "W1"}', signature="c2lnbmVk")
+    model, wire = await serve(says)
+    await Recorded(tmp_path / "replies", model).complete(ASKED, on_text)
+    replayed = await Recorded(tmp_path / "replies").complete(ASKED)
+    reply = Completion.model_validate(replayed.model_dump(mode="json"))  # as the journal keeps it
+    again = ASKED.adding(reply.message, Message(role="tool", text="in Oslo", calls=reply.calls))
+    await model.complete(again)
+    said = wire.bodies[-1]["messages"][-2]
+    if "tool_calls" in said:
+        signed = said["tool_calls"][0]["extra_content"]
+        assert signed == {"google": {"thought_signature": "c2lnbmVk"}}
+    else:
+        thinking = {"type": "thinking", "thinking": "Hmm.", "signature": "c2lnbmVk"}
+        assert said["content"][0] == thinking
+        assert [each["type"] for each in said["content"][1:]] == ["text", "tool_use"]
+    other, wire = await serve(Says("ok"), name="another")
+    await other.complete(again)
+    assert "c2lnbmVk" not in str(wire.bodies) and "Hmm." not in str(wire.bodies)
+
+
+def test_a_prompt_with_no_reasoning_is_written_as_the_journal_already_has_it():
+    assert Message(role="assistant", calls=[FIND]).model_dump(mode="json") == {
+        "role": "assistant",
+        "text": "",
+        "calls": [{"name": "find", "arguments": {"id": "W1"}, "id": "call_1"}],
+    }
+
+
+@streamed_or_not
+async def test_cached_tokens_are_counted_as_input_and_priced_as_cached(serve, on_text):
+    model, _ = await serve(Says("ok", cached=20), price={"input": 10, "output": 0, "cached": 1})
+    reply = await model.complete(ASKED, on_text)
+    assert (reply.input_tokens, reply.cached_tokens, reply.cost) == (30, 20, Decimal("0.00012"))
+
+
+async def test_reasoning_effort_is_sent_in_the_providers_own_field(serve, provider):
+    model, wire = await serve(Says("ok"), name="claude-sonnet-4-6", reasoning_effort="low")
+    await model.complete(ASKED)
+    [body] = wire.bodies
+    if provider == "openai":
+        assert body["reasoning_effort"] == "low"
+    else:
+        assert (body["output_config"], body["thinking"]["type"]) == ({"effort": "low"}, "adaptive")
+
+
+@pytest.mark.parametrize("provider", ["openai"])
+@pytest.mark.parametrize("operation", ["", "/chat/completions"])
+async def test_azure_is_sent_its_query_and_its_own_header(serve, operation):
+    model, wire = await serve(Says("ok"), query=f"{operation}?api-version=2024-10-21", key="sesame")
+    await model.complete(ASKED)
+    [url], [headers], [body] = wire.urls, wire.headers, wire.bodies
+    assert (url.path, url.query) == ("/v1/chat/completions", "api-version=2024-10-21")
+    assert (headers["api-key"], body["max_completion_tokens"]) == ("sesame", 50)
 
 
 async def test_a_key_in_the_environment_is_never_sent_unasked(serve, monkeypatch):
