@@ -21,6 +21,7 @@ from trunkline.models import Served
 from trunkline.server.serving import Drainable
 from trunkline.server.web import application
 from trunkline.storage import Database, Location
+from trunkline.storage.sealing import Secrets
 from trunkline.tasks.bindings import Bindings
 from trunkline.tasks.engine import TaskEngine
 from trunkline.tasks.pushes import Pushes
@@ -62,6 +63,8 @@ from trunkline_protocols.a2a.replies import ReplyLimit
 from trunkline_protocols.errors import Unavailable
 from trunkline_protocols.extension import Json
 
+SECRETS = Secrets(HOPS.metadata)
+"""Here, since by now every module has added its tables."""
 _ANY_REPLY = ReplyLimit(16 * 2**20)
 """For a call that is not a task's own, which has the limit of its skill."""
 
@@ -71,7 +74,7 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
     """`path` is the file that the fleet was read from, which is watched for edits."""
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
-        database = await enter(Database.open(data, "hops", MIGRATIONS))
+        database = await enter(Database.open(data, "hops", MIGRATIONS, SECRETS))
         http = await enter(http_client(tls.for_client(), _ANY_REPLY))
         model = await enter(Served(fleet.routing.model)) if fleet.routing.model else None
 

@@ -8,7 +8,8 @@ import sqlalchemy as sa
 from pydantic import AliasChoices, Field, SerializerFunctionWrapHandler, model_serializer
 
 from trunkline.api.agents import Method
-from trunkline.storage.columns import AnyText, Flags, Nanoseconds, Row
+from trunkline.storage.columns import AnyText, AsJson, Flags, Nanoseconds, Row
+from trunkline.storage.sealed import Sealed, Seldom
 from trunkline.tasks import records
 from trunkline_protocols.a2a import SendMessageRequest, TaskStatus
 from trunkline_protocols.extension import Contract, Decider, EffectKind, Handoff, Json, Value
@@ -93,6 +94,8 @@ class Held(Value):
 
 
 NOTHING_HELD, NO_CONTRACT = Held(), Contract()
+_WITH_HEADERS = Seldom(lambda held: bool(held.headers), like='%"headers":{"%', blank="{}")
+"""A header that is passed on may be a user's token for some other system."""
 
 
 class Leg(Value):
@@ -233,7 +236,7 @@ class Content(records.Content):
     input: Json = field(default_factory=dict)
     """What policy was shown, to be shown again when the task resumes."""
     contract: Contract = NO_CONTRACT
-    held: Held = NOTHING_HELD
+    held: Annotated[Held, Sealed(AsJson(Held), _WITH_HEADERS)] = NOTHING_HELD
     handoff: Handoff | None = None
     """How its present owner came by it."""
     outbox: SendMessageRequest | None = None

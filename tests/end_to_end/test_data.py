@@ -38,7 +38,8 @@ async def test_a_fleet_in_mid_saga_is_backed_up_restored_and_moved_to_postgres(t
         await asyncio.to_thread(old.processes["orders"].wait, PATIENCE)
         assert (await command("backup", tmp_path / "b.zip", "--data", old.data)).returncode == 0
 
-    new = Apart(tmp_path / "elsewhere", file, AGENTS, {"TRUNKLINE_DATABASE": postgres})
+    with_nothing_else = {"TRUNKLINE_DATABASE": postgres, "TRUNKLINE_SEALING_KEY": ""}
+    new = Apart(tmp_path / "elsewhere", file, AGENTS, with_nothing_else)
     assert (await command("restore", tmp_path / "b.zip", "--data", new.data)).returncode == 0
     moved = await command("migrate", file, "--from-sqlite", "--data", new.data, env=new.env)
     assert moved.stdout.count("moved") == 4, moved.stderr

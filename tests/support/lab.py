@@ -7,7 +7,7 @@ import uvicorn
 import yaml
 
 from tests.support.client import Client, http
-from tests.support.processes import command, free_port
+from tests.support.processes import SEALING_KEY, command, free_port
 from tests.support.waiting import eventually
 from trunkline import Agent, Principal, Settings
 from trunkline.auth.tokens import Issuer
@@ -81,6 +81,8 @@ class Lab:
         self.agents = {}
         self.database = ""
         self.lease_seconds = 10
+        self.sealing_keys = {}
+        """By replica. Without any it makes its own or, on PostgreSQL, has `SEALING_KEY`."""
         self.settings = {}
         """More of each kit agent's `Settings`."""
 
@@ -126,7 +128,8 @@ class Lab:
 
     def location(self, replica):
         name = replica.partition(" ")[0]
-        return Location(name, self.folder / replica, self.database, self.lease_seconds)
+        keys = self.sealing_keys.get(replica, (SEALING_KEY,) if self.database else ())
+        return Location(name, self.folder / replica, self.database, self.lease_seconds, keys)
 
     def _app(self, replica):
         name = replica.partition(" ")[0]

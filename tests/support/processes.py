@@ -24,6 +24,7 @@ from trunkline.launcher.process import Ports
 
 ROOT = Path(__file__).parents[2]
 TRUNKLINE = [sys.executable, "-m", "trunkline"]
+SEALING_KEY = "the-sealing-key-of-replicas-in-tests"
 ports = Ports()
 atexit.register(ports.close)
 
@@ -34,6 +35,8 @@ def environment(extra=None):
     path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     ours = {"PYTHONPATH": path, "XDG_CONFIG_HOME": str(ROOT / "no-such-folder")}
     ours["TRUNKLINE_DRAIN_SECONDS"] = "0.5"
+    if extra and extra.get("TRUNKLINE_DATABASE") and "TRUNKLINE_SEALING_KEY_FILE" not in extra:
+        ours["TRUNKLINE_SEALING_KEY"] = SEALING_KEY
     return kept | ours | {k: str(v) for k, v in (extra or {}).items()}
 
 

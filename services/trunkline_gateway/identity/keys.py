@@ -5,6 +5,7 @@ import sqlalchemy as sa
 from trunkline.auth.principal import Principal
 from trunkline.auth.tokens import Issuer, new_key
 from trunkline.storage import Database, exclusive
+from trunkline.storage.sealed import Sealed
 from trunkline_gateway.audit import audit
 from trunkline_gateway.hops import HOPS
 from trunkline_gateway.replicated import ReplicatedState
@@ -13,7 +14,7 @@ KEYS = sa.Table(
     "keys",
     HOPS.metadata,
     sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
-    sa.Column("pem", sa.Text, nullable=False),
+    sa.Column("pem", Sealed(), nullable=False),
     sa.Column("ready", sa.Boolean, nullable=False),
 )
 
@@ -30,13 +31,15 @@ class Keys:
     async def rotate(self, by: Principal) -> None:
         """In two changes, so that no replica signs with a key that another cannot verify."""
         key_id, pem = new_key()
+        number = 0
 
         def publish(db: sa.Connection) -> None:
+            nonlocal number
             number = db.execute(sa.select(sa.func.max(KEYS.c.number))).scalar_one() + 1
             db.execute(KEYS.insert().values(number=number, pem=pem, ready=False))
 
         def sign_with(db: sa.Connection) -> None:
-            db.execute(KEYS.update().filter_by(pem=pem).values(ready=True))
+            db.execute(KEYS.update().filter_by(number=number).values(ready=True))
             audit(db, by, "rotate key", "operator", key_id)
 
         await self._replicated.change(publish)

@@ -9,6 +9,7 @@ from trunkline.fleet.entry import Entry
 from trunkline.fleet.policies import PolicyFiles
 from trunkline.storage import upsert
 from trunkline.storage.columns import AsJson, AsProto
+from trunkline.storage.sealed import Sealed
 from trunkline_gateway.hops import HOPS
 from trunkline_gateway.registry.members import MAIN
 from trunkline_gateway.registry.snapshot import Listing
@@ -21,7 +22,7 @@ REGISTRATIONS = sa.Table(
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("team", sa.Text, nullable=False),
     # Once it is removed, the row stays without these: others' policies may still trust the name.
-    sa.Column("sent", AsJson(Json)),
+    sa.Column("sent", Sealed(AsJson(Json))),
     sa.Column("credential", sa.Text),
 )
 VERSIONS = sa.Table(
@@ -36,9 +37,12 @@ LISTINGS = sa.Table(
     "listings",
     HOPS.metadata,
     sa.Column("agent", sa.Text, primary_key=True),
-    sa.Column("listing", AsJson(Json), nullable=False),
+    sa.Column("listing", Sealed(AsJson(Json)), nullable=False),
 )
-"""Without their secrets. With one, a gateway whose file lacks an agent can see its tasks out."""
+"""With one, a gateway whose file lacks an agent can see its tasks out.
+
+It has no secrets, and is sealed all the same: a weak secret could be guessed from its digest.
+"""
 _SECRETS = {"secret", "api_key", "oauth", "env", "models"}
 
 

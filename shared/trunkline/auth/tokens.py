@@ -20,6 +20,7 @@ from trunkline_protocols.errors import Conflict, Invalid, NotFound, Unauthentica
 from trunkline_protocols.extension import Json
 
 KEYS = "keys"
+_KEY_FILES = f"{'[0-9]' * 6}.pem"
 _ALGORITHM = "EdDSA"
 _REMEMBERED = 4096
 
@@ -33,7 +34,7 @@ class Issuer:
 
     def __init__(self, keys: Path) -> None:
         self._folder = keys
-        files = sorted(keys.glob(f"{'[0-9]' * 6}.pem")) or [self._file(1)]
+        files = sorted(keys.glob(_KEY_FILES)) or [self._file(1)]
         self._use({int(file.stem): kept_secret(file, lambda: new_key()[1]) for file in files}, {})
 
     @classmethod
@@ -92,6 +93,11 @@ class Issuer:
     def bearer(self, principal: Principal, seconds: float = 3600, **claims: str) -> str:
         """A token with which to call the gateway."""
         return self.sign(GATEWAY_AUDIENCE, principal_claims(principal) | claims, seconds)
+
+
+def key_files(folder: Path) -> list[Path]:
+    """The signing keys in a gateway's folder."""
+    return list((folder / KEYS).glob(_KEY_FILES))
 
 
 class Verifier:

@@ -104,7 +104,7 @@ def _stored_page(data: Path, wanted: "Query") -> "list[Entry]":
 
     folder = FleetFolder(data)
     folder.issuer()  # which says so if no fleet has run here
-    engine = Location.from_environment(GATEWAY, folder.of(GATEWAY)).engine("hops")
+    engine = Location.from_environment(GATEWAY, folder.gateway).engine("hops")
     try:
         with engine.connect() as db:
             return page(db, wanted)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial, wraps
@@ -9,7 +10,7 @@ from inspect import Signature, iscoroutine, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Concatenate, TypeVar
 
-from typer import Option
+from typer import Context, Option
 
 from trunkline_protocols.errors import Invalid
 
@@ -23,7 +24,25 @@ Decorator = Callable[[Callable[Concatenate[T, ...], object]], Command]
 DEFAULT_DATA = Path(".trunkline")
 RUNS = Path("eval-results")
 
+
+def _or_the_gateways(context: Context, data: Path) -> Path:
+    """With no --data, TRUNKLINE_DATA, as `trunkline gateway` has it, unless that is a service's."""
+    source, own = context.get_parameter_source("data"), os.environ.get("TRUNKLINE_DATA")
+    if not own or (source and source.name != "DEFAULT"):
+        return data
+    is_a_services = Path(own, "replica").exists() and not Path(own, "keys").exists()
+    return data if is_a_services else Path(own)
+
+
 Data = Annotated[Path, Option(metavar="DIR", help="A local fleet's state and keys.")]
+KeysData = Annotated[
+    Path,
+    Option(
+        metavar="DIR",
+        help="A local fleet's folder, or a gateway's. TRUNKLINE_DATA comes before the default.",
+        callback=_or_the_gateways,
+    ),
+]
 GatewayUrl = Annotated[
     str | None,
     Option("--gateway", metavar="URL", help="The gateway, if not the one in --data."),
@@ -109,7 +128,7 @@ def with_profile(
         role: Roles = None,
         token: Token = None,
         gateway: GatewayUrl = None,
-        data: Data = DEFAULT_DATA,
+        data: KeysData = DEFAULT_DATA,
     ) -> "Profile":
         from trunkline.client.connection import Profile
 

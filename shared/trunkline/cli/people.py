@@ -122,7 +122,7 @@ def token(
     subject: str,
     role: options.Roles = None,
     seconds: Annotated[int, Option(min=1, help="How long it lasts.")] = 3600,
-    data: options.Data = options.DEFAULT_DATA,
+    data: options.KeysData = options.DEFAULT_DATA,
 ) -> None:
     """Print a bearer token from a local fleet's own issuer. The default role is customer."""
     from trunkline.client.connection import mint

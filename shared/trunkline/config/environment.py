@@ -8,6 +8,9 @@ from pathlib import Path
 from trunkline.config.files import read_text
 from trunkline_protocols.errors import Invalid
 
+LOCAL = "TRUNKLINE_LOCAL"
+"""The variable by which `up` tells a process that it is part of a local fleet."""
+
 
 def setting(name: str) -> str:
     """`NAME` or, to keep a secret out of the environment, the file that `NAME_FILE` names."""

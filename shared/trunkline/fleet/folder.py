@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from trunkline.auth.secrets import kept_secret
-from trunkline.auth.tokens import KEYS, Issuer
+from trunkline.auth.tokens import Issuer, key_files
 from trunkline.config.values import GATEWAY
 from trunkline_protocols.errors import Invalid
 from trunkline_protocols.extension import Value
@@ -36,7 +36,7 @@ def read_started() -> dict[str, Started] | None:
 
 @dataclass(frozen=True)
 class FleetFolder:
-    """The folder that `--data` names."""
+    """The folder that `--data` names: a local fleet's, or a gateway's own."""
 
     path: Path
 
@@ -46,14 +46,20 @@ class FleetFolder:
     def secret(self, service: str) -> str:
         return kept_secret(self.of(service) / "secret")
 
+    @property
+    def gateway(self) -> Path:
+        """One that runs alone has no fleet's folder around its own."""
+        return self.path.absolute() if key_files(self.path) else self.of(GATEWAY)
+
     def issuer(self) -> Issuer:
-        if not (self.of(GATEWAY) / KEYS).exists():
+        """Only a gateway makes a key: it would refuse a token that any other had signed."""
+        if not key_files(self.gateway):
             raise self._no_fleet("no fleet has run")
-        return Issuer.open(self.of(GATEWAY))
+        return Issuer.open(self.gateway)
 
     def gateway_url(self) -> str:
         try:
-            return (self.of(GATEWAY) / ADDRESS_FILE).read_text(encoding="utf-8").strip()
+            return (self.gateway / ADDRESS_FILE).read_text(encoding="utf-8").strip()
         except (FileNotFoundError, NotADirectoryError):
             raise self._no_fleet("no fleet is running") from None
 

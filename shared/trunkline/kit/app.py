@@ -25,6 +25,7 @@ from trunkline.kit.turns import TurnRunner
 from trunkline.server.serving import Drainable
 from trunkline.server.web import application, read_body
 from trunkline.storage import Database
+from trunkline.storage.sealing import Secrets
 from trunkline.tasks.bindings import Bindings
 from trunkline.tasks.engine import TaskEngine
 from trunkline.tasks.pushes import Pushes
@@ -200,9 +201,10 @@ async def agent_app(agent: Agent, settings: Settings, target: str) -> AsyncItera
             traceparent=tracing.carried_on(request.headers.get(tracing.HEADER, "")),
         )
 
+    secrets = Secrets(RUNS.metadata, expected=bool(settings.push_urls))
     async with (
         _tools_of(agent, settings, target) as call_tool,
-        Database.open(settings.data, "tasks", MIGRATIONS) as database,
+        Database.open(settings.data, "tasks", MIGRATIONS, secrets) as database,
         http_client(tls.for_client()) as http,
     ):
         store = await database.run(lambda db: db.execute(STORE.select()).scalar_one())

@@ -21,6 +21,7 @@ from trunkline.kit.ledger import older_writes
 from trunkline.kit.runs import Outcome, Run, Turn
 from trunkline.kit.steps import Recorder
 from trunkline.storage import Database, Location
+from trunkline.storage.migrate import ensure_schema
 from trunkline.tasks.replicas import LIVING
 from trunkline_protocols.errors import Unavailable
 from trunkline_protocols.extension import Json
@@ -69,7 +70,7 @@ async def open_journal(location: Location, play: Play, replica: str) -> AsyncIte
         played.discard(id)
         return Outcome.model_validate(outcome)
 
-    engine = location.engine("journal")
+    engine = _engine(location)
     DBOS(
         config={
             "name": "trunkline",
@@ -165,12 +166,20 @@ async def delete_turns(turns: Iterable[Turn]) -> None:
 
 def migrate_journal(location: Location) -> None:
     """Without launching DBOS, which would begin to play the turns in it."""
-    engine = location.engine("journal")
+    engine = _engine(location)
     try:
         url = engine.url.render_as_string(hide_password=False)
         DBOS.migrate(url, schema=location.schema("journal"))
     finally:
         engine.dispose()
+
+
+def _engine(location: Location) -> sa.Engine:
+    engine = location.engine("journal")
+    if location.url:
+        with _using_journal(), engine.begin() as db:
+            ensure_schema(db, location.schema("journal"))
+    return engine
 
 
 @contextmanager

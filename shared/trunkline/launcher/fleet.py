@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic_core import to_json
 
 from trunkline.config import tls
+from trunkline.config.environment import LOCAL
 from trunkline.config.values import GATEWAY
 from trunkline.fleet.file import find_fleet, load_fleet
 from trunkline.fleet.folder import STARTED_FILE, FleetFolder
@@ -52,7 +53,7 @@ def _plan(
 ) -> dict[str, Process]:
     """The gateway comes first. A new plan moves nobody to another port."""
     arguments = ["gateway", str(path), "--host", host, "--port", str(port)]
-    gateway = Process(GATEWAY, local_url(host, port), arguments, dict(os.environ))
+    gateway = Process(GATEWAY, local_url(host, port), arguments, {**os.environ, LOCAL: "1"})
     gateway.environment["TRUNKLINE_DATA"] = str(folder.of(GATEWAY))
     gateway.environment[STARTED_FILE] = str(folder.path.absolute() / "started.json")
     processes, inherited = {GATEWAY: gateway}, _without_secrets(fleet)
@@ -67,7 +68,7 @@ def _plan(
         if entry.run is None:
             continue
         secret = entry.secret.get_secret_value() if entry.secret else folder.secret(name)
-        environment = inherited | entry.env
+        environment = inherited | entry.env | {LOCAL: "1"}
         environment.update(TRUNKLINE_GATEWAY=gateway.url, TRUNKLINE_DATA=str(folder.of(name)))
         environment.update(TRUNKLINE_NAME=name, TRUNKLINE_SECRET=secret)
         if modules:
@@ -88,5 +89,5 @@ def _plan(
 def _without_secrets(fleet: Fleet) -> dict[str, str]:
     """Our environment, less what is for the gateway or for one agent alone."""
     secrets = fleet.secrets()
-    ours = re.compile(r"TRUNKLINE_(\w*SECRET|TOKEN)(_FILE)?")
+    ours = re.compile(r"TRUNKLINE_(\w*SECRET|TOKEN|SEALING_KEY)(_FILE)?")
     return {k: v for k, v in os.environ.items() if v not in secrets and not ours.fullmatch(k)}

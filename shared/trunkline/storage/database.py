@@ -16,10 +16,12 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from trunkline.storage.batches import Batches
-from trunkline.storage.location import Location, connect_sqlite
+from trunkline.storage.location import SETTING, Location, connect_sqlite
 from trunkline.storage.migrate import migrate
 from trunkline.storage.prepared import Prepared
-from trunkline_protocols.errors import TrunklineError, Unavailable
+from trunkline.storage.sealed import KEYRING
+from trunkline.storage.sealing import Sealing, Secrets
+from trunkline_protocols.errors import Invalid, TrunklineError, Unavailable
 
 log = logging.getLogger(__name__)
 P = ParamSpec("P")
@@ -87,6 +89,7 @@ class Database:
         self.location = location
         self.schema = location.schema(name)
         self.engine = location.engine(name)
+        self.sealing: Sealing | None = None
         # SQLite has one writer, so those who queued for it share one commit, and one fsync.
         threads, together = (5, 1) if location.url else (1, _TOGETHER)
         self._jobs = Batches(self._finish, threads=threads, most=together)
@@ -97,11 +100,20 @@ class Database:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, location: Location, name: str, migrations: Path) -> AsyncIterator[Self]:
+    async def open(
+        cls, location: Location, name: str, migrations: Path, secrets: Secrets | None = None
+    ) -> AsyncIterator[Self]:
         """Connect, and apply whichever of the folder's Alembic migrations are new."""
         database = cls(location, name)
+
+        def prepare(db: sa.Connection) -> Sealing | None:
+            new = migrate(db, database.schema, migrations)
+            return Sealing.open(db, location, secrets, new=new) if secrets else None
+
         try:
-            await database.run(migrate, database.schema, migrations)
+            if location.url:
+                await asyncio.to_thread(database._check_sessions_are_kept)
+            database.sealing = await database.run(prepare)
             yield database
         finally:
             database._jobs.close()
@@ -131,9 +143,27 @@ class Database:
 
         await asyncio.to_thread(checkpoint)
 
+    def _check_sessions_are_kept(self) -> None:
+        """A pooler that shares them would give us another's `search_path`, and drop `LISTEN`."""
+
+        def backend(db: sa.Connection) -> object:
+            with db.begin():
+                return db.scalar(sa.select(sa.func.pg_backend_pid()))
+
+        try:
+            with self.engine.connect() as one, self.engine.connect() as other:
+                first, second, first_again = map(backend, (one, other, one))
+        except sa.exc.OperationalError as error:
+            log.error("database: %s", error.orig)
+            raise self._unavailable() from error
+        if first == second or first != first_again:
+            raise Invalid(f"{SETTING} is a pooler that shares sessions; give it pool_mode=session")
+
     def _finish(self, jobs: list[_Job]) -> None:
         if not (jobs := [job for job in jobs if not job.future.cancelled()]):
             return
+        if self.sealing:
+            KEYRING.set(self.sealing.keyring)
         try:
             with self._writing:
                 self._transaction(jobs)

@@ -1,13 +1,16 @@
 """Where a service keeps its databases, and how they are opened."""
 
+import os
 import sqlite3
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import sqlalchemy as sa
 
-from trunkline.config.environment import seconds, setting
+from trunkline.config.environment import LOCAL, private, seconds, setting
+from trunkline.config.files import read_text
+from trunkline.storage.keyring import KEY_FILE, SEALING_KEY, keys_in
 from trunkline_protocols.errors import Invalid
 
 SETTING = "TRUNKLINE_DATABASE"
@@ -34,6 +37,9 @@ class Location:
     url: str = field(default="", repr=False)
     lease_seconds: float = 10
     """How long a replica can be silent before the others take over its work."""
+    sealing_keys: tuple[str, ...] = field(default=(), repr=False)
+    """Those that it was given, newest first."""
+    local: bool = False
 
     def __post_init__(self) -> None:
         if self.url and not self.url.startswith(("postgresql://", "postgres://")):
@@ -42,7 +48,23 @@ class Location:
     @classmethod
     def from_environment(cls, service: str, folder: Path) -> Self:
         lease = seconds("TRUNKLINE_LEASE_SECONDS", 10, least=1)
-        return cls(service, folder, setting(SETTING), lease)
+        keys = keys_in(setting(SEALING_KEY), SEALING_KEY)
+        return cls(service, folder, setting(SETTING), lease, keys, LOCAL in os.environ)
+
+    @property
+    def folder_lasts(self) -> bool:
+        """A replica's may go with its container, and so is no place for the only copy of a key."""
+        return self.local or not self.url
+
+    @property
+    def key_file(self) -> Path:
+        return self.folder / KEY_FILE
+
+    def own_keys(self) -> tuple[str, ...]:
+        """The sealing keys that it has made for itself."""
+        if not self.key_file.exists():
+            return ()
+        return keys_in(read_text(private(self.key_file), name := str(self.key_file)), name)
 
     def schema(self, name: str) -> str:
         return f"{self.service}_{name}"
@@ -64,10 +86,19 @@ class Location:
             url = sa.make_url(self.url).set(drivername="postgresql+psycopg")
         except (sa.exc.ArgumentError, ValueError):
             raise Invalid(f"{SETTING} is not a valid URL") from None
-        # The timeout frees the locks of a replica that froze, or was cut off, in a transaction.
-        options = f'-c search_path="{self.schema(name)}" -c idle_in_transaction_session_timeout=20s'
-        url = url.set(query={**_PATIENCE, **url.query, "options": options})
-        return sa.create_engine(url, pool_pre_ping=True, hide_parameters=True)
+        url = url.set(query={**_PATIENCE, **url.query})
+        engine = sa.create_engine(url, pool_pre_ping=True, hide_parameters=True)
+        schema = engine.dialect.identifier_preparer.quote_identifier(self.schema(name))
+
+        @sa.event.listens_for(engine, "connect", insert=True)
+        def configure(connection: Any, _: object) -> None:
+            """Not as startup options, which PgBouncer refuses or drops."""
+            connection.execute(f"SET search_path = {schema}")
+            # This frees the locks of a replica that froze, or was cut off, in a transaction.
+            connection.execute("SET idle_in_transaction_session_timeout = '20s'")
+            connection.commit()
+
+        return engine
 
     def _sqlite(self, name: str) -> sa.Engine:
         if (self.folder / f"{name}.db{MOVED}").exists():

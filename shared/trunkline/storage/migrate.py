@@ -14,10 +14,10 @@ from trunkline_protocols.errors import Invalid
 _alembic = threading.Lock()  # its `op` and `context` are module globals
 
 
-def migrate(db: sa.Connection, schema: str, migrations: Path) -> None:
+def migrate(db: sa.Connection, schema: str, migrations: Path) -> bool:
+    """Says whether the database is new."""
     if db.dialect.name == "postgresql":
-        db.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(schema))))
-        db.execute(sa.schema.CreateSchema(schema, if_not_exists=True))
+        ensure_schema(db, schema)
     config = Config(attributes={"connection": db})
     config.set_main_option("path_separator", "newline")
     for option, path in (
@@ -35,3 +35,22 @@ def migrate(db: sa.Connection, schema: str, migrations: Path) -> None:
             )
         if current != known[0]:
             command.upgrade(config, "head")
+    return current is None
+
+
+def ensure_schema(db: sa.Connection, schema: str) -> None:
+    """And lock it. Even `IF NOT EXISTS` needs the right to create schemas, so we look first."""
+    db.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(schema))))
+    role, database = db.execute(sa.text("SELECT current_user, current_database()")).one()
+    names = db.dialect.identifier_preparer
+    ours = f"{names.quote(schema)} AUTHORIZATION {names.quote(role)}"
+    if sa.inspect(db).has_schema(schema):
+        if not db.scalar(sa.select(sa.func.has_schema_privilege(schema, "USAGE"))):
+            raise Invalid(f"the schema {schema} belongs to another role than {role}")
+    elif db.scalar(sa.select(sa.func.has_database_privilege(database, "CREATE"))):
+        db.execute(sa.schema.CreateSchema(schema))
+    else:
+        raise Invalid(
+            f"the role {role} may not create the schema {schema}; "
+            f"have the owner of the database {database} run: CREATE SCHEMA {ours}"
+        )

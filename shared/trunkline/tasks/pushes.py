@@ -125,8 +125,14 @@ class Pushes:
                     change = {"failures": row.failures + 1, "retry_at": retry_at}
                 else:
                     log.warning("gave up a notification of task %s: %s", row.task_id, error)
-            same = self._table.update().filter_by(task_id=row.task_id, id=row.id, config=row.config)
             with suppress(Unavailable):
-                await self._database.run(lambda db: db.execute(same.values(change)).close())
+                await self._database.run(self._note, row, change)
         finally:
             del self._sending[row.task_id, row.id]
+
+    def _note(self, db: sa.Connection, sent: sa.Row[Any], change: dict[str, Any]) -> None:
+        """Unless its configuration was replaced meanwhile."""
+        this = {"task_id": sent.task_id, "id": sent.id}
+        stored = sa.select(self._table.c.config).filter_by(**this).with_for_update()
+        if db.scalar(stored) == sent.config:
+            db.execute(self._table.update().filter_by(**this).values(change))

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from trunkline.storage import exclusive
 from trunkline.storage.columns import AsProto, Mapper, Row, as_it_is
 from trunkline.storage.prepared import Prepared
+from trunkline.storage.sealed import Sealed
 from trunkline.tasks.briefs import brief_of
 from trunkline.tasks.replicas import LIVING
 from trunkline_protocols import a2a
@@ -133,7 +134,7 @@ class TaskTables(Generic[R]):
             self.metadata,
             sa.Column("task_id", sa.Text, primary_key=True),
             sa.Column("id", sa.Text, primary_key=True),
-            sa.Column("config", AsProto(a2a.PushConfig), nullable=False),
+            sa.Column("config", Sealed(AsProto(a2a.PushConfig)), nullable=False),
             sa.Column("legacy", sa.Boolean, nullable=False),
             sa.Column("sent_ns", sa.BigInteger, nullable=False),
             sa.Column("failures", sa.Integer, nullable=False),

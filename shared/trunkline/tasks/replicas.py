@@ -16,7 +16,10 @@ import sqlalchemy as sa
 from trunkline.auth.secrets import write_private
 from trunkline.concurrency import in_background
 from trunkline.storage import Database, notices, now, upsert
+from trunkline.storage.keyring import CLEAR
 from trunkline.storage.location import ON_POSTGRES
+from trunkline.storage.resealing import reseal_if_agreed
+from trunkline.storage.sealing import Standing
 from trunkline_protocols.a2a.parts import new_id
 from trunkline_protocols.errors import Unavailable
 
@@ -27,7 +30,12 @@ LEASES = sa.Table(
     sa.MetaData(),
     sa.Column("replica", sa.Text, primary_key=True),
     sa.Column("expires", sa.Double, nullable=False),
+    sa.Column("newest_key", sa.Text, nullable=False),
+    sa.Column("current_key", sa.Text, nullable=False),
 )
+_KEYLESS = Standing("", "")
+"""Of a service's replica that neither stores credentials nor reads any."""
+STANDINGS = sa.select(LEASES.c.newest_key, LEASES.c.current_key).where(LEASES.c.newest_key != "")
 LIVING = sa.select(LEASES.c.replica).order_by(LEASES.c.replica)
 STORE = sa.Table("store", sa.MetaData(), sa.Column("id", sa.Text, primary_key=True))
 """In a service's database, one random id. Its card shows it, so the gateway can tell replicas."""
@@ -74,7 +82,9 @@ class Replicas:
         )
         try:
             async with in_background(listening, self.regularly(self._beat)):
-                yield
+                await self._reseal_at_start()
+                async with in_background(self.regularly(self._reseal)):
+                    yield
         finally:
             with suppress(Unavailable):
                 await database.run(self._leave)
@@ -113,8 +123,24 @@ class Replicas:
             # If the database was down, nobody could renew. Give the others time to.
             self._trouble, self._trust_from = error, time.monotonic() + self.lease_seconds
 
+    async def _reseal_at_start(self) -> None:
+        """We have no work in hand yet, so only the others need agree."""
+        if (sealing := self._database.sealing) and not sealing.settled:
+            with suppress(Unavailable):
+                await reseal_if_agreed(self._database, STANDINGS.where(LEASES.c.replica != self.id))
+            if CLEAR in sealing.in_use:
+                log.warning("credentials will be sealed once every replica runs this release")
+
+    async def _reseal(self) -> None:
+        if self.leading and (sealing := self._database.sealing) and not sealing.settled:
+            await reseal_if_agreed(self._database, STANDINGS)
+
     def _renew(self, db: sa.Connection) -> None:
-        upsert(db, LEASES, {"replica": self.id, "expires": now(db) + self.lease_seconds})
+        sealing = self._database.sealing
+        lease = {"replica": self.id, "expires": now(db) + self.lease_seconds}
+        upsert(db, LEASES, lease | (sealing.standing if sealing else _KEYLESS)._asdict())
+        if sealing:  # second, so that what we sealed with an older key has a beat in which to land
+            sealing.follow(db)
         if time.monotonic() >= self._trust_from:
             lapsed = LEASES.delete().where(LEASES.c.expires < now(db)).returning(LEASES.c.replica)
             for replica in db.scalars(lapsed).all():

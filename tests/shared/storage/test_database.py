@@ -14,6 +14,7 @@ from trunkline import Invalid, Unavailable
 from trunkline.kit import runs
 from trunkline.storage import Database, Location, exclusive
 from trunkline.storage.audit import AUDIT
+from trunkline.storage.sealing import IN_USE
 from trunkline.tasks.replicas import LEASES, STORE
 from trunkline_gateway import hops
 
@@ -27,6 +28,7 @@ from trunkline_gateway import hops
     ids=["kit", "gateway"],
 )
 async def test_the_migrations_make_the_tables_that_the_code_uses(location, migrations, tables):
+    tables = [*tables, IN_USE.metadata]
     for _ in "first start", "second start":
         async with Database.open(location, "main", migrations) as database:
             compare = lambda db: compare_metadata(MigrationContext.configure(db), tables)  # noqa: E731

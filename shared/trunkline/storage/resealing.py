@@ -1,0 +1,83 @@
+"""Putting everything in a database under the newest key, and leaving no older copy in its files."""
+
+import asyncio
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from trunkline.storage.database import Database, exclusive
+from trunkline.storage.keyring import CLEAR
+from trunkline.storage.location import connect_sqlite
+from trunkline.storage.sealed import reseal
+from trunkline.storage.sealing import Standing
+from trunkline_protocols.errors import Unavailable
+
+_SOON = "SET lock_timeout = '500ms'"
+"""All other work on a table queues behind whoever waits to rewrite it, as during a `pg_dump`."""
+
+
+async def reseal_if_agreed(database: Database, standings: sa.Select[str, str]) -> bool:
+    """Whether it was done. `standings` selects those of the replicas that must agree.
+
+    It can be cut off at any point: the older keys stay on record until the end.
+    """
+    sealing = database.sealing
+    assert sealing
+
+    def replicas(db: sa.Connection) -> list[Standing]:
+        exclusive(db, "sealing")
+        sealing.follow(db)
+        return [Standing(*row) for row in db.execute(standings)]
+
+    await database.run(lambda db: sealing.choose_newest(db, replicas(db)))
+    if not sealing.is_agreed(await database.run(replicas)):
+        return False
+    for column in sealing.columns:
+        await database.run(reseal, column)
+    if CLEAR in sealing.in_use:
+        await _vacuum(database, sealing.columns)
+    await database.run(lambda db: (exclusive(db, "sealing"), sealing.drop_older(db)))
+    await database.run(sealing.follow)
+    await database.scrub()
+    return True
+
+
+async def _vacuum(database: Database, columns: list[sa.Column[Any]]) -> None:
+    if database.location.url:
+        for column in columns:
+            await database.run(_rewrite_table, column)
+        await asyncio.to_thread(_vacuum_statistics, database.engine)
+    else:
+        await asyncio.to_thread(_vacuum_file, database)
+
+
+def _rewrite_table(db: sa.Connection, column: sa.Column[Any]) -> None:
+    """VACUUM leaves dead rows' bytes in place, and VACUUM FULL copies any that a reader may want.
+
+    Changing a column copies only the live rows, and drops the planner's samples of it.
+    """
+    names = db.dialect.identifier_preparer
+    table, name = names.format_table(column.table), names.quote(column.name)
+    kind = column.type.compile(db.dialect)
+    db.exec_driver_sql(_SOON.replace("SET", "SET LOCAL"))
+    db.exec_driver_sql(f"ALTER TABLE {table} ALTER {name} TYPE {kind} USING {name} || ''")
+
+
+def _vacuum_statistics(engine: sa.Engine) -> None:
+    """Those samples are now dead rows. PostgreSQL skips this unless we own the database."""
+    with suppress(sa.exc.OperationalError), engine.connect() as db:
+        db.execution_options(isolation_level="AUTOCOMMIT").detach()  # or the pool keeps `_SOON`
+        db.exec_driver_sql(_SOON)
+        db.exec_driver_sql("VACUUM FULL pg_catalog.pg_statistic")
+
+
+def _vacuum_file(database: Database) -> None:
+    """On a connection of its own, since ours would build the copy in memory."""
+    with closing(connect_sqlite(Path(str(database.engine.url.database)))) as db:
+        try:
+            db.execute("VACUUM")
+        except sqlite3.OperationalError as error:
+            raise Unavailable(f"cannot vacuum {database.engine.url.database}: {error}") from None
