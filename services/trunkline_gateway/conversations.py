@@ -125,8 +125,7 @@ def check_handoff(hops: Hops, hop: Hop, offer: Handoff, config: Snapshot) -> Non
         raise Denied(why, rule="handoff.back")
     said = [text_of(m)[:_READ] for m in hop.turns if m.role == Role.ROLE_USER]
     if not any(
-        (rule.to, rule.when) == (offer.to, offer.when)
-        and (rule.match is None or any(map(rule.match.search, said)))
+        (rule.to, rule.when) == (offer.to, offer.when) and rule.is_borne_out_by(said)
         for rule in config.member(hop.agent).entry.handoffs
     ):
         why = f"no declared handoff of {hop.agent} to {offer.to} holds for {offer.when!r}"

@@ -6,6 +6,7 @@ A deleted or expired entry leaves its version, so that none is used twice.
 import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
 import sqlalchemy as sa
 
@@ -181,9 +182,9 @@ class Access:
             raise NotFound(f"unknown namespace {namespace!r}; declare it under `memory:`")
         if key is not None and not (0 < len(key) <= 200 and key.isprintable()):
             raise Invalid("a key must be 1 to 200 printable characters")
-        listed = space.read if action == "read" else space.write
-        own = self.caller.principal.direct and action != "write"
-        if not (own or self.caller.agent in (space.owner, *listed)):
-            who = self.caller.agent or self.caller.principal.subject
+        own, agent = self.caller.principal.direct and action != "write", self.caller.agent
+        may_use = partial(self.caller.config.may_use_memory, to_read=action == "read")
+        if not (own or (agent and may_use(agent, namespace))):
+            who = agent or self.caller.principal.subject
             raise Denied(f"{who} may not {action} in {namespace}", rule=f"memory.{namespace}")
         return space

@@ -12,7 +12,7 @@ from tests.swaps.running import COMMANDS, SWAPS, fleet_with
 from trunkline.auth.claims import HopClaims
 from trunkline.auth.principal import Principal
 from trunkline.auth.tokens import Issuer
-from trunkline.fleet.file import read_yaml
+from trunkline.fleet.yaml_files import read_yaml
 
 
 @pytest.fixture(scope="module", params=COMMANDS)

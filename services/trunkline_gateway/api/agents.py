@@ -11,6 +11,7 @@ from trunkline.api.operations import Done
 from trunkline.auth.claims import HopClaims
 from trunkline.auth.principal import Principal
 from trunkline.config.values import Name
+from trunkline.fleet.allowances import excesses
 from trunkline.fleet.cards import Incumbent
 from trunkline_gateway.api.dependencies import Calling, Engine, Signer, Trainer, new_router, part
 from trunkline_gateway.audit import audit
@@ -52,7 +53,9 @@ class _Statuses:
         by_version = here.group_by(column.version_key)
         counted = await self._engine.query(lambda db: db.execute(by_version).all())
         still_open = {row[0]: row[1] for row in counted}
-        listing = self._registry.current.listing(name)
+        listing, fleet = self._registry.current.listing(name), self._registry.current.fleet
+        withheld = excesses(fleet, listing.registration.entry) if listing.registration else ()
+        problem = fleet.reading.team_problems.get(listing.entry.team)
         skills = listing.member.skills if listing.member else {}
         return agents.AgentStatus(
             name=name,
@@ -61,6 +64,8 @@ class _Statuses:
             skills={name: skill.effect for name, skill in skills.items()},
             versions=[_status(each, still_open.get(each.key, 0)) for each in listing.versions],
             held_back=[each for each in self._trainer.contests if each.agent == name],
+            withheld=[str(each) for each in withheld],
+            file_problem=None if listing.registration else problem,
         )
 
 

@@ -33,7 +33,10 @@ async def get_fleet_status(_: Operator, caller: Calling) -> FleetStatus:
     """Of the replica that answers."""
     config = caller.config
     return FleetStatus(
-        problem=config.problem, needs_restart=config.needs_restart, draining=config.draining
+        problem=config.problem,
+        needs_restart=config.needs_restart,
+        draining=config.draining,
+        team_problems=dict(config.fleet.reading.team_problems),
     )
 
 

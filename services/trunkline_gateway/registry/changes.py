@@ -8,11 +8,11 @@ import sqlalchemy as sa
 
 from trunkline.api.agents import Registration
 from trunkline.auth.principal import Principal
-from trunkline.config.urls import is_allowed
+from trunkline.fleet.allowances import check_allowed, check_urls
 from trunkline.fleet.cards import breaking_changes
 from trunkline.fleet.entry import Entry
-from trunkline.fleet.limits import check_none_raised
 from trunkline.fleet.policies import PolicyStore
+from trunkline.fleet.teams import team_that_owns
 from trunkline.storage import upsert
 from trunkline.tasks.engine import TaskEngine
 from trunkline_gateway.audit import audit
@@ -57,8 +57,7 @@ class AgentChanges:
         """Add or update it. Gives its secret if that is new: only a digest is kept."""
         config = self._registry.current
         self._require(by, said.team)
-        self._check_urls(said.team, *said.urls, *([said.oauth.token_url] if said.oauth else []))
-        check_none_raised(config.fleet, said.entry)
+        check_allowed(config.fleet, said.entry)
         earlier = next(iter(await self._engine.query(store.rows, REGISTRATIONS, name=name)), None)
         self._check_name(by, name, said.team, earlier and earlier.team)
         old = config.agents.get(name)
@@ -91,7 +90,7 @@ class AgentChanges:
     async def remove(self, by: Principal, name: str, *, force: bool) -> None:
         entry = (listing := self.listing_for(by, name)).entry
         if not listing.registration:
-            raise Conflict(f"{name} is in the fleet file, so remove it there")
+            raise Conflict(f"{name} is in {_file_of(listing)}, so remove it there")
         await self._require_idle(name, None, force)
 
         def write(db: sa.Connection) -> None:
@@ -106,7 +105,7 @@ class AgentChanges:
         """Set a version's share of new tasks. A URL that is not known yet is a new version."""
         entry = (listing := self.listing_for(by, name)).entry
         if (version := _version_at(listing, url)) is None:
-            self._check_urls(entry.team, url)
+            check_urls(self._registry.current.fleet, entry.team, url)
             version = await self._fetched(name, entry, url, url, force)
             together = [*listing.versions, replace(version, weight=weight)]
             listing.policies.validate(skills_of_all(together).values())
@@ -139,21 +138,20 @@ class AgentChanges:
         if not _has_role(by, "operator", section.role if section else None):
             raise Denied(f"this needs the role of the team {team!r}, or operator", rule="team.role")
 
-    def _check_urls(self, team: str, *urls: str) -> None:
-        """Or a team could put a name and a policy of its own in front of another team's agent."""
-        section = self._registry.current.fleet.teams.get(team)
-        for url in urls:
-            if not (section and is_allowed(url, section.urls)):
-                raise Denied(f"{url} is not in teams.{team}.urls", rule="team.urls")
-
     def _check_name(self, by: Principal, name: str, team: str, holder: str | None) -> None:
-        agents = self._registry.current.agents
+        agents, fleet = self._registry.current.agents, self._registry.current.fleet
         if name in agents and not agents[name].registration:
-            raise Conflict(f"{name} is in the fleet file, so change it there", rule="team.name")
+            why = f"{name} is in {_file_of(agents[name])}, so change it there"
+            raise Conflict(why, rule="team.name")
         if _has_role(by, "operator") or holder == team:
             return
-        if holder:
+        if holder or team_that_owns(name, fleet.teams) not in (None, team):
             raise Conflict(f"the name {name} belongs to another team", rule="team.name")
+        if name in fleet.reading.removed:
+            why = f"the fleet file has removed {name}, so an operator must add it"
+            raise Conflict(why, rule="team.name")
+        if team_that_owns(name, fleet.teams):
+            return
         for other in agents.values():
             if other.entry.team != team and f'"{name}"' in other.policies.text:
                 why = f"another team's policy speaks of {name}, so an operator must add it first"
@@ -181,6 +179,10 @@ class AgentChanges:
 
 def _has_role(by: Principal, *roles: str | None) -> bool:
     return by.direct and not {*roles}.isdisjoint(by.roles)
+
+
+def _file_of(listing: Listing) -> str:
+    return "its team's file" if listing.is_teams_own else "the fleet file"
 
 
 def _version_at(listing: Listing, url: str) -> Version | None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
@@ -12,19 +11,17 @@ from typing import Any
 import httpx
 import sqlalchemy as sa
 
-from trunkline.api.agents import Registration
 from trunkline.config import tls
-from trunkline.config.environment import setting
 from trunkline.config.urls import is_allowed
 from trunkline.fleet.credentials import ForeignCredentials
 from trunkline.fleet.entry import Entry
-from trunkline.fleet.folder import Started, read_started
-from trunkline.fleet.model import Fleet, variable
-from trunkline.fleet.policies import PolicyStore
+from trunkline.fleet.folder import read_started
+from trunkline.fleet.model import Fleet
 from trunkline.storage import Database
-from trunkline_gateway.identity.credentials import Credentials, digest_of
+from trunkline_gateway.identity.credentials import Credentials
 from trunkline_gateway.registry import store
 from trunkline_gateway.registry.instances import HealthPoller, Instance, look
+from trunkline_gateway.registry.listings import carried_over, enrolled, gives_way, listings_of
 from trunkline_gateway.registry.members import MAIN, Version
 from trunkline_gateway.registry.snapshot import Listing, Snapshot
 from trunkline_gateway.replicated import ReplicatedState
@@ -59,7 +56,7 @@ class Registry:
         self._http = http
         self._poller = HealthPoller()
         self._loading = asyncio.Lock()
-        self.adopt(fleet, listings_of(fleet, read_started()))
+        self.adopt(fleet, listings_of(fleet, read_started(), {}))
         replicated.keep(self.load)
 
     @asynccontextmanager
@@ -78,11 +75,7 @@ class Registry:
         before = self.current.agents
         agents = {name: each.after(before.get(name)) for name, each in listed.items()}
         for name in before.keys() - agents.keys():
-            said, old = before[name].registration, before[name]
-            if said and said.team in fleet.teams:
-                agents[name] = _registered(fleet, name, said, old.digest).after(old)
-            else:
-                agents[name] = replace(old, draining=True).with_versions(*old.versions)
+            agents[name] = carried_over(fleet, before[name])
         self._publish(Snapshot(fleet, agents))
         self.changed.set()
 
@@ -110,8 +103,8 @@ class Registry:
         }
         for name in agents | added:
             try:
-                if name in added and (name not in before or before[name].registration):
-                    agents[name] = _enrolled(fleet, added[name], before.get(name))
+                if name in added and gives_way(before.get(name), added[name].team):
+                    agents[name] = enrolled(fleet, added[name], before.get(name))
                 for each in _stored_versions(agents[name], versions.get(name, {})):
                     agents[name] = each
             except TrunklineError as error:
@@ -183,49 +176,6 @@ class Registry:
         if not is_allowed(str(request.url), self.current.allowed_urls):
             place = request.url.copy_with(userinfo=b"", query=None)
             raise Invalid(f"{place} is not in allowed_urls")
-
-
-def listings_of(fleet: Fleet, started: Mapping[str, Started] | None) -> dict[str, Listing]:
-    """The agents of a fleet file, with their policy files read."""
-    listings, policies = {}, PolicyStore(fleet)
-    for name, entry in fleet.agents.items():
-        urls, secret = _address(name, entry, started)
-        digest = secret and digest_of(name, secret)
-        listings[name] = Listing(name, entry, urls, digest, policies.read(name))
-    return listings
-
-
-def _address(
-    name: str, entry: Entry, started: Mapping[str, Started] | None
-) -> tuple[tuple[str, ...], str]:
-    if entry.run and started is not None:
-        if name not in started:
-            raise Unavailable(f"`trunkline up` has yet to start {name}")
-        return (started[name].url,), started[name].secret
-    urls = entry.urls or (*os.environ.get(variable(name, "URL"), "").replace(",", " ").split(),)
-    secret = entry.secret.get_secret_value() if entry.secret else setting(variable(name, "SECRET"))
-    if entry.run and not (urls and secret):
-        wanted = f"{variable(name, 'URL')} and {variable(name, 'SECRET')}"
-        raise Invalid(f"set {wanted}, or start {name} with `trunkline up`")
-    return urls, secret
-
-
-def _registered(fleet: Fleet, name: str, said: Registration, digest: str) -> Listing:
-    policies = PolicyStore(fleet).read_for(name, said.entry, None, said.policy)
-    return Listing(name, said.entry, said.urls, digest, policies, said)
-
-
-def _enrolled(fleet: Fleet, row: sa.Row[Any], before: Listing | None) -> Listing:
-    said = Registration.model_validate(row.sent)
-    if before and before.registration == said and not before.draining:
-        return replace(before, digest=row.credential)
-    listing = _registered(fleet, row.name, said, row.credential)
-    # The card that its team's change was checked against is stored, and is read next.
-    return listing.after(before and replace(before, versions=_uncarded(before)))
-
-
-def _uncarded(listing: Listing) -> tuple[Version, ...]:
-    return tuple(Version(each.key, each.instances, each.weight) for each in listing.versions)
 
 
 def _stored_versions(listing: Listing, rows: Mapping[str, sa.Row[Any]]) -> Iterator[Listing]:

@@ -9,7 +9,7 @@ from trunkline.api.agents import Health, Registration
 from trunkline.auth.policy import Policy
 from trunkline.config.urls import origin
 from trunkline.config.values import QUEUE
-from trunkline.fleet.entry import Entry
+from trunkline.fleet.entry import Entry, MemoryAccess, TeamEntry
 from trunkline.fleet.limits import Limit, LimitKey, fleet_limit, limit_of
 from trunkline.fleet.model import Fleet
 from trunkline.fleet.policies import PolicyFiles
@@ -42,6 +42,11 @@ class Listing:
         return next((each for each in self.versions if each.key == key), None)
 
     @property
+    def is_teams_own(self) -> bool:
+        """Its team wrote its entry, and the fleet file did not."""
+        return isinstance(self.entry, TeamEntry)
+
+    @property
     def is_started_here(self) -> bool:
         """So it is expected shortly, and is not called down before it has been up."""
         return bool(self.entry.run) and not self.draining
@@ -53,7 +58,7 @@ class Listing:
 
     def after(self, before: Self | None) -> Self:
         """With the versions and cards of the listing that it replaces. Raises if they clash."""
-        if before and replace(before, versions=(), member=None) == self:
+        if before and self in (before, replace(before, versions=(), member=None)):
             return before
         main, *others = before.versions if before else [Version(MAIN, ())]
         known = {each.url: each for each in main.instances}
@@ -112,6 +117,13 @@ class Snapshot:
             raise NotFound(f"unknown skill {skill!r}; {member.name}'s card lists its skills")
         return member
 
+    def may_use_memory(self, agent: str, namespace: str, *, to_read: bool) -> bool:
+        """By the namespace's own lists, or by the agent's entry."""
+        space, listing = self.fleet.memory[namespace], self.agents.get(agent)
+        own = listing.entry.memory if listing else MemoryAccess()
+        agents, spaces = (space.read, own.read) if to_read else (space.write, own.write)
+        return agent in (space.owner, *agents) or namespace in spaces
+
     def is_listed(self, name: str) -> bool:
         """Of an agent or a queue: whether it takes new tasks."""
         return name.startswith(QUEUE) or (name in self.agents and not self.agents[name].draining)
@@ -126,8 +138,7 @@ class Snapshot:
         """The one that applies to a skill. A queue, or a skill of no agent, has the fleet's."""
         if (listing := self.agents.get(target.partition(".")[0])) is None:
             return fleet_limit(self.fleet, key)
-        registered = listing.registration is not None
-        return limit_of(self.fleet, key, target, listing.entry, registered=registered)
+        return limit_of(self.fleet, key, target, listing.entry)
 
     def reply_limit(self, skill: str) -> ReplyLimit:
         most, setting = self.limit("reply_bytes", skill)

@@ -38,7 +38,7 @@ async def verdicts(
 ) -> list[Claim]:
     """Every claim, judged. The first card of an agent in the fleet file is taken on trust."""
     rows, members = await database.run(store.rows, CLAIMS), config.members
-    registered = {name for name, each in config.agents.items() if each.registration}
+    registered = {name for name, each in config.agents.items() if each.is_teams_own}
     rivals = {row.id: row.rival for row in rows}
     made = [
         claim.model_copy(update={"rival": rivals.get(_id(claim), "")})

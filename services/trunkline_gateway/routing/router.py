@@ -182,12 +182,16 @@ def _among(at: Situation) -> list[str] | None:
 
 
 def _rule(text: str, at: Situation, door: str) -> str | None:
-    return matching_rule(at.config.fleet.routing.rules, text, door)
+    rules = (
+        r for r in at.config.fleet.routing.rules if r.skill.partition(".")[0] in at.config.agents
+    )
+    return matching_rule([*rules], text, door)
 
 
 def _usable(skill: str | None, at: Situation) -> str | None:
     agent = (skill or "").partition(".")[0]
-    return skill if at.door in ("", agent) and agent not in at.callers else None
+    is_there = agent in at.config.agents  # a team can remove one that the fleet file names
+    return skill if is_there and at.door in ("", agent) and agent not in at.callers else None
 
 
 def _mentioned(text: str, agents: Sequence[str]) -> str | None:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from trunkline.config.values import Url
-from trunkline.fleet.entry import Entry, Foreign
+from trunkline.fleet.entry import SaidByTeam, TeamEntry
 from trunkline_protocols.extension import CamelValue, Decider, EffectKind, Json, SkillSpec, Value
 
 Health = Literal["starting", "up", "down", "refused"]
@@ -68,16 +68,15 @@ class OwnPolicy(Value):
     skills: list[SkillSpec]
 
 
-class Registration(Foreign):
-    """A team's own agent. No team can grant itself `context`, `history` or `headers`."""
+class Registration(SaidByTeam):
+    """A team's own agent. What it may have is in `teams.NAME` of the fleet file."""
 
-    url: Url
     team: Annotated[str, Field(min_length=1)]
     policy: str = ""
 
     @property
-    def entry(self) -> Entry:
-        return Entry(**{name: getattr(self, name) for name in Foreign.model_fields})
+    def entry(self) -> TeamEntry:
+        return TeamEntry(**{name: getattr(self, name) for name in SaidByTeam.model_fields})
 
 
 class AgentOptions(Value, extra="forbid"):
@@ -132,6 +131,10 @@ class AgentStatus(CamelValue):
     skills: dict[str, EffectKind]
     versions: list[VersionStatus]
     held_back: list[Claim]
+    withheld: list[str] = Field([], exclude_if=lambda withheld: not withheld)
+    """What it was added with, and its team may no longer give."""
+    file_problem: str | None = Field(None, exclude_if=lambda problem: not problem)
+    """Why its team's file, as it is on disk, is not in force."""
 
 
 class Registered(AgentStatus):

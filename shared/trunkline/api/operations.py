@@ -28,6 +28,8 @@ class FleetStatus(CamelValue):
     """The settings in it that wait for a restart."""
     draining: tuple[str, ...]
     """The agents that have left it, and still have open tasks."""
+    team_problems: dict[str, str] = Field({}, exclude_if=lambda problems: not problems)
+    """By team, why its own file was not taken up."""
 
 
 class Key(Value):

@@ -12,9 +12,11 @@ from trunkline.api.agents import AgentSummary
 from trunkline.api.tasks import Totals
 from trunkline.auth.oidc import discover
 from trunkline.checks.policy_cases import OfflinePolicies
+from trunkline.checks.team_files import loose_ends
 from trunkline.client.connection import Profile
 from trunkline.client.gateway import GatewayClient
 from trunkline.config import tls
+from trunkline.fleet.entry import TeamEntry
 from trunkline.fleet.file import find_fleet, load_fleet
 from trunkline.fleet.identity import Oidc, section_of
 from trunkline.fleet.model import Fleet
@@ -72,8 +74,11 @@ def examine_files(name: str) -> Iterator[Finding]:
         yield Finding("FAIL", "the fleet file", str(error))
         return
     yield from _examined("the fleet file", _file(path))
-    for agent in policies.fleet.agents:
-        yield from _examined(f"the card and policy of {agent}", _agent(policies, agent))
+    for agent, entry in policies.fleet.agents.items():
+        if not (
+            isinstance(entry, TeamEntry) and entry.team in policies.fleet.reading.team_problems
+        ):
+            yield from _examined(f"the card and policy of {agent}", _agent(policies, agent))
     yield from _examined("this installation", _installation(policies.fleet))
     for name, oidc in policies.fleet.identity.every_provider.items():
         yield from _examined(f"the identity provider {name}".strip(), _provider(name, oidc))
@@ -81,6 +86,8 @@ def examine_files(name: str) -> Iterator[Finding]:
 
 def _file(path: Path) -> Faults:
     fleet = load_fleet(path)  # this time with its secrets
+    yield from (("FAIL", problem) for problem in fleet.reading.team_problems.values())
+    yield from (("warn", each) for each in loose_ends(fleet))
     if (fleet.public_url or "").startswith("http:"):
         yield "warn", "public_url is not https://, so tokens cross the network in the clear"
 
@@ -149,6 +156,8 @@ def _configuration(api: GatewayClient) -> Faults:
         return
     if why := status.problem:
         yield "FAIL", f"the fleet file was edited, and the last good one is still in force: {why}"
+    for team, why in status.team_problems.items():
+        yield "FAIL", f"the file of the team {team} is not in force: {why}"
     for setting in status.needs_restart:
         yield "warn", f"{setting} was edited, and waits for a restart of the gateway"
     for agent in status.draining:
@@ -168,6 +177,8 @@ def _running_agent(api: GatewayClient, listed: AgentSummary, lately: Totals | No
                 yield "FAIL", f"{instance.url} keeps failing, so it is being sent nothing"
     if problem := listed.policy_problem:
         yield "FAIL", f"its policy was edited, and the old one is still in force: {problem}"
+    for why in shown.withheld:
+        yield "warn", f"it has less than it was added with: {why}"
     for claim in shown.held_back:
         yield "warn", f"{claim.text!r} is routed to {claim.rival}, not to {claim.skill}"
     if lately and (failed := lately.states.get("FAILED", 0)) >= _FAILING_SHARE * lately.tasks:

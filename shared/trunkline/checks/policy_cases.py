@@ -14,8 +14,10 @@ from trunkline.config import tls
 from trunkline.config.values import Section
 from trunkline.fleet.cards import overlaid_skills
 from trunkline.fleet.credentials import ForeignCredentials
+from trunkline.fleet.entry import TeamEntry
 from trunkline.fleet.file import load_fleet, read_list
 from trunkline.fleet.policies import PolicyStore
+from trunkline.fleet.teams import team_that_owns
 from trunkline.kit.agent import load_agent
 from trunkline_protocols.a2a import AgentCard
 from trunkline_protocols.a2a.cards import build_card, speaks_extension
@@ -76,8 +78,9 @@ class OfflinePolicies:
 
     def decide(self, case: PolicyCase) -> tuple[bool, str]:
         """Whether policy allows it, and by which rule."""
-        for agent in {case.agent, *case.via} - {None, *self.fleet.agents}:
-            raise NotFound(f"unknown agent {agent!r}")
+        for agent in filter(None, [case.agent, *case.via]):
+            if not self.fleet.may_have(agent):
+                raise NotFound(f"unknown agent {agent!r}")
         policy, foreign = self.policy_of(case.skill.partition(".")[0])
         try:
             who, granted = case.principal, case.granted
@@ -87,6 +90,10 @@ class OfflinePolicies:
         return True, rule
 
     def policy_of(self, agent: str) -> tuple[Policy, bool]:
+        entry, team = self.fleet.agents.get(agent), team_that_owns(agent, self.fleet.teams) or ""
+        problem = self.fleet.reading.team_problems.get(team)
+        if problem and (entry is None or isinstance(entry, TeamEntry)):
+            raise Invalid(problem)
         if agent not in self.fleet.agents:
             raise NotFound(f"unknown agent {agent!r}")
         if agent not in self._policies:

@@ -117,6 +117,21 @@ async def remove(
     say(f"Removed {url or name}.")
 
 
+@app.command("check-file")
+def check_file(
+    team: str,
+    file: Annotated[
+        Path | None, Argument(help="In place of the one that the fleet file names.")
+    ] = None,
+    fleet: Annotated[str, Option(help="A fleet file, or a bundled fleet.")] = "trunkline.yaml",
+) -> None:
+    """Check a team's own file and its policies, with no gateway and no secrets. For its CI."""
+    from trunkline.fleet.file import find_fleet, load_team_file
+
+    entries = load_team_file(find_fleet(fleet), team, file)
+    say(f"The file of the team {team} is valid, with {', '.join(entries) or 'no agents'}.")
+
+
 def _described(agent: "AgentStatus") -> str:
     lines = [f"{agent.name}, of the team {agent.team or '-'}"]
     lines += [f"{skill}  {effect}" for skill, effect in agent.skills.items()]
@@ -129,4 +144,7 @@ def _described(agent: "AgentStatus") -> str:
         f"held back from {each.skill}, as it is routed to {each.rival}: {each.text!r}"
         for each in agent.held_back
     ]
+    lines += [f"withheld: {each}" for each in agent.withheld]
+    if agent.file_problem:
+        lines.append(f"its team's file is not in force: {agent.file_problem}")
     return "\n  ".join(lines)

@@ -48,11 +48,13 @@ def doctor(
     raise typer.Exit("FAIL" in levels)
 
 
-def schema() -> None:
+def schema(
+    team: Annotated[bool, Option("--team", help="That of a team's own file.")] = False,
+) -> None:
     """Print the fleet file's JSON Schema, for an editor or for CI."""
-    from trunkline.fleet.schema import fleet_schema
+    from trunkline.fleet.schema import fleet_schema, team_file_schema
 
-    print_json(fleet_schema())
+    print_json(team_file_schema() if team else fleet_schema())
 
 
 @with_profile("operator", "customer")
@@ -162,6 +164,7 @@ def check_policy(
     """
     from trunkline.checks.policy_cases import OfflinePolicies, PolicyCase, read_cases
     from trunkline.fleet.file import find_fleet
+    from trunkline.fleet.team_files import check_team_files
 
     if (skill and cases) or (agent and (user or role)):
         raise Invalid("give one skill or --cases, and a user or --agent, not both")
@@ -169,6 +172,7 @@ def check_policy(
     if cases:
         raise typer.Exit(0 if _run(policies, read_cases(cases)) else 1)
     if skill is None:
+        check_team_files(policies.fleet)
         for name in policies.fleet.agents:
             policies.policy_of(name)
         return say(f"The policies of {', '.join(policies.fleet.agents)} are valid.")

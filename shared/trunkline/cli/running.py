@@ -186,7 +186,7 @@ class Scene:
 
 def demo() -> None:
     """Start the retail fleet on its sample shop, and walk through real requests."""
-    from trunkline.fleet.file import read_yaml
+    from trunkline.fleet.yaml_files import read_yaml
     from trunkline.launcher.fleet import running_fleet
 
     async def run() -> None:

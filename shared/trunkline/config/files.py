@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import stat
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import suppress
 from importlib.metadata import entry_points
@@ -11,6 +12,7 @@ from trunkline_protocols.errors import Invalid
 
 _LOOK_SECONDS = 0.5
 _FILES_A_SECOND = 200
+_MOST_BYTES = 2**20
 
 
 def find(kind: str, name: str, folder: Path) -> Path:
@@ -31,6 +33,18 @@ def read_text(path: Path, called: str) -> str:
         raise Invalid(f"cannot read {called}: {error.strerror}") from None
     except UnicodeError:
         raise Invalid(f"{called} is not UTF-8 text; save it as UTF-8") from None
+
+
+def check_within(folder: Path, path: Path) -> None:
+    """For a file from someone who may name only their own. A link counts as what it leads to."""
+    if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
+        raise Invalid(f"{path} leads outside {folder}")
+    try:
+        found = path.stat()
+    except OSError as error:
+        raise Invalid(f"cannot read {path}: {error.strerror}") from None
+    if not stat.S_ISREG(found.st_mode) or found.st_size > _MOST_BYTES:
+        raise Invalid(f"{path} must be a plain file of up to 1 MiB")
 
 
 async def looks(paths: Callable[[], Iterable[Path]]) -> AsyncIterator[set[Path]]:
@@ -54,5 +68,6 @@ def _contents(paths: Iterable[Path]) -> dict[Path, bytes | None]:
     found: dict[Path, bytes | None] = dict.fromkeys(paths)
     for path in found:
         with suppress(OSError):
-            found[path] = path.read_bytes()
+            if path.is_file():  # a link may lead to a pipe or a device, which need never end
+                found[path] = path.read_bytes()
     return found

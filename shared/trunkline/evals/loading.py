@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 from trunkline.config.files import find
 from trunkline.evals.cases import Case, checked, read_cases
 from trunkline.evals.suite import Function, Suite, raised
-from trunkline.fleet.file import read_yaml, resolved
+from trunkline.fleet.yaml_files import read_yaml, resolved
 from trunkline_protocols.errors import Invalid, TrunklineError, explain
 from trunkline_protocols.extension import Json
 

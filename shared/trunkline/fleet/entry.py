@@ -1,16 +1,20 @@
 """What a fleet file says of one agent."""
 
 import re
+from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Discriminator, Field, PositiveInt, SecretStr, Tag, model_validator
+from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from trunkline.config.values import Header, PublicKey, Section, Url
+from trunkline.config.values import Header, Name, PublicKey, Section, Url
 from trunkline.fleet.sections import OwnLimits
 from trunkline.models.endpoint import Endpoints
 from trunkline_protocols.extension import Approvers, EffectKind, Json
 
+History = Annotated[int, Field(ge=0, le=100)]
 _Role = Annotated[str, Tag("a role")]
 _Named = Annotated[Approvers, Tag("people")]
 
@@ -39,6 +43,39 @@ class HandoffRule(Section):
     match: re.Pattern[str] | None = None
     """What the user must have said, for the gateway to believe it."""
 
+    def is_borne_out_by(self, said: Iterable[str]) -> bool:
+        return self.match is None or any(map(self.match.search, said))
+
+
+class TeamHandoffRule(HandoffRule):
+    """A team's pattern is matched in linear time, so that none can stall the gateway."""
+
+    to: Annotated[str, Field(pattern=r"^(queue:[\w-]+|[\w-]+\..+)$")]
+
+    def is_borne_out_by(self, said: Iterable[str]) -> bool:
+        return self.match is None or any(map(_linear(self.match.pattern).isinstance_python, said))
+
+    @model_validator(mode="after")
+    def _needs_no_backtracking(self) -> Self:
+        try:
+            self.is_borne_out_by(())
+        except SchemaError:
+            why = "cannot look ahead, look behind or refer back, nor be very large"
+            raise ValueError(f"a team's `match` {why}") from None
+        return self
+
+
+@lru_cache(maxsize=1024)
+def _linear(pattern: str) -> SchemaValidator:
+    return SchemaValidator(core_schema.str_schema(pattern=pattern))
+
+
+class MemoryAccess(Section):
+    """Namespaces of shared memory."""
+
+    read: tuple[Name, ...] = ()
+    write: tuple[Name, ...] = ()
+
 
 class ApiKey(Section):
     key: SecretStr
@@ -59,7 +96,10 @@ class OAuth(Section):
 
 
 class Foreign(Section):
-    """What can be said of an agent that runs elsewhere, in the file or by its own team."""
+    """What can be said of an agent that runs elsewhere, in the fleet file or by its own team.
+
+    A key that names a URL, a command or a right belongs here only if `allowances.py` bounds it.
+    """
 
     url: Url | None = None
     instances: tuple[Url, ...] = ()
@@ -73,10 +113,22 @@ class Foreign(Section):
     oauth: OAuth | None = None
     card_keys: tuple[PublicKey, ...] = ()
     """If there are any, its card must be signed with one."""
+    context: tuple[str, ...] = ()
+    headers: tuple[Header, ...] = ()
+    history: History = 0
+    handoffs: tuple[HandoffRule, ...] = ()
+    memory: MemoryAccess = Field(MemoryAccess(), exclude_if=lambda own: own == MemoryAccess())
 
     @property
     def urls(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([self.url, *self.instances])) if self.url else ()
+
+
+class SaidByTeam(Foreign):
+    """All that a team can say of its own agent, in its file or while the gateway runs."""
+
+    url: Url
+    handoffs: tuple[TeamHandoffRule, ...] = ()
 
 
 class Entry(Foreign):
@@ -84,11 +136,7 @@ class Entry(Foreign):
 
     run: Annotated[str, Field(pattern=r"^[\w.]+:\w+$")] | None = None
     secret: SecretStr | None = None
-    context: tuple[str, ...] = ()
-    headers: tuple[Header, ...] = ()
-    history: Annotated[int, Field(ge=0, le=100)] = 0
     policies: tuple[Path, ...] = ()
-    handoffs: tuple[HandoffRule, ...] = ()
     tools: Literal["in-process", "stdio", "http"] | None = None
     env: dict[str, str] = {}
     models: Endpoints = {}
@@ -102,3 +150,12 @@ class Entry(Foreign):
         if self.url and (self.tools or self.env or self.models):
             raise ValueError("`tools`, `env` and `models` are for an agent with `run:`")
         return self
+
+
+class TeamEntry(Entry):
+    """An agent whose own team wrote its entry, which is held to what the fleet file allows it."""
+
+    file: Path | None = Field(None, exclude=True)
+    """The team's file, unless it was added while the gateway ran."""
+    variables: tuple[str, ...] = Field((), exclude=True)
+    """Those that its values were read from."""

@@ -1,25 +1,33 @@
-"""Reading a fleet file."""
+"""Reading a fleet file, with the files that it extends and those of its teams."""
 
 import json
-import re
+from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
-import yaml
 from pydantic import TypeAdapter, ValidationError
 
-from trunkline.config.environment import setting
-from trunkline.config.files import find
-from trunkline.fleet.model import Fleet
+from trunkline.config.files import check_within, find
+from trunkline.fleet.model import Fleet, Reading
+from trunkline.fleet.overlays import laid_over, section_of
 from trunkline.fleet.policies import read_policy
+from trunkline.fleet.team_files import entries_written_in, with_team_files
+from trunkline.fleet.teams import fits
+from trunkline.fleet.yaml_files import (
+    Written,
+    read_yaml,
+    resolved,
+    texts_in,
+    variables_in,
+    without_secrets,
+    written_in,
+)
 from trunkline_protocols.errors import Invalid, explain
 from trunkline_protocols.extension import Json
 
 T = TypeVar("T")
-_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
-_SECRETS = ("secret", "key", "client_secret")
-_ADDED_TO = ("policies", "rules", "handoffs")
 
 
 def find_fleet(name: str, folder: Path = Path()) -> Path:
@@ -27,11 +35,77 @@ def find_fleet(name: str, folder: Path = Path()) -> Path:
 
 
 def load_fleet(path: Path, *, secrets: bool = True) -> Fleet:
-    """Without `secrets`, as in a team's CI, nobody's are read."""
+    """Without `secrets`, as in a team's CI, nobody's are read.
+
+    A fault in a team's file is not raised, but is in `reading.team_problems`.
+    """
+    return with_team_files(load_without_team_files(path, secrets=secrets), secrets=secrets)
+
+
+def load_without_team_files(path: Path, *, secrets: bool = True) -> Fleet:
+    written, removed = _as_written(path)
+    fleet = resolved(written if secrets else without_secrets(written), path)
+    for team, file in _team_files(written).items():
+        fleet["teams"][team]["file"] = file
     try:
-        return Fleet.model_validate(_read(path, (), secrets))
+        return Fleet.model_validate({"reading": Reading(removed)} | fleet)
     except ValidationError as error:
         raise Invalid(f"{path}: {explain(error)}") from None
+
+
+def load_team_file(path: Path, team: str, file: Path | None = None) -> list[str]:
+    """The names of a team's agents, if its file is sound. No other team's file is needed."""
+    fleet = load_without_team_files(path, secrets=False)
+    if not (team in fleet.teams and fleet.teams[team].file):
+        raise Invalid(f"{path} has no teams.{team}.file")
+    if file:
+        moved = fleet.teams[team].model_copy(update={"file": file.absolute()})
+        fleet = fleet.model_copy(update={"teams": fleet.teams | {team: moved}})
+    whole = with_team_files(fleet, secrets=False)
+    if problem := whole.reading.team_problems.get(team):
+        raise Invalid(problem)
+    return [n for n, entry in whole.agents.items() if entry.team == team and n not in fleet.agents]
+
+
+@dataclass(frozen=True)
+class Sources:
+    """All that a fleet is read from."""
+
+    files: tuple[Path, ...]
+    """The fleet file first, then those that it extends, its teams' files, and policy files."""
+    variables: dict[str, str | None]
+    """Each `${NAME}` with its default, or with None if it must be set."""
+
+
+def sources_of(path: Path) -> Sources:
+    """It needs no variable to be set, but for those in paths. It raises if a file is broken."""
+    written, removed = _as_written(path)
+    team_files = _team_files(written)
+    entries = [
+        entry
+        for team, file in team_files.items()
+        for entry in _within_reach(file, written["teams"][team].get("variables", []), removed)
+    ]
+    texts = texts_in([written, entries])
+    policies = [resolved(text, path, key) for key, text in texts if key == "policies"]
+    bases = [read_yaml(file).get("extends") for file in files_of_fleet(path)]
+    variables: dict[str, str | None] = {}
+    for found in variables_in([written, entries, bases]):
+        variables[found[1]] = found[2] if variables.get(found[1], "") is not None else None
+    files = dict.fromkeys([*files_of_fleet(path), *team_files.values(), *policies])
+    return Sources(tuple(files), variables)
+
+
+def _within_reach(file: Path, granted: object, removed: Collection[str]) -> list[object]:
+    """A team's entries. Whoever copies a fleet's sources must not be led to anything else."""
+    entries = [entry for name, entry in entries_written_in(file).items() if name not in removed]
+    for found in variables_in(entries):
+        if not fits(found[1], (pattern for _, pattern in texts_in(granted))):
+            raise Invalid(f"{file} uses {found[0]}, which is not in its team's `variables`")
+    for key, text in texts_in(entries):
+        if key == "policies":
+            check_within(file.parent, resolved(text, file, key))
+    return entries
 
 
 def files_of_fleet(path: Path) -> list[Path]:
@@ -66,92 +140,38 @@ def read_list(path: Path, kind: type[list[T]], what: str) -> list[T]:
         ) from None
 
 
-def read_yaml(path: Path) -> Any:
-    try:
-        with path.open("rb") as file:
-            document = yaml.load(file, _StrictLoader)
-        json.dumps(document, default=str)  # an alias can make it contain itself
-        return document
-    except OSError as error:
-        raise Invalid(f"cannot read {path}: {error.strerror}") from None
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise Invalid(f"{path}{line}: {error.problem}") from None
-    except yaml.YAMLError as error:
-        raise Invalid(f"{path} is not YAML text in UTF-8: {str(error).splitlines()[0]}") from None
-    except (ValueError, RecursionError):
-        raise Invalid(f"{path} is nested too deeply, or contains itself") from None
+def _as_written(path: Path) -> tuple[Json, dict[str, str]]:
+    """The merged files, and the team of each agent that one of them has removed."""
+    removed: dict[str, str] = {}
+    return _read(path, (), removed), removed
 
 
-class _StrictLoader(yaml.SafeLoader):
-    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
-        try:
-            return super().construct_object(node, deep)
-        except (ValueError, LookupError, AttributeError):
-            why = f"this is not a valid {node.tag.rpartition(':')[2]}; if it is text, quote it"
-            raise yaml.MarkedYAMLError(None, None, why, node.start_mark) from None
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        """YAML would keep the second of two equal keys, and lose the first in silence."""
-        seen = set()
-        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
-            if isinstance(key, yaml.ScalarNode) and key.value in seen:
-                raise yaml.MarkedYAMLError(None, None, f"{key.value} is here twice", key.start_mark)
-            seen.add(str(key.value))
-            if key.tag.endswith((":timestamp", ":binary")):
-                key.tag = self.DEFAULT_SCALAR_TAG
-        return super().construct_mapping(node, deep)
-
-
-def _read(path: Path, extending: tuple[Path, ...], secrets: bool) -> Json:
+def _read(path: Path, extending: tuple[Path, ...], removed: dict[str, str]) -> Json:
     if path.resolve() in extending:
         raise Invalid(f"{path} extends itself")
     raw = read_yaml(path)
     if not isinstance(raw, dict):
         raise Invalid(f"{path} must be a mapping with `agents:` in it")
-    fleet: Json = resolved(raw if secrets else _blanked(raw), path)
-    if (base := fleet.pop("extends", None)) is None:
+    fleet: Json = written_in(path, raw)
+    if (base := resolved(fleet.pop("extends", None), path)) is None:
         return fleet
-    extended = _read(find_fleet(str(base), path.parent), (*extending, path.resolve()), secrets)
-    return _merged(extended, fleet)
+    extended = _read(find_fleet(str(base), path.parent), (*extending, path.resolve()), removed)
+    for name, entry in section_of(fleet, "agents").items():
+        before = section_of(extended, "agents")
+        if entry is not None:
+            removed.pop(name, None)
+        elif name in before or name in removed or _team_files(extended):
+            removed.setdefault(name, str(section_of(before, name).get("team", "")))
+        else:
+            raise Invalid(f"{path} removes the agent {name}, which {base} does not have")
+    return laid_over(extended, fleet)
 
 
-def resolved(value: Any, path: Path, key: object = None) -> Any:
-    """With `${NAME}` read from the environment, and policy files found beside this one."""
-
-    def from_environment(match: re.Match[str]) -> str:
-        found = setting(match[1]) or match[2]
-        if found is None:
-            raise Invalid(f"{path} uses {match[0]}, which is not set in the environment")
-        return found
-
-    if isinstance(value, dict):
-        return {name: resolved(item, path, name) for name, item in value.items()}
-    if isinstance(value, list):
-        return [resolved(item, path, key) for item in value]
-    if isinstance(value, str):
-        if "\0" in value:  # no path, command or setting can hold one
-            raise Invalid(f'{path}: {key} has a NUL character; "\\0" in double quotes writes one')
-        value = _VARIABLE.sub(from_environment, value)
-        return path.parent / value if key == "policies" else value
-    return value
-
-
-def _blanked(value: Any, key: object = None) -> Any:
-    if isinstance(value, dict):
-        return {name: _blanked(item, name) for name, item in value.items()}
-    return "A" * 24 if key in _SECRETS and isinstance(value, str) else value
-
-
-def _merged(base: Json, over: Json) -> Json:
-    merged = dict(base)
-    if "url" in over and "run" in base:  # the agent has moved elsewhere
-        of_running = ("run", "tools", "env", "models")
-        merged = {key: value for key, value in base.items() if key not in of_running}
-    for key, value in over.items():
-        if isinstance(value, dict) and isinstance(base.get(key), dict):
-            value = _merged(base[key], value)
-        elif key in _ADDED_TO and isinstance(value, list) and isinstance(base.get(key), list):
-            value = value + base[key]
-        merged[key] = value
-    return merged
+def _team_files(written: Json) -> dict[str, Path]:
+    teams = section_of(written, "teams")
+    named = {team: section_of(teams, team).get("file") for team in teams}
+    return {
+        team: file.path.parent / resolved(file, file.path)
+        for team, file in named.items()
+        if isinstance(file, Written)
+    }

@@ -1,10 +1,9 @@
 """Which deadline or size limit applies: a skill's, its agent's, its team's or the fleet's."""
 
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
-from trunkline.fleet.entry import Entry
+from trunkline.fleet.entry import Entry, TeamEntry
 from trunkline.fleet.model import Fleet
-from trunkline_protocols.errors import Denied
 
 LimitKey = Literal["deadline_seconds", "body_bytes", "reply_bytes"]
 
@@ -24,8 +23,8 @@ def fleet_limit(fleet: Fleet, key: LimitKey, team: str = "") -> Limit:
     return Limit(getattr(getattr(fleet, section), key), f"{section}.{key} in trunkline.yaml")
 
 
-def limit_of(fleet: Fleet, key: LimitKey, skill: str, entry: Entry, *, registered: bool) -> Limit:
-    """For a skill, named in full. An entry that its own team `registered` can only lower it."""
+def limit_of(fleet: Fleet, key: LimitKey, skill: str, entry: Entry) -> Limit:
+    """For a skill, named in full. An entry that its own team wrote can only lower it."""
     agent, _, short = skill.partition(".")
     general, overlay = fleet_limit(fleet, key, entry.team), entry.skills.get(short)
     if overlay and (value := getattr(overlay.limits, key)):
@@ -34,19 +33,7 @@ def limit_of(fleet: Fleet, key: LimitKey, skill: str, entry: Entry, *, registere
         path = f"limits.{key}"
     else:
         return general
-    if registered:  # the fleet's may have been lowered since
-        return min(general, Limit(value, f"{path} in the registration of {agent}"))
+    if isinstance(entry, TeamEntry):  # the fleet's may have been lowered since
+        where = f"the entry of {agent} in its team's file" if entry.file else None
+        return min(general, Limit(value, f"{path} in {where or f'the registration of {agent}'}"))
     return Limit(value, f"agents.{agent}.{path} in trunkline.yaml")
-
-
-def check_none_raised(fleet: Fleet, entry: Entry) -> None:
-    """A team may not give its own agent more than the fleet file allows that team."""
-    sections = [entry.limits, *(overlay.limits for overlay in entry.skills.values())]
-    for key in get_args(LimitKey):
-        most = fleet_limit(fleet, key, entry.team)
-        if any((getattr(section, key) or 0) > most.value for section in sections):
-            raise Denied(
-                f"{key} cannot be over {most.value:.0f} ({most.setting}); "
-                f"an operator can raise teams.{entry.team}.limits.{key}",
-                rule="team.limits",
-            )

@@ -1,25 +1,39 @@
 """What a fleet file may say, how its sections must agree, and what an edit of it changes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import reduce
+from itertools import filterfalse
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, Field, InstanceOf, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from trunkline.auth.principal import Principal
 from trunkline.config.urls import is_allowed
 from trunkline.config.values import QUEUE, Name, Origin, Section, Url, UrlPattern
 from trunkline.fleet import sections
-from trunkline.fleet.entry import Entry
+from trunkline.fleet.entry import Entry, TeamEntry
 from trunkline.fleet.identity import Identity, ServiceAccount
+from trunkline.fleet.teams import Team, team_that_owns
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What came of reading a fleet's files, and is not written in any."""
+
+    removed: Mapping[str, str] = field(default_factory=dict)
+    """The agents that an overlay has taken out, each with its team."""
+    team_problems: Mapping[str, str] = field(default_factory=dict)
+    """By team, why its own file is not in force as it is on disk."""
 
 
 class Fleet(Section):
     """A whole fleet file, checked."""
 
-    agents: dict[Name, Entry]
-    teams: dict[str, sections.Team] = {}
+    agents: dict[Name, Entry] = {}
+    teams: dict[str, Team] = {}
     policies: tuple[Path, ...] = ()
     queues: dict[Name, sections.Queue] = {}
     memory: dict[Name, sections.Namespace] = {}
@@ -40,6 +54,7 @@ class Fleet(Section):
     clients: dict[Name, ServiceAccount] = {}
     """Service accounts: callers that serve nothing, such as a nightly job."""
     discovery: sections.Discovery = sections.Discovery()
+    reading: SkipJsonSchema[InstanceOf[Reading]] = Field(Reading(), exclude=True)
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
@@ -54,17 +69,35 @@ class Fleet(Section):
             yield "two agents' names differ only in - and _"
         for where, skill in self.skills_named():
             agent, _, short = skill.partition(".")
-            if not (agent in self.agents and short):
+            if not (self.may_have(agent) and short):
                 yield f"{where} names {skill}, which is no agent's skill"
-        for team in self.teams.keys() - {entry.team for entry in self.agents.values()}:
-            if not self.teams[team].urls:  # or it may add some
-                yield f"no agent has `team: {team}`"
+        yield from self._team_problems()
         for name, space in self.memory.items():
-            for agent in {space.owner, *space.read, *space.write} - self.agents.keys():
+            for agent in filterfalse(self.may_have, space.agents):
                 yield f"memory.{name} names {agent}, which is no agent"
+        given = {f"agents.{name}": entry.memory for name, entry in self.agents.items()}
+        given |= {f"teams.{name}.may_give": t.may_give.memory for name, t in self.teams.items()}
+        for where, access in given.items():
+            for name in {*access.read, *access.write} - self.memory.keys():
+                yield f"{where}.memory names {name}, which is not under `memory:`"
         for where, url in self.urls_named():
             if self.allowed_urls is not None and not is_allowed(url, self.allowed_urls):
                 yield f"{where} is not in allowed_urls"
+
+    def _team_problems(self) -> Iterator[str]:
+        in_use = {*(entry.team for entry in self.agents.values()), *self.reading.removed.values()}
+        owners: dict[str, str] = {}
+        for name, team in self.teams.items():
+            if not (name in in_use or team.urls):  # with those, it may add some
+                yield f"no agent has `team: {name}`"
+            for pattern in team.own_names(name):
+                if owners.setdefault(pattern, name) != name:
+                    yield f"the teams {owners[pattern]} and {name} both have the name {pattern}"
+
+    def may_have(self, agent: str) -> bool:
+        """Whether it is listed, or has a name that is kept for some team's own agents."""
+        is_kept = agent not in self.reading.removed and team_that_owns(agent, self.teams)
+        return agent in self.agents or bool(is_kept)
 
     def skills_named(self) -> Iterator[tuple[str, str]]:
         yield from (("a routing rule", rule.skill) for rule in self.routing.rules)
@@ -79,6 +112,8 @@ class Fleet(Section):
     def urls_named(self) -> Iterator[tuple[str, str]]:
         """The cards and webhooks that the gateway is to call."""
         for name, entry in self.agents.items():
+            if isinstance(entry, TeamEntry):  # which has only its team's `urls`
+                continue
             for url in entry.urls:
                 yield f"agents.{name}.{'url' if url == entry.url else 'instances'}", url
             if entry.oauth:
@@ -116,7 +151,7 @@ def changed_keys(old: object, new: object, path: str = "") -> Iterator[str]:
         before, after = dict(old), dict(new)
         for key in before | after:
             yield from changed_keys(before.get(key), after.get(key), f"{path}.{key}".lstrip("."))
-    elif old != new:
+    elif old != new and not isinstance(new, Reading):
         yield path
 
 

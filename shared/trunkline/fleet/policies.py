@@ -1,17 +1,18 @@
 """Each agent's policy files. A file is evaluated only for the agents that it is listed for."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import cedarpy
 
 from trunkline.auth.policy import parse_policies, schema_for
-from trunkline.config.files import read_text
-from trunkline.fleet.entry import Entry
+from trunkline.config.files import check_within, read_text
+from trunkline.fleet.entry import Entry, TeamEntry
 from trunkline.fleet.model import Fleet
+from trunkline.fleet.teams import team_that_owns
 from trunkline_protocols.errors import Invalid
 from trunkline_protocols.extension import SkillSpec
 
@@ -68,16 +69,22 @@ class PolicyStore:
         return self.read_for(agent, self._fleet.agents[agent], skills, "")
 
     def read_for(
-        self, agent: str, entry: Entry, skills: Collection[SkillSpec] | None, own: str
+        self,
+        agent: str,
+        entry: Entry,
+        skills: Collection[SkillSpec] | None,
+        own: str,
+        last_good: PolicyFiles | None = None,
     ) -> PolicyFiles:
-        """`own` is the policy that an agent was registered with."""
+        """`own` is the policy that it was registered with. No file of `last_good` is read again."""
+        known = last_good.texts if last_good else {}
         texts = {
-            str(path): self._checked(read_policy(path), str(path), self.listed_for[path])
+            str(path): known.get(str(path)) or self._text(path, entry)
             for path in self.paths_of(entry)
         }
         if own.strip():
             source = f"the policy of {agent}"
-            texts[source] = self._checked(own, source, {agent})
+            texts[source] = self._checked(own, source, {agent}.__contains__)
         files = PolicyFiles(agent, texts, entry.allow)
         files.validate(skills)
         return files
@@ -85,10 +92,43 @@ class PolicyStore:
     def read_all(self) -> dict[str, PolicyFiles]:
         return {agent: self.read(agent) for agent in self._fleet.agents}
 
-    def _checked(self, text: str, source: str, agents: set[str]) -> str:
+    def absent_agents(self) -> Iterator[tuple[Path, str]]:
+        """Those that a file has a rule on, and that are in no file of the fleet."""
+        for path in self.listed_for:
+            parse_policies(text := read_policy(path), str(path))
+            named = {_agent_of(kind, name) for kind, name in _named(text)}
+            for agent in sorted(named - {*self._fleet.agents, *self._fleet.reading.removed}):
+                yield path, agent
+
+    def _text(self, path: Path, entry: Entry) -> str:
+        if isinstance(entry, TeamEntry) and entry.file and path in entry.policies:
+            self._check_is_teams_own(path, entry.file.parent)
+        return self._checked(read_policy(path), str(path), partial(self._may_name, path))
+
+    def _check_is_teams_own(self, path: Path, folder: Path) -> None:
+        """Its agent can fetch the text, and an error can quote it."""
+        check_within(folder, path)
+        if path.resolve().suffix != ".cedar":
+            raise Invalid(f"{path} must be a .cedar file")
+        for name, team in self._fleet.teams.items():
+            theirs = team.file.parent.resolve() if team.file else folder.resolve()
+            if folder.resolve() in theirs.parents and path.resolve().is_relative_to(theirs):
+                raise Invalid(f"{path} is in the folder of the team {name}")
+
+    def _may_name(self, path: Path, agent: str) -> bool:
+        """A file outlasts an agent that an overlay has removed, or that its team may add."""
+        fleet = self._fleet
+        if agent in self.listed_for[path] or agent in fleet.reading.removed:
+            return True
+        if agent in fleet.agents or (team := team_that_owns(agent, fleet.teams)) is None:
+            return False
+        shared = (*fleet.policies, *fleet.teams[team].policies)
+        return path in shared or team in fleet.reading.team_problems
+
+    def _checked(self, text: str, source: str, may_name: Callable[[str], bool]) -> str:
         parse_policies(text, source)
         for kind, name in _named(text):
-            if (agent := _agent_of(kind, name)) not in agents:
+            if not may_name(agent := _agent_of(kind, name)):
                 known = agent in self._fleet.agents
                 why = f"the file is not listed for {agent}" if known else f"no agent is {agent!r}"
                 raise Invalid(f"{source} has a rule on {name}, and can decide nothing there: {why}")

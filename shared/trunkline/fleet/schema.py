@@ -10,10 +10,13 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from trunkline.config.values import Section
 from trunkline.fleet.entry import HandoffRule
 from trunkline.fleet.model import Fleet
+from trunkline.fleet.overlays import BY_NAME
 from trunkline.fleet.sections import Rule
+from trunkline.fleet.team_files import FileEntry, TeamFile
 from trunkline_protocols.extension import Json
 
 _VARIABLE = {"type": "string", "pattern": r"\$\{\w+(:-[^}]*)?\}"}
+_REMOVED = {"type": "null", "description": "Removes it from the file that this one extends."}
 _IN_LISTS = (Rule, HandoffRule)
 """Any other section may be partial, since it is merged with that of the file it extends."""
 
@@ -23,8 +26,21 @@ def fleet_schema() -> Json:
     about = "A fleet file or a bundled fleet, which this one adds to."
     schema["properties"]["extends"] = {"type": "string", "description": about}
     placed = {"oneOf": [{"required": ["run"]}, {"required": ["url"]}]}
-    whole = {"required": ["agents"], "properties": {"agents": {"additionalProperties": placed}}}
+    whole = {
+        "anyOf": [{"required": ["agents"]}, {"required": ["teams"]}],
+        "properties": {"agents": {"additionalProperties": {"type": "object"} | placed}},
+    }
+    for name in schema["properties"].keys() & BY_NAME:
+        section = schema["properties"][name]
+        section["additionalProperties"] = {"anyOf": [section["additionalProperties"], _REMOVED]}
     top = {"title": "Trunkline fleet file", "if": {"required": ["extends"]}, "else": whole}
+    return {"$schema": _AsWritten.schema_dialect} | schema | top
+
+
+def team_file_schema() -> Json:
+    schema = TeamFile.model_json_schema(schema_generator=_AsWritten)
+    schema["$defs"][FileEntry.__name__]["required"] = ["url"]
+    top = {"title": "Trunkline team file", "required": ["agents"]}
     return {"$schema": _AsWritten.schema_dialect} | schema | top
 
 
@@ -39,7 +55,7 @@ class _AsWritten(GenerateJsonSchema):
 
     def model_schema(self, schema: Any) -> JsonSchemaValue:
         made = super().model_schema(schema)
-        if schema["cls"] not in _IN_LISTS:
+        if not issubclass(schema["cls"], _IN_LISTS):
             made.pop("required", None)
         for name, text in _docstrings(schema["cls"]).items():
             made["properties"][name]["description"] = text

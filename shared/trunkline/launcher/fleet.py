@@ -16,6 +16,7 @@ from trunkline.fleet.file import find_fleet, load_fleet
 from trunkline.fleet.folder import STARTED_FILE, FleetFolder
 from trunkline.fleet.model import Fleet
 from trunkline.fleet.policies import PolicyStore
+from trunkline.fleet.team_files import check_team_files
 from trunkline.launcher.process import Ports, Process
 from trunkline.launcher.supervisor import Supervisor
 from trunkline.server.serving import local_url, sole_use_of
@@ -30,6 +31,7 @@ async def running_fleet(
     """Gives the gateway's URL once every service is healthy. Port 0 is any free port."""
     path = find_fleet(name)
     fleet = load_fleet(path)
+    check_team_files(fleet)
     tls.for_server()
     PolicyStore(fleet).read_all()  # a bad file must stop us before anything is written
     async with AsyncExitStack() as stack:

@@ -113,7 +113,7 @@ async def test_a_team_gets_nothing_that_is_anothers(lab, outside):
         "not in teams.blue.urls": add(lab, "front", lab.servers["shop"].url),
         "policy speaks of boss": add(lab, "boss", blues),
         "can decide nothing there": add(lab, "other", blues, policy=on_shop),
-        "context: unknown field": add(lab, "other", blues, context=["secret"]),
+        "not in teams.blue.may_give.context": add(lab, "other", blues, context=["secret"]),
         "a name is up to": add(lab, "Bad.Name", blues),
         "team 'blue'": developer(lab, "red").api("DELETE", "/api/agents/poems"),
         "team 'red'": developer(lab, "blue").api("GET", "/api/agents/shop"),

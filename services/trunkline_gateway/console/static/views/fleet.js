@@ -38,9 +38,12 @@ export function fleet({ me, signal }) {
 }
 
 /** How the fleet file on disk differs from what is in force. */
-function fileNotices({ problem, needsRestart, draining }) {
+function fileNotices({ problem, needsRestart, draining, teamProblems = {} }) {
   return [
     problem && h("p.notice.bad", `The last good fleet file is still in force: ${problem}`),
+    ...Object.entries(teamProblems).map(([team, why]) =>
+      h("p.notice.bad", `The file of the team ${team} is not in force: ${why}`),
+    ),
     needsRestart.length > 0 &&
       h("p.notice.warn", `Restart the gateway to take up ${needsRestart.join(", ")}.`),
     draining.length > 0 &&

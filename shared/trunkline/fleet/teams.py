@@ -1,0 +1,69 @@
+"""A team's section of the fleet file: where its own file is, and what it may give its agents."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from trunkline.config.values import Header, Section, UrlPattern
+from trunkline.fleet.entry import History, MemoryAccess
+from trunkline.fleet.sections import OwnLimits
+
+Pattern = Annotated[str, Field(pattern=r"^[^*]+$|^[^*]*\*$")]
+"""A name or, with `*` at its end, every name that begins so."""
+
+
+class Allowance(Section):
+    """The most that a team may give an agent, in its own file or while the gateway runs."""
+
+    context: tuple[str, ...] = ()
+    headers: tuple[Header, ...] = ()
+    history: History = 0
+    handoffs: tuple[Pattern, ...] = ()
+    """Their targets, such as `billing.dispute`, `billing.*` or `queue:disputes`."""
+    memory: MemoryAccess = MemoryAccess()
+
+
+class Team(Section):
+    file: Path | None = None
+    """The team's own file of agents."""
+    names: tuple[Pattern, ...] | None = None
+    """The agents' names that are its alone. With `file`, the default is TEAM and `TEAM-*`."""
+    variables: tuple[Pattern, ...] = ()
+    """Those that its file may read."""
+    urls: tuple[UrlPattern, ...] = ()
+    """Where the agents that it adds may be."""
+    may_give: Allowance = Allowance()
+    role: str | None = None
+    """People with it manage the team's agents while the gateway runs."""
+    policies: tuple[Path, ...] = ()
+    requests_per_minute: PositiveInt | None = None
+    limits: OwnLimits = OwnLimits()
+    """For each of its agents. One that the team adds can set its own no higher."""
+
+    @model_validator(mode="after")
+    def _its_agents_can_be_somewhere(self) -> Self:
+        if self.file and not self.urls:
+            raise ValueError("a team with a `file` needs `urls`, which say where its agents may be")
+        return self
+
+    def own_names(self, team: str) -> tuple[str, ...]:
+        if self.names is None:
+            return (team, f"{team}-*") if self.file else ()
+        return self.names
+
+
+def fits(name: str, patterns: Iterable[str]) -> bool:
+    return any(name.startswith(p[:-1]) if p.endswith("*") else name == p for p in patterns)
+
+
+def team_that_owns(name: str, teams: Mapping[str, Team]) -> str | None:
+    """The closest pattern decides, so that `it-ops-*` is not within `it-*`."""
+    claims = [
+        (each == name, len(each), team)
+        for team, section in teams.items()
+        for each in section.own_names(team)
+        if fits(name, [each])
+    ]
+    return max(claims)[2] if claims else None
