@@ -26,11 +26,15 @@ GRANT = "grant"
 HANDOFF = "handoff"
 HISTORY = "history"
 IN_REPLY_TO = "inReplyTo"
+MASKED = "masked"
 
 # Keys in the metadata of a result, or of the status that ends a task. CARRIED is one too.
 ERROR = "error"
 PROVENANCE = "provenance"
 RULE = "rule"
+
+IN_DOUBT = "a change may have been made in part, and was not undone"
+"""In a task's uncertainty, it tells its caller neither to try again nor to compensate."""
 
 CARRIED_MARK = "x-carried"
 """In an input schema, the mark of a field that goes on to the conversation's next request."""
@@ -306,6 +310,15 @@ class Grant(Value):
 
     token: str
     terms: Terms
+    masked: bool = Field(default=False, exclude_if=lambda masked: not masked)
+    """A guardrail may have changed the terms since they were proposed, before anyone saw them."""
+    proposed: Terms | None = Field(default=None, exclude=True, repr=False)
+    """The terms as its holder proposed them, if they were masked. They never leave the holder."""
+
+    def input_for(self, skill: str, input: Json) -> Json:
+        """What was approved in place of a call that was proposed."""
+        position = self.proposed.position(skill, input) if self.proposed else None
+        return input if position is None else self.terms.effects[position].input
 
     @property
     def deciders(self) -> dict[str, str]:

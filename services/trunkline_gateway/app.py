@@ -25,6 +25,7 @@ from trunkline.storage.sealing import Secrets
 from trunkline.tasks.bindings import Bindings
 from trunkline.tasks.engine import TaskEngine
 from trunkline.tasks.pushes import Pushes
+from trunkline_gateway.admission.guarding import GuardedRouting
 from trunkline_gateway.admission.pipeline import Pipeline
 from trunkline_gateway.api import create_api
 from trunkline_gateway.approvals.upkeep import OwnAddress, announce_waiting, expire_overdue
@@ -40,6 +41,7 @@ from trunkline_gateway.delivery.client import AgentClient
 from trunkline_gateway.delivery.draining import Drainer
 from trunkline_gateway.delivery.worker import Worker
 from trunkline_gateway.gateway import Gateway
+from trunkline_gateway.guardrails.check import Guardrails
 from trunkline_gateway.hops import HOPS, MIGRATIONS, Hop
 from trunkline_gateway.http.cors import CrossOrigin
 from trunkline_gateway.http.limits import Limiter
@@ -48,7 +50,7 @@ from trunkline_gateway.identity.bearers import Bearers
 from trunkline_gateway.identity.credentials import Credentials
 from trunkline_gateway.identity.keys import Keys
 from trunkline_gateway.mcp.endpoint import mcp_routes
-from trunkline_gateway.memory import forget_expired
+from trunkline_gateway.memory import SharedMemory, forget_expired
 from trunkline_gateway.observability.metrics import Metrics, report_if_ended
 from trunkline_gateway.registry import Registry
 from trunkline_gateway.registry.changes import AgentChanges
@@ -85,9 +87,14 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
         trainer = ClassifierTrainer(registry, database, replicated)
         router, queues = Router(trainer, model), AgentQueues()
         client = AgentClient(registry, issuer)
-        pipeline = Pipeline(engine, router, queues, credentials, issuer)
+        guardrails = Guardrails(http)
+        memory = SharedMemory(database, engine, guardrails)
+        routing = GuardedRouting(engine, router, guardrails, issuer)
+        pipeline = Pipeline(engine, routing, queues, credentials, issuer)
         canceller = Canceller(engine, client)
-        worker = Worker(engine, registry, credentials, queues, pipeline, client, canceller)
+        worker = Worker(
+            engine, registry, credentials, queues, pipeline, client, canceller, guardrails
+        )
         gateway = Gateway(engine, pipeline, canceller, audit_log, issuer)
         eraser = Eraser(engine, database, registry, canceller, issuer)
         metrics, bearers = Metrics(engine, registry, trainer), Bearers(issuer, credentials, http)
@@ -115,11 +122,13 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
         changes = AgentChanges(registry, engine, replicated)
         api = create_api(
             *(engine, database, audit_log, issuer, keys, credentials, registry, changes),
-            *(trainer, router, pipeline, canceller, eraser, metrics),
+            *(trainer, router, pipeline, canceller, eraser, metrics, guardrails, memory),
         )
         sessions = Sessions(issuer, database, registry, credentials)
         drained = asyncio.Event()
-        mcp = mcp_routes(gateway, registry, trainer, database, audit_log, engine.replicas, drained)
+        mcp = mcp_routes(
+            gateway, registry, trainer, database, memory, audit_log, engine.replicas, drained
+        )
         routes = [
             *bindings.routes("", "/agents/{agent}"),
             *chat_routes(Chats(gateway, engine)),

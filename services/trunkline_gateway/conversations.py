@@ -150,7 +150,9 @@ def principal_after(hop: Hop, offer: Handoff) -> Principal:
 def transfer(hop: Hop, offer: Handoff) -> Hop:
     """The hop as its next owner has it, with a new handle."""
     heir = offer.to.partition(".")[0]
-    permit = replace(hop.permit, handle=new_handle(hop.id), agent=heir, rule=offer.when)
+    permit = replace(
+        hop.permit, handle=new_handle(hop.id), agent=heir, rule=offer.when, verdicts=()
+    )
     return replace(
         hop,
         principal=principal_after(hop, offer),

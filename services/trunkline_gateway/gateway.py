@@ -10,6 +10,7 @@ from trunkline.auth.tokens import Issuer
 from trunkline.concurrency import persist
 from trunkline.config.urls import beside
 from trunkline.tasks.engine import TaskEngine
+from trunkline_gateway.admission.guarding import BlockedAnswer
 from trunkline_gateway.admission.pipeline import Pipeline
 from trunkline_gateway.approvals.beneath import heard_of
 from trunkline_gateway.audit import AuditLog
@@ -41,7 +42,10 @@ class Gateway:
         async with self._audit_log.watching(caller.principal, "send", ""):
             if not (caller.parent or sent_once):  # the work in hand needs its own calls taken
                 self._engine.check_open()
-            return await self._pipeline.submit(caller, request)
+            try:
+                return await self._pipeline.submit(caller, request)
+            except BlockedAnswer as answer:
+                return await self._canceller.reject(answer)
 
     async def get(self, caller: Caller, task_id: str) -> a2a.Task:
         async with self._audit_log.watching(caller.principal, "get", task_id):

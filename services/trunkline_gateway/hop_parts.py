@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from pydantic import AliasChoices, Field, SerializerFunctionWrapHandler, model_serializer
 
 from trunkline.api.agents import Method
+from trunkline.api.verdicts import GuardrailVerdict
 from trunkline.storage.columns import AnyText, AsJson, Flags, Nanoseconds, Row
 from trunkline.storage.sealed import Sealed, Seldom
 from trunkline.tasks import records
@@ -138,6 +139,7 @@ class Permit:
     """The `sources` of each contract from the root down. A call from here must be in them all."""
     withheld: tuple[str, ...] = ()
     """The keys of the context that its agent was not given."""
+    verdicts: tuple[GuardrailVerdict, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

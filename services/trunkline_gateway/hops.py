@@ -143,6 +143,7 @@ class Hop(Record):
 
     def summary(self) -> Json:
         """What a trace shows of it. There is no content here."""
+        verdicts = [each.model_dump() for each in self.permit.verdicts]
         return {
             "id": self.id,
             "parent": self.lineage.parent_id,
@@ -153,7 +154,7 @@ class Hop(Record):
             "allowedBy": self.permit.rule,
             "withheld": list(self.permit.withheld),
             "traceId": self.lineage.traceparent.split("-")[1],
-        }
+        } | ({"guardrails": verdicts} if verdicts else {})
 
 
 def new_handle(task_id: str) -> str:

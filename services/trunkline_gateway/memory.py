@@ -14,9 +14,12 @@ from trunkline.api.people import Memory, Note
 from trunkline.fleet.sections import Namespace
 from trunkline.storage import Database, exclusive, upsert
 from trunkline.storage.columns import AsJson
+from trunkline.tasks.engine import TaskEngine
 from trunkline_gateway.audit import audit
 from trunkline_gateway.callers import Caller
-from trunkline_gateway.hops import HOPS
+from trunkline_gateway.guardrails.check import Guardrails
+from trunkline_gateway.guardrails.notes import MemoryGuard
+from trunkline_gateway.hops import HOPS, Hop
 from trunkline_protocols.errors import Conflict, Denied, Invalid, NotFound, TooLarge
 
 _MOST_ENTRIES = 1000
@@ -112,11 +115,25 @@ _MOST_BYTES = 65_536
 
 
 @dataclass(frozen=True)
+class SharedMemory:
+    """The service that gives each caller its access, at the API and over MCP."""
+
+    _database: Database
+    _engine: TaskEngine[Hop]
+    _guardrails: Guardrails
+
+    def access(self, caller: Caller) -> "Access":
+        guard = MemoryGuard(self._engine, self._guardrails.of(caller), caller.parent)
+        return Access(self._database, caller, guard)
+
+
+@dataclass(frozen=True)
 class Access:
     """What one caller may read and write."""
 
     database: Database
     caller: Caller
+    guard: MemoryGuard
 
     async def read(self, namespace: str, key: str | None = None) -> list[Memory]:
         self._permit(namespace, key, "read")
@@ -126,12 +143,13 @@ class Access:
             audit(db, principal, "recall", f"memory.{namespace}", namespace)
             return _read(db, principal.id, namespace, key)
 
-        return await self.database.run(read)
+        return await self.guard.recalled(await self.database.run(read))
 
     async def write(self, namespace: str, key: str, written: Note) -> Memory:
         space = self._permit(namespace, key, "write")
         if len(written.model_dump_json().encode()) > _MOST_BYTES:
             raise TooLarge(f"over the limit of {_MOST_BYTES} bytes in a memory entry")
+        written = await self.guard.written(key, written)
         parent, principal = self.caller.parent, self.caller.principal
         by = (parent.skill, parent.id) if parent else (self.caller.agent, "")
 

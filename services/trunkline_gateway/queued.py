@@ -1,12 +1,14 @@
 """The conversations that wait in a queue: what its staff are shown, and how they answer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from trunkline.api.people import Queued, Said, StaffReply
+from trunkline.api.verdicts import GuardrailVerdict
 from trunkline.auth.principal import Principal
 from trunkline.config.values import QUEUE
 from trunkline.fleet.model import Fleet
 from trunkline_gateway.audit import audit
+from trunkline_gateway.guardrails.check import with_verdicts
 from trunkline_gateway.hops import HOPS, Hop, Hops, column, current, from_the_end, record
 from trunkline_protocols.a2a import Message, Role
 from trunkline_protocols.a2a.parts import agent_message, artifact, data_of, new_id, text_of
@@ -25,10 +27,20 @@ def waiting_for(hops: Hops, person: Principal, fleet: Fleet) -> list[Queued]:
     return [_shown(hops, hop, fleet) for hop in found if _may_answer(person, hop, fleet)]
 
 
-def reply(hops: Hops, seen: Hop, person: Principal, said: StaffReply, fleet: Fleet) -> Queued:
-    hop = current(hops, seen)
+def check_may_answer(person: Principal, hop: Hop, fleet: Fleet) -> None:
     if not _may_answer(person, hop, fleet):
         raise NotFound(f"task {hop.id} not found", rule="queue.role")
+
+
+def reply(
+    hops: Hops,
+    seen: Hop,
+    person: Principal,
+    said: StaffReply,
+    fleet: Fleet,
+    verdicts: Sequence[GuardrailVerdict],
+) -> Queued:
+    check_may_answer(person, hop := with_verdicts(current(hops, seen), verdicts), fleet)
     if hop.ended:
         raise Conflict(f"task {hop.id} has been closed already")
     if said.close:

@@ -1,9 +1,11 @@
 """A message's way into the pipeline and out of it: as a new task, or as the answer on one."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from trunkline.api.verdicts import GuardrailVerdict
 from trunkline.dialogue.choices import gives_up
 from trunkline.dialogue.consent import STOPPED
 from trunkline.tasks.engine import TaskEngine
@@ -17,6 +19,7 @@ from trunkline_gateway.approvals import beneath
 from trunkline_gateway.approvals.decisions import is_stale, on_owner_reply, replies_to_another
 from trunkline_gateway.audit import audit
 from trunkline_gateway.callers import Caller
+from trunkline_gateway.guardrails.check import with_verdicts
 from trunkline_gateway.hop_parts import NOTHING_HELD, Content, Delivery, Lineage, Permit, Route
 from trunkline_gateway.hops import Hop, Hops, current, mark_heard, new_handle, record
 from trunkline_gateway.registry import Snapshot
@@ -56,6 +59,11 @@ class Arrival:
     """The message itself, if it only picks a skill for the request that the gateway was holding."""
     by_way_of: "Showing | None" = None
     """Where it was sent, if that was to a task which shows this one's question."""
+    verdicts: Sequence[GuardrailVerdict] = ()
+    blocked: TrunklineError | None = None
+    """A guardrail's refusal. Nothing is then left of what the message said."""
+    history: Sequence[Message] = ()
+    """What its agent's guardrails have left of the history of a task that was held as unsure."""
 
     @property
     def route(self) -> Route:
@@ -165,10 +173,14 @@ def _open(hops: Hops, arrival: Arrival, admit: Admit) -> str:
         hop = _clarified(current(hops, unsure), unsure.epoch, arrival, parent)
     else:
         hop = _new_hop(arrival, parent)
+    hop = with_verdicts(hop, arrival.verdicts)
     refusal: TrunklineError | None
     try:
         hop = holding(hop, arrival.message, caller)
-        if unsure and arrival.route.stage != "question" and gives_up(text_of(arrival.message)):
+        if arrival.blocked:
+            agent = arrival.request.target.partition(".")[0]
+            hop, refusal = replace(hop, permit=replace(hop.permit, agent=agent)), arrival.blocked
+        elif unsure and arrival.route.stage != "question" and gives_up(text_of(arrival.message)):
             hop, refusal = replace(hop, route=unsure.route), Refused(STOPPED)
         elif arrival.request.target:
             hop, refusal = admit(hops, hop, parent)
@@ -205,6 +217,7 @@ def _answer(hops: Hops, hop: Hop, arrival: Arrival, admit: Admit) -> None:
         return
     legs = tuple(leg.model_copy(update={"answered": True}) for leg in hop.legs)
     hop = replace(hop.with_turn(message), principal=arrival.request.principal, legs=legs)
+    hop = with_verdicts(hop, arrival.verdicts)
     hops.receive(hop.owner, message.message_id, hop.id)
     if arrival.placed.ends:
         record(hops, hop.ended_by(Refused(STOPPED)))
@@ -281,6 +294,8 @@ def _clarified(hop: Hop, seen_epoch: int, arrival: Arrival, parent: Hop | None) 
     if hop.epoch != seen_epoch:
         raise Conflict(f"task {hop.id} has just been answered by another message")
     hop = hop.with_turn(arrival.message)
+    for kept, masked in zip(hop.task.history, arrival.history, strict=False):
+        kept.CopyFrom(masked)
     _check_history(hop, arrival.caller.config)
     begins_at, held = hop.route.begins_at, hop.content.held
     if not arrival.choice:

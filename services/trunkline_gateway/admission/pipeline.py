@@ -18,6 +18,7 @@ from trunkline_gateway.admission.authorize import (
 from trunkline_gateway.admission.carry import carry
 from trunkline_gateway.admission.confirm import carry_doubt, hold_for_approval
 from trunkline_gateway.admission.contracts import bind_contract
+from trunkline_gateway.admission.guarding import GuardedRouting
 from trunkline_gateway.admission.ids import map_ids
 from trunkline_gateway.admission.limits import check_size, set_deadline
 from trunkline_gateway.admission.request import Admission, Input, Kind, Request, Ruling
@@ -30,7 +31,6 @@ from trunkline_gateway.hops import Hop, Hops
 from trunkline_gateway.identity.credentials import Credentials
 from trunkline_gateway.registry import Snapshot
 from trunkline_gateway.registry.queues import AgentQueues
-from trunkline_gateway.routing.router import Router
 from trunkline_protocols.a2a import SendMessageRequest
 from trunkline_protocols.errors import Busy, TrunklineError
 
@@ -71,14 +71,14 @@ class Pipeline:
     """Admission: the screens, then the stages, then the commit."""
 
     _engine: TaskEngine[Hop]
-    _router: Router
+    _routing: GuardedRouting
     _queues: AgentQueues
     _credentials: Credentials
     _issuer: Issuer
 
     async def submit(self, caller: Caller, sent: SendMessageRequest) -> str:
         """The way of a message, once `Identify` has said who sent it. Gives the id of its task."""
-        arrival = await messages.route(self._engine, self._router, caller, sent)
+        arrival = await self._routing.route(caller, sent)
         screened = await self.screen(arrival.request, caller.config)
         if arrival.choice and not screened.refusal:  # that is stored too, beside the held request
             also = await self.screen(replace(arrival.request, input=arrival.choice), caller.config)

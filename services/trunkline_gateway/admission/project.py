@@ -18,7 +18,16 @@ from trunkline_protocols.a2a.parts import copy, derived_id, in_metadata, text_of
 from trunkline_protocols.a2a.tasks import answer_of
 from trunkline_protocols.extension import CONFIRM, CONTEXT, CONTEXT_KEYS, HANDOFF, HISTORY, Json
 
-_OURS = (CONFIRM, CONTEXT, CONTEXT_KEYS, HANDOFF, HISTORY, extension.IN_REPLY_TO, extension.CARRIED)
+_OURS = (
+    CONFIRM,
+    CONTEXT,
+    CONTEXT_KEYS,
+    HANDOFF,
+    HISTORY,
+    extension.IN_REPLY_TO,
+    extension.CARRIED,
+    extension.MASKED,
+)
 _IS_ROUTED = (column.agent != "") & (column.id != sa.bindparam("root"))
 _EARLIER = Prepared(from_the_end(sa.select(column.id).where(_IS_ROUTED), sa.bindparam("most")))
 

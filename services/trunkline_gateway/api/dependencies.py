@@ -13,6 +13,7 @@ from trunkline.auth.principal import Principal
 from trunkline.auth.tokens import Issuer
 from trunkline.tasks.engine import TaskEngine
 from trunkline_gateway.callers import Caller
+from trunkline_gateway.guardrails.check import Guardrails
 from trunkline_gateway.hops import Hop
 from trunkline_gateway.routing.trainer import ClassifierTrainer
 
@@ -57,6 +58,7 @@ Calling = Annotated[Caller, Depends(_caller)]
 Operator = Annotated[Principal, role("operator")]
 Engine = Annotated[TaskEngine[Hop], part(TaskEngine)]
 Trainer = Annotated[ClassifierTrainer, part(ClassifierTrainer)]
+Guarding = Annotated[Guardrails, part(Guardrails)]
 Signer = Annotated[Issuer, part(Issuer)]
 
 

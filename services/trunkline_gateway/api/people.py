@@ -9,12 +9,12 @@ from fastapi import Depends, Query
 from trunkline.api import people
 from trunkline.api.operations import Done
 from trunkline.auth.principal import Principal
-from trunkline.storage import Database
 from trunkline_gateway import conversations, queued
 from trunkline_gateway.admission.pipeline import Pipeline
 from trunkline_gateway.api.dependencies import (
     Calling,
     Engine,
+    Guarding,
     Signer,
     new_router,
     part,
@@ -22,9 +22,10 @@ from trunkline_gateway.api.dependencies import (
 )
 from trunkline_gateway.approvals import decisions, store
 from trunkline_gateway.approvals.underway import UNDERWAY
+from trunkline_gateway.guardrails import notes
 from trunkline_gateway.hops import Hop
 from trunkline_gateway.identity.credentials import Credentials
-from trunkline_gateway.memory import Access
+from trunkline_gateway.memory import Access, SharedMemory
 from trunkline_protocols.errors import Invalid, NotFound
 from trunkline_protocols.extension import NAMED, Approval, Grant
 
@@ -32,8 +33,8 @@ router = new_router()
 Which = Annotated[people.ConversationQuery, Query()]
 
 
-async def _access(caller: Calling, database: Annotated[Database, part(Database)]) -> Access:
-    return Access(database, caller)
+async def _access(caller: Calling, memory: Annotated[SharedMemory, part(SharedMemory)]) -> Access:
+    return memory.access(caller)
 
 
 Memories = Annotated[Access, Depends(_access)]
@@ -63,8 +64,19 @@ async def get_approval(id: str, caller: Calling, engine: Engine) -> people.Appro
 
 @router.post("/api/approvals/{id}")
 async def decide_approval(
-    id: str, verdict: people.Verdict, caller: Calling, pipeline: Annotated[Pipeline, part(Pipeline)]
+    id: str,
+    verdict: people.Verdict,
+    caller: Calling,
+    pipeline: Annotated[Pipeline, part(Pipeline)],
+    engine: Engine,
+    guardrails: Guarding,
 ) -> people.ApprovalDetail:
+    if verdict.reason and caller.config.has_guardrails:
+        await engine.query(_approval_for, caller.principal, id)
+        asker = await engine.get((await engine.query(store.get, id)).hop_id)
+        check = guardrails.on(caller.config, asker)
+        reason = await notes.checked_text(check, "request", verdict.reason)
+        verdict = verdict.model_copy(update={"reason": reason})
     decided = await pipeline.decide(caller, id, verdict)
     return decided.detail(caller.principal, underway=decided.state == "approved")
 
@@ -81,7 +93,9 @@ async def commit_approval(
     """For the agent that asked: take it up, and get its grant."""
     commit = partial(decisions.commit, confirmation=bool(asked and asked.confirmation))
     approval = await engine.commit(commit, id, hop, credentials)
-    return decisions.grant_of(approval, hop.agent, issuer)
+    grant = decisions.grant_of(approval, hop.agent, issuer)
+    masked = any(each.outcome == "masked" for each in hop.permit.verdicts)
+    return grant.model_copy(update={"masked": masked})
 
 
 @router.get("/api/queues")
@@ -92,10 +106,13 @@ async def list_queued(caller: Calling, engine: Engine) -> list[people.Queued]:
 
 @router.post("/api/queues/{id}")
 async def answer_queued(
-    id: str, said: people.StaffReply, caller: Calling, engine: Engine
+    id: str, said: people.StaffReply, caller: Calling, engine: Engine, guardrails: Guarding
 ) -> people.Queued:
     hop, fleet = await engine.get(id), caller.config.fleet
-    return await engine.commit(queued.reply, hop, caller.principal, said, fleet)
+    queued.check_may_answer(caller.principal, hop, fleet)
+    check = guardrails.on(caller.config, hop)
+    said = said.model_copy(update={"text": await notes.checked_text(check, "response", said.text)})
+    return await engine.commit(queued.reply, hop, caller.principal, said, fleet, check.verdicts)
 
 
 @router.get("/api/conversation")

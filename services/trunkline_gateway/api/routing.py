@@ -9,11 +9,13 @@ from trunkline.api.tasks import UnsureTask
 from trunkline_gateway.api.dependencies import (
     Calling,
     Engine,
+    Guarding,
     Operator,
     Trainer,
     new_router,
     part,
 )
+from trunkline_gateway.guardrails.notes import checked_text
 from trunkline_gateway.hop_parts import Route
 from trunkline_gateway.observability.trace import unsure
 from trunkline_gateway.routing.clarify import usable
@@ -34,7 +36,11 @@ async def search_skills(
 
 @router.post("/api/route")
 async def explain_route(
-    words: Words, caller: Calling, trainer: Trainer, routing: Annotated[Router, part(Router)]
+    words: Words,
+    caller: Calling,
+    trainer: Trainer,
+    routing: Annotated[Router, part(Router)],
+    guardrails: Guarding,
 ) -> Explanation:
     """Where words would go, with nothing run. A supervisor plans with it."""
 
@@ -43,14 +49,14 @@ async def explain_route(
         others = route.runners_up if caller.has("operator") else allowed
         return route.summary() | {"runners_up": others}
 
-    at, read = Situation(caller.config, callers=caller.principal.chain), words.text[:READ]
+    masked = await checked_text(guardrails.of(caller), "request", words.text)
+    at, read = Situation(caller.config, callers=caller.principal.chain), masked[:READ]
     whole, each = await routing.place(read, at), await routing.place_each(read, at)
     return Explanation(
         **shown(whole),
         method=trainer.classifier.method if trainer.classifier else None,
         parts=[
-            RoutedPart(**shown(route), text=text)
-            for text, route in _with_the_unread(each, words.text)
+            RoutedPart(**shown(route), text=text) for text, route in _with_the_unread(each, masked)
         ],
     )
 
@@ -68,8 +74,13 @@ async def list_corrections(_: Operator, trainer: Trainer) -> list[Correction]:
 
 
 @router.post("/api/route/corrections")
-async def correct_route(given: Correction, operator: Operator, trainer: Trainer) -> list[Corrected]:
+async def correct_route(
+    given: Correction, operator: Operator, caller: Calling, trainer: Trainer, guardrails: Guarding
+) -> list[Corrected]:
     """Gives every correction, and with this one the skills' own examples that it moved."""
+    if given.label is not None:  # one that is being removed is named as it is stored
+        text = await checked_text(guardrails.of(caller), "request", given.text)
+        given = given.model_copy(update={"text": text})
     moved = await trainer.correct(given.text, given.label, operator)
     return [
         Corrected(text=text, label=label, moves=moved if text == given.text else [])

@@ -13,6 +13,7 @@ from trunkline_gateway.admission.spend import charge
 from trunkline_gateway.api.dependencies import (
     Calling,
     Engine,
+    Guarding,
     Operator,
     new_router,
     part,
@@ -20,6 +21,7 @@ from trunkline_gateway.api.dependencies import (
     serving,
 )
 from trunkline_gateway.delivery.cancel import Canceller, begin_saga
+from trunkline_gateway.guardrails.notes import checked_steps
 from trunkline_gateway.hops import Hop
 from trunkline_gateway.observability import activity, steps
 from trunkline_gateway.observability.metrics import Metrics
@@ -87,9 +89,14 @@ async def spend(
 
 @router.post("/api/steps")
 async def report_steps(
-    report: tasks.StepReport, hop: Annotated[Hop, serving("report steps")], engine: Engine
+    report: tasks.StepReport,
+    hop: Annotated[Hop, serving("report steps")],
+    caller: Calling,
+    engine: Engine,
+    guardrails: Guarding,
 ) -> Done:
     """For an agent."""
+    report = await checked_steps(engine, guardrails.on(caller.config, hop), hop, report)
     await engine.commit(steps.store, hop, report)
     return Done()
 

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from trunkline.auth.principal import Principal
 from trunkline.tasks.engine import TaskEngine
+from trunkline_gateway.admission.guarding import BlockedAnswer
 from trunkline_gateway.approvals import store
 from trunkline_gateway.approvals.decisions import strike_yes
 from trunkline_gateway.approvals.proposals import cannot_have_begun, conclude, withdraw_pending
@@ -16,7 +17,9 @@ from trunkline_gateway.approvals.underway import account_for_changes, unstoppabl
 from trunkline_gateway.approvals.waiting import nothing_changed
 from trunkline_gateway.audit import GATEWAY, audit
 from trunkline_gateway.delivery.client import AgentClient
+from trunkline_gateway.guardrails.check import with_verdicts
 from trunkline_gateway.hops import IS_OPEN, Hop, Hops, column, current, record
+from trunkline_protocols.a2a.failures import for_the_log
 from trunkline_protocols.a2a.tasks import state_name
 from trunkline_protocols.errors import Canceled, Denied, NotCancelable, TrunklineError
 
@@ -41,6 +44,30 @@ class Canceller:
 
         await self.tell(stopped := await self._engine.commit(stop))
         return stopped[0]
+
+    async def reject(self, answer: BlockedAnswer) -> str:
+        """End the task that a blocked answer was for, and give its id.
+
+        If a change there must finish, the answer alone is refused, and the question stays open.
+        """
+        message, why, by = answer.message, answer.refusal, answer.check.principal
+
+        def stop(hops: Hops) -> tuple[str, list[Hop]]:
+            if first := hops.received(answer.hop.owner, message):
+                return first.id, []
+            (hop := current(hops, answer.hop)).check_takes(message)
+            try:
+                _check_stoppable(hops, hop)
+            except NotCancelable:
+                raise why from None
+            hops.receive(hop.owner, message.message_id, hop.id)
+            audit(hops.db, by, "answer", why, hop.skill, hop.id)
+            hop = with_verdicts(hop, answer.check.verdicts)
+            return hop.id, self.stop(hops, hop, GATEWAY, why)
+
+        task_id, stopped = await self._engine.commit(stop)
+        await self.tell(stopped)
+        return task_id
 
     async def cancel_all_of(self, revoked: Principal, by: Principal) -> None:
         """Only a change that has gone too far, and the tasks above it, are left to finish."""
@@ -114,7 +141,7 @@ class Canceller:
         try:
             await self._client.cancel(hop)
         except TrunklineError as error:  # its handle is dead, so it can call nobody
-            log.info("task %s: %s was not told to stop: %s", hop.id, hop.agent, error)
+            log.info("task %s: %s was not told to stop: %s", hop.id, hop.agent, for_the_log(error))
 
 
 def begin_saga(hops: Hops, seen: Hop) -> None:

@@ -9,6 +9,7 @@ from google.protobuf.message import DecodeError
 from trunkline.concurrency import persist
 from trunkline.tasks.engine import TaskEngine
 from trunkline_gateway.admission.ids import MOST_REFERENCES
+from trunkline_gateway.delivery.guarding import ReplyGuard
 from trunkline_gateway.hops import IS_OPEN, Hop, Hops, column
 from trunkline_gateway.registry import Snapshot
 from trunkline_protocols import a2a
@@ -31,8 +32,11 @@ class Relay:
     It raises `BadReply` before it would pass on what the task cannot keep.
     """
 
-    def __init__(self, hop: Hop, engine: TaskEngine[Hop], limit: ReplyLimit) -> None:
-        self._hop = hop
+    def __init__(
+        self, hop: Hop, engine: TaskEngine[Hop], limit: ReplyLimit, guard: ReplyGuard | None
+    ) -> None:
+        self._hop = guard.hop if guard else hop
+        self._guard = guard
         self._engine = engine
         self._limit = limit
         # Small things cost more time and memory than their bytes show.
@@ -45,6 +49,11 @@ class Relay:
         self._parts = sum(len(each.parts) for each in held)
         self._last_said = asked[-1] if asked else a2a.Message()
 
+    @property
+    def task(self) -> a2a.Task:
+        """With all that the agent has sent, even if that is being held back."""
+        return self._hop.task
+
     async def pass_on(self, event: a2a.Event, config: Snapshot) -> None:
         """Nothing that an agent sends is shown to a client, or stored, until it has been here."""
         sources = await self._sources(event, config)
@@ -53,7 +62,10 @@ class Relay:
             if said.reference_task_ids:
                 await self._map_references(said)
         for count, update in enumerate(self._updates(event, sources), start=1):
-            self._engine.publish(update)
+            if self._guard:
+                await self._guard.publish(update)
+            else:
+                self._engine.publish(update)
             if count % _UPDATES_AT_ONCE == 0:
                 await asyncio.sleep(0)
 

@@ -9,6 +9,8 @@ from trunkline.concurrency import Backoff, persist
 from trunkline.tasks.engine import TaskEngine
 from trunkline_gateway.delivery.client import AgentClient, gone
 from trunkline_gateway.delivery.events import Relay
+from trunkline_gateway.delivery.guarding import ReplyGuard
+from trunkline_gateway.guardrails.check import Blocked
 from trunkline_gateway.hop_parts import DeliveryState
 from trunkline_gateway.hops import Hop, Hops, current
 from trunkline_gateway.registry import Member, Registry, Snapshot
@@ -40,7 +42,12 @@ class Sender:
     """The delivery of one turn of a hop. Each try takes a new snapshot: outages can be long."""
 
     def __init__(
-        self, hop: Hop, engine: TaskEngine[Hop], registry: Registry, client: AgentClient
+        self,
+        hop: Hop,
+        engine: TaskEngine[Hop],
+        registry: Registry,
+        client: AgentClient,
+        guard: ReplyGuard | None,
     ) -> None:
         self.hop = hop
         """As far as it has got, which may be ahead of what is stored."""
@@ -50,7 +57,8 @@ class Sender:
         self._registry = registry
         self._client = client
         self._limit = registry.current.reply_limit(hop.skill)
-        self._relay = Relay(hop, engine, self._limit)
+        self._guard = guard
+        self._relay = Relay(hop, engine, self._limit, guard)
         self._turn = self._new_turn()
 
     def _new_turn(self) -> Turn:
@@ -64,6 +72,20 @@ class Sender:
 
     async def send(self) -> TaskStatus:
         """The status in which the agent left the task, or the reason why it did not answer."""
+        if (guard := self._guard) is None:
+            return await self._outcome()
+        try:
+            await guard.check_outbox()
+        except Blocked as refusal:
+            guard.refusal = refusal
+            return tasks.error_status(refusal)
+        outcome = await self._outcome()
+        released = await guard.release(outcome, self.hop)
+        if guard.refusal and outcome.state in tasks.WAITING:
+            await self._stop_agent()
+        return released
+
+    async def _outcome(self) -> TaskStatus:
         try:
             return await self._keep_trying()
         except BadReply as error:
@@ -84,7 +106,7 @@ class Sender:
             instance, config = None, self._registry.current
             try:
                 member = config.member(began.agent)
-                free = (unsent or began.effect == "read") and not began.task.artifacts
+                free = (unsent or began.effect == "read") and not self._relay.task.artifacts
                 instance = await self._choose(member, failed, opening if free else None)
                 if outcome := await self._attempt(instance, config):
                     return outcome
@@ -115,7 +137,7 @@ class Sender:
                     return _undelivered(self.hop, ending.status) if undelivered else ending.status
                 self.stalled = True
                 if said != (said := str(error)):
-                    log.warning("task %s: %s; trying again", began.id, said)
+                    log.warning("task %s: %s; trying again", began.id, for_the_log(error))
                     self._relay.notice(f"{approved}{began.agent} is unavailable; trying again")
                 failed.clear()
 
@@ -242,14 +264,18 @@ class Sender:
 
     async def _reject(self, error: BadReply) -> TaskStatus:
         """Stop the agent, and drop what it has sent, which could pass for a result."""
+        del self._relay.task.artifacts[:]
+        await self._stop_agent()
         hop = self.hop
-        del hop.task.artifacts[:]
+        doubt = f". {hop.agent} may have made its change" if hop.effect == "write" else ""
+        return tasks.error_status(BadReply(f"{error}{doubt}"))
+
+    async def _stop_agent(self) -> None:
+        hop = self.hop
         if upstream_id := hop.delivery.upstream_id or self._turn.task_id:
             hop = replace(hop, delivery=replace(hop.delivery, upstream_id=upstream_id))
             with suppress(errors.TrunklineError):
                 await self._client.cancel(hop)
-        doubt = f". {hop.agent} may have made its change" if hop.effect == "write" else ""
-        return tasks.error_status(BadReply(f"{error}{doubt}"))
 
     async def _store(self, hop: Hop) -> None:
         """Store where the delivery has got to, since whoever took it over could else repeat it."""

@@ -20,7 +20,9 @@ from trunkline_gateway.audit import GATEWAY, audit
 from trunkline_gateway.delivery.cancel import Canceller
 from trunkline_gateway.delivery.client import AgentClient
 from trunkline_gateway.delivery.deadline import Clock, Reading
+from trunkline_gateway.delivery.guarding import ReplyGuard
 from trunkline_gateway.delivery.sender import Sender
+from trunkline_gateway.guardrails.check import Guardrails, with_verdicts
 from trunkline_gateway.hop_parts import DeliveryState
 from trunkline_gateway.hops import Hop, Hops, current, has_children, record
 from trunkline_gateway.identity.credentials import Credentials
@@ -50,6 +52,7 @@ class _Turn:
     config: Snapshot
     admit_heir: Admit | None
     """If it offered a handoff."""
+    guard: ReplyGuard | None
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,7 @@ class Worker:
     _pipeline: Pipeline
     _client: AgentClient
     _canceller: Canceller
+    _guardrails: Guardrails
 
     def __post_init__(self) -> None:
         self._engine.consequences.append(self._pass_up)
@@ -75,12 +79,15 @@ class Worker:
         root = self._engine.working(hop.root_id)
         if root and (hop.lineage.path or hop.legs) and not hop.delivery.upstream_id:
             self._engine.publish(tasks.status_event(root.task, metadata={"hop": hop.summary()}))
-        sender = Sender(hop, self._engine, self._registry, self._client)
-        clock = Clock(hop, self._registry.current.limit("deadline_seconds", hop.skill))
+        config, guard = self._registry.current, None
+        if config.has_guardrails:
+            guard = ReplyGuard(hop, self._engine, self._guardrails.on(config, hop))
+        sender = Sender(hop, self._engine, self._registry, self._client, guard)
+        clock = Clock(hop, config.limit("deadline_seconds", hop.skill))
         if outcome := await self._within_deadline(sender, clock):
             left, config = clock.seconds_left, self._registry.current
             admit_heir = await self._screen_handoff(sender.hop, outcome, config)
-            turn = _Turn(sender.hop, outcome, left, config, admit_heir)
+            turn = _Turn(sender.hop, outcome, left, config, admit_heir, guard)
             if stopped := await self._settle_when_free(turn):
                 await self._canceller.tell(stopped)
 
@@ -153,6 +160,10 @@ class Worker:
         if stored.epoch != turn.followed.epoch:
             return []
         hop, called_on = _caught_up(stored, turn), has_children(hops, stored)
+        if guard := turn.guard:
+            hop = with_verdicts(hop, guard.check.verdicts)
+            if guard.refusal:
+                audit(hops.db, hop.principal, "result", guard.refusal, hop.skill, hop.id)
         if called_on and (waiting := beneath.put_off(hops, hop, turn.outcome, turn.config)):
             record(hops, waiting)
             return []

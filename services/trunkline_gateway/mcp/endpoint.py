@@ -23,7 +23,7 @@ from trunkline_gateway.audit import AuditLog
 from trunkline_gateway.callers import Caller
 from trunkline_gateway.gateway import Gateway
 from trunkline_gateway.mcp.tools import INSTRUCTIONS, FleetTools
-from trunkline_gateway.memory import Access
+from trunkline_gateway.memory import Access, SharedMemory
 from trunkline_gateway.registry import Registry
 from trunkline_gateway.routing.trainer import ClassifierTrainer
 from trunkline_protocols.errors import Denied, Unavailable
@@ -39,6 +39,7 @@ async def mcp_routes(
     registry: Registry,
     trainer: ClassifierTrainer,
     database: Database,
+    shared_memory: SharedMemory,
     audit_log: AuditLog,
     replicas: Replicas,
     stopping: asyncio.Event,
@@ -47,7 +48,7 @@ async def mcp_routes(
     tools = FleetTools(gateway, registry, trainer)
     async with (
         on_demand(partial(_serving, tools, database, replicas, stopping)) as fleet,
-        on_demand(partial(memory_app, database, audit_log)) as memory,
+        on_demand(partial(memory_app, shared_memory, audit_log)) as memory,
     ):
         apps: dict[str, ASGIApp] = {PATH: _SameOrigin(fleet), MEMORY_PATH: _Unslashed(memory)}
         yield [Route(path + end, app) for path, app in apps.items() for end in ("", "/")]
@@ -174,7 +175,7 @@ async def memory_delete(access: Access, namespace: str, key: str, version: int) 
 
 
 @asynccontextmanager
-async def memory_app(database: Database, audit_log: AuditLog) -> AsyncIterator[ASGIApp]:
+async def memory_app(memory: SharedMemory, audit_log: AuditLog) -> AsyncIterator[ASGIApp]:
     from trunkline_protocols.mcp.server import http_app, tool_server
 
     def watched(tool: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
@@ -190,7 +191,7 @@ async def memory_app(database: Database, audit_log: AuditLog) -> AsyncIterator[A
         Tool(watched(memory_write), "write"),
         Tool(watched(memory_delete), "write"),
     ]
-    server = tool_server("memory", tools, lambda tool, envelope, caller: Access(database, caller))
+    server = tool_server("memory", tools, lambda tool, envelope, caller: memory.access(caller))
     app = http_app(server, MEMORY_PATH)
     async with server.session_manager.run():
         yield app

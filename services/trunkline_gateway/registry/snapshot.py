@@ -181,6 +181,10 @@ class Snapshot:
         return tuple(name for name, each in self.agents.items() if each.draining)
 
     @cached_property
+    def has_guardrails(self) -> bool:
+        return bool(self.fleet.guardrails) or any(a.entry.guardrails for a in self.agents.values())
+
+    @cached_property
     def context_keys(self) -> frozenset[str]:
         """Those that any agent may be given."""
         return frozenset(key for each in self.agents.values() for key in each.entry.context)

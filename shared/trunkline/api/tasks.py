@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from trunkline.api.agents import RouteSummary
+from trunkline.api.verdicts import GuardrailVerdict
 from trunkline.fleet.sections import Budget
 from trunkline_protocols.extension import Approvers, CamelValue, Decider, Value
 
@@ -68,6 +69,7 @@ class TracedHop(RouteSummary, Amount):
     version: str
     allowed_by: str
     withheld: list[str]
+    guardrails: list[GuardrailVerdict] = []
     trace_id: str
     runners_up: dict[str, float] | None
     owner: str | None

@@ -10,6 +10,7 @@ from pydantic import Discriminator, Field, PositiveInt, SecretStr, Tag, model_va
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from trunkline.config.values import Header, Name, PublicKey, Section, Url
+from trunkline.fleet.guardrails import Guardrails
 from trunkline.fleet.sections import OwnLimits
 from trunkline.models.endpoint import Endpoints
 from trunkline_protocols.extension import Approvers, EffectKind, Json
@@ -140,6 +141,7 @@ class Entry(Foreign):
     tools: Literal["in-process", "stdio", "http"] | None = None
     env: dict[str, str] = {}
     models: Endpoints = {}
+    guardrails: Guardrails = Field(default=(), exclude_if=lambda own: not own)
 
     @model_validator(mode="after")
     def _runs_in_one_place(self) -> Self:

@@ -15,6 +15,7 @@ from trunkline.config.urls import is_allowed
 from trunkline.config.values import QUEUE, Name, Origin, Section, Url, UrlPattern
 from trunkline.fleet import sections
 from trunkline.fleet.entry import Entry, TeamEntry
+from trunkline.fleet.guardrails import Guardrail, Guardrails
 from trunkline.fleet.identity import Identity, ServiceAccount
 from trunkline.fleet.teams import Team, team_that_owns
 
@@ -54,6 +55,7 @@ class Fleet(Section):
     clients: dict[Name, ServiceAccount] = {}
     """Service accounts: callers that serve nothing, such as a nightly job."""
     discovery: sections.Discovery = sections.Discovery()
+    guardrails: Guardrails = ()
     reading: SkipJsonSchema[InstanceOf[Reading]] = Field(Reading(), exclude=True)
 
     @model_validator(mode="after")
@@ -118,12 +120,19 @@ class Fleet(Section):
                 yield f"agents.{name}.{'url' if url == entry.url else 'instances'}", url
             if entry.oauth:
                 yield f"agents.{name}.oauth.token_url", entry.oauth.token_url
+        for where, guardrail in self.all_guardrails():
+            yield f"{where}.url", guardrail.url
         if self.approvals.webhook:
             yield "approvals.webhook.url", self.approvals.webhook.url
 
     def owners_of(self, principal: Principal) -> tuple[str, ...]:
         """The users who answer for it, if it is a service account."""
         return self.clients[principal.client].owners if principal.client in self.clients else ()
+
+    def all_guardrails(self) -> Iterator[tuple[str, Guardrail]]:
+        lists = {f"agents.{name}.": entry.guardrails for name, entry in self.agents.items()}
+        for where, listed in {"": self.guardrails, **lists}.items():
+            yield from ((f"{where}guardrails.{n}", each) for n, each in enumerate(listed))
 
     def secrets(self) -> set[str]:
         held = [entry.secret for entry in self.agents.values()]
@@ -134,6 +143,7 @@ class Fleet(Section):
         held += [each.client_secret for each in self.identity.every_provider.values()]
         held.append(self.approvals.webhook.secret if self.approvals.webhook else None)
         held.append(self.routing.model.key if self.routing.model else None)
+        held += [guardrail.key for _, guardrail in self.all_guardrails()]
         return {secret.get_secret_value() for secret in held if secret}
 
 

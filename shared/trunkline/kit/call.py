@@ -20,12 +20,21 @@ from trunkline.kit.quorum import Need
 from trunkline.kit.reporting import StepNote
 from trunkline.kit.steps import HandedOff
 from trunkline.kit.tools import Envelope
-from trunkline.kit.writes import IN_DOUBT, begin_write, prepare_write, stop
+from trunkline.kit.writes import begin_write, prepare_write, stop
 from trunkline.telemetry import tracing
 from trunkline_protocols.a2a.parts import agent_message, artifact
 from trunkline_protocols.a2a.tasks import WORKING, status, status_event
 from trunkline_protocols.errors import Denied, TimedOut
-from trunkline_protocols.extension import Contract, Effect, File, Grant, Handoff, Json, Packet
+from trunkline_protocols.extension import (
+    IN_DOUBT,
+    Contract,
+    Effect,
+    File,
+    Grant,
+    Handoff,
+    Json,
+    Packet,
+)
 
 T = TypeVar("T")
 

@@ -15,12 +15,12 @@ from trunkline.kit.reporting import StepNote
 from trunkline.kit.runs import Question
 from trunkline.kit.scope import Scope
 from trunkline.kit.steps import Pause
-from trunkline.kit.writes import IN_DOUBT, begin_write, check_no_repeat, may_write, stop
+from trunkline.kit.writes import begin_write, check_no_repeat, may_write, stop
 from trunkline_protocols import extension
 from trunkline_protocols.a2a import Message, Task, tasks
 from trunkline_protocols.a2a.parts import data_of, derived_id, text_of, user_message
 from trunkline_protocols.errors import Canceled, Denied, TrunklineError, from_kind
-from trunkline_protocols.extension import Contract, Grant, Json, Provenance, Value
+from trunkline_protocols.extension import IN_DOUBT, Contract, Grant, Json, Provenance, Value
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,8 @@ class Branch:
         }
         given = {key: value for key, value in metadata.items() if value is not None}
         data, given = as_json((data, given))
-        return user_message(text, data, given, id=scope.key("delegate", self.skill, text, data))
+        approved = grant.input_for(self.skill or "", data) if grant else data
+        return user_message(text, approved, given, id=scope.key("delegate", self.skill, text, data))
 
 
 class Result(Value):

@@ -14,7 +14,7 @@ from trunkline.kit.runs import Question
 from trunkline.kit.steps import Pause, result_of
 from trunkline_protocols.a2a.parts import derived_id
 from trunkline_protocols.errors import Denied, Refused, TrunklineError
-from trunkline_protocols.extension import Approval, Decision, Grant, Json
+from trunkline_protocols.extension import Approval, Decision, Grant, Json, Terms
 
 Choices = Sequence[str] | Mapping[str, str] | None
 
@@ -98,7 +98,13 @@ def approved(ctx: RunContext, name: str, question: Question) -> Decision:
 
 
 def check_covers(grant: Grant, proposal: Approval) -> None:
-    if grant.terms.digest != proposal.digest:
+    """A guardrail may have masked the values that people were shown, and nothing else."""
+
+    def outline(terms: Terms) -> object:
+        return terms.action, [(each.skill, each.compensates) for each in terms.effects]
+
+    is_masked = grant.masked and outline(grant.terms) == outline(proposal)
+    if grant.terms.digest != proposal.digest and not is_masked:
         raise Denied("the grant is for something other than what was proposed")
 
 

@@ -17,12 +17,9 @@ from trunkline.kit.people import approved, assumptions, check_covers, confirm
 from trunkline.kit.runs import Question
 from trunkline_protocols.a2a.parts import derived_id
 from trunkline_protocols.errors import Failed, Invalid, TimedOut, TrunklineError, explain
-from trunkline_protocols.extension import OWNER, Approval, Effect, Grant, Json
+from trunkline_protocols.extension import IN_DOUBT, OWNER, Approval, Effect, Grant, Json
 
 log = logging.getLogger(__name__)
-
-IN_DOUBT = "a change may have been made in part, and was not undone"
-"""In a task's uncertainty, it tells its caller neither to try again nor to compensate."""
 
 _WAY_OUT = (
     "task %s was stopped: %s. Keep a write's name and arguments the same on every run, "
@@ -95,7 +92,7 @@ async def require_approval(
     grant = await ctx.client(patience=math.inf).commit_approval(decision.approval)
     check_covers(grant, proposal)
     ctx.commit()
-    return grant
+    return grant.model_copy(update={"proposed": proposal}) if grant.masked else grant
 
 
 async def check_no_repeat(ctx: RunContext, write: Write) -> None:

@@ -16,10 +16,10 @@ from trunkline.storage.sealed import Sealed
 from trunkline.tasks.briefs import brief_of
 from trunkline.tasks.replicas import LIVING
 from trunkline_protocols import a2a
-from trunkline_protocols.a2a.parts import copy, to_json
+from trunkline_protocols.a2a.parts import copy, derived_id, to_json
 from trunkline_protocols.a2a.tasks import ENDED, WAITING, add_turn, set_status, state_name
 from trunkline_protocols.errors import Conflict, Invalid, NotFound
-from trunkline_protocols.extension import SKILL_ID
+from trunkline_protocols.extension import MASKED, SKILL_ID
 
 _PAGE_SIZE = 50
 _PAGE_BYTES = 16 * 2**20
@@ -342,8 +342,21 @@ def _repeats(message: a2a.Message, task: a2a.Task) -> bool:
         if kept.message_id == message.message_id and kept.role == message.role:
             to_same_task = bool(message.task_id or message.context_id) or position == 0
             skills = [each.metadata.fields.get(SKILL_ID) for each in (kept, message)]
+            if MASKED in kept.metadata or MASKED in message.metadata:
+                return to_same_task and fingerprint(kept) == fingerprint(message)
             return to_same_task and skills[0] == skills[1] and _same_parts(kept, message)
     return True
+
+
+def fingerprint(message: a2a.Message) -> str:
+    """Of a message as it came, before any guardrail masked it.
+
+    It is long enough to catch an id that is reused by mistake, and too short to give a value away.
+    """
+    if MASKED in message.metadata:
+        return message.metadata.fields[MASKED].string_value
+    skill = message.metadata.fields.get(SKILL_ID)
+    return derived_id(skill and skill.string_value, [*map(to_json, message.parts)])[:4]
 
 
 def _same_parts(one: a2a.Message, other: a2a.Message) -> bool:

@@ -1,0 +1,1 @@
+"""Guardrails: outside services that pass, mask or block what crosses the gateway."""
