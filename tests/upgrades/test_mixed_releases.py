@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.client import Client
 from tests.support.processes import Apart
 from tests.support.releases import RELEASES, Release
 from tests.support.shop import AGENTS, customer, write_shop
@@ -35,11 +36,13 @@ async def fleet(released, release, tmp_path_factory):
     # With no encoder, one release's classifier may be unsure of another's examples.
     ruled = {"^unlock": "clerk.unlock", "default address": "orders.change_default_address"}
     rules = [{"match": match, "skill": skill} for match, skill in ruled.items()]
+    nightly = {"nightly": {"secret": "of-nightly", "roles": ["customer"]}}
     file, env = write_shop(
         folder,
         agents={"clerk": {"run": "clerk:agent", "allow": ["customer"]}},
         memory={"notes": {"owner": "clerk"}},
         routing={"encoder": "none", "rules": rules},
+        **({"clients": nightly} if released == "services" else {}),
     )
     fleet = Apart(folder, file, SERVICES, env)
     try:
@@ -122,3 +125,11 @@ async def test_a_models_spending_and_its_step_are_reported(fleet):
     assert (task.text, trace["tokens"] > 0, float(trace["cost"]) > 0) == ("It is fine.", True, True)
     steps = (await bob.api("GET", f"/api/tasks/{task.id}/steps")).json()
     assert "model" in [step["kind"] for step in steps]
+
+
+async def test_a_service_account_is_served_and_has_its_own_memory(fleet, released):
+    if released == "gateway":
+        pytest.skip("that gateway has no service accounts")
+    job = Client(fleet.url, "nightly:of-nightly")
+    assert (await job.send("by night", skill="clerk.remember")).text == "by night"
+    assert (await fleet.client("nightly").api("GET", "/api/memory")).json() == []

@@ -107,7 +107,8 @@ def _metadata_routes(registry: Registry) -> list[Route]:
             "bearer_methods_supported": ["header"],
         }
         if providers := [*fleet.identity.every_provider.values()]:
-            about["authorization_servers"] = [each.url for each in providers]
+            ours = [base] if fleet.clients else []
+            about["authorization_servers"] = [*(each.url for each in providers), *ours]
             about["scopes_supported"] = providers[0].scope.split()
         if offers := {each.name: each.offer(base) for each in SignIn.every(fleet.identity)}:
             named = {name: each.model_dump(exclude_none=True) for name, each in offers.items()}

@@ -4,15 +4,17 @@ import logging
 from collections.abc import Sequence
 
 import httpx
+from pydantic import TypeAdapter, ValidationError
 
 from trunkline.auth.oidc import discover, fetch_json
 from trunkline.concurrency import Refresh
+from trunkline.fleet.identity import ENTRA_V2
 from trunkline_protocols.errors import TrunklineError, Unavailable
 from trunkline_protocols.extension import Json
 
 log = logging.getLogger(__name__)
 _CACHE_SECONDS = 300
-_ENTRA_V2 = "/v2.0"
+_KEYS = TypeAdapter(list[Json])
 
 
 class ProviderKeys:
@@ -28,8 +30,8 @@ class ProviderKeys:
         first, *others = issuers
         self._sources: dict[str, Sequence[str]] = {first: [first]}
         """From where a discovery document is, to the issuers that it may name."""
-        if others and first.endswith(_ENTRA_V2):  # its v1 tokens have a document of their own
-            self._sources[first.removesuffix(_ENTRA_V2)] = others
+        if others and first.endswith(ENTRA_V2):  # its v1 tokens have a document of their own
+            self._sources[first.removesuffix(ENTRA_V2)] = others
         self._published: dict[str, list[Json]] = {}
         self._keys: dict[str | None, Json] = {}
         self._unreachable = False
@@ -39,9 +41,8 @@ class ProviderKeys:
         if key_id not in self._keys or self._refresh.age > _CACHE_SECONDS:
             await self._refresh()
         if key_id not in self._keys and self._unreachable:
-            raise Unavailable(
-                "the identity provider is unavailable, so the token cannot be checked"
-            )
+            why = "the identity provider is unavailable, so the token cannot be checked"
+            raise Unavailable(why)
         return self._keys.get(key_id)
 
     async def _fetch(self) -> None:
@@ -51,9 +52,9 @@ class ProviderKeys:
             try:
                 described = await discover(self._http, url, issuers)
                 published = await fetch_json(self._http, described.jwks_uri)
-                self._published[url] = published.get("keys", [])
-            except TrunklineError as error:
-                log.warning("%s", error)
+                self._published[url] = _KEYS.validate_python(published.get("keys"))
+            except (TrunklineError, ValidationError) as error:
+                log.warning("no keys from %s: %s", url, error)
                 unreachable = True
         keys = [key for each in self._published.values() for key in each]
         self._keys = {key.get("kid"): key for key in keys if key.get("use", "sig") == "sig"}

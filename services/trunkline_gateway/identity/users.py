@@ -1,6 +1,7 @@
 """Whether an identity provider's token fits the fleet file, and which user it stands for."""
 
-from collections.abc import Callable, Collection
+import json
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -78,7 +79,7 @@ class ProviderToken:
     def user(self, other_providers: Collection[str] = ()) -> Principal:
         """Never an agent or a client of ours. With `act`, someone else is acting for the user."""
         for name, allowed in self.settings.require.items():
-            if not any(each in allowed for each in _as_list(_claim(self.claims, name))):
+            if _as_texts(allowed).isdisjoint(_as_texts(_as_list(_claim(self.claims, name)))):
                 raise self._refusal(f"{self._said(name)}, which does not fit", "require")
         subject = self._subject(other_providers)
         return Principal(
@@ -139,8 +140,16 @@ def _as_list(value: object) -> list[object]:
     return value if isinstance(value, list) else [value]
 
 
+def _as_texts(values: Iterable[object]) -> set[str]:
+    """Providers differ in whether they quote `true`, or a number."""
+    return {each if isinstance(each, str) else json.dumps(each) for each in values}
+
+
 def _overflowed(claims: Json, name: str) -> bool:
     """In place of too many groups, Entra sends a pointer to them, or only says that they exist."""
-    pointers = claims.get("_claim_names")
-    elsewhere = isinstance(pointers, dict) and name in pointers
-    return elsewhere or (name == "groups" and bool(claims.get("hasgroups")))
+    names, sources = claims.get("_claim_names"), claims.get("_claim_sources")
+    return (
+        (isinstance(names, dict) and name in names)
+        or (isinstance(sources, dict) and claims.get(name) in [*sources])
+        or (name == "groups" and bool(claims.get("hasgroups")))
+    )

@@ -136,10 +136,13 @@ async def login(
     browser: Annotated[bool, Option(help="Open the sign-in page.")] = True,
     port: options.Port = 0,
     provider: Annotated[str, Option(metavar="NAME", help="One of identity.providers.")] = "",
+    print_token: Annotated[
+        bool, Option("--print-token", help="Print your token, signing in only if need be.")
+    ] = False,
 ) -> None:
     """Sign in at your company's provider. Commands to this gateway then need no --as or --token."""
     from trunkline.auth.secrets import write_private
-    from trunkline.client.connection import Connection, login_file, sign_in
+    from trunkline.client.connection import Connection, login_file, sign_in, unexpired_token
     from trunkline_protocols.a2a.client import http_client
 
     def show(page: str) -> None:
@@ -149,10 +152,16 @@ async def login(
 
     url = profile.url
     async with http_client(tls.for_client()) as http:
+        if print_token and (kept := await unexpired_token(url, http)):
+            print(kept)
+            return
         signed_in = await sign_in(url, http, port, show, provider)
         you = await Connection(http, url, signed_in.token).api.me()
     write_private(login_file(url), signed_in.model_dump_json())
-    say(f"Signed in to {url} as {you.subject} ({', '.join(you.roles) or 'no roles'})")
+    roles = ", ".join(you.roles) or "no roles"
+    say(f"Signed in to {url} as {you.subject} ({roles})", aside=print_token)
+    if print_token:
+        print(signed_in.token)
 
 
 @options.with_profile(without=["user", "role", "token"])

@@ -6,7 +6,7 @@ import os
 import secrets
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -144,6 +144,7 @@ def login_file(gateway: str) -> Path:
 
 
 async def _saved_token(gateway: str, http: httpx.AsyncClient) -> str | None:
+    """That of the last `trunkline login`, renewed if it is about to expire."""
     try:
         login = Client.model_validate_json(login_file(gateway).read_bytes())
     except (FileNotFoundError, ValidationError):
@@ -153,6 +154,14 @@ async def _saved_token(gateway: str, http: httpx.AsyncClient) -> str | None:
         login = await login.granted(http, grant)
         write_private(login_file(gateway), login.model_dump_json())
     return login.token
+
+
+async def unexpired_token(gateway: str, http: httpx.AsyncClient) -> str | None:
+    """None if they must sign in again."""
+    with suppress(Unauthenticated):
+        if (token := await _saved_token(gateway, http)) and _expiry(token) > time.time():
+            return token
+    return None
 
 
 def _expiry(token: str) -> float:
@@ -202,10 +211,8 @@ async def _offer(gateway: str, http: httpx.AsyncClient, name: str) -> Offer:
     about = await fetch_json(http, f"{gateway}/.well-known/oauth-protected-resource")
     offer = about.get("trunkline_providers", {}).get(name) if name else about.get("trunkline_login")
     if not (offer and offer.get("client_id")):
-        raise Invalid(
-            f"{gateway} has no sign-in: its fleet file needs {section_of(name)}.client_id"
-        )
-    scope = " ".join(about["scopes_supported"])
-    return Offer.model_validate(
-        {"issuer": about["authorization_servers"][0], "scope": scope} | offer
-    )
+        setting = f"{section_of(name)}.client_id"
+        raise Invalid(f"{gateway} has no sign-in: its fleet file needs {setting}")
+    # An older gateway has these two in the standard's fields alone.
+    issuer, scope = about["authorization_servers"][0], " ".join(about["scopes_supported"])
+    return Offer.model_validate({"issuer": issuer, "scope": scope} | offer)

@@ -12,6 +12,7 @@ from trunkline.config.values import Algorithm, Name, Section
 _SAFE_ISSUER = re.compile(
     r"(https://(\[[\da-fA-F:]+\]|[\w.-]+)|http://(localhost|127\.0\.0\.1|\[::1\]))(:\d{1,5})?(/\S*)?"
 )
+ENTRA_V2 = "/v2.0"
 _GOOGLE = "https://accounts.google.com"
 _OUR_PARAMETERS = frozenset(
     {"client_id", "client_secret", "redirect_uri", "response_type", "response_mode", "scope"}
@@ -75,6 +76,10 @@ class Oidc(Section):
     def _is_sound(self) -> Self:
         if not _SAFE_ISSUER.fullmatch(self.url):  # or its keys could be swapped in transit
             raise ValueError("the issuer must be https://, unless it is on this machine")
+        if self.url.endswith(ENTRA_V2):  # its tenants share keys, and must not share users
+            tenant = self.url.split("/")[-2]
+            if not all(f"/{tenant}/" in each for each in self.issuer):
+                raise ValueError("another tenant's issuer belongs under identity.providers")
         if self.client_secret and not self.client_id:
             raise ValueError("client_secret needs a client_id")
         for name in _OUR_PARAMETERS.intersection(self.authorization_params):

@@ -7,13 +7,19 @@ import stat
 import time
 
 import httpx
+import httpx2
 import jwt
+import mcp
 import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
+from mcp.client.oauth import BrowserAuth, RegisteredClient, ServerSettings
+from mcp.client.streamable_http import streamable_http_client
 
+from tests.services.gateway.test_fleet_edits import edit
 from tests.support.bare import Bare
 from tests.support.client import Client
 from tests.support.processes import ROOT, TRUNKLINE, environment, free_port
+from tests.support.waiting import eventually
 from trunkline import Agent, Call
 
 FOLDER = ROOT / "tests/support/oidc"
@@ -121,6 +127,54 @@ async def test_login_signs_in_maps_roles_and_stays_signed_in(lab, provider, tmp_
 
     await lab.command("logout", env=home)
     assert "trunkline login" in (await lab.command("ask", "hello", env=home)).stderr
+
+
+@pytest.mark.slow
+async def test_login_at_a_second_provider_that_wants_a_secret_and_gives_opaque_tokens(
+    lab, provider, tmp_path
+):
+    web = {"issuer": provider.url, "audience": "web", "client_id": "web"}
+    edit(lab, identity={"providers": {"partner": web | {"client_secret": "s3cret +%:~of-web"}}})
+
+    async def offered():
+        return "partner" in (await Client(lab.url, None).api("GET", "/console/ways")).text
+
+    await eventually(offered)
+    home = {"XDG_CONFIG_HOME": tmp_path / "config"}
+    login = await asyncio.create_subprocess_exec(
+        *(*TRUNKLINE, "login", "--no-browser", "--provider", "partner", "--gateway", lab.url),
+        env=environment(home),
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.PIPE,
+    )
+    page = re.search(r"http\S+", (await login.stderr.readline()).decode())[0]
+    assert "back to the terminal" in (await sign_in_as("morgan", page)).text
+    assert b"as partner:morgan" in (await login.communicate())[0]
+    (file,) = (tmp_path / "config/trunkline").iterdir()
+    assert "s3cret" not in file.read_text()
+    printed = await lab.command("login", "--print-token", env=home)  # which has it renewed
+    assert (await me(lab, printed.stdout.strip())).json()["subject"] == "partner:morgan"
+
+
+async def test_a_stock_mcp_client_signs_in_and_is_given_a_token_for_our_url(lab, provider):
+    url, visits = f"{lab.url}/mcp", []
+
+    async def open_url(page):
+        visits.append(asyncio.create_task(sign_in_as("morgan", page)))
+
+    settings = ServerSettings(
+        client=RegisteredClient(issuer=provider.url, client_id="cli"),
+        redirect_uri=f"http://127.0.0.1:{free_port()}/callback",
+        allow_fixed_redirect_uri=True,
+    )
+    auth = BrowserAuth("test", server_settings={url: settings}, open_url=open_url)
+    async with (
+        httpx2.AsyncClient(auth=auth, trust_env=False) as http,
+        mcp.Client(streamable_http_client(url, http_client=http)) as client,
+    ):
+        assert "echo" in str((await client.list_tools()).tools)
+    [last] = await asyncio.gather(*visits)
+    assert last.is_success
 
 
 async def test_the_console_signs_in_there_and_goes_on_to_the_page_asked_for(lab, provider, visit):

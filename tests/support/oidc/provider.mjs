@@ -1,5 +1,6 @@
 // Usage: node provider.mjs PORT JWKS. Anyone can sign in, and "morgan" is in the group of leads.
 // So is the client "nightly", which gets a token for itself with its secret.
+// The client "web" needs its secret, and is given an opaque access token.
 import Provider from "oidc-provider";
 
 const [port, jwks] = process.argv.slice(2);
@@ -17,6 +18,13 @@ new Provider(`http://127.0.0.1:${port}`, {
       redirect_uris: ["http://127.0.0.1/callback", "http://127.0.0.1/console/callback"],
     },
     {
+      client_id: "web",
+      client_secret: "s3cret +%:~of-web",
+      application_type: "native",
+      grant_types: ["authorization_code", "refresh_token", "client_credentials"],
+      redirect_uris: ["http://127.0.0.1/console/callback"],
+    },
+    {
       client_id: "nightly",
       client_secret: "for tests",
       grant_types: ["client_credentials"],
@@ -24,16 +32,17 @@ new Provider(`http://127.0.0.1:${port}`, {
       redirect_uris: [],
     },
   ],
+  ttl: { IdToken: 25 },
   issueRefreshToken: () => true,
   extraTokenClaims: (_, token) => ({ realm: { groups: groups(token.accountId ?? token.clientId) } }),
   features: {
     clientCredentials: { enabled: true },
     resourceIndicators: {
-      defaultResource: () => "urn:trunkline",
+      defaultResource: (_, client) => (client.clientId === "web" ? undefined : "urn:trunkline"),
       useGrantedResource: () => true,
-      getResourceServerInfo: () => ({
+      getResourceServerInfo: (_, resource) => ({
         scope: "fleet",
-        audience: "trunkline",
+        audience: resource === "urn:trunkline" ? "trunkline" : resource,
         accessTokenFormat: "jwt",
         accessTokenTTL: 25,
       }),
