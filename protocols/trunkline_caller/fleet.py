@@ -17,10 +17,11 @@ class Fleet:
     def __init__(self, gateway: str = "", name: str = "", secret: str = "") -> None:
         self.url = _setting("gateway", gateway).rstrip("/")
         self.mcp_url = f"{self.url}/mcp"
+        self.openai_url, self.anthropic_url = f"{self.url}/models/v1", f"{self.url}/models"
         self._origin = _origin(self.url)
         if self._origin[0] not in ("http", "https") or not self._origin[1]:
             raise ValueError("the gateway's URL must begin with http:// or https:// and a host")
-        self._credential = f"Bearer {_setting('name', name)}:{_setting('secret', secret)}"
+        self.key = f"{_setting('name', name)}:{_setting('secret', secret)}"
 
     def agent_url(self, name: str) -> str:
         """Where an A2A client finds that agent and its card."""
@@ -36,6 +37,21 @@ class Fleet:
 
         return ParentBroker()
 
+    def openai(self, **options: Any) -> Any:
+        """An `AsyncOpenAI` for the gateway's models, which all users may share."""
+        from openai import AsyncOpenAI, DefaultAsyncHttpxClient
+
+        http = DefaultAsyncHttpxClient(auth=self.auth)
+        return AsyncOpenAI(base_url=self.openai_url, api_key=self.key, http_client=http, **options)
+
+    def anthropic(self, **options: Any) -> Any:
+        """An `AsyncAnthropic` for the gateway's models, which all users may share."""
+        from anthropic import AsyncAnthropic, DefaultAsyncHttpxClient
+
+        http = DefaultAsyncHttpxClient(auth=self.auth)
+        url = self.anthropic_url
+        return AsyncAnthropic(base_url=url, api_key=self.key, http_client=http, **options)
+
     def headers(self, context: object = None) -> dict[str, str]:
         """The headers of a call for the current request. They are for that request alone.
 
@@ -46,7 +62,7 @@ class Fleet:
                 f"this code is not running for a request that has a {HEADER} header: wrap the app "
                 "in fleet.middleware, and run a queued job inside serving(its request's handle)"
             )
-        return {"Authorization": self._credential, HEADER: parent}
+        return {"Authorization": f"Bearer {self.key}", HEADER: parent}
 
     @property
     def auth(self) -> HookAuth:

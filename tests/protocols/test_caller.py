@@ -4,16 +4,21 @@ import asyncio
 import subprocess
 import sys
 
+import anthropic
 import httpx
 import httpx2
 import jwt
+import openai
 import pytest
 from mcp import Client
+from starlette.applications import Starlette
 from starlette.responses import JSONResponse
+from starlette.routing import Mount
 
 from tests.support.bare import Bare
 from tests.support.lab import served
 from tests.support.processes import ROOT
+from tests.support.providers import Provider, Says
 from trunkline_caller import Fleet, NoParent, current_parent, serving
 
 SECRET = "secret-of-helpdesk"
@@ -58,6 +63,44 @@ async def test_only_the_gateways_origin_is_sent_the_headers(library):
     assert ours["authorization"] == f"Bearer helpdesk:{SECRET}"
     assert ours["trunkline-parent"] == "handle"
     assert not {"authorization", "trunkline-parent"} & theirs.keys()
+
+
+def chat(client):
+    api = client.chat.completions if hasattr(client, "chat") else client.messages
+    return api.create(model="m", max_tokens=9, messages=[{"role": "user", "content": "hi"}])
+
+
+@pytest.mark.parametrize("sdk", ["openai", "anthropic"])
+async def test_a_shared_model_client_sends_each_requests_own_handle(sdk):
+    async def ask(handle):
+        with serving(handle):
+            await chat(client)
+
+    wire = Provider(Says("ok"))
+    async with (
+        served(Starlette(routes=[Mount("/models", wire.app)])) as gateway,
+        getattr(Fleet(gateway.url, "helpdesk", SECRET), sdk)(max_retries=0) as client,
+    ):
+        await asyncio.gather(ask("alices"), ask("bobs"))
+        with pytest.raises((NoParent, anthropic.APIConnectionError)) as raised:
+            await ask(None)
+    assert isinstance(raised.value.__cause__ or raised.value, NoParent)
+    assert sorted(each["trunkline-parent"] for each in wire.headers) == ["alices", "bobs"]
+    assert {each["authorization"] for each in wire.headers} == {f"Bearer helpdesk:{SECRET}"}
+
+
+@pytest.mark.parametrize(
+    ("sdk", "make"), [(openai, openai.OpenAI), (anthropic, anthropic.Anthropic)]
+)
+async def test_a_synchronous_model_client_takes_the_same_auth(sdk, make):
+    wire = Provider(Says("ok"))
+    async with served(Starlette(routes=[Mount("/models", wire.app)])) as gateway:
+        fleet = Fleet(gateway.url, "helpdesk", SECRET)
+        url = fleet.openai_url if sdk is openai else fleet.anthropic_url
+        http = sdk.DefaultHttpxClient(auth=fleet.auth)
+        with make(base_url=url, api_key=fleet.key, http_client=http) as client, serving("alices"):
+            await asyncio.to_thread(chat, client)
+    assert wire.headers[0]["trunkline-parent"] == "alices"
 
 
 def test_a_session_that_cannot_tell_its_callers_apart_is_refused():
