@@ -48,7 +48,7 @@ def hold_for_approval(hop: Hop, at: Admission) -> Hop:
         raise Denied(why)
     terms = Terms(action=hop.skill, input=all_of(outbox, hop.content.held.extensions))
     summary = f"Send this to {hop.skill}? {terms.model_dump_json(include={'input'})[9:-1]}"
-    return propose(at.hops, hop, terms, summary, next(iter(others), OWNER), at.config.fleet)
+    return propose(at.hops, hop, terms, summary, next(iter(others), OWNER), at.config)
 
 
 def _may_be_a_guess(hop: Hop, at: Admission) -> bool:

@@ -11,6 +11,7 @@ from trunkline.api.operations import Done
 from trunkline.auth.principal import Principal
 from trunkline_gateway import conversations, queued
 from trunkline_gateway.admission.pipeline import Pipeline
+from trunkline_gateway.admission.totals import count_reported
 from trunkline_gateway.api.dependencies import (
     Calling,
     Engine,
@@ -85,6 +86,7 @@ async def decide_approval(
 async def commit_approval(
     id: str,
     hop: Annotated[Hop, serving("commit a grant")],
+    caller: Calling,
     engine: Engine,
     credentials: Annotated[Credentials, part(Credentials)],
     issuer: Signer,
@@ -92,10 +94,22 @@ async def commit_approval(
 ) -> Grant:
     """For the agent that asked: take it up, and get its grant."""
     commit = partial(decisions.commit, confirmation=bool(asked and asked.confirmation))
-    approval = await engine.commit(commit, id, hop, credentials)
+    approval = await engine.commit(commit, id, hop, caller.config, credentials)
     grant = decisions.grant_of(approval, hop.agent, issuer)
     masked = any(each.outcome == "masked" for each in hop.permit.verdicts)
     return grant.model_copy(update={"masked": masked})
+
+
+@router.post("/api/totals")
+async def count_input(
+    report: people.InputReport,
+    hop: Annotated[Hop, serving("have an input counted")],
+    caller: Calling,
+    engine: Engine,
+) -> Done:
+    """For a kit service: count a task's whole input in the running totals, or be refused."""
+    await engine.commit(count_reported, hop, report, caller.config)
+    return Done()
 
 
 @router.get("/api/queues")

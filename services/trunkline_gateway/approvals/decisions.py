@@ -9,12 +9,14 @@ from trunkline.auth.claims import GRANT_AUDIENCE, GrantClaims
 from trunkline.auth.principal import Principal
 from trunkline.auth.tokens import Issuer
 from trunkline.dialogue.consent import named_approval, read_answer
+from trunkline_gateway import totals
 from trunkline_gateway.approvals import store, waiting
 from trunkline_gateway.approvals.proposals import expire
 from trunkline_gateway.approvals.store import ApprovalRecord
 from trunkline_gateway.audit import audit
 from trunkline_gateway.hops import Hop, Hops, current, record
 from trunkline_gateway.identity.credentials import Credentials
+from trunkline_gateway.registry import Snapshot
 from trunkline_protocols import errors
 from trunkline_protocols.a2a import Message
 from trunkline_protocols.a2a.parts import in_metadata
@@ -101,7 +103,7 @@ def strike_yes(hops: Hops, approval_id: str, revoked: str) -> None:
 
 
 def commit(
-    hops: Hops, approval_id: str, asker: Hop, credentials: Credentials, *, confirmation: bool
+    hops: Hops, approval_id: str, asker: Hop, config: Snapshot, credentials: Credentials, *, confirmation: bool
 ) -> ApprovalRecord:
     """From here it cannot expire and, unless it is a confirmation, its hop cannot be cancelled."""
     hop, approval = current(hops, asker), store.locked(hops, approval_id)
@@ -115,6 +117,7 @@ def commit(
         raise errors.Denied(why, rule="grant.approved")
     if approval.state == "approved":
         credentials.check_not_revoked_since(hop.principal, hop.lineage.started_ns)
+        totals.reserve(hops, config, hop, approval.id, approval.terms.effects)  # by today's limits
     if approval.terms.effects or not confirmation:
         hops.save(replace(hop, consent=replace(hop.consent, committed=True)), moved=False)
     holder = hop.principal.model_copy(update={"chain": (hop.agent,)})

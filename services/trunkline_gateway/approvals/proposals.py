@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 from itertools import pairwise
 
-from trunkline.fleet.model import Fleet
+from trunkline_gateway import totals
 from trunkline_gateway.approvals import store
 from trunkline_gateway.approvals.store import ApprovalRecord
 from trunkline_gateway.approvals.waiting import missing_notice, refuse, resumed, showing
@@ -12,6 +12,7 @@ from trunkline_gateway.audit import GATEWAY
 from trunkline_gateway.hop_parts import DeliveryState
 from trunkline_gateway.hops import Hop, Hops
 from trunkline_gateway.identity.credentials import Credentials
+from trunkline_gateway.registry import Snapshot
 from trunkline_protocols.a2a.parts import named_part, new_id, text_of
 from trunkline_protocols.a2a.tasks import COMPLETED
 from trunkline_protocols.errors import Denied, Failed, Invalid, Refused
@@ -19,9 +20,11 @@ from trunkline_protocols.extension import NAMED, OWNER, SKILL_ID, Approval, Appr
 
 _EXPIRED = "The approval expired before it was given."
 _WITHDRAWN = "The request was cancelled."
+_FOR_CLIENTS = "operator"
+"""The role that approves in the place of a service account which has no `owners`."""
 
 
-def on_agent_paused(hops: Hops, hop: Hop, fleet: Fleet, credentials: Credentials) -> Hop:
+def on_agent_paused(hops: Hops, hop: Hop, config: Snapshot, credentials: Credentials) -> Hop:
     """It has paused with a proposal, for an approval beneath it, or just to ask."""
     asked, answered = hop.task.status.message, hop.consent.approval_id
     if (own := own_approval(hops, hop)) and own.held and own.state == "approved":
@@ -33,7 +36,7 @@ def on_agent_paused(hops: Hops, hop: Hop, fleet: Fleet, credentials: Credentials
             raise Denied(why, rule="read-cannot-write")
         credentials.check_not_revoked_since(hop.principal, hop.lineage.started_ns)
         terms = Terms(action=hop.skill, input=part.input, effects=part.effects)
-        return propose(hops, hop, terms, text_of(asked), part.approvers or part.approver, fleet)
+        return propose(hops, hop, terms, text_of(asked), part.approvers or part.approver, config)
     beneath = [each for each in store.in_tree(hops, hop.root_id) if hop.id in each.path]
     named = [each for each in beneath if part and each.id == part.id]
     pending = [each for each in beneath if each.state == "pending" and _is_next(hops, each, hop)]
@@ -58,9 +61,12 @@ def _is_next(hops: Hops, approval: ApprovalRecord, hop: Hop) -> bool:
 
 
 def propose(
-    hops: Hops, hop: Hop, terms: Terms, summary: str, asked_of: str | Approvers, fleet: Fleet
+    hops: Hops, hop: Hop, terms: Terms, summary: str, asked_of: str | Approvers, config: Snapshot
 ) -> Hop:
     """Open an approval, and give the hop that shows it."""
+    if asked_of == OWNER and hop.principal.client:  # it approves nothing, so people stand in
+        owners = config.fleet.owners_of(hop.principal)
+        asked_of = Approvers(users=owners) if owners else _FOR_CLIENTS
     role, approvers = _after_the_owner(hop, asked_of)
     for_a_person = hop.principal.kind == "user" and not hop.principal.machine
     if (first := OWNER if for_a_person else role) is None:
@@ -79,9 +85,10 @@ def propose(
         approver=first,
         role=role,
         approvers=approvers,
-        expires_ns=time.time_ns() + int(fleet.approvals.expire_seconds * 1e9),
+        expires_ns=time.time_ns() + int(config.fleet.approvals.expire_seconds * 1e9),
         held=hop.content.outbox is not None,
     )
+    totals.reserve(hops, config, hop, approval.id, terms.effects)
     return showing(hops, hop, store.save(hops.db, approval))
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from trunkline_protocols.extension import Approval, Packet, Value
+from trunkline_protocols.extension import Approval, Json, Packet, Value
 
 ApprovalState = Literal["pending", "approved", "committed", "denied", "expired", "withdrawn"]
 
@@ -38,6 +38,14 @@ class Verdict(Value, extra="forbid"):
 class Commitment(Value, extra="forbid"):
     confirmation: bool = False
     """It only lets the skill go on, as it would have if it had been named."""
+
+
+class InputReport(Value, extra="forbid"):
+    """A task's whole input, once its service has read it from words and answers."""
+
+    input: Json
+    written: bool = False
+    """The task has made a write, so its amount stays counted however it ends."""
 
 
 class ConversationQuery(Value, extra="forbid"):

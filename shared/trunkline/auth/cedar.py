@@ -1,7 +1,7 @@
-"""A skill's input in Cedar: its schema as a type, a value of it, and its best and worst cases."""
+"""A call's input and totals in Cedar: as types, as values, and at their best and their worst."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal, InvalidOperation
 from itertools import islice, product
 from typing import Any
@@ -112,13 +112,13 @@ def _decimal(value: object, path: str, rounding: Callable[[str], str]) -> str | 
 _CONTEXT = {"Var": "context"}
 
 
-def assuming_input(rules: Json, *, allowed: bool) -> Json:
-    """Each test of the input is replaced by the outcome that favours `allowed`."""
+def assuming(part: str, rules: Json, *, allowed: bool) -> Json:
+    """Each test of this part of the context is replaced by the outcome that favours `allowed`."""
 
     def assumed(rule: Json) -> Json:
         applies = (rule["effect"] == "permit") == allowed
         conditions = [
-            each | {"body": _assuming(each["body"], (each["kind"] == "when") == applies)}
+            each | {"body": _assuming(part, each["body"], (each["kind"] == "when") == applies)}
             for each in rule["conditions"]
         ]
         return rule | {"conditions": conditions}
@@ -127,18 +127,34 @@ def assuming_input(rules: Json, *, allowed: bool) -> Json:
     return rules | {"staticPolicies": {name: assumed(rule) for name, rule in written.items()}}
 
 
-def _assuming(test: Json, outcome: bool) -> Json:
-    ((operator, parts),) = test.items()
+def _assuming(part: str, test: Json, outcome: bool) -> Json:
+    ((operator, sides),) = test.items()
     if operator in ("&&", "||"):
-        return {operator: {side: _assuming(part, outcome) for side, part in parts.items()}}
+        return {operator: {side: _assuming(part, each, outcome) for side, each in sides.items()}}
     if operator == "!":
-        return {operator: {"arg": _assuming(parts["arg"], not outcome)}}
-    return {"Value": outcome} if _reads_input(test) else test
+        return {operator: {"arg": _assuming(part, sides["arg"], not outcome)}}
+    return {"Value": outcome} if _reads(part, test) else test
 
 
-def _reads_input(node: object) -> bool:
+def _reads(part: str, node: object) -> bool:
     if isinstance(node, dict):
         if node.get("left") == _CONTEXT and "attr" in node:
-            return "input" in node["attr"]  # a name, or a path of names
-        return node == _CONTEXT or any(map(_reads_input, node.values()))
-    return isinstance(node, list) and any(map(_reads_input, node))
+            return part in node["attr"]  # a name, or a path of names
+        return node == _CONTEXT or any(_reads(part, each) for each in node.values())
+    return isinstance(node, list) and any(_reads(part, each) for each in node)
+
+
+_TOTALS = {".": {"left": _CONTEXT, "attr": "totals"}}
+
+
+def totals_in(node: object) -> Iterator[str]:
+    """Each name that follows `context.totals`."""
+    if isinstance(node, dict) and node.get("left") == _TOTALS and isinstance(node.get("attr"), str):
+        yield node["attr"]
+    elif isinstance(node, dict | list):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from totals_in(child)
+
+
+def totals_type(names: Iterable[str]) -> Json:
+    return {"type": "Record", "attributes": dict.fromkeys(sorted(names), _DECIMAL)}

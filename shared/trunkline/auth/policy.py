@@ -3,18 +3,20 @@
 import hashlib
 import json
 import logging
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from decimal import Decimal
 from functools import cached_property, lru_cache
 
 import cedarpy
 
-from trunkline.auth.cedar import assuming_input, input_type, readings
+from trunkline.auth.cedar import assuming, input_type, readings, totals_in, totals_type
 from trunkline.auth.principal import Principal
 from trunkline_protocols.errors import Denied, Invalid, NotFound
 from trunkline_protocols.extension import Json, SkillSpec
 
 log = logging.getLogger(__name__)
 _ENTITY_TYPES: Json = {"Role": {}, "User": {"memberOfTypes": ["Role"]}, "Agent": {}}
+Totals = Mapping[str, Decimal]
 
 
 def parse_policies(text: str, source: str) -> cedarpy.PolicySet:
@@ -22,6 +24,16 @@ def parse_policies(text: str, source: str) -> cedarpy.PolicySet:
         return cedarpy.PolicySet.from_str(text)
     except ValueError as error:
         raise Invalid(f"{source} is not valid Cedar: {error}") from None
+
+
+def totals_named(text: str) -> frozenset[str]:
+    """The running totals that any of these rules reads."""
+    return frozenset(totals_in(_as_json(text))) if "totals" in text else frozenset()
+
+
+def without_totals(text: str) -> str:
+    """The rules as they stand while every total is within its limits. Services decide by these."""
+    return _as_text(assuming("totals", _as_json(text), allowed=True)) if totals_named(text) else text
 
 
 class Policy:
@@ -34,9 +46,18 @@ class Policy:
         skills = list(skills)
         self._inputs = {skill.name: input_type(skill.input_schema) for skill in skills}
         self.skills = self._inputs.keys()
-        schema = schema_for(skills)
+        self._totals = totals_named(text)
+        self._totals_read = dict(_totals_by_skill(text, skills)) if self._totals else {}
+        self._lenient = self._policies
+        if self._totals:
+            self._lenient = parse_policies(without_totals(text), f"the policy of {agent}")
+        schema = schema_for(skills, self._totals)
         self._schema = cedarpy.Schema.from_json_str(schema)
         self.revision = hashlib.sha256(f"{text}{schema}".encode()).hexdigest()[:16]
+
+    def totals_read(self, skill: str, *, whole: bool = False) -> frozenset[str]:
+        """The running totals that can decide a call to this skill."""
+        return self._totals if whole else self._totals_read.get(skill, frozenset())
 
     def authorize(
         self,
@@ -46,30 +67,32 @@ class Policy:
         *,
         granted: bool = False,
         whole: bool = False,
+        totals: Totals | None = None,
     ) -> str:
         """The rule that allows the call. Raises `Denied` if there is none, or on any doubt.
 
-        With `whole`, each of the agent's other skills must be allowed too.
+        With `whole`, each of the agent's other skills must be allowed too. `totals` are as they
+        would be after the call. With none, each test of one goes in the call's favour.
         """
         if skill not in self._inputs:
             raise NotFound(f"{self._agent} has no skill {skill}")
         try:
-            rule = self._decide(principal, skill, input, granted)
+            rule = self._decide(principal, skill, input, granted, totals)
             for other in sorted(self._inputs.keys() - {skill}) if whole else ():
                 # If no rule reads the input, it need not fit the other skills' schemas.
-                self._decide(principal, other, input if self._extremes else None, granted)
+                self._decide(principal, other, input if self._extremes else None, granted, totals)
         except Invalid as error:
             raise Invalid(f"bad input for {skill}: {error}") from None
         return rule
 
     def check_any_input(
-        self, principal: Principal, skill: str, *, granted: bool = False, whole: bool = False
+        self, principal: Principal, skill: str, *, granted: bool = False, whole: bool = False, totals: Totals | None = None
     ) -> None:
         """Raises `Denied` if what the input holds could decide whether the call is allowed."""
         if not self._extremes:
             return
         for each in sorted(self._inputs) if whole else [skill]:
-            if rules := self._deciding(principal, each, granted):
+            if rules := self._deciding(principal, each, granted, totals):
                 fields = ", ".join(self._inputs[each]["attributes"])
                 raise Denied(
                     f"rule {rules} depends on the input of {each}, which the gateway cannot read "
@@ -78,16 +101,16 @@ class Policy:
                     rule=rules,
                 )
 
-    def _deciding(self, principal: Principal, skill: str, granted: bool) -> str:
+    def _deciding(self, principal: Principal, skill: str, granted: bool, totals: Totals | None) -> str:
         """The rules by which some input would be allowed and some other refused, if any."""
-        worst, best = (self._ask(each, principal, skill, None, granted) for each in self._extremes)
+        worst, best = (self._ask(each, principal, skill, None, granted, totals) for each in self._extremes)
         return (_rules(worst) or _rules(best)) if best.allowed and not worst.allowed else ""
 
     @cached_property
     def _extremes(self) -> tuple[cedarpy.PolicySet, ...]:
         """The rules as the worst input would meet them, and the best. None, if they read none."""
-        rules = json.loads(cedarpy.policies_to_json_str(self._text))
-        worst, best = (assuming_input(rules, allowed=allowed) for allowed in (False, True))
+        rules = _as_json(self._text)
+        worst, best = (assuming("input", rules, allowed=allowed) for allowed in (False, True))
         return () if worst == best else tuple(map(_parsed, (worst, best)))
 
     def _may_read(self, path: str) -> bool:
@@ -100,9 +123,11 @@ class Policy:
         skill: str,
         input: Json | None,
         granted: bool,
+        totals: Totals | None = None,
     ) -> cedarpy.AuthzResult:
         """`input` is in Cedar's form."""
         kind = principal.kind.title()
+        sums = {name: f"{(totals or {}).get(name, 0):.4f}" for name in self._totals}
         request = {
             "principal": {"type": kind, "id": principal.subject},
             "action": {"type": "Action", "id": skill},
@@ -112,15 +137,17 @@ class Policy:
                 "chain": principal.chain,
                 "granted": granted,
                 "input": input or {},
+                **({"totals": sums} if sums else {}),
             },
         }
         entities = _entities(self._schema, kind, principal.subject, principal.roles)
         return cedarpy.is_authorized(request, policies, entities, self._schema)
 
-    def _decide(self, principal: Principal, skill: str, input: Json | None, granted: bool) -> str:
-        if input:
-            for reading in readings(self._inputs[skill], input, self._may_read):
-                result = self._ask(self._policies, principal, skill, reading, granted)
+    def _decide(self, principal: Principal, skill: str, input: Json | None, granted: bool, totals: Totals | None) -> str:
+        if input or totals:
+            policies = self._policies if totals else self._lenient
+            for reading in readings(self._inputs[skill], input or {}, self._may_read):
+                result = self._ask(policies, principal, skill, reading, granted, totals)
                 if not result.allowed or result.diagnostics.errors:
                     break
         else:
@@ -142,11 +169,31 @@ def _asked_without_input(
     policy: Policy, principal: Principal, skill: str, granted: bool
 ) -> cedarpy.AuthzResult:
     """A `Policy` never changes, and these are all that its answer depends on."""
-    return policy._ask(policy._policies, principal, skill, None, granted)
+    return policy._ask(policy._lenient, principal, skill, None, granted)
 
 
 def _parsed(rules: Json) -> cedarpy.PolicySet:
-    return cedarpy.PolicySet.from_str(cedarpy.policies_from_json_str(json.dumps(rules)))
+    return cedarpy.PolicySet.from_str(_as_text(rules))
+
+
+def _as_text(rules: Json) -> str:
+    return cedarpy.policies_from_json_str(json.dumps(rules))
+
+
+def _as_json(text: str) -> Json:
+    return dict(json.loads(cedarpy.policies_to_json_str(text)))
+
+
+def _totals_by_skill(text: str, skills: list[SkillSpec]) -> Iterator[tuple[str, frozenset[str]]]:
+    """Those that are read by the rules whose `action` takes in each skill."""
+    reading = []
+    for rule in _as_json(text)["staticPolicies"].values():
+        scope = rule["action"]
+        actions = scope.get("entities", [scope["entity"]] if "entity" in scope else None)
+        reading += [(name, actions and {each["id"] for each in actions}) for name in totals_in(rule)]
+    for skill in skills:
+        its = {skill.name, skill.effect}
+        yield skill.name, frozenset(name for name, ids in reading if not ids or ids & its)
 
 
 def _rules(result: cedarpy.AuthzResult) -> str:
@@ -167,19 +214,20 @@ def _entities(
         return text  # the decision then fails, and says why
 
 
-def schema_for(skills: Iterable[SkillSpec]) -> str:
+def schema_for(skills: Iterable[SkillSpec], totals: Collection[str] = ()) -> str:
     """Cedar's schema: each skill is an action, and is in the action `read` or `write`."""
     actions: Json = {"read": {}, "write": {}}
-    actions |= {skill.name: _action(skill) for skill in skills}
+    actions |= {skill.name: _action(skill, totals) for skill in skills}
     return json.dumps({"": {"entityTypes": _ENTITY_TYPES, "actions": actions}})
 
 
-def _action(skill: SkillSpec) -> Json:
+def _action(skill: SkillSpec, totals: Collection[str]) -> Json:
     context = {
         "via": {"type": "String"},
         "chain": {"type": "Set", "element": {"type": "String"}},
         "granted": {"type": "Boolean"},
         "input": input_type(skill.input_schema),
+        **({"totals": totals_type(totals)} if totals else {}),
     }
     return {
         "memberOf": [{"id": skill.effect}],

@@ -19,13 +19,14 @@ from pydantic_core import to_jsonable_python
 
 from trunkline.api.tasks import StepRecord
 from trunkline.auth.claims import HopClaims
-from trunkline.auth.policy import Policy
+from trunkline.auth.policy import Policy, parse_policies, totals_named
 from trunkline.auth.principal import Principal
 from trunkline.auth.tokens import Issuer, Verifier
 from trunkline.dialogue.consent import NOTHING_CHANGED
 from trunkline.fleet.entry import Entry
 from trunkline.fleet.model import Fleet
-from trunkline.fleet.policies import PolicyStore
+from trunkline.fleet.policies import PolicyStore, read_policy
+from trunkline.fleet.totals import Total
 from trunkline.kit.agent import Agent, specs_of
 from trunkline.kit.delegation import Branch
 from trunkline.kit.gateway import Trust
@@ -118,8 +119,10 @@ def _policy(agent: Agent, file: Path | str | None) -> Policy:
     skills = specs_of(agent, agent.name)
     if file is None:
         return Policy(agent.name, _ANYONE, skills)
+    parse_policies(text := read_policy(Path(file)), str(file))
+    totals = dict.fromkeys(totals_named(text), Total.model_construct())  # the gateway counts them
     entry = Entry.model_construct(policies=(Path(file),))
-    policy_store = PolicyStore(Fleet.model_construct(agents={agent.name: entry}))
+    policy_store = PolicyStore(Fleet.model_construct(agents={agent.name: entry}, totals=totals))
     return Policy(agent.name, policy_store.read(agent.name, skills).text, skills)
 
 
