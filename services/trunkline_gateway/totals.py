@@ -135,8 +135,12 @@ def judge(hops: Hops, config: Snapshot, call: Call, rises: Amounts) -> None:
         return
     try:
         if call.unread:
-            policy.check_any_input(who, call.skill, granted=call.granted, whole=whole, totals=would_be)
-        policy.authorize(who, call.skill, call.input, granted=call.granted, whole=whole, totals=would_be)
+            policy.check_any_input(
+                who, call.skill, granted=call.granted, whole=whole, totals=would_be
+            )
+        policy.authorize(
+            who, call.skill, call.input, granted=call.granted, whole=whole, totals=would_be
+        )
     except Denied as denial:
         standings = [declared[n].standing(n, who.subject, would_be[n]) for n in sorted(read)]
         raise Denied("; ".join([str(denial), *standings]), rule=denial.rule) from None

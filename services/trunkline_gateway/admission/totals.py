@@ -27,7 +27,9 @@ def count_totals(hop: Hop, at: Admission) -> Hop:
     member = config.member(hop.agent)
     if request.opens and hop.effect == "write" and not hop.consent.granted:
         totals.check_named_skills(config, member)
-    if not totals.concerns(config, member, hop.skill) or (member.reports_input and not request.opens):
+    if not totals.concerns(config, member, hop.skill) or (
+        member.reports_input and not request.opens
+    ):
         return hop
     fields, skill = request.input.fields or {}, member.skills.get(hop.skill)
     unread = not member.reports_input and not request.input.is_only_fields

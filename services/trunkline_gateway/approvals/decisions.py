@@ -103,7 +103,13 @@ def strike_yes(hops: Hops, approval_id: str, revoked: str) -> None:
 
 
 def commit(
-    hops: Hops, approval_id: str, asker: Hop, config: Snapshot, credentials: Credentials, *, confirmation: bool
+    hops: Hops,
+    approval_id: str,
+    asker: Hop,
+    config: Snapshot,
+    credentials: Credentials,
+    *,
+    confirmation: bool,
 ) -> ApprovalRecord:
     """From here it cannot expire and, unless it is a confirmation, its hop cannot be cancelled."""
     hop, approval = current(hops, asker), store.locked(hops, approval_id)

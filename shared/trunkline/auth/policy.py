@@ -33,7 +33,9 @@ def totals_named(text: str) -> frozenset[str]:
 
 def without_totals(text: str) -> str:
     """The rules as they stand while every total is within its limits. Services decide by these."""
-    return _as_text(assuming("totals", _as_json(text), allowed=True)) if totals_named(text) else text
+    return (
+        _as_text(assuming("totals", _as_json(text), allowed=True)) if totals_named(text) else text
+    )
 
 
 class Policy:
@@ -86,7 +88,13 @@ class Policy:
         return rule
 
     def check_any_input(
-        self, principal: Principal, skill: str, *, granted: bool = False, whole: bool = False, totals: Totals | None = None
+        self,
+        principal: Principal,
+        skill: str,
+        *,
+        granted: bool = False,
+        whole: bool = False,
+        totals: Totals | None = None,
     ) -> None:
         """Raises `Denied` if what the input holds could decide whether the call is allowed."""
         if not self._extremes:
@@ -101,9 +109,13 @@ class Policy:
                     rule=rules,
                 )
 
-    def _deciding(self, principal: Principal, skill: str, granted: bool, totals: Totals | None) -> str:
+    def _deciding(
+        self, principal: Principal, skill: str, granted: bool, totals: Totals | None
+    ) -> str:
         """The rules by which some input would be allowed and some other refused, if any."""
-        worst, best = (self._ask(each, principal, skill, None, granted, totals) for each in self._extremes)
+        worst, best = (
+            self._ask(each, principal, skill, None, granted, totals) for each in self._extremes
+        )
         return (_rules(worst) or _rules(best)) if best.allowed and not worst.allowed else ""
 
     @cached_property
@@ -143,7 +155,14 @@ class Policy:
         entities = _entities(self._schema, kind, principal.subject, principal.roles)
         return cedarpy.is_authorized(request, policies, entities, self._schema)
 
-    def _decide(self, principal: Principal, skill: str, input: Json | None, granted: bool, totals: Totals | None) -> str:
+    def _decide(
+        self,
+        principal: Principal,
+        skill: str,
+        input: Json | None,
+        granted: bool,
+        totals: Totals | None,
+    ) -> str:
         if input or totals:
             policies = self._policies if totals else self._lenient
             for reading in readings(self._inputs[skill], input or {}, self._may_read):
@@ -190,7 +209,9 @@ def _totals_by_skill(text: str, skills: list[SkillSpec]) -> Iterator[tuple[str, 
     for rule in _as_json(text)["staticPolicies"].values():
         scope = rule["action"]
         actions = scope.get("entities", [scope["entity"]] if "entity" in scope else None)
-        reading += [(name, actions and {each["id"] for each in actions}) for name in totals_in(rule)]
+        reading += [
+            (name, actions and {each["id"] for each in actions}) for name in totals_in(rule)
+        ]
     for skill in skills:
         its = {skill.name, skill.effect}
         yield skill.name, frozenset(name for name, ids in reading if not ids or ids & its)

@@ -60,6 +60,10 @@ async def lab(tmp_path_factory, one_loop):
         await lab.start(
             *(desk(), Bare("vault"), Bare("archive")),
             agents={"archive": {"skills": {"run": {"approval": {"users": ["bob", "cy"]}}}}},
+            clients={
+                "nightly": {"secret": "secret-of-nightly", "roles": ["employee"]},
+                "weekly": {"secret": "secret-of-weekly", "roles": ["employee"], "owners": ["cy"]},
+            },
             approvals={"webhook": {"url": receiver.url, "secret": SECRET}},
         )
         yield lab
@@ -201,8 +205,28 @@ async def test_a_reason_is_erased_with_its_task(lab):
 async def test_the_yes_of_someone_who_is_revoked_stops_counting(lab):
     task = await asked(lab, users=["rex", "bob", "cy"], count=2)
     await decide(lab.client("rex"), task)
-    assert (await lab.command("revoke", "user", "rex", "--as", "olga")).returncode == 0
+    operator, rex = lab.client("olga", "operator"), {"kind": "user", "subject": "rex"}
+    (await operator.api("POST", "/api/revocations", json=rex)).raise_for_status()
     assert (await decide(lab.client("bob"), task)).json()["state"] == "pending"
+
+
+@pytest.mark.parametrize(
+    ("client", "access", "approver", "other", "capacity"),
+    [
+        ("nightly", {}, ("olga", "operator"), ("cy", "employee"), "operator"),
+        ("weekly", {}, ("cy",), ("olga", "operator"), "user:cy"),
+        ("weekly", {"users": ["bob"]}, ("bob",), ("cy", "operator"), "user:bob"),
+    ],
+)
+async def test_a_person_approves_for_a_service_account(
+    lab, client, access, approver, other, capacity
+):
+    job = await lab.agent_client(client)
+    task = await job.send("yes", task=await job.send(data=access, skill="desk.give"))
+    assert (task.state, (await decide(job, task)).status_code) == ("INPUT_REQUIRED", 403)
+    assert not await sees(lab.client(*other), task)
+    (await decide(lab.client(*approver), task)).raise_for_status()
+    assert json.loads((await job.ended(task)).text) == {capacity: approver[0]}
 
 
 async def test_the_webhook_says_whom_to_notify_and_where_they_decide(lab):

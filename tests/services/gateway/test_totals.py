@@ -1,6 +1,5 @@
 """Running totals: no way of asking gets past the limit, and only what was not made comes back."""
 
-import asyncio
 import time
 from decimal import Decimal
 from types import SimpleNamespace
@@ -10,7 +9,7 @@ from pydantic import BaseModel
 
 from tests.support.bare import Bare
 from tests.support.lab import ANYONE, Lab
-from trunkline import Agent, Call, Effect, Packet, Refused, Tools
+from trunkline import Agent, Call, Effect, Packet, Refused, Tools, ToolUse
 from trunkline_gateway import totals
 from trunkline_gateway.admission import totals as counting
 
@@ -32,10 +31,10 @@ class Payments(BaseModel):
 
 
 def till(paid):
-    tools = Tools("till")
+    tools = Tools()
 
     @tools.tool(effect="write")
-    async def pay(amount: str) -> str:
+    async def pay(use: ToolUse, amount: str) -> str:
         """Pay."""
         return amount
 
@@ -75,7 +74,7 @@ def till(paid):
     @agent.skill(effect="write")
     async def pass_on(call: Call) -> str:
         """Hand the request to the bank."""
-        await call.handoff("bank.run", "always", Packet(goal="a refund", ask="refund 900"))
+        await call.handoff("bank.run", Packet(goal="a refund", ask="refund 900"), when="always")
 
     return agent
 
@@ -215,7 +214,9 @@ async def test_a_repeated_message_is_counted_once(user):
         ("bank.run", 497, "cancel", True),
     ],
 )
-async def test_an_amount_comes_back_only_if_it_was_surely_not_made(user, skill, amount, answer, kept):
+async def test_an_amount_comes_back_only_if_it_was_surely_not_made(
+    user, skill, amount, answer, kept
+):
     task = await refund(user, amount, skill)
     if answer:
         assert await used(user) == amount

@@ -4,7 +4,6 @@ import asyncio
 import time
 from types import SimpleNamespace
 
-import pytest
 from pydantic import BaseModel
 
 from tests.support.bare import Bare
