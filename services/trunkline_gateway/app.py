@@ -25,8 +25,10 @@ from trunkline.storage.sealing import Secrets
 from trunkline.tasks.bindings import Bindings
 from trunkline.tasks.engine import TaskEngine
 from trunkline.tasks.pushes import Pushes
+from trunkline_gateway import totals
 from trunkline_gateway.admission.guarding import GuardedRouting
 from trunkline_gateway.admission.pipeline import Pipeline
+from trunkline_gateway.admission.totals import settle_totals
 from trunkline_gateway.api import create_api
 from trunkline_gateway.approvals.upkeep import OwnAddress, announce_waiting, expire_overdue
 from trunkline_gateway.audit import AuditLog
@@ -99,6 +101,7 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
         eraser = Eraser(engine, database, registry, canceller, issuer)
         metrics, bearers = Metrics(engine, registry, trainer), Bearers(issuer, credentials, http)
         engine.listeners += [metrics.moved, report_if_ended]
+        engine.consequences.append(partial(settle_totals, registry))
 
         for part in engine.replicas, registry, replicated, trainer:
             await enter(part.running())
@@ -111,6 +114,7 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
             regularly(partial(expire_overdue, engine), seconds=0.5),
             regularly(partial(announce_waiting, engine, registry, address, backoff), seconds=0.5),
             regularly(partial(database.run, forget_expired), seconds=60),
+            regularly(partial(database.run, totals.forget_old), seconds=60),
             regularly(drainer.round, seconds=1),
             regularly(eraser.round),
         ]

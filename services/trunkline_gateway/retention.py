@@ -33,6 +33,7 @@ from trunkline_gateway.observability.steps import STEPS
 from trunkline_gateway.rates import drop_full
 from trunkline_gateway.registry import Member, Registry
 from trunkline_gateway.registry.instances import Instance, best
+from trunkline_gateway.totals import COUNTED
 from trunkline_protocols.a2a import Task, TaskStatus
 from trunkline_protocols.a2a.failures import calling, http_error
 from trunkline_protocols.a2a.parts import agent_message, to_json
@@ -160,6 +161,7 @@ class Eraser:
                 raise Conflict(f"task {left[0].id} is open still; erase again when it has ended")
             hops.db.execute(CONVERSATIONS.delete().filter_by(principal=user))
             hops.db.execute(TURNS.delete().filter_by(owner=user))
+            hops.db.execute(COUNTED.delete().filter_by(whom=user))
             entries = erase_memory(hops.db, user)
             audit(hops.db, by, "erase", "operator", user)
             admitted = hops.briefs(theirs, column.admitted)

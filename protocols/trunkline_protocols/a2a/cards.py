@@ -80,7 +80,7 @@ def card_json(
     ours = {
         "uri": extension.URI,
         "description": "A message's metadata may name a skillId. A data part is the input.",
-        "params": {"skills": details} | ({"store": store} if store else {}),
+        "params": {"skills": details} | ({"store": store, "reportsInput": True} if store else {}),
     }
     return {
         "name": name,
@@ -145,6 +145,11 @@ def speaks_extension(card: AgentCard) -> bool:
 def store_of(card: AgentCard) -> str:
     """A name for where a kit service keeps its tasks. Instances that give the same are replicas."""
     return str(_params(card).get("store", ""))
+
+
+def reports_input(card: AgentCard) -> bool:
+    """Whether it has each input counted in running totals. A kit of release 0.1 does not."""
+    return _params(card).get("reportsInput") is True
 
 
 def _params(card: AgentCard) -> Json:

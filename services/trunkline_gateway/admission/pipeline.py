@@ -25,6 +25,7 @@ from trunkline_gateway.admission.request import Admission, Input, Kind, Request,
 from trunkline_gateway.admission.screens import check_parts
 from trunkline_gateway.admission.spend import spend
 from trunkline_gateway.admission.targets import project, target_of
+from trunkline_gateway.admission.totals import count_totals
 from trunkline_gateway.approvals import decisions, store
 from trunkline_gateway.callers import Caller
 from trunkline_gateway.hops import Hop, Hops
@@ -49,6 +50,7 @@ STAGES: list[Callable[[Hop, Admission], Hop]] = [
     project,  # what the target is sent, and where
     carry,  # what the conversation was last about
     map_ids,  # the conversation and earlier tasks, as the target knows them
+    count_totals,  # running totals, such as a user's refunds today
     hold_for_approval,  # where the target would not ask for one itself
 ]
 """Run in order, in the transaction that stores the hop. To refuse, raise."""

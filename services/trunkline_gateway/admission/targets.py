@@ -67,7 +67,7 @@ class AgentTarget:
         if member.kit or skill.input_schema:
             check_one_object(request.input.stored_form.message)
         is_read = request.kind is not Kind.RESUMPTION and not member.kit
-        if is_read and _says_more(request.input, fields, skill):
+        if is_read and says_more(request.input, fields, skill):
             check = member.policy.check_any_input
             check(hop.principal, hop.skill, granted=granted, whole=member.foreign)
         rule = member.authorize(hop.principal, hop.skill, fields, granted=granted)
@@ -123,7 +123,7 @@ class QueueTarget:
         return in_queue(hop)
 
 
-def _says_more(input: Input, fields: Json | None, skill: SkillSpec) -> bool:
+def says_more(input: Input, fields: Json | None, skill: SkillSpec) -> bool:
     """Whether the agent could find input in it, other than the fields that policy is shown."""
     if not input.is_only_fields:
         return True

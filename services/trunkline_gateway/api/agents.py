@@ -9,6 +9,7 @@ from fastapi import Depends, Query, Request
 from trunkline.api import agents
 from trunkline.api.operations import Done
 from trunkline.auth.claims import HopClaims
+from trunkline.auth.policy import without_totals
 from trunkline.auth.principal import Principal
 from trunkline.config.values import Name
 from trunkline.fleet.allowances import excesses
@@ -115,7 +116,9 @@ async def get_own_policy(caller: Calling) -> agents.OwnPolicy:
         raise Denied("only an agent can fetch its own policy", rule="agents-only")
     member = (listing := caller.config.listing(caller.agent)).member
     revision, skills = (member.policy.revision, [*member.skills.values()]) if member else ("", [])
-    return agents.OwnPolicy(policy=listing.policies.text, revision=revision, skills=skills)
+    return agents.OwnPolicy(
+        policy=without_totals(listing.policies.text), revision=revision, skills=skills
+    )
 
 
 @router.get("/api/agents/{name}")

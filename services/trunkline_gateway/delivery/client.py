@@ -4,6 +4,7 @@ from typing import NoReturn
 
 from trunkline.auth.tokens import Issuer
 from trunkline.telemetry import tracing
+from trunkline_gateway import totals
 from trunkline_gateway.hops import Hop
 from trunkline_gateway.registry import Registry, Snapshot
 from trunkline_gateway.registry.instances import best
@@ -21,7 +22,10 @@ class AgentClient:
     async def headers(self, hop: Hop, config: Snapshot) -> dict[str, str]:
         """With a fresh token for each delivery, good at this one agent only."""
         entry = (member := config.member(hop.agent)).entry
-        token = member.token(self._issuer, hop.claims, config.fleet.identity.hop_token_seconds)
+        claims = hop.claims
+        if totals.concerns(config, member, hop.skill):
+            claims = claims.model_copy(update={"counted": True})
+        token = member.token(self._issuer, claims, config.fleet.identity.hop_token_seconds)
         headers = {k: v for k, v in hop.content.held.headers.items() if k in entry.headers} | {
             "Authorization": f"Bearer {token}",
             PARENT_HEADER: hop.permit.handle,

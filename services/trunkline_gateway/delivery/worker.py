@@ -187,7 +187,7 @@ class Worker:
         offer = None
         try:
             if hop.waiting:
-                return on_agent_paused(hops, hop, turn.config.fleet, self._credentials)
+                return on_agent_paused(hops, hop, turn.config, self._credentials)
             if offer := conversations.offered(hop.task.status, hop.task.artifacts):
                 return self._hand_off(hops, hop := conversations.without_offer(hop), offer, turn)
             if hop.task.status.state == tasks.COMPLETED:

@@ -96,6 +96,11 @@ class Member:
         """It checks policy on the fields that it reads from words, and confirms a guess."""
         return all(each.card and store_of(each.card) for each in self.versions)
 
+    @cached_property
+    def reports_input(self) -> bool:
+        """It tells us the input that it reads from words and answers, for running totals."""
+        return all(each.card and cards.reports_input(each.card) for each in self.versions)
+
     @property
     def routable(self) -> list[SkillSpec]:
         """The skills that words alone may be sent to."""

@@ -2,6 +2,8 @@
 
 from typing import Self
 
+from pydantic import Field
+
 from trunkline.auth.principal import Principal
 from trunkline_protocols.extension import Json, Value
 
@@ -44,13 +46,16 @@ class HopClaims(Value):
     skill: str
     root: str
     """The task at the root of the call tree."""
+    counted: bool = Field(default=False, exclude_if=lambda counted: not counted)
+    """A running total bears on it, so the gateway must be told its whole input before it runs."""
 
     def to_claims(self) -> Json:
-        return principal_claims(self.principal) | {"skill": self.skill, "root": self.root}
+        return principal_claims(self.principal) | self.model_dump(exclude={"principal"})
 
     @classmethod
     def from_claims(cls, claims: Json) -> Self:
-        return cls(principal=principal_of(claims), skill=claims["skill"], root=claims["root"])
+        skill, root, counted = claims["skill"], claims["root"], claims.get("counted", False)
+        return cls(principal=principal_of(claims), skill=skill, root=root, counted=counted)
 
 
 class GrantClaims(Value):
@@ -65,4 +70,4 @@ class GrantClaims(Value):
     """The one agent that may make the effects."""
     digest: str
     deciders: dict[str, str]
-    """Who decided, by approver: "owner" or a role."""
+    """Who decided, by their capacity: "owner", a role, or "user:NAME"."""

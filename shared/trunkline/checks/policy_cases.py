@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from typing import Literal, Self
@@ -18,6 +19,7 @@ from trunkline.fleet.entry import TeamEntry
 from trunkline.fleet.file import load_fleet, read_list
 from trunkline.fleet.policies import PolicyStore
 from trunkline.fleet.teams import team_that_owns
+from trunkline.fleet.totals import Sum, check_limits
 from trunkline.kit.agent import load_agent
 from trunkline_protocols.a2a import AgentCard
 from trunkline_protocols.a2a.cards import build_card, speaks_extension
@@ -38,6 +40,8 @@ class PolicyCase(Section):
     via: tuple[str, ...] = ()
     input: Json = {}
     granted: bool = False
+    totals: dict[str, Sum] = {}
+    """What each running total stands at before this call. Any other is at 0."""
     expect: Literal["allow", "deny"] | None = None
     rule: str | None = None
 
@@ -84,10 +88,23 @@ class OfflinePolicies:
         policy, foreign = self.policy_of(case.skill.partition(".")[0])
         try:
             who, granted = case.principal, case.granted
-            rule = policy.authorize(who, case.skill, case.input, granted=granted, whole=foreign)
+            ask = partial(policy.authorize, who, case.skill, case.input, granted=granted)
+            ask(whole=foreign)  # as at the gateway, the other rules come first
+            rule = ask(whole=foreign, totals=self._totals_after(case, whole=foreign))
         except Denied as denial:
             return False, denial.rule
         return True, rule
+
+    def _totals_after(self, case: PolicyCase, *, whole: bool) -> dict[str, Decimal]:
+        """Raises `Denied` if one would pass its limit."""
+        declared = self.fleet.totals
+        for name in sorted(case.totals.keys() - declared.keys()):
+            raise NotFound(f"unknown total {name!r}")
+        counting = {n: t for n, t in declared.items() if t.counts(case.skill, whole=whole)}
+        rises = {n: rise for n, t in counting.items() if (rise := t.amount_in(case.input))}
+        after = {name: case.totals.get(name, Decimal(0)) + rises.get(name, 0) for name in declared}
+        check_limits(declared, case.principal.subject, after, rises)
+        return after
 
     def policy_of(self, agent: str) -> tuple[Policy, bool]:
         entry, team = self.fleet.agents.get(agent), team_that_owns(agent, self.fleet.teams) or ""

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from trunkline.cli.options import AsJson, Roles, json_object, with_profile
 from trunkline.cli.output import print_json, say, write_file
 from trunkline.config import tls
-from trunkline_protocols.errors import Invalid
+from trunkline_protocols.errors import Invalid, explain
 
 if TYPE_CHECKING:
     from trunkline.checks.policy_cases import OfflinePolicies, PolicyCase
@@ -155,6 +155,7 @@ def check_policy(
     ] = None,
     input: Annotated[str, Option(metavar="JSON")] = "{}",
     granted: Annotated[bool, Option("--granted", help="As an approved effect.")] = False,
+    totals: Annotated[str, Option(metavar="JSON", help="Running totals, before the call.")] = "{}",
     cases: Annotated[Path | None, Option(metavar="FILE", help="A table, in YAML.")] = None,
     fleet: Annotated[str, Option(help="A fleet file, or a bundled fleet.")] = "retail",
 ) -> None:
@@ -162,6 +163,8 @@ def check_policy(
 
     It exits 1 on a denial or, with --cases, on a case that does not go as expected.
     """
+    from pydantic import ValidationError
+
     from trunkline.checks.policy_cases import OfflinePolicies, PolicyCase, read_cases
     from trunkline.fleet.file import find_fleet
     from trunkline.fleet.team_files import check_team_files
@@ -178,7 +181,12 @@ def check_policy(
         return say(f"The policies of {', '.join(policies.fleet.agents)} are valid.")
     caller = {"as": user, "agent": agent, "roles": role or None, "via": via or ()}
     call = {"skill": skill, "input": json_object("--input", input), "granted": granted}
-    case = PolicyCase.model_validate(caller | call)
+    try:
+        case = PolicyCase.model_validate(
+            caller | call | {"totals": json_object("--totals", totals)}
+        )
+    except ValidationError as error:
+        raise Invalid(explain(error)) from None
     allowed, rule = policies.decide(case)
     say(_verdict(case, allowed, rule), "green" if allowed else "red")
     raise typer.Exit(0 if allowed else 1)

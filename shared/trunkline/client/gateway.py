@@ -24,7 +24,7 @@ from trunkline.api.agents import (
     Skill,
 )
 from trunkline.api.operations import ErasureReport, FleetStatus, Key
-from trunkline.api.people import ApprovalDetail, Erased, Memory, Note, Queued
+from trunkline.api.people import ApprovalDetail, Erased, InputReport, Memory, Note, Queued
 from trunkline.api.tasks import Activity, State, Step, TaskSummary, Trace
 from trunkline.auth.principal import Principal
 from trunkline.fleet.cards import Incumbent
@@ -195,6 +195,9 @@ class GatewayClient:
     async def commit_approval(self, approval: str, *, confirmation: bool = False) -> Grant:
         body = {"confirmation": True} if confirmation else None
         return await self._call(Grant, "POST", _path("approvals", approval, "commit"), body)
+
+    async def report_input(self, report: InputReport) -> None:
+        await self.send("POST", "/api/totals", report.model_dump(mode="json"))
 
     async def queued(self) -> list[Queued]:
         return await self._call(list[Queued], "GET", "/api/queues")

@@ -18,6 +18,7 @@ from trunkline.fleet.entry import Entry, TeamEntry
 from trunkline.fleet.guardrails import Guardrail, Guardrails
 from trunkline.fleet.identity import Identity, ServiceAccount
 from trunkline.fleet.teams import Team, team_that_owns
+from trunkline.fleet.totals import Total
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Fleet(Section):
     limits: sections.Limits = sections.Limits()
     retention: sections.Retention = sections.Retention()
     approvals: sections.Approvals = sections.Approvals()
+    totals: dict[Name, Total] = {}
+    """Running totals, such as each user's refunds in a day."""
     identity: Identity = Identity()
     clients: dict[Name, ServiceAccount] = {}
     """Service accounts: callers that serve nothing, such as a nightly job."""
@@ -106,6 +109,8 @@ class Fleet(Section):
         for key in "several", "fallback":
             if skill := getattr(self.routing, key):
                 yield f"routing.{key}", skill
+        for name, total in self.totals.items():
+            yield from ((f"totals.{name}", skill) for skill in total.skills)
         queues = [QUEUE + name for name in self.queues]
         for name, entry in self.agents.items():
             targets = [rule.to for rule in entry.handoffs if rule.to not in queues]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import cedarpy
 
-from trunkline.auth.policy import parse_policies, schema_for
+from trunkline.auth.policy import parse_policies, schema_for, totals_named
 from trunkline.config.files import check_within, read_text
 from trunkline.fleet.entry import Entry, TeamEntry
 from trunkline.fleet.model import Fleet
@@ -40,7 +40,7 @@ class PolicyFiles:
                 if kind == "Action" and (skills is None or _agent_of(kind, name) != self.agent)
             ]
             either = [SkillSpec(name=f".{effect}", effect=effect) for effect in ("read", "write")]
-            schema = schema_for([*either, *unchecked, *(skills or ())])
+            schema = schema_for([*either, *unchecked, *(skills or ())], totals_named(text))
             result = cedarpy.validate_policies(text, schema)
             for problem in result.errors:
                 rule = result.id_annotations_by_policy_id.get(problem.policy_id, problem.policy_id)
@@ -127,6 +127,8 @@ class PolicyStore:
 
     def _checked(self, text: str, source: str, may_name: Callable[[str], bool]) -> str:
         parse_policies(text, source)
+        for name in sorted(totals_named(text) - self._fleet.totals.keys()):
+            raise Invalid(f"{source} reads the total {name}, which is not in the fleet's `totals`")
         for kind, name in _named(text):
             if not may_name(agent := _agent_of(kind, name)):
                 known = agent in self._fleet.agents

@@ -21,6 +21,7 @@ from trunkline.kit.runs import Outcome, Turn
 from trunkline.kit.scope import Scope
 from trunkline.kit.settings import Settings
 from trunkline.kit.steps import HandedOff, Pause, Recorder, Steps, Stopped
+from trunkline.kit.totals import have_counted, tell_if_written
 from trunkline.kit.writes import before_write
 from trunkline_protocols.a2a import Task, Update, protojson
 from trunkline_protocols.a2a.parts import artifact
@@ -89,6 +90,8 @@ class TurnRunner:
         finally:
             if self.playing.get(turn.task_id) is steps:  # a replica can take over from itself
                 del self.playing[turn.task_id]
+        if ending:
+            await tell_if_written(ctx)
         await ctx.reporter.send()
         return Outcome(artifacts=list(map(protojson.dump, ctx.scope.artifacts)), **ending)
 
@@ -132,6 +135,7 @@ class TurnRunner:
         except Pause as pause:
             raise Pause(pause.question.model_copy(update={"for_input": True})) from None
         await self._authorize(ctx, ctx.input)
+        await have_counted(ctx)
         if ctx.granted is not None:
             ctx.commit()
         if (ctx.must_confirm or ctx.steps.may_have_ended) and _writes_unseen(ctx):
