@@ -1,9 +1,8 @@
-# An agent reaches the gateway, DNS and PostgreSQL, and is reached by the gateway alone.
-# Add whatever else yours need, such as an identity provider or a model.
+# Written by: trunkline deploy kubernetes deploy/trunkline.yaml --replicas 2 --dockerfile Dockerfile
+# Checksum, by which it notices a hand edit: f340abf2893f8441
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
-metadata:
-  name: services
+metadata: {name: services}
 spec:
   podSelector:
     matchLabels: {app: trunkline}
@@ -12,25 +11,29 @@ spec:
     - from:
         - podSelector:
             matchLabels: {service: gateway}
-      ports: [{port: 8000}]
+      ports:
+        - {port: 8000}
   egress:
     - to:
         - podSelector:
             matchLabels: {service: gateway}
-      ports: [{port: 8000}]
+      ports:
+        - {port: 8000}
     - to:
         - namespaceSelector:
             matchLabels: {kubernetes.io/metadata.name: kube-system}
-      ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+      ports:
+        - {port: 53, protocol: UDP}
+        - {port: 53, protocol: TCP}
     - to:
         - namespaceSelector:
-            matchLabels: {trunkline-database: "true"}
-      ports: [{port: 5432}]
+            matchLabels: {trunkline-database: 'true'}
+      ports:
+        - {port: 5432}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
-metadata:
-  name: gateway
+metadata: {name: gateway}
 spec:
   podSelector:
     matchLabels: {service: gateway}
@@ -40,10 +43,22 @@ spec:
         - podSelector:
             matchLabels: {app: trunkline}
         - namespaceSelector:
-            matchLabels: {trunkline-client: "true"}
-      ports: [{port: 8000}]
+            matchLabels: {trunkline-client: 'true'}
+      ports:
+        - {port: 8000}
   egress:
     - to:
         - podSelector:
             matchLabels: {app: trunkline}
-      ports: [{port: 8000}]
+      ports:
+        - {port: 8000}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: open}
+spec:
+  podSelector:
+    matchLabels: {trunkline-egress: open}
+  policyTypes: [Egress]
+  egress:
+    - {}

@@ -28,7 +28,9 @@ def resolve(platform, macos, python, *options, source="pyproject.toml", given=""
 
 def asks_for_the_encoder(platform, macos, python):
     """The resolver's made-up platforms have no kernel version, so this is worked out here."""
-    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"][
+        "optional-dependencies"
+    ]
     (runtime,) = [Requirement(each) for each in extras["encoder"] if each.startswith("onnxruntime")]
     machine = platform.partition("-")[0]
     darwin = {

@@ -66,7 +66,7 @@ class Reloader:
         files = await asyncio.to_thread(files_of_fleet, self._path)
         self._fleet_files = {*files, Path(os.environ.get(STARTED_FILE) or self._path)}
         try:
-            edited = await asyncio.to_thread(load_without_team_files, self._path)
+            edited = await asyncio.to_thread(load_without_team_files, self._path, gateway=True)
             await self._put_in_force(without_restart(before.fleet, edited))
             problem, waiting = None, needing_restart(before.fleet, edited)
         except Exception as error:  # whatever a file holds, the next edit must be seen

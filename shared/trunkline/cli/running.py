@@ -85,7 +85,7 @@ def gateway(fleet: FleetName = "retail", port: Port = 8000, host: Host = "127.0.
     from trunkline.storage import Location
 
     serving.start_logging(GATEWAY)
-    loaded = load_fleet(path := find_fleet(fleet))
+    loaded = load_fleet(path := find_fleet(fleet), gateway=True)
     folder = Path(os.environ.get("TRUNKLINE_DATA") or DEFAULT_DATA / GATEWAY)
     create_app = entry_points(group="trunkline.gateway")["default"].load()
     app = create_app(loaded, Location.from_environment(GATEWAY, folder), path)

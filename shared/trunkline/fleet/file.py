@@ -1,26 +1,21 @@
 """Reading a fleet file, with the files that it extends and those of its teams."""
 
 import json
-from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from trunkline.config.files import check_within, find
+from trunkline.config.files import find
 from trunkline.fleet.model import Fleet, Reading
 from trunkline.fleet.overlays import laid_over, section_of
 from trunkline.fleet.policies import read_policy
-from trunkline.fleet.team_files import entries_written_in, with_team_files
-from trunkline.fleet.teams import fits
+from trunkline.fleet.team_files import with_team_files
 from trunkline.fleet.yaml_files import (
     Written,
     read_yaml,
     resolved,
-    texts_in,
-    variables_in,
     without_secrets,
     written_in,
 )
@@ -34,16 +29,18 @@ def find_fleet(name: str, folder: Path = Path()) -> Path:
     return find("fleet", name, folder)
 
 
-def load_fleet(path: Path, *, secrets: bool = True) -> Fleet:
+def load_fleet(path: Path, *, secrets: bool = True, gateway: bool = False) -> Fleet:
     """Without `secrets`, as in a team's CI, nobody's are read.
 
     A fault in a team's file is not raised, but is in `reading.team_problems`.
     """
-    return with_team_files(load_without_team_files(path, secrets=secrets), secrets=secrets)
+    fleet = load_without_team_files(path, secrets=secrets, gateway=gateway)
+    return with_team_files(fleet, secrets=secrets)
 
 
-def load_without_team_files(path: Path, *, secrets: bool = True) -> Fleet:
-    written, removed = _as_written(path)
+def load_without_team_files(path: Path, *, secrets: bool = True, gateway: bool = False) -> Fleet:
+    written, removed = fleet_as_written(path)
+    written = for_gateway(written) if gateway else written
     fleet = resolved(written if secrets else without_secrets(written), path)
     for team, file in _team_files(written).items():
         fleet["teams"][team]["file"] = file
@@ -51,6 +48,16 @@ def load_without_team_files(path: Path, *, secrets: bool = True) -> Fleet:
         return Fleet.model_validate({"reading": Reading(removed)} | fleet)
     except ValidationError as error:
         raise Invalid(f"{path}: {explain(error)}") from None
+
+
+def for_gateway(written: Json) -> Json:
+    """Less what is for a `run:` agent's process alone, so the gateway needs none of its secrets."""
+    trimmed = {
+        name: {key: value for key, value in entry.items() if key not in ("env", "models")}
+        for name, entry in section_of(written, "agents").items()
+        if isinstance(entry, dict) and "run" in entry
+    }
+    return written | {"agents": written["agents"] | trimmed} if trimmed else written
 
 
 def load_team_file(path: Path, team: str, file: Path | None = None) -> list[str]:
@@ -65,47 +72,6 @@ def load_team_file(path: Path, team: str, file: Path | None = None) -> list[str]
     if problem := whole.reading.team_problems.get(team):
         raise Invalid(problem)
     return [n for n, entry in whole.agents.items() if entry.team == team and n not in fleet.agents]
-
-
-@dataclass(frozen=True)
-class Sources:
-    """All that a fleet is read from."""
-
-    files: tuple[Path, ...]
-    """The fleet file first, then those that it extends, its teams' files, and policy files."""
-    variables: dict[str, str | None]
-    """Each `${NAME}` with its default, or with None if it must be set."""
-
-
-def sources_of(path: Path) -> Sources:
-    """It needs no variable to be set, but for those in paths. It raises if a file is broken."""
-    written, removed = _as_written(path)
-    team_files = _team_files(written)
-    entries = [
-        entry
-        for team, file in team_files.items()
-        for entry in _within_reach(file, written["teams"][team].get("variables", []), removed)
-    ]
-    texts = texts_in([written, entries])
-    policies = [resolved(text, path, key) for key, text in texts if key == "policies"]
-    bases = [read_yaml(file).get("extends") for file in files_of_fleet(path)]
-    variables: dict[str, str | None] = {}
-    for found in variables_in([written, entries, bases]):
-        variables[found[1]] = found[2] if variables.get(found[1], "") is not None else None
-    files = dict.fromkeys([*files_of_fleet(path), *team_files.values(), *policies])
-    return Sources(tuple(files), variables)
-
-
-def _within_reach(file: Path, granted: object, removed: Collection[str]) -> list[object]:
-    """A team's entries. Whoever copies a fleet's sources must not be led to anything else."""
-    entries = [entry for name, entry in entries_written_in(file).items() if name not in removed]
-    for found in variables_in(entries):
-        if not fits(found[1], (pattern for _, pattern in texts_in(granted))):
-            raise Invalid(f"{file} uses {found[0]}, which is not in its team's `variables`")
-    for key, text in texts_in(entries):
-        if key == "policies":
-            check_within(file.parent, resolved(text, file, key))
-    return entries
 
 
 def files_of_fleet(path: Path) -> list[Path]:
@@ -140,7 +106,7 @@ def read_list(path: Path, kind: type[list[T]], what: str) -> list[T]:
         ) from None
 
 
-def _as_written(path: Path) -> tuple[Json, dict[str, str]]:
+def fleet_as_written(path: Path) -> tuple[Json, dict[str, str]]:
     """The merged files, and the team of each agent that one of them has removed."""
     removed: dict[str, str] = {}
     return _read(path, (), removed), removed

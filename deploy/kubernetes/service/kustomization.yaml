@@ -1,2 +1,0 @@
-# What the gateway and every agent have in common.
-resources: [service.yaml]
