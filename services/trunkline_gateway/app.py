@@ -98,7 +98,7 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
             engine, registry, credentials, queues, pipeline, client, canceller, guardrails
         )
         gateway = Gateway(engine, pipeline, canceller, audit_log, issuer)
-        eraser = Eraser(engine, database, registry, canceller, issuer)
+        eraser = Eraser(engine, database, registry, canceller, issuer, trainer)
         metrics, bearers = Metrics(engine, registry, trainer), Bearers(issuer, credentials, http)
         engine.listeners += [metrics.moved, report_if_ended]
         engine.consequences.append(partial(settle_totals, registry))

@@ -1,6 +1,7 @@
 """Shared memory. Whose it is comes from the token and the hop, never from a name.
 
-A deleted or expired entry leaves its version, so that none is used twice.
+A deleted or expired entry leaves its version under a digest of its key, so that no version is used
+twice.
 """
 
 import time
@@ -20,6 +21,7 @@ from trunkline_gateway.callers import Caller
 from trunkline_gateway.guardrails.check import Guardrails
 from trunkline_gateway.guardrails.notes import MemoryGuard
 from trunkline_gateway.hops import HOPS, Hop
+from trunkline_protocols.a2a.parts import derived_id
 from trunkline_protocols.errors import Conflict, Denied, Invalid, NotFound, TooLarge
 
 _MOST_ENTRIES = 1000
@@ -37,6 +39,8 @@ MEMORY = sa.Table(
     sa.Index("memory_by_expiry", "expires"),
 )
 c = MEMORY.c
+_GONE = "\x01"
+"""Before the digest of a key that is no longer in use. No real key has it."""
 
 
 def _read(db: sa.Connection, user: str, namespace: str | None, key: str | None) -> list[Memory]:
@@ -55,7 +59,9 @@ def _write(
     """`place` is the namespace and the key. `by` is the skill and the task."""
     namespace, key = place
     exclusive(db, f"memory {user}")
-    row = db.execute(sa.select(MEMORY, _live().label("live")).where(_at(user, *place))).first()
+    ever = _at(user, namespace) & c.key.in_([key, _digest(user, key)])
+    latest = sa.select(MEMORY, _live().label("live")).where(ever).order_by(c.version.desc())
+    row = db.execute(latest).first()
     if row and row.live and note.write_id and row.write_id == note.write_id:
         return Memory.model_validate(row.entry)
     _check_version(place, row.version if row and row.live else 0, note.version)
@@ -82,7 +88,7 @@ def _delete(db: sa.Connection, user: str, place: tuple[str, str], version: int) 
     exclusive(db, f"memory {user}")
     for found in _read(db, user, *place):
         _check_version(place, found.version, version)
-        db.execute(MEMORY.update().where(_at(user, *place)).values(entry=None))
+        _leave_only_versions(db, _at(user, *place))
 
 
 def erase_memory(db: sa.Connection, user: str) -> int:
@@ -93,8 +99,18 @@ def erase_memory(db: sa.Connection, user: str) -> int:
 
 
 def forget_expired(db: sa.Connection) -> None:
-    due = (c.expires <= time.time()) & c.entry.is_not(None)
-    db.execute(MEMORY.update().where(due).values(entry=None))
+    _leave_only_versions(db, (c.expires <= time.time()) & ~c.key.startswith(_GONE))
+
+
+def _leave_only_versions(db: sa.Connection, which: sa.ColumnElement[bool]) -> None:
+    kept = c.principal, c.namespace, c.key, c.version, c.expires
+    for row in db.execute(MEMORY.delete().where(which).returning(*kept)).mappings().all():
+        nothing = {"key": _digest(row["principal"], row["key"]), "write_id": "", "entry": None}
+        upsert(db, MEMORY, {**row, **nothing})
+
+
+def _digest(user: str, key: str) -> str:
+    return _GONE + derived_id(user, key)
 
 
 def _check_version(place: tuple[str, str], stored: int, given: int) -> None:

@@ -8,7 +8,7 @@ import logging
 import time
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
@@ -23,23 +23,21 @@ from trunkline.tasks.engine import TaskEngine
 from trunkline_gateway.admission.spend import CHARGES
 from trunkline_gateway.approvals.store import APPROVALS
 from trunkline_gateway.audit import GATEWAY, audit
+from trunkline_gateway.blanking import IS_PARTLY_BLANK, blank_trees, ids_in
 from trunkline_gateway.chat_turns import TURNS
 from trunkline_gateway.conversations import CONVERSATIONS
 from trunkline_gateway.delivery.cancel import Canceller
-from trunkline_gateway.hop_parts import Content
 from trunkline_gateway.hops import HOPS, IS_OPEN, Hop, Hops, column
 from trunkline_gateway.memory import MEMORY, erase_memory
 from trunkline_gateway.observability.steps import STEPS
 from trunkline_gateway.rates import drop_full
 from trunkline_gateway.registry import Member, Registry
 from trunkline_gateway.registry.instances import Instance, best
+from trunkline_gateway.routing.corrections import note_quotes
+from trunkline_gateway.routing.trainer import ClassifierTrainer
 from trunkline_gateway.totals import COUNTED
-from trunkline_protocols.a2a import Task, TaskStatus
 from trunkline_protocols.a2a.failures import calling, http_error
-from trunkline_protocols.a2a.parts import agent_message, to_json
-from trunkline_protocols.a2a.tasks import set_status
 from trunkline_protocols.errors import Conflict, NotCancelable, TrunklineError, Unavailable
-from trunkline_protocols.extension import ERROR
 
 BATCH = 200
 _DAY = 86_400
@@ -71,13 +69,21 @@ def blank(hops: Hops, *conditions: sa.ColumnElement[bool]) -> int:
     for hop in tree:
         for agent in filter(None, hop.agents):
             upsert(hops.db, FORGETTINGS, {"agent": agent, "root_id": hop.root_id})
-        hops.save(_erased(hop), moved=False)
-    ids = _ids_in(roots)
-    hops.db.execute(APPROVALS.delete().where(APPROVALS.c.root_id.in_(roots)))
-    hops.db.execute(TURNS.delete().where(TURNS.c.task_id.in_(ids)))
-    hops.db.execute(STEPS.update().where(STEPS.c.hop_id.in_(ids)).values(content=""))
-    hops.db.execute(HOPS.pushes.delete().where(HOPS.pushes.c.task_id.in_(ids)))
+    if roots:
+        note_quotes(hops.db, (hop for hop in tree if not hop.lineage.path))
+        blank_trees(hops, roots, tree)
     return len(roots)
+
+
+def finish_blanking(hops: Hops, since_ns: int, *conditions: sa.ColumnElement[bool]) -> int | None:
+    """A batch of the trees that an earlier release blanked. Gives where the next begins, if any."""
+    wanted = column.parent_id.is_(None), IS_PARTLY_BLANK, column.updated_ns >= since_ns
+    oldest = sa.select(column.id, column.updated_ns).where(*wanted, *conditions)
+    found = hops.db.execute(oldest.order_by(column.updated_ns).limit(BATCH)).all()
+    if not (roots := [row.id for row in found]):
+        return None
+    blank_trees(hops, roots, hops.briefs(column.root_id.in_(roots)))
+    return int(found[-1].updated_ns)
 
 
 def expire(hops: Hops, kept: Retention) -> int:
@@ -98,25 +104,11 @@ def expire(hops: Hops, kept: Retention) -> int:
 
 
 def _delete(hops: Hops, roots: Collection[str]) -> None:
-    ids = _ids_in(roots)
+    ids = ids_in(roots)
     for table in APPROVALS, CHARGES, STEPS:
         hops.db.execute(table.delete().where(table.c.hop_id.in_(ids)))
     hops.db.execute(CONVERSATIONS.delete().where(CONVERSATIONS.c.task_id.in_(roots)))
     hops.delete(column.root_id.in_(roots))
-
-
-def _ids_in(roots: Collection[str]) -> sa.Select[str]:
-    return sa.select(column.id).where(column.root_id.in_(roots))
-
-
-def _erased(hop: Hop) -> Hop:
-    """It keeps its state, its time and the kind of its error."""
-    ending = hop.task.status
-    kind = to_json(ending.message.metadata).get(ERROR)
-    said = agent_message("This task's content has been erased.", metadata=kind and {ERROR: kind})
-    task = Task(id=hop.id, context_id=hop.task.context_id, metadata=hop.task.metadata)
-    set_status(task, TaskStatus(state=ending.state, timestamp=ending.timestamp, message=said))
-    return replace(hop, content=Content(task=task, blank=True))
 
 
 log = logging.getLogger(__name__)
@@ -131,6 +123,9 @@ class Eraser:
     _registry: Registry
     _canceller: Canceller
     _issuer: Issuer
+    _trainer: ClassifierTrainer
+    _has_swept: asyncio.Event = field(default_factory=asyncio.Event)
+    """Since it started, it has looked for what an earlier release left of erased tasks."""
 
     async def round(self) -> None:
         if not self._engine.replicas.leading:
@@ -142,6 +137,9 @@ class Eraser:
             while await self._engine.commit(expire, kept):
                 pass
         await self._tell_agents()
+        if not self._has_swept.is_set():
+            await self._finish_blanking()
+            self._has_swept.set()
         if self._engine.replicas.living[1:]:
             await self._engine.query(drop_full)
 
@@ -155,6 +153,7 @@ class Eraser:
         tasks = 0
         while count := await self._engine.commit(blank, column.owner == user):
             tasks += count
+        await self._finish_blanking(column.owner == user)
 
         def finish(hops: Hops) -> tuple[int, set[str]]:
             if left := hops.where(theirs, IS_OPEN):
@@ -168,12 +167,24 @@ class Eraser:
             return entries, {agent for hop in admitted for agent in hop.agents if agent}
 
         entries, agents = await self._engine.commit(finish)
+        corrections = await self._trainer.forget_quotes(user)
         await self._database.scrub()
         pending, members = await self._tell_agents(), self._registry.current.members
         reached = {name for name, member in members.items() if member.kit} | pending
         elsewhere = sorted(name for name in agents - reached if not name.startswith(QUEUE))
         down = sorted(pending & agents)
-        return ErasureReport(tasks=tasks, memories=entries, pending=down, not_reached=elsewhere)
+        return ErasureReport(
+            tasks=tasks,
+            memories=entries,
+            corrections=corrections,
+            pending=down,
+            not_reached=elsewhere,
+        )
+
+    async def _finish_blanking(self, *conditions: sa.ColumnElement[bool]) -> None:
+        since_ns: int | None = 0
+        while since_ns is not None:
+            since_ns = await self._engine.commit(finish_blanking, since_ns, *conditions)
 
     async def _cancel(self, by: Principal, *roots: sa.ColumnElement[bool]) -> None:
         for hop in await self._engine.commit(Hops.briefs, column.parent_id.is_(None), *roots):

@@ -17,11 +17,11 @@ from trunkline.routing.small_talk import TalkReader
 from trunkline.storage import Database, exclusive, upsert
 from trunkline_gateway.audit import audit
 from trunkline_gateway.callers import Caller
-from trunkline_gateway.hops import HOPS
 from trunkline_gateway.registry import Member, Registry, Snapshot
 from trunkline_gateway.registry.snapshot import Listing
 from trunkline_gateway.replicated import ReplicatedState
 from trunkline_gateway.routing.conflicts import verdicts, without
+from trunkline_gateway.routing.corrections import CORRECTIONS, delete_quotes, is_quoted
 from trunkline_gateway.routing.moves import moves
 from trunkline_protocols.errors import Invalid, TrunklineError, Unavailable
 from trunkline_protocols.extension import SkillSpec
@@ -29,13 +29,6 @@ from trunkline_protocols.extension import SkillSpec
 log = logging.getLogger(__name__)
 READ = 2000
 """How many characters routing reads, which bounds what a rule or the encoder can cost."""
-
-CORRECTIONS = sa.Table(
-    "corrections",
-    HOPS.metadata,
-    sa.Column("text", sa.Text, primary_key=True),
-    sa.Column("label", sa.Text, nullable=False),
-)
 
 
 class ClassifierTrainer:
@@ -122,6 +115,13 @@ class ClassifierTrainer:
         await self._replicated.change(store)
         await self.caught_up()
         return await self._moves(text, before, self.classifier)
+
+    async def forget_quotes(self, user: str) -> int:
+        """Take back each correction that quotes the user, at every replica. Says how many."""
+        counts: list[int] = []
+        if await self._database.run(is_quoted, user):
+            await self._replicated.change(lambda db: counts.append(delete_quotes(db, user)))
+        return counts[-1] if counts else 0
 
     def _check(self, label: str | None) -> None:
         if label not in (None, OUT_OF_SCOPE, *self.targets()):

@@ -53,6 +53,8 @@ class Erasure(Value, extra="forbid"):
 class ErasureReport(CamelValue):
     tasks: int
     memories: int
+    corrections: int = Field(0, exclude_if=lambda count: not count)
+    """The routing corrections that quoted the user."""
     pending: list[str]
     """The services that are down, and will erase when they are back."""
     not_reached: list[str]

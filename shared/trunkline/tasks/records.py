@@ -9,7 +9,7 @@ from typing import Any, Generic, Self, TypeVar
 
 import sqlalchemy as sa
 
-from trunkline.storage import exclusive
+from trunkline.storage import exclusive, upsert
 from trunkline.storage.columns import AsProto, Mapper, Row, as_it_is
 from trunkline.storage.prepared import Prepared
 from trunkline.storage.sealed import Sealed
@@ -24,6 +24,12 @@ from trunkline_protocols.extension import MASKED, SKILL_ID
 _PAGE_SIZE = 50
 _PAGE_BYTES = 16 * 2**20
 """A page ends early once its tasks come to this."""
+ERASED = "erased-"
+
+
+def erased_id(scope: str, chosen: str) -> str:
+    """What is kept in place of an id that someone chose. It is the same for the same id."""
+    return ERASED + derived_id(scope, chosen)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,8 +164,9 @@ class TaskTables(Generic[R]):
         self.insert = Prepared(self.table.insert())
         unchanged = c.version == sa.bindparam("read_at")
         self.update = Prepared(self.table.update().where(this, unchanged).returning(c.version))
-        receipt: Row = {name: sa.bindparam(name) for name in ("owner", "message_id")}
-        self.find_receipt = Prepared(sa.select(self.receipts.c.task_id).filter_by(**receipt))
+        either = (self.receipts.c.message_id == sa.bindparam(name) for name in ("id", "erased"))
+        receipt = sa.select(self.receipts.c.task_id).filter_by(owner=sa.bindparam("owner"))
+        self.find_receipt = Prepared(receipt.where(sa.or_(*either)))
         self.add_receipt = Prepared(self.receipts.insert())
         indexed = {each.key for index in self.table.indexes for each in index.columns}
         self._indexed = indexed.intersection(names)
@@ -252,6 +259,17 @@ class Records(Generic[R]):
             raise RuntimeError(f"task {record.id} has been saved since this copy of it was read")
         return saved
 
+    def save_erased(self, record: R) -> None:
+        """Save one whose context has its `erased_id`, and give its messages theirs."""
+        table, receipts = self._tables.table, self._tables.receipts
+        self.save(record, moved=False)
+        context = {"context_id": record.task.context_id}
+        self.db.execute(table.update().filter_by(id=record.id).values(context))
+        taken = receipts.delete().filter_by(task_id=record.id).returning(*receipts.c)
+        for row in self.db.execute(taken).mappings().all():
+            erased = erased_id(row["owner"], row["message_id"])
+            upsert(self.db, receipts, {**row, "message_id": erased})
+
     def restate(self, record: R) -> R:
         """Save a new status and history for a task, and leave it its worker."""
         saved = self.save(record, moved=False)
@@ -286,9 +304,10 @@ class Records(Generic[R]):
     def received(self, owner: str, message: a2a.Message) -> R | None:
         """The task that this message has already gone to. Raises if only its id is the same."""
         self.exclusive(f"{owner} {message.message_id}")
-        found = self._tables.find_receipt(self.db, owner=owner, message_id=message.message_id)
+        ids = {"id": message.message_id, "erased": erased_id(owner, message.message_id)}
+        found = self._tables.find_receipt(self.db, owner=owner, **ids)
         first = self.get(found[0][0], lock=False) if found else None
-        if first and not _repeats(message, first.task):
+        if first and not _repeats(message, owner, first.task):
             raise reused(message)
         return first
 
@@ -334,9 +353,10 @@ def reused(message: a2a.Message) -> Conflict:
     return Conflict(f"messageId {message.message_id!r} {why}", rule="messageId")
 
 
-def _repeats(message: a2a.Message, task: a2a.Task) -> bool:
+def _repeats(message: a2a.Message, owner: str, task: a2a.Task) -> bool:
     """By the task's history, so that nothing is kept of a message once that is erased."""
-    if message.task_id not in ("", task.id) or message.context_id not in ("", task.context_id):
+    contexts = message.context_id, erased_id(owner, message.context_id)
+    if message.task_id not in ("", task.id) or (contexts[0] and task.context_id not in contexts):
         return False
     for position, kept in enumerate(task.history):
         if kept.message_id == message.message_id and kept.role == message.role:
