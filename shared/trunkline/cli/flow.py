@@ -197,6 +197,7 @@ def _lines(hops: "list[TracedHop]", margin: str) -> Iterator[str]:
             hop.why.rstrip("."),
             f"allowed by {hop.allowed_by}" if hop.allowed_by else "",
             f"withheld {', '.join(hop.withheld) or 'nothing'}",
+            *(f"guardrail {v.guardrail} {v.outcome} the {v.input_type}" for v in hop.guardrails),
         ]
         yield f"{margin}{stem}{'│ ' if hop.children else '  '}{'; '.join(filter(None, facts))}"
         yield from _lines(hop.children, margin + stem)

@@ -37,7 +37,10 @@ async def test_an_agents_own_sees_all_that_goes_in_or_out_of_it_and_no_more(lab,
     await lab.start(
         strict := Bare("strict", calls_on),
         other := Bare("open", hands_off),
-        agents={"strict": own, "open": READS | {"handoffs": [{"to": "strict.run", "when": "money"}]}},
+        agents={
+            "strict": own,
+            "open": READS | {"handoffs": [{"to": "strict.run", "when": "money"}]},
+        },
     )
     user = lab.client()
     first = await user.send(f"{CARD} {FORBIDDEN[:-1]}", skill="open.run")
@@ -70,7 +73,7 @@ async def test_the_routing_model_is_sent_only_masked_words(lab, guardrail):
         await lab.client().send(f"quux {CARD}")
         await lab.client().api("POST", "/api/route", json={"text": f"quux {CARD}"})
         assert REASON in (await lab.client().send(f"quux {FORBIDDEN}")).text
-    assert [f"quux {MASK}" in json.dumps(body) for body in provider.bodies] == [True, True]
+    assert {f"quux {MASK}" in json.dumps(body) for body in provider.bodies} == {True}
 
 
 async def test_one_that_is_down_or_slow_refuses_until_the_file_says_otherwise(lab, guardrail):

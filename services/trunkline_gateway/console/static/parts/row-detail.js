@@ -28,6 +28,7 @@ export function hopDetail(hop, audited) {
             )
           : muted("No context keys"),
       ],
+      ["Guardrails", hop.guardrails.length > 0 && h("span.row", hop.guardrails.map(verdict))],
       ["Tools", hop.tools.length > 0 && h("code", hop.tools.join("\n"))],
       ["Time", `${duration(hop.seconds)}, from +${duration(hop.startSeconds)}`],
       ["Spent", `${count(hop.tokens)} tokens, cost ${cost(hop.cost)}`],
@@ -35,6 +36,11 @@ export function hopDetail(hop, audited) {
       ["Task id", identifier(hop.id, "Copy the task id")],
     ]),
   );
+}
+
+function verdict({ guardrail, inputType, outcome }) {
+  const tone = { passed: "good", masked: "warn", skipped: "warn" }[outcome] ?? "bad";
+  return badge(`${guardrail}: ${inputType} ${outcome}`, tone);
 }
 
 export function stepDetail(step) {

@@ -2,7 +2,7 @@
 
 It needs no language model and no network. Copy it, and change `RECOGNIZERS` to suit your data.
 
-    uvicorn trunkline_examples.presidio:app --port 8100
+    uvicorn guardrail:app --port 8100
 """
 
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from tldextract import TLDExtract
 
 
-class OfflineEmailRecognizer(presidio.EmailRecognizer):  # type: ignore[misc, unused-ignore]
+class OfflineEmailRecognizer(presidio.EmailRecognizer):
     """Presidio's own would download the list of public suffixes. This uses the bundled copy."""
 
     _split = TLDExtract(suffix_list_urls=(), cache_dir=None)
