@@ -106,6 +106,8 @@ def test_our_compose_file_runs_the_retail_fleet_at_its_public_url(tmp_path, serv
 
 def check_company(fleet):
     assert address_in_card(fleet).startswith(VARIABLES["PUBLIC_URL"])
+    resource = httpx.get(f"{fleet.url}/.well-known/oauth-protected-resource").json()
+    assert VARIABLES["ISSUER"] in resource["authorization_servers"]
     headers = {"Authorization": f"Bearer {token(fleet, 'op', '--role', 'operator')}"}
     wanted = {"notes": "up", "it_desk": "up", "reviews": "down", "legal": "down"}
 

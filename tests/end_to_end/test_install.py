@@ -49,5 +49,6 @@ def test_the_demo_runs_from_a_wheel_and_from_a_git_url(tmp_path):
     into = ("--python", tmp_path / "venv/bin/python")
     for source in next(tmp_path.glob("trunkline-*.whl")), f"git+{ROOT.as_uri()}":
         uv("pip", "install", *into, "--compile-bytecode", "-c", ROOT / "constraints.txt", source)
-        check_demo(subprocess.run([tmp_path / "venv/bin/trunkline", "demo"], **outside))
+        check_demo(shown := subprocess.run([tmp_path / "venv/bin/trunkline", "demo"], **outside))
+        assert "routing on lexical features alone: the encoder needs onnxruntime" in shown.stderr
         uv("pip", "uninstall", *into, "trunkline")

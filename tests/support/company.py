@@ -9,6 +9,8 @@ NOWHERE = "https://127.0.0.1:9"
 """For a public URL, on which no process of the fleet may depend."""
 VARIABLES = {
     "PUBLIC_URL": f"{NOWHERE}/help",
+    "ISSUER": f"{NOWHERE}/login",
+    "LOGIN_SECRET": "login-secret-0123456789",
     "DESK_TOKEN": f"desk-token {AWKWARD}",
     "DESK_SECRET": "desk-secret-0123456789",
     "NOTES_SECRET": "an-outside-key-that-is-named-like-ours",
@@ -35,6 +37,12 @@ agents:
     "trunkline.yaml": """
 extends: base/company.yaml
 public_url: ${PUBLIC_URL}
+identity:
+  oidc:
+    issuer: ${ISSUER}
+    audience: help-desk
+    client_id: desk
+    client_secret: ${LOGIN_SECRET}
 clients:
   nightly: {secret: "${NIGHTLY_SECRET}", roles: [customer]}
 teams:

@@ -120,7 +120,10 @@ def _installation(fleet: Fleet) -> Faults:
         if needed and not find_spec(module):
             yield "FAIL", f"{why}; install Trunkline with its `{extra}` extra"
     if fleet.routing.encoder != "none" and not find_spec("onnxruntime"):
-        yield "warn", "routing will work on spelling alone; add the `encoder` extra"
+        yield (
+            "warn",
+            "routing will work on spelling alone; add the `encoder` extra, if it has a wheel",
+        )
 
 
 def _provider(name: str, oidc: Oidc) -> Faults:

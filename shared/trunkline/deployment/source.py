@@ -26,6 +26,8 @@ _SECRET_KEY = re.compile(r"secret|key|client_secret|\w*(API_?KEY|SECRET|TOKEN|PA
 _PASSWORD_IN_URL = re.compile(r"://[^/@:\s]*:[^/@\s$]+@")
 _NOT_SETTINGS = ("input_schema", "output_schema", "roles", "examples")
 """Keys under which the names are the user's own, so that `key` is no secret there."""
+_NEVER_TEXT = ("extra_forbidden", "missing", "model_type", "dict_type", "tuple_type")
+"""Faults that no value of a variable could mend."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ def refuse_written_secrets(value: Any, file: Path, where: tuple[str, ...] = ()) 
     """For what is about to be copied. `where` is the keys that lead to the value."""
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if key not in _NOT_SETTINGS:
+            if len(where) < 2 or key not in _NOT_SETTINGS:  # an agent may have such a name
                 refuse_written_secrets(item, file, (*where, str(key)))
     elif value and not isinstance(value, bool):
         used = [*VARIABLE.finditer(text := str(value))]
@@ -135,9 +137,9 @@ def _relative(text: str, file: Path) -> str:
 
 
 def _check(written: Json, path: Path) -> None:
-    """A value with a variable in it is left for the process that reads it."""
+    """What depends on a variable is left for the process that reads it."""
     try:
-        Fleet.model_validate(written)
+        Fleet.model_validate(written | ({"allowed_urls": None} if variables_in(written) else {}))
     except ValidationError as error:
         faults = [
             fault
@@ -145,7 +147,7 @@ def _check(written: Json, path: Path) -> None:
             if not (
                 variables_in(fault["input"])
                 and (isinstance(fault["input"], str) or fault["loc"][-1:] == ("webhook",))
-                and fault["type"] not in ("extra_forbidden", "model_type", "dict_type", "missing")
+                and fault["type"] not in _NEVER_TEXT
             )
         ]
         if faults:

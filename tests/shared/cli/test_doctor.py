@@ -5,6 +5,7 @@ import json
 import sqlite3
 from contextlib import closing
 from functools import partial
+from importlib.util import find_spec
 
 import yaml
 
@@ -21,8 +22,8 @@ def faults(ran):
 
 
 def test_the_bundled_fleet_is_sound_though_it_is_not_running(tmp_path):
-    ran = trunkline("doctor", cwd=tmp_path)
-    assert (ran.returncode, ran.stdout.splitlines()[-1]) == (0, "Faults: 0. Warnings: 1.")
+    ran, warnings = trunkline("doctor", cwd=tmp_path), 1 if find_spec("onnxruntime") else 2
+    assert (ran.returncode, ran.stdout.splitlines()[-1]) == (0, f"Faults: 0. Warnings: {warnings}.")
     assert "ok    the card and policy of orders" in ran.stdout
 
 
@@ -35,7 +36,7 @@ def test_one_fault_in_the_files_hides_no_other(tmp_path):
         "shut": {"run": sound},
         "misnamed": {"run": sound, "allow": ["customer"]},
     }
-    fleet = {"agents": agents, "routing": {"fallback": "misnamed.anwser"}}
+    fleet = {"agents": agents, "routing": {"fallback": "misnamed.anwser", "encoder": "none"}}
     (tmp_path / "trunkline.yaml").write_text(yaml.safe_dump(fleet))
     (tmp_path / "crashing.py").write_text("1 / 0")
     (tmp_path / "bad.cedar").write_text("permit (")

@@ -3,6 +3,9 @@
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
+
+import pytest
 
 SWITCHES = {"onnxruntime": "ORT_DISABLE_TELEMETRY", "huggingface_hub": "HF_HUB_DISABLE_TELEMETRY"}
 # It stops each import as it begins, so that neither library runs even if this test fails.
@@ -25,6 +28,7 @@ with suppress(ImportError):
 """
 
 
+@pytest.mark.skipif(not find_spec("onnxruntime"), reason="needs the encoder")
 def test_telemetry_is_off_by_the_time_each_library_is_imported():
     env = {name: value for name, value in os.environ.items() if name not in SWITCHES.values()}
     ran = subprocess.run([sys.executable, "-c", WATCH], env=env, capture_output=True, text=True)
