@@ -17,7 +17,7 @@ from trunkline_gateway.admission.request import Input, Kind, Request
 from trunkline_gateway.callers import Caller
 from trunkline_gateway.guardrails.check import WITHHELD, Blocked, Check, Guardrails
 from trunkline_gateway.guardrails.parts import DATA, METADATA, in_holder, in_struct
-from trunkline_gateway.guardrails.texts import OURS, Change
+from trunkline_gateway.guardrails.texts import OURS, Change, in_media_type
 from trunkline_gateway.hop_parts import Route
 from trunkline_gateway.hops import Hop, Hops
 from trunkline_gateway.routing.incoming import Placement
@@ -70,6 +70,8 @@ class GuardedRouting:
         self._in_message(sent.message, change)
         if sent.metadata.fields:
             in_struct(sent.metadata, change)
+        if modes := sent.configuration.accepted_output_modes:
+            modes[:] = [in_media_type(mode, change) for mode in modes]
 
     def _in_message(self, message: Message, change: Change) -> None:
         """What people have approved was checked before they saw it, and must not change now."""

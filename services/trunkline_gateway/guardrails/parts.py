@@ -12,6 +12,7 @@ from trunkline_gateway.guardrails.texts import (
     Shape,
     in_file,
     in_marked_json,
+    in_media_type,
     in_name,
 )
 from trunkline_protocols import extension
@@ -66,7 +67,7 @@ def in_content(part: Part, change: Change, data: Shape = None) -> None:
 
 
 def _in_labels(part: Part, change: Change) -> None:
-    part.filename = change(part.filename)
+    part.filename, part.media_type = change(part.filename), in_media_type(part.media_type, change)
     if part.metadata.fields:
         in_struct(part.metadata, change)
 

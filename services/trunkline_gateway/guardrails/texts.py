@@ -21,6 +21,7 @@ A list has the shape of each of its items.
 
 _NAME = re.compile(r"[A-Za-z_][\w.:-]{0,199}|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}", re.ASCII)
 _FIELD_NAME = re.compile(r"[$A-Za-z_-]{1,64}(\d{1,2}[A-Za-z_-]{0,64})?")
+_MEDIA_TYPE = re.compile(r"[a-z*]{1,20}(/[a-z*][\w.+-]{0,80})?(; ?charset=[\w-]{1,12})?", re.ASCII)
 _LONG_NUMBER = 10**8
 """From here a whole number may be that of a card, a phone or a passport."""
 
@@ -81,6 +82,10 @@ def in_json_text(text: str, change: Change) -> str:
 
 def in_name(name: str, change: Change) -> str:
     return name if _NAME.fullmatch(name) else change(name)
+
+
+def in_media_type(media_type: str, change: Change) -> str:
+    return media_type if _MEDIA_TYPE.fullmatch(media_type) else change(media_type)
 
 
 def in_file(content: bytes, media_type: str, change: Change) -> bytes:
