@@ -92,8 +92,7 @@ class Check:
     def _listed_by(self, owner: str) -> Sequence[Guardrail]:
         if owner == FLEET:
             return self.config.fleet.guardrails
-        listing = self.config.agents.get(owner)
-        return listing.entry.guardrails if listing else ()
+        return self.config.guardrails_of(owner)
 
     async def _ask(
         self, name: str, guardrail: Guardrail, input_type: InputType, texts: list[str]

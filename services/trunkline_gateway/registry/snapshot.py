@@ -10,6 +10,7 @@ from trunkline.auth.policy import Policy
 from trunkline.config.urls import origin
 from trunkline.config.values import QUEUE
 from trunkline.fleet.entry import Entry, MemoryAccess, TeamEntry
+from trunkline.fleet.guardrails import Guardrail
 from trunkline.fleet.limits import Limit, LimitKey, fleet_limit, limit_of
 from trunkline.fleet.model import Fleet
 from trunkline.fleet.policies import PolicyFiles
@@ -124,6 +125,13 @@ class Snapshot:
         agents, spaces = (space.read, own.read) if to_read else (space.write, own.write)
         return agent in (space.owner, *agents) or namespace in spaces
 
+    def guardrails_of(self, agent: str) -> tuple[Guardrail, ...]:
+        """Its team's and then its own, without the fleet's."""
+        if (listing := self.agents.get(agent)) is None:
+            return ()
+        team = self.fleet.teams.get(listing.entry.team)
+        return (*(team.guardrails if team else ()), *listing.entry.guardrails)
+
     def is_listed(self, name: str) -> bool:
         """Of an agent or a queue: whether it takes new tasks."""
         return name.startswith(QUEUE) or (name in self.agents and not self.agents[name].draining)
@@ -182,7 +190,7 @@ class Snapshot:
 
     @cached_property
     def has_guardrails(self) -> bool:
-        return bool(self.fleet.guardrails) or any(a.entry.guardrails for a in self.agents.values())
+        return bool(self.fleet.guardrails) or any(map(self.guardrails_of, self.agents))
 
     @cached_property
     def context_keys(self) -> frozenset[str]:

@@ -12,6 +12,7 @@ from trunkline.fleet.model import Fleet, Reading
 from trunkline.fleet.overlays import laid_over, section_of
 from trunkline.fleet.policies import read_policy
 from trunkline.fleet.team_files import with_team_files
+from trunkline.fleet.teams import team_that_owns
 from trunkline.fleet.yaml_files import (
     Written,
     read_yaml,
@@ -45,9 +46,13 @@ def load_without_team_files(path: Path, *, secrets: bool = True, gateway: bool =
     for team, file in _team_files(written).items():
         fleet["teams"][team]["file"] = file
     try:
-        return Fleet.model_validate({"reading": Reading(removed)} | fleet)
+        checked = Fleet.model_validate({"reading": Reading(removed)} | fleet)
     except ValidationError as error:
         raise Invalid(f"{path}: {explain(error)}") from None
+    for name, team in removed.items():
+        if team is None and not team_that_owns(str(name), checked.teams):
+            raise Invalid(f"{path} removes the agent {name}, which no file that it extends has")
+    return checked
 
 
 def for_gateway(written: Json) -> Json:
@@ -106,13 +111,13 @@ def read_list(path: Path, kind: type[list[T]], what: str) -> list[T]:
         ) from None
 
 
-def fleet_as_written(path: Path) -> tuple[Json, dict[str, str]]:
+def fleet_as_written(path: Path) -> tuple[Json, dict[str, str | None]]:
     """The merged files, and the team of each agent that one of them has removed."""
-    removed: dict[str, str] = {}
+    removed: dict[str, str | None] = {}
     return _read(path, (), removed), removed
 
 
-def _read(path: Path, extending: tuple[Path, ...], removed: dict[str, str]) -> Json:
+def _read(path: Path, extending: tuple[Path, ...], removed: dict[str, str | None]) -> Json:
     if path.resolve() in extending:
         raise Invalid(f"{path} extends itself")
     raw = read_yaml(path)
@@ -126,10 +131,10 @@ def _read(path: Path, extending: tuple[Path, ...], removed: dict[str, str]) -> J
         before = section_of(extended, "agents")
         if entry is not None:
             removed.pop(name, None)
-        elif name in before or name in removed or _team_files(extended):
-            removed.setdefault(name, str(section_of(before, name).get("team", "")))
+        elif name in before:
+            removed[name] = str(section_of(before, name).get("team", ""))
         else:
-            raise Invalid(f"{path} removes the agent {name}, which {base} does not have")
+            removed.setdefault(name, None)
     return laid_over(extended, fleet)
 
 

@@ -25,8 +25,8 @@ from trunkline.fleet.totals import Total
 class Reading:
     """What came of reading a fleet's files, and is not written in any."""
 
-    removed: Mapping[str, str] = field(default_factory=dict)
-    """The agents that an overlay has taken out, each with its team."""
+    removed: Mapping[str, str | None] = field(default_factory=dict)
+    """The agents that an overlay has taken out, each with its team if it had an entry."""
     team_problems: Mapping[str, str] = field(default_factory=dict)
     """By team, why its own file is not in force as it is on disk."""
 
@@ -136,6 +136,7 @@ class Fleet(Section):
 
     def all_guardrails(self) -> Iterator[tuple[str, Guardrail]]:
         lists = {f"agents.{name}.": entry.guardrails for name, entry in self.agents.items()}
+        lists |= {f"teams.{name}.": team.guardrails for name, team in self.teams.items()}
         for where, listed in {"": self.guardrails, **lists}.items():
             yield from ((f"{where}guardrails.{n}", each) for n, each in enumerate(listed))
 

@@ -6,11 +6,11 @@ from typing import Any
 from trunkline_protocols.extension import Json
 
 _ADDED_TO = ("policies", "rules", "handoffs")
-BY_NAME = ("agents", "teams", "queues", "memory", "models", "clients")
+BY_NAME = ("agents", "teams", "queues", "memory", "models", "clients", "totals")
 
 
 def laid_over(base: Json, over: Json) -> Json:
-    """`NAME: null` removes an agent, a team, a queue, a namespace, a model or a client."""
+    """In the sections `BY_NAME`, `NAME: null` removes one."""
     gone = {name for name, entry in section_of(over, "agents").items() if entry is None}
     fleet = _merged(_without_mention(base, gone) if gone else base, over)
     for section in BY_NAME:
@@ -59,6 +59,10 @@ def _without_mention(base: Json, gone: Collection[str]) -> Json:
             drop(namespace, key)
     for model in section_of(base, "models").values():
         drop(model, "agents")
+    for name, total in [*section_of(base, "totals").items()]:
+        drop(total, "skills")
+        if isinstance(total, dict) and total.get("skills") == []:
+            del base["totals"][name]
     return base
 
 

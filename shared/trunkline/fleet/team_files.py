@@ -162,7 +162,7 @@ class _Reader:
             )
         if self.taken.get(name, team) != team:
             raise Invalid(f"the team {self.taken[name]} has added an agent of that name")
-        for other in (*fleet.agents, *getattr(fleet, "clients", ()), *siblings):
+        for other in (*fleet.agents, *fleet.clients, *siblings):
             if variable(other, "") == variable(name, ""):
                 raise Invalid(f"the fleet has {other} already")
 

@@ -8,6 +8,7 @@ from pydantic import Field, PositiveInt, model_validator
 
 from trunkline.config.values import Header, Section, UrlPattern
 from trunkline.fleet.entry import History, MemoryAccess
+from trunkline.fleet.guardrails import Guardrails
 from trunkline.fleet.sections import OwnLimits
 
 Pattern = Annotated[str, Field(pattern=r"^[^*]+$|^[^*]*\*$")]
@@ -38,6 +39,8 @@ class Team(Section):
     role: str | None = None
     """People with it manage the team's agents while the gateway runs."""
     policies: tuple[Path, ...] = ()
+    guardrails: Guardrails = ()
+    """For each of its agents, beside the fleet's."""
     requests_per_minute: PositiveInt | None = None
     limits: OwnLimits = OwnLimits()
     """For each of its agents. One that the team adds can set its own no higher."""
