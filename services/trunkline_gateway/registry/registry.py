@@ -17,6 +17,7 @@ from trunkline.fleet.credentials import ForeignCredentials
 from trunkline.fleet.entry import Entry
 from trunkline.fleet.folder import read_started
 from trunkline.fleet.model import Fleet
+from trunkline.fleet.policies import PolicyStore
 from trunkline.storage import Database
 from trunkline_gateway.identity.credentials import Credentials
 from trunkline_gateway.registry import store
@@ -76,7 +77,10 @@ class Registry:
         agents = {name: each.after(before.get(name)) for name, each in listed.items()}
         for name in before.keys() - agents.keys():
             agents[name] = carried_over(fleet, before[name])
-        self._publish(Snapshot(fleet, agents))
+        was, models = self.current.fleet, self.current.model_policies
+        if not models or (fleet.models, fleet.policies) != (was.models, was.policies):
+            models = PolicyStore(fleet).read_models()
+        self._publish(Snapshot(fleet, agents, models))
         self.changed.set()
 
     def put(self, *listings: Listing) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from trunkline.config.files import looks
-from trunkline.config.values import QUEUE
+from trunkline.config.values import MODEL, QUEUE
 from trunkline.fleet.file import files_of_fleet, load_without_team_files
 from trunkline.fleet.folder import STARTED_FILE, read_started
 from trunkline.fleet.model import Fleet, changed_keys, needing_restart, without_restart
@@ -56,6 +56,8 @@ class Reloader:
             for each in self._registry.current.agents.values() if edited else ():
                 if not each.draining and edited.intersection(self._policies.paths_of(each.entry)):
                     await self._reload_policy(self._registry.current.agents.get(each.name))
+            if edited & self._policies.listed_for.keys():
+                await self._reload_model_policies()
 
     def _files(self) -> set[Path]:
         teams = self._registry.current.fleet.teams.values()
@@ -103,6 +105,19 @@ class Reloader:
             listed = await asyncio.to_thread(listings_of, fleet, started, before.agents)
             registry.adopt(fleet, listed)
             self._started, self._policies = started, PolicyStore(fleet)
+
+    async def _reload_model_policies(self) -> None:
+        before = self._registry.current.model_policies
+        try:
+            read = self._policies.read_models()
+        except TrunklineError as error:
+            log.error("keeping the last good policies of the models: %s", error)
+            return
+        self._registry.current = replace(self._registry.current, model_policies=read)
+        for name, policy in read.items():
+            if policy.revision != before[name].revision:
+                with suppress(Unavailable):
+                    await self._database.run(audit, GATEWAY, "reload policy", "valid", MODEL + name)
 
     async def _reload_policy(self, old: Listing | None) -> None:
         """One team's broken file holds back only the agents that it is listed for."""

@@ -1,7 +1,7 @@
 """The configuration at one moment. A request is admitted under one snapshot, and no other."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -98,6 +98,7 @@ class Snapshot:
     fleet: Fleet
     agents: Mapping[str, Listing]
     """Unlike `fleet.agents`, it has those that were added, and those that are draining."""
+    model_policies: Mapping[str, Policy] = field(default_factory=dict)
     problem: str | None = None
     """Why the fleet file, as it is on disk, is not the one in force."""
     needs_restart: tuple[str, ...] = ()

@@ -11,11 +11,12 @@ import cedarpy
 
 from trunkline.auth.cedar import assuming, input_type, readings, totals_in, totals_type
 from trunkline.auth.principal import Principal
+from trunkline.config.values import MODEL
 from trunkline_protocols.errors import Denied, Invalid, NotFound
 from trunkline_protocols.extension import Json, SkillSpec
 
 log = logging.getLogger(__name__)
-_ENTITY_TYPES: Json = {"Role": {}, "User": {"memberOfTypes": ["Role"]}, "Agent": {}}
+_ENTITY_TYPES: Json = {"Role": {}, "User": {"memberOfTypes": ["Role"]}, "Agent": {}, "Model": {}}
 Totals = Mapping[str, Decimal]
 
 
@@ -143,7 +144,7 @@ class Policy:
         request = {
             "principal": {"type": kind, "id": principal.subject},
             "action": {"type": "Action", "id": skill},
-            "resource": {"type": "Agent", "id": self._agent},
+            "resource": _resource(self._agent),
             "context": {
                 "via": principal.via,
                 "chain": principal.chain,
@@ -242,6 +243,10 @@ def schema_for(skills: Iterable[SkillSpec], totals: Collection[str] = ()) -> str
     return json.dumps({"": {"entityTypes": _ENTITY_TYPES, "actions": actions}})
 
 
+def _resource(name: str) -> Json:
+    return {"type": "Model" if name.startswith(MODEL) else "Agent", "id": name.removeprefix(MODEL)}
+
+
 def _action(skill: SkillSpec, totals: Collection[str]) -> Json:
     context = {
         "via": {"type": "String"},
@@ -254,7 +259,7 @@ def _action(skill: SkillSpec, totals: Collection[str]) -> Json:
         "memberOf": [{"id": skill.effect}],
         "appliesTo": {
             "principalTypes": ["User", "Agent"],
-            "resourceTypes": ["Agent"],
+            "resourceTypes": [_resource(skill.name)["type"]],
             "context": {"type": "Record", "attributes": context},
         },
     }

@@ -10,6 +10,8 @@ from trunkline_protocols.extension import Json
 GATEWAY = "gateway"
 QUEUE = "queue:"
 """Before a queue's name, where a handoff could name a skill."""
+MODEL = "model:"
+"""Before the name of a model, where a skill could be named."""
 
 _OUR_HEADERS = re.compile(
     r"(proxy-)?authorization|cookie|host|accept(-encoding)?|connection|te|upgrade|expect"

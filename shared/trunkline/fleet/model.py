@@ -17,6 +17,7 @@ from trunkline.fleet import sections
 from trunkline.fleet.entry import Entry, TeamEntry
 from trunkline.fleet.guardrails import Guardrail, Guardrails
 from trunkline.fleet.identity import Identity, ServiceAccount
+from trunkline.fleet.models import EVERY, GatewayModels, PeriodBudget
 from trunkline.fleet.teams import Team, team_that_owns
 from trunkline.fleet.totals import Total
 
@@ -49,6 +50,10 @@ class Fleet(Section):
     grpc: sections.Grpc | None = None
     routing: sections.Routing = sections.Routing()
     budget: sections.Budget = sections.Budget()
+    period_budgets: tuple[PeriodBudget, ...] = ()
+    """What each user, agent and team may spend in a day or a month."""
+    models: GatewayModels = {}
+    """The providers' models that agents call through the gateway."""
     limits: sections.Limits = sections.Limits()
     retention: sections.Retention = sections.Retention()
     approvals: sections.Approvals = sections.Approvals()
@@ -77,6 +82,7 @@ class Fleet(Section):
             if not (self.may_have(agent) and short):
                 yield f"{where} names {skill}, which is no agent's skill"
         yield from self._team_problems()
+        yield from self._spending_problems()
         for name, space in self.memory.items():
             for agent in filterfalse(self.may_have, space.agents):
                 yield f"memory.{name} names {agent}, which is no agent"
@@ -98,6 +104,23 @@ class Fleet(Section):
             for pattern in team.own_names(name):
                 if owners.setdefault(pattern, name) != name:
                     yield f"the teams {owners[pattern]} and {name} both have the name {pattern}"
+
+    def _spending_problems(self) -> Iterator[str]:
+        teams = {*self.teams, *(entry.team for entry in self.agents.values())} - {""}
+        for name, model in self.models.items():
+            for agent in filterfalse(self.may_have, model.agents):
+                yield f"models.{name} names {agent}, which is no agent"
+            for team in set(model.teams) - teams:
+                yield f"models.{name} names {team!r}, which is no team"
+        named = set[tuple[str, str, str]]()
+        for each in self.period_budgets:
+            is_agent = self.may_have(each.name) or each.name in self.reading.removed
+            known = {"user": True, "agent": is_agent, "team": each.name in teams}[each.kind]
+            if not (known or each.name == EVERY):
+                yield f"period_budgets names {each.name}, which is no {each.kind}"
+            if (key := (each.kind, each.name, each.per)) in named:
+                yield f"period_budgets has the {each.per} of the {each.kind} {each.name} twice"
+            named.add(key)
 
     def may_have(self, agent: str) -> bool:
         """Whether it is listed, or has a name that is kept for some team's own agents."""
@@ -145,6 +168,7 @@ class Fleet(Section):
         held += [entry.api_key.key for entry in self.agents.values() if entry.api_key]
         held += [entry.oauth.client_secret for entry in self.agents.values() if entry.oauth]
         held += [model.key for entry in self.agents.values() for model in entry.models.values()]
+        held += [model.key for model in self.models.values()]
         held += [client.secret for client in self.clients.values()]
         held += [each.client_secret for each in self.identity.every_provider.values()]
         held.append(self.approvals.webhook.secret if self.approvals.webhook else None)

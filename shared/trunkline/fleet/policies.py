@@ -8,8 +8,9 @@ from pathlib import Path
 
 import cedarpy
 
-from trunkline.auth.policy import parse_policies, schema_for, totals_named
+from trunkline.auth.policy import Policy, parse_policies, schema_for, totals_named
 from trunkline.config.files import check_within, read_text
+from trunkline.config.values import MODEL
 from trunkline.fleet.entry import Entry, TeamEntry
 from trunkline.fleet.model import Fleet
 from trunkline.fleet.teams import team_that_owns
@@ -40,6 +41,7 @@ class PolicyFiles:
                 if kind == "Action" and (skills is None or _agent_of(kind, name) != self.agent)
             ]
             either = [SkillSpec(name=f".{effect}", effect=effect) for effect in ("read", "write")]
+            either.append(SkillSpec(name=MODEL))
             schema = schema_for([*either, *unchecked, *(skills or ())], totals_named(text))
             result = cedarpy.validate_policies(text, schema)
             for problem in result.errors:
@@ -59,6 +61,9 @@ class PolicyStore:
         for agent, entry in fleet.agents.items():
             for path in self.paths_of(entry):
                 self.listed_for.setdefault(path, set()).add(agent)
+        for name, model in fleet.models.items():
+            for path in (*fleet.policies, *model.policies):
+                self.listed_for.setdefault(path, set()).add(MODEL + name)
 
     def paths_of(self, entry: Entry) -> list[Path]:
         team = self._fleet.teams.get(entry.team)
@@ -92,11 +97,28 @@ class PolicyStore:
     def read_all(self) -> dict[str, PolicyFiles]:
         return {agent: self.read(agent) for agent in self._fleet.agents}
 
+    def read_models(self) -> dict[str, Policy]:
+        """Each model's. Its entry says which agents may use it, so a rule can only narrow that."""
+        policies = {}
+        for name, model in self._fleet.models.items():
+            target, skills = MODEL + name, [SkillSpec(name=MODEL + name)]
+            texts = {
+                str(path): self._checked(
+                    read_policy(path), str(path), partial(self._may_name, path)
+                )
+                for path in (*self._fleet.policies, *model.policies)
+            }
+            (files := PolicyFiles(target, texts, ())).validate(skills)
+            listed = f'@id("models.{name}")\npermit (principal, action, resource);'
+            policies[name] = Policy(target, f"{files.text}\n{listed}", skills)
+        return policies
+
     def absent_agents(self) -> Iterator[tuple[Path, str]]:
         """Those that a file has a rule on, and that are in no file of the fleet."""
         for path in self.listed_for:
             parse_policies(text := read_policy(path), str(path))
             named = {_agent_of(kind, name) for kind, name in _named(text)}
+            named -= {MODEL + name for name in self._fleet.models}
             for agent in sorted(named - {*self._fleet.agents, *self._fleet.reading.removed}):
                 yield path, agent
 
@@ -131,8 +153,10 @@ class PolicyStore:
             raise Invalid(f"{source} reads the total {name}, which is not in the fleet's `totals`")
         for kind, name in _named(text):
             if not may_name(agent := _agent_of(kind, name)):
-                known = agent in self._fleet.agents
-                why = f"the file is not listed for {agent}" if known else f"no agent is {agent!r}"
+                is_model, short = agent.startswith(MODEL), agent.removeprefix(MODEL)
+                known = short in (self._fleet.models if is_model else self._fleet.agents)
+                absent = f"no {'model' if is_model else 'agent'} is {short!r}"
+                why = f"the file is not listed for {agent}" if known else absent
                 raise Invalid(f"{source} has a rule on {name}, and can decide nothing there: {why}")
         return text
 
@@ -150,10 +174,11 @@ def _agent_of(kind: str, name: str) -> str:
 
 @lru_cache(maxsize=64)
 def _named(text: str) -> list[tuple[str, str]]:
-    """The skills that the rules name anywhere, and the agents that they name as the resource."""
+    """The skills that the rules name anywhere, and the agents and models that are resources."""
     rules = json.loads(cedarpy.policies_to_json_str(text))["staticPolicies"].values()
     skills = {name for kind, name in _entities(list(rules)) if kind == "Action"}
-    agents = {name for _, name in _entities([rule["resource"] for rule in rules])}
+    resources = _entities([rule["resource"] for rule in rules])
+    agents = {MODEL + name if kind == "Model" else name for kind, name in resources}
     actions = [("Action", name) for name in sorted(skills - {"read", "write"})]
     return actions + [("Agent", name) for name in sorted(agents)]
 

@@ -1,0 +1,71 @@
+"""What a fleet file says of the models behind the gateway, and of budgets over time."""
+
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
+
+from trunkline.config.values import Name, Section
+from trunkline.models.endpoint import AgentEndpoint, fallbacks_end
+
+EVERY = "*"
+
+
+class GatewayModel(AgentEndpoint):
+    """A provider's model, which agents call through the gateway."""
+
+    agents: tuple[Name, ...] = ()
+    teams: tuple[str, ...] = ()
+    """Every agent of these may use it too."""
+    require_parent: bool = False
+    """Whether it refuses a call that is made for no task."""
+    max_tokens: Annotated[int, Field(ge=16, le=10**7)] = 16_384
+    """The most output for a request that sets no limit of its own."""
+    policies: tuple[Path, ...] = ()
+
+    def lists(self, agent: str, team: str) -> bool:
+        return agent in self.agents or team in self.teams
+
+
+def _fallbacks_need_no_translation(models: dict[str, GatewayModel]) -> dict[str, GatewayModel]:
+    for name, model in models.items():
+        if model.fallback and models[model.fallback].provider != model.provider:
+            why = "since the gateway does not translate between formats"
+            raise ValueError(f"the fallback of {name} must have the same provider, {why}")
+    return models
+
+
+GatewayModels = Annotated[
+    dict[Name, GatewayModel],
+    AfterValidator(fallbacks_end),
+    AfterValidator(_fallbacks_need_no_translation),
+]
+PayerKind = Literal["user", "agent", "team"]
+
+
+class PeriodBudget(Section):
+    """What a user, an agent or a team may spend in a day or a month. `"*"` is each of them."""
+
+    user: str = ""
+    agent: str = ""
+    team: str = ""
+    per: Literal["day", "month"]
+    max_tokens: Annotated[NonNegativeInt, Field(le=10**15)] | None = None
+    max_cost: Annotated[Decimal, Field(ge=0, le=10**9)] | None = None
+
+    @model_validator(mode="after")
+    def _limits_someone(self) -> Self:
+        if sum(map(bool, (self.user, self.agent, self.team))) != 1:
+            raise ValueError("give one of `user`, `agent` and `team`")
+        if self.max_tokens is None and self.max_cost is None:
+            raise ValueError("give `max_tokens`, `max_cost` or both")
+        return self
+
+    @property
+    def kind(self) -> PayerKind:
+        return "user" if self.user else "agent" if self.agent else "team"
+
+    @property
+    def name(self) -> str:
+        return self.user or self.agent or self.team
