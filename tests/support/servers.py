@@ -1,4 +1,4 @@
-"""PostgreSQL and nginx, for the tests that stop and start them."""
+"""PostgreSQL, PgBouncer and nginx, for the tests that stop and start them."""
 
 import os
 import re
@@ -9,8 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
 
 from tests.support.processes import ROOT, free_port
+from tests.support.waiting import until
 
 
 def program(name):
@@ -49,6 +51,30 @@ class Postgres:
         subprocess.run(
             command, user=self._user, cwd=self.folder, check=check, stdout=subprocess.DEVNULL
         )
+
+
+@contextmanager
+def pgbouncer(url, mode="session", **settings):
+    """Gives that database's URL through it. It knows no other database, and no other user."""
+    direct, port = sa.make_url(url), free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        (users := Path(folder, "users")).write_text(f'"{direct.username}" "{direct.password}"')
+        settings |= {"listen_addr": "127.0.0.1", "listen_port": port, "unix_socket_dir": ""}
+        settings |= {"pool_mode": mode, "auth_type": "scram-sha-256", "auth_file": users}
+        lines = ["[databases]", f"{direct.database} = host={direct.host} port={direct.port}"]
+        lines += ["[pgbouncer]", *(f"{name} = {value}" for name, value in settings.items())]
+        (file := Path(folder, "pgbouncer.ini")).write_text("\n".join(lines))
+        user = "nobody" if os.getuid() == 0 else None  # it refuses to run as root
+        with (
+            (log := Path(folder, "log")).open("w") as out,
+            subprocess.Popen([program("pgbouncer"), file], user=user, stderr=out) as server,
+        ):
+            try:
+                until(lambda: "process up" in log.read_text())
+                yield direct.set(host="127.0.0.1", port=port).render_as_string(hide_password=False)
+            finally:
+                server.kill()
 
 
 @contextmanager

@@ -33,21 +33,25 @@ class Issuer:
     """The gateway's signing keys. The newest signs, and the others verify until retired."""
 
     def __init__(self, keys: Path) -> None:
+        """With no key in the folder it makes one, and `replace` is the first to write any there."""
         self._folder = keys
-        files = sorted(keys.glob(_KEY_FILES)) or [self._file(1)]
-        self._use({int(file.stem): kept_secret(file, lambda: new_key()[1]) for file in files}, {})
+        self._saved = {int(file.stem): kept_secret(file) for file in keys.glob(_KEY_FILES)}
+        self._use(self._saved or {1: new_key()[1]}, {})
 
     @classmethod
     def open(cls, folder: Path) -> Self:
         """The issuer whose keys are in the gateway's folder. The first is made on first use."""
-        return cls(folder / KEYS)
+        issuer = cls(folder / KEYS)
+        issuer.replace(issuer.pems, upcoming={})
+        return issuer
 
     def replace(self, pems: Mapping[int, str], *, upcoming: Mapping[int, str]) -> None:
         """In the folder too, for `trunkline token`. An upcoming key verifies, and does not sign."""
-        for number, pem in pems.items() - self.pems.items():
+        for number, pem in pems.items() - self._saved.items():
             write_private(self._file(number), pem)
-        for number in self.pems.keys() - pems.keys():
+        for number in self._saved.keys() - pems.keys():
             self._file(number).unlink(missing_ok=True)
+        self._saved = dict(pems)
         self._use(pems, upcoming)
 
     def number_of_spare(self, key_id: str) -> int:

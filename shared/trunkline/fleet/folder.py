@@ -64,4 +64,5 @@ class FleetFolder:
             raise self._no_fleet("no fleet is running") from None
 
     def _no_fleet(self, what: str) -> Invalid:
-        return Invalid(f"{what} in {self.path}; start one with `trunkline up`, or give its --data")
+        way_out = "start one with `trunkline up`, or give its --data, or a gateway's TRUNKLINE_DATA"
+        return Invalid(f"{what} in {self.path}; {way_out}")

@@ -167,6 +167,8 @@ async def delete_turns(turns: Iterable[Turn]) -> None:
 def migrate_journal(location: Location) -> None:
     """Without launching DBOS, which would begin to play the turns in it."""
     engine = _engine(location)
+    # Or it warns that it cannot reach the database `postgres`, of which we have no need.
+    logging.getLogger("dbos").setLevel(logging.ERROR)
     try:
         url = engine.url.render_as_string(hide_password=False)
         DBOS.migrate(url, schema=location.schema("journal"))
@@ -177,7 +179,8 @@ def migrate_journal(location: Location) -> None:
 def _engine(location: Location) -> sa.Engine:
     engine = location.engine("journal")
     if location.url:
-        with _using_journal(), engine.begin() as db:
+        with _using_journal(), engine.connect() as db, db.begin():
+            db.detach()  # so that a refusal leaves no connection open
             ensure_schema(db, location.schema("journal"))
     return engine
 

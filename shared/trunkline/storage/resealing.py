@@ -1,6 +1,7 @@
 """Putting everything in a database under the newest key, and leaving no older copy in its files."""
 
 import asyncio
+import logging
 import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
@@ -15,7 +16,8 @@ from trunkline.storage.sealed import reseal
 from trunkline.storage.sealing import Standing
 from trunkline_protocols.errors import Unavailable
 
-_SOON = "SET lock_timeout = '500ms'"
+log = logging.getLogger(__name__)
+_SOON = "SET lock_timeout = '2s'"
 """All other work on a table queues behind whoever waits to rewrite it, as during a `pg_dump`."""
 
 
@@ -39,9 +41,9 @@ async def reseal_if_agreed(database: Database, standings: sa.Select[str, str]) -
         await database.run(reseal, column)
     if CLEAR in sealing.in_use:
         await _vacuum(database, sealing.columns)
-    await database.run(lambda db: (exclusive(db, "sealing"), sealing.drop_older(db)))
-    await database.run(sealing.follow)
     await database.scrub()
+    await database.run(sealing.drop_older)
+    await database.run(sealing.follow)
     return True
 
 
@@ -76,8 +78,12 @@ def _vacuum_statistics(engine: sa.Engine) -> None:
 
 def _vacuum_file(database: Database) -> None:
     """On a connection of its own, since ours would build the copy in memory."""
-    with closing(connect_sqlite(Path(str(database.engine.url.database)))) as db:
+    file = Path(str(database.engine.url.database))
+    with closing(connect_sqlite(file)) as db:
         try:
             db.execute("VACUUM")
         except sqlite3.OperationalError as error:
-            raise Unavailable(f"cannot vacuum {database.engine.url.database}: {error}") from None
+            log.error("cannot vacuum %s: %s", file, error)
+            raise Unavailable(
+                f"the database of {database.location.service} is unavailable"
+            ) from None

@@ -64,28 +64,27 @@ def sealed_columns(tables: sa.MetaData) -> list[sa.Column[Any]]:
 def reseal(db: sa.Connection, column: sa.Column[Any]) -> None:
     """Put each value under the current key. One that changes meanwhile is under it already."""
     kind, keyring = _type_of(column), KEYRING.get()
-    for this, stored in _stale(db, column):
-        if key_id_of(_as_bytes(stored)) != CLEAR or not kind.seldom:
+    for this, stored in _not_under({keyring.current}, db, column):
+        if not kind.seldom or kind.seldom.is_secret(kind.load(stored)):
             _store(db, column, this, _through(lambda old: keyring.seal(keyring.open(old)), stored))
-        elif kind.seldom.is_secret(kind.load(stored)):
-            _store(db, column, this, _through(keyring.seal, stored))
 
 
 def discard_lost(db: sa.Connection, column: sa.Column[Any]) -> int:
     """Blank each value that none of our keys opens, or else delete its row. Says how many."""
     seldom, ours, count = _type_of(column).seldom, {CLEAR, *KEYRING.get().ids}, 0
-    for this, stored in _stale(db, column):
-        if key_id_of(_as_bytes(stored)) not in ours:
-            count += 1
-            if seldom or column.nullable:
-                _store(db, column, this, seldom.blank if seldom else None)
-            else:
-                db.execute(column.table.delete().where(this))
+    for this, _ in _not_under(ours, db, column):
+        count += 1
+        if seldom or column.nullable:
+            _store(db, column, this, seldom.blank if seldom else None)
+        else:
+            db.execute(column.table.delete().where(this))
     return count
 
 
-def _stale(db: sa.Connection, column: sa.Column[Any]) -> Iterator[tuple[Any, str | bytes]]:
-    """Each value that may not be under the current key, with a condition that finds it so."""
+def _not_under(
+    key_ids: set[str], db: sa.Connection, column: sa.Column[Any]
+) -> Iterator[tuple[sa.ColumnElement[bool], str | bytes]]:
+    """Each such value as it is stored, with a condition that finds its row until that changes."""
     raw, key = as_it_is(column), list(column.table.primary_key)
     query = sa.select(raw, *key).where(raw.is_not(None)).order_by(*key).limit(_BATCH)
     if seldom := _type_of(column).seldom:
@@ -93,7 +92,7 @@ def _stale(db: sa.Connection, column: sa.Column[Any]) -> Iterator[tuple[Any, str
     rows = db.execute(query).all()
     while rows:
         for stored, *at in rows:
-            if key_id_of(_as_bytes(stored)) != KEYRING.get().current:
+            if key_id_of(stored.encode() if isinstance(stored, str) else stored) not in key_ids:
                 yield (sa.tuple_(*key) == tuple(at)) & (raw == stored), stored
         rows = db.execute(query.where(sa.tuple_(*key) > tuple(rows[-1][1:]))).all()
 
@@ -110,7 +109,3 @@ def _type_of(column: sa.Column[Any]) -> Sealed:
 
 def _through(change: Callable[[bytes], bytes], value: str | bytes) -> str | bytes:
     return change(value.encode()).decode() if isinstance(value, str) else change(value)
-
-
-def _as_bytes(value: str | bytes) -> bytes:
-    return value.encode() if isinstance(value, str) else value

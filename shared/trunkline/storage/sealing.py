@@ -28,6 +28,10 @@ IN_USE = sa.Table(
     sa.Column("seals", sa.Boolean, nullable=False),
 )
 """The id of each key that a stored value may be under. New values go under the one that seals."""
+_EXTEND_LEASES = sa.text(
+    "UPDATE leases SET expires = expires + extract(epoch FROM clock_timestamp() - now())"
+)
+"""By as long as the migration took. It held up older replicas, which must not pass for dead."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,8 @@ class Sealing:
         if not recorded:
             first = {keyring.newest: True} if new else {keyring.newest: False, CLEAR: True}
             db.execute(IN_USE.insert(), [{"id": id, "seals": it} for id, it in first.items()])
+            if at.url:
+                db.execute(_EXTEND_LEASES)
         (sealing := cls(keyring, secrets.tables)).follow(db)
         return sealing
 
@@ -100,8 +106,8 @@ class Sealing:
 
     def drop_older(self, db: sa.Connection) -> None:
         """Unless yet another key has become the current one meanwhile."""
-        self.follow(db)
-        if self.keyring.current == self.keyring.newest:
+        current = sa.select(IN_USE.c.id).where(IN_USE.c.seals).with_for_update()
+        if db.scalar(current) == self.keyring.newest:
             db.execute(IN_USE.delete().where(~IN_USE.c.seals))
 
 

@@ -128,12 +128,15 @@ class Replicas:
         if (sealing := self._database.sealing) and not sealing.settled:
             with suppress(Unavailable):
                 await reseal_if_agreed(self._database, STANDINGS.where(LEASES.c.replica != self.id))
-            if CLEAR in sealing.in_use:
+            if sealing.keyring.current == CLEAR:
                 log.warning("credentials will be sealed once every replica runs this release")
 
     async def _reseal(self) -> None:
         if self.leading and (sealing := self._database.sealing) and not sealing.settled:
-            await reseal_if_agreed(self._database, STANDINGS)
+            try:
+                await reseal_if_agreed(self._database, STANDINGS)
+            except Unavailable:
+                await asyncio.sleep(3 * self.lease_seconds)  # each try holds up other work
 
     def _renew(self, db: sa.Connection) -> None:
         sealing = self._database.sealing

@@ -1,0 +1,123 @@
+"""A credential of each kind is used in a real fleet. None can be found in what that keeps."""
+
+import asyncio
+import shutil
+
+import pytest
+import yaml
+from a2a import types
+
+from tests.support import otlp
+from tests.support.client import Client, http
+from tests.support.planting import PLANTED, Outside, databases, found_in, signing_keys
+from tests.support.processes import ROOT, Apart, Up, command
+from tests.support.waiting import eventually
+from trunkline import Principal
+from trunkline.auth.claims import HopClaims
+
+CLIENT_SECRET = "planted-client-secret-Zq7x"
+
+
+@pytest.fixture
+async def outside():
+    async with Outside.running() as running:
+        yield running
+
+
+def write_fleet(folder, outside):
+    """With a kit service that journals its writes, and sends push notifications of its own."""
+    shutil.copy(ROOT / "tests/upgrades/diary.py", folder)
+    fleet = outside.fleet | {
+        "clients": {"nightly": {"secret": CLIENT_SECRET, "roles": ["customer"]}}
+    }
+    fleet["guardrails"] = [{"url": f"{outside.hooks}/guard", "key": PLANTED["guardrail key"]}]
+    pushing = {"TRUNKLINE_PUSH_URLS": outside.hooks}
+    fleet["agents"]["diary"] = {"run": "diary:agent", "allow": ["customer"], "env": pushing}
+    (folder / "fleet.yaml").write_text(yaml.safe_dump(fleet))
+    return folder / "fleet.yaml"
+
+
+async def push_from_the_service(fleet, outside, task):
+    """Only the gateway can call a service, so this signs as it does. Gives that task's id."""
+    started = yaml.safe_load((fleet.data / "started.json").read_text())["diary"]
+    hop = HopClaims(principal=Principal(subject="alice"), skill="diary.keep", root=task.id)
+    direct = Client(started["url"], fleet.issuer.sign("diary", hop.to_claims(), 600))
+    (own,) = (await direct.list()).tasks
+    async with direct.sdk() as sdk:
+        config = types.TaskPushNotificationConfig(task_id=own.id, id="one", **outside.push)
+        await sdk.create_task_push_notification_config(config)
+    return own.id
+
+
+async def client_token(fleet):
+    async with http(fleet.url) as connection:
+        form, auth = {"grant_type": "client_credentials"}, ("nightly", CLIENT_SECRET)
+        return (await connection.post("/oauth/token", auth=auth, data=form)).json()["access_token"]
+
+
+@pytest.mark.parametrize(
+    "location", ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)], indirect=True
+)
+async def test_no_database_dump_log_or_trace_has_one_and_a_backup_needs_nothing_else(
+    location, outside, tmp_path
+):
+    file = write_fleet(tmp_path, outside)
+    env = {
+        "TRUNKLINE_DATABASE": location.url,
+        "TRUNKLINE_SEALING_KEY": "",
+        "TRUNKLINE_LOG": "debug",
+    }
+    with otlp.receiver(tmp_path) as spans:
+        env |= {"OTEL_EXPORTER_OTLP_ENDPOINT": spans.url, "OTEL_BSP_SCHEDULE_DELAY": 100}
+        fleet = Up(tmp_path, file, env)
+        try:
+            await asyncio.to_thread(fleet.start)
+            secrets = PLANTED | {"added agent's secret": await outside.add_agent(fleet)}
+            await outside.check_all_are_used(fleet, ended := await outside.begin(fleet))
+            waiting, alice = await outside.begin(fleet), fleet.client("alice")
+            diary = await alice.send("go", skill="diary.keep")
+            at_diary = await push_from_the_service(fleet, outside, diary)
+            nightly = Client(fleet.url, await client_token(fleet))
+            assert (await nightly.send("yes", skill="listed.run")).text == "done"
+
+            secrets |= {"client secret": CLIENT_SECRET, "content": "And then?"}
+            secrets |= {"user's token": alice.token, "client's token": nightly.token}
+            secrets["hop token"] = outside.agents["listed"].turns[-1].headers["authorization"][7:]
+            secrets |= signing_keys(fleet.data / "gateway")
+            for name in "gateway/sealing-key", "diary/sealing-key", "diary/secret":
+                secrets[name] = (fleet.data / name).read_text()
+            stored = await databases(fleet.data, location.url)
+            assert found_in(stored, secrets) == {"content"}
+
+            inspector = fleet.client("olga", "operator", "inspector")
+            paths = [f"/api/tasks/{t.id}/{of}" for t in (ended, diary) for of in ("trace", "steps")]
+            paths += ["/api/audit", "/agents", "/api/agents/added", "/api/agents/listed"]
+            told = [(await inspector.api("GET", path)).raise_for_status() for path in paths]
+            backup = await command("backup", tmp_path / "b.zip", "--data", fleet.data, env=env)
+            assert backup.returncode == 0, backup.stderr
+            assert "in use" in (await command("reseal", file, "--data", fleet.data)).stderr
+            await eventually(lambda: {"gateway", "diary"} <= {s.service for s in spans.spans()})
+            await asyncio.to_thread(fleet.stop)
+        finally:
+            fleet.kill()
+    said = fleet.log.read_bytes() + spans.log.read_bytes() + b"".join(r.content for r in told)
+    assert found_in(said, secrets) <= {"content"}
+
+    if not location.url:
+        await restore_rotate_and_finish(tmp_path, file, outside, waiting, diary, at_diary)
+
+
+async def restore_rotate_and_finish(folder, file, outside, waiting, diary, at_diary):
+    fleet = Apart(folder, file, {"diary": "diary:agent"}, {"TRUNKLINE_PUSH_URLS": outside.hooks})
+    fleet.env["PYTHONPATH"], fleet.data = folder, folder / "restored"
+    await command("restore", folder / "b.zip", "--data", fleet.data)
+    resealed = await command("reseal", file, "--data", fleet.data)
+    assert resealed.stdout.count("needs no other") == 2, resealed.stderr
+    try:
+        await asyncio.to_thread(fleet.start)
+        await outside.check_all_are_used(fleet, waiting)
+        assert (await fleet.client("alice").send("evening", task=diary)).text == "kept"
+        pushed = await eventually(lambda: outside.pushed.get(at_diary))
+        assert pushed["authorization"] == f"Bearer {PLANTED['push credentials']}"
+    finally:
+        fleet.kill()
