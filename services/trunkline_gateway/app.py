@@ -13,7 +13,7 @@ from starlette.types import ASGIApp
 
 from trunkline.api.agents import Health
 from trunkline.auth.middleware import Authenticate
-from trunkline.auth.tokens import Issuer
+from trunkline.auth.tokens import KEYS, Issuer
 from trunkline.concurrency import Backoff, in_background
 from trunkline.config import tls
 from trunkline.fleet.model import Fleet
@@ -83,7 +83,7 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
         model = await enter(Served(fleet.routing.model)) if fleet.routing.model else None
 
         engine, audit_log = TaskEngine(database, HOPS), AuditLog(database)
-        replicated, issuer = ReplicatedState(database, engine.replicas), Issuer.open(data.folder)
+        replicated, issuer = ReplicatedState(database, engine.replicas), Issuer(data.folder / KEYS)
         keys, credentials = Keys(issuer, database, replicated), Credentials(database, replicated)
         registry = Registry(fleet, database, replicated, credentials, http)
         trainer = ClassifierTrainer(registry, database, replicated)

@@ -68,7 +68,7 @@ async def test_a_missing_or_wrong_key_is_refused_and_destroys_nothing(lab, outsi
     await lab.down()
     (file := lab.folder / "gateway/sealing-key").rename(kept := lab.folder / "kept")
     before = lab.stored("gateway")
-    with pytest.raises(Invalid, match="sealing-key is missing. Put that file back"):
+    with pytest.raises(Invalid, match=r"sealing-key is missing. Put that file back"):
         await restarted(lab)
     with pytest.raises(Invalid, match=f"{id_of(kept.read_text())}, which is not in TRUNKLINE_SEA"):
         await restarted(lab, NEW)
@@ -90,7 +90,7 @@ async def test_a_service_needs_a_key_only_if_it_sends_push_notifications(lab, po
     (shop := Agent("shop", "Sells")).skill(effect="read")(_hello)
     await lab.start(shop)
     lab.settings = {"push_urls": ["http://127.0.0.1:1"]}
-    with pytest.raises(Invalid, match="shop seals the credentials .* needs a key"):
+    with pytest.raises(Invalid, match=r"shop seals the credentials .* needs a key"):
         await restarted(lab, replica="shop")
 
 
