@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 from trunkline.auth.policy import parse_policies
 from trunkline.config.files import check_within
@@ -141,14 +142,11 @@ def _check(written: Json, path: Path) -> None:
     try:
         Fleet.model_validate(written | ({"allowed_urls": None} if variables_in(written) else {}))
     except ValidationError as error:
-        faults = [
-            fault
-            for fault in error.errors()
-            if not (
-                variables_in(fault["input"])
-                and (isinstance(fault["input"], str) or fault["loc"][-1:] == ("webhook",))
-                and fault["type"] not in _NEVER_TEXT
-            )
-        ]
-        if faults:
+        if faults := [fault for fault in error.errors() if not _depends_on_a_variable(fault)]:
             raise Invalid(f"{path}: {explain(faults)}") from None
+
+
+def _depends_on_a_variable(fault: ErrorDetails) -> bool:
+    """The checks of a whole fleet and of a whole entry are only about which keys are there."""
+    of_keys = fault["loc"] == () or fault["loc"][:-1] == ("agents",)
+    return bool(variables_in(fault["input"])) and not of_keys and fault["type"] not in _NEVER_TEXT
