@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from fastapi import Depends, Query, Request
 
 from trunkline.api import agents
+from trunkline.api.offers import offered_to
 from trunkline.api.operations import Done
 from trunkline.auth.claims import HopClaims
 from trunkline.auth.policy import without_totals
@@ -117,7 +118,10 @@ async def get_own_policy(caller: Calling) -> agents.OwnPolicy:
     member = (listing := caller.config.listing(caller.agent)).member
     revision, skills = (member.policy.revision, [*member.skills.values()]) if member else ("", [])
     return agents.OwnPolicy(
-        policy=without_totals(listing.policies.text), revision=revision, skills=skills
+        policy=without_totals(listing.policies.text),
+        revision=revision,
+        skills=skills,
+        models=offered_to(listing.name, listing.entry.team, caller.config.fleet.models),
     )
 
 

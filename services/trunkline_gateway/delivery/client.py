@@ -2,6 +2,7 @@
 
 from typing import NoReturn
 
+from trunkline.api.offers import models_claim, offered_to
 from trunkline.auth.tokens import Issuer
 from trunkline.telemetry import tracing
 from trunkline_gateway import totals
@@ -25,7 +26,8 @@ class AgentClient:
         claims = hop.claims
         if totals.concerns(config, member, hop.skill):
             claims = claims.model_copy(update={"counted": True})
-        token = member.token(self._issuer, claims, config.fleet.identity.hop_token_seconds)
+        models = models_claim(offered_to(hop.agent, entry.team, config.fleet.models))
+        token = member.token(self._issuer, claims, config.fleet.identity.hop_token_seconds, models)
         headers = {k: v for k, v in hop.content.held.headers.items() if k in entry.headers} | {
             "Authorization": f"Bearer {token}",
             PARENT_HEADER: hop.permit.handle,

@@ -143,9 +143,13 @@ class Member:
         instance = best(chosen.instances) or chosen.speaker
         return Choice(chosen.key, (chosen.card or self.card).version, instance.place)
 
-    def token(self, issuer: Issuer, hop: HopClaims, seconds: int) -> str:
-        """Good at this agent only. It says which policy the gateway decided with."""
-        return issuer.sign(self.name, hop.to_claims() | {"policy": self.policy.revision}, seconds)
+    def token(self, issuer: Issuer, hop: HopClaims, seconds: int, models: str | None = None) -> str:
+        """Good at this agent only. It says which policy the gateway decided with.
+
+        `models` is a digest of those that list the agent, if any do.
+        """
+        ours = {"policy": self.policy.revision} | ({"models": models} if models else {})
+        return issuer.sign(self.name, hop.to_claims() | ours, seconds)
 
     def instances(self, key: str) -> tuple[Instance, ...]:
         for version in self.versions:

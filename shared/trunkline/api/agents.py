@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from trunkline.api.offers import OfferedModel
 from trunkline.config.values import Url
 from trunkline.fleet.entry import SaidByTeam, TeamEntry
 from trunkline_protocols.extension import CamelValue, Decider, EffectKind, Json, SkillSpec, Value
@@ -66,6 +67,8 @@ class OwnPolicy(Value):
     policy: str
     revision: str
     skills: list[SkillSpec]
+    models: list[OfferedModel] = []
+    """Those of the gateway's that list it."""
 
 
 class Registration(SaidByTeam):

@@ -63,7 +63,9 @@ def measure(
     elif any(_is_unpriced(hop, calls_of[hop.id]) for hop in hops):
         unknown = "unpriced"
     counted = not (crashed or silent)
-    calls_seen = counted and all(calls_of[hop.id] for hop in hops if hop.tokens)
+    # The gateway has a step for each call that it meters, even for an agent that reports nothing.
+    spenders = [*silent, *(hop for hop in hops if hop.tokens)]
+    calls_seen = not crashed and all(calls_of[hop.id] for hop in spenders)
     return Usage(
         tokens=tokens or (0 if unknown in (None, "unpriced") else None),
         cost=cost or (None if unknown else Decimal(0)),

@@ -14,6 +14,7 @@ from pydantic_core import to_json, to_jsonable_python
 from trunkline.auth.grants import Granted
 from trunkline.client.gateway import GatewayClient
 from trunkline.kit.gateway import PATIENCE_SECONDS, GatewaySession
+from trunkline.kit.gateway_models import GatewayModel
 from trunkline.kit.ledger import Ledger
 from trunkline.kit.reporting import StepNote, StepReporter, traced
 from trunkline.kit.runs import Turn
@@ -47,7 +48,7 @@ class RunContext:
     session: GatewaySession
     tools: Tools
     call_tool: CallTool
-    models: Mapping[str, Model]
+    models: Mapping[str, Model | GatewayModel]
     publish: Publish
     input: Json = field(default_factory=dict)
     own_words: Collection[str] = ()

@@ -10,7 +10,7 @@ from trunkline.kit.context import RunContext
 from trunkline.kit.form import Form, Slot
 from trunkline.kit.prompting import Prompter
 from trunkline.kit.questions import setting_of
-from trunkline_protocols.errors import Breach, OverBudget, TimedOut, Unavailable
+from trunkline_protocols.errors import Breach, Denied, OverBudget, TimedOut, TooLarge, Unavailable
 from trunkline_protocols.extension import CARRIED_MARK, Json
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ async def fill_with_model(ctx: RunContext, form: Form) -> None:
         reply = await Prompter(ctx)(
             ctx.turn.text, output=output, repairs=0, instructions=instructions
         )
-    except (Breach, OverBudget, TimedOut, Unavailable) as error:
+    except (Breach, Denied, OverBudget, TimedOut, TooLarge, Unavailable) as error:
         log.warning("task %s will ask for its fields: %s", ctx.turn.task_id, error.wire.kind)
         return
     _take(form, wanted, reply.model_dump(by_alias=True))

@@ -16,6 +16,7 @@ import jwt
 from pydantic import ValidationError
 
 from trunkline.api.agents import OwnPolicy
+from trunkline.api.offers import OfferedModel, models_claim
 from trunkline.auth.claims import HopClaims
 from trunkline.auth.policy import Policy
 from trunkline.auth.secrets import write_private
@@ -29,7 +30,13 @@ from trunkline.telemetry import tracing
 from trunkline_protocols.a2a import Message, Task
 from trunkline_protocols.a2a.client import Remote
 from trunkline_protocols.a2a.turn import Headers
-from trunkline_protocols.errors import TrunklineError, Unauthenticated, Unavailable
+from trunkline_protocols.errors import (
+    Busy,
+    TrunklineError,
+    Unauthenticated,
+    Unavailable,
+    Unreachable,
+)
 from trunkline_protocols.extension import PARENT_HEADER, Json, SkillSpec
 
 log = logging.getLogger(__name__)
@@ -81,6 +88,14 @@ class GatewaySession:
 
         return await persist(partial(self._signed_in, turn, call), backoff)
 
+    async def at_most_once(self, turn: Turn, call: Callable[[Headers], Awaitable[T]]) -> T:
+        """For a call that is not safe to repeat. It is made again only if nothing was done."""
+        return await persist(
+            partial(self._signed_in, turn, call),
+            Backoff(PATIENCE_SECONDS),
+            retry_if=lambda error: isinstance(error, Unreachable | Busy),
+        )
+
     async def read_skills(self, turn: Turn) -> set[str]:
         """Of the skills that this turn may call, those that only read."""
         effects = await self.client(turn, patience=math.inf).effects()
@@ -123,6 +138,13 @@ class Trust:
     verifier: Verifier
     policy: Policy
     revision: str
+    models: tuple[OfferedModel, ...] = ()
+    """Those of the gateway's that list this agent."""
+
+    def is_behind(self, claims: Json) -> bool:
+        """The gateway says in each hop token which policy it decided with, and which models."""
+        ours = self.revision, models_claim(self.models)
+        return (claims.get("policy"), claims.get("models")) != ours
 
 
 class TrustCache:
@@ -153,11 +175,10 @@ class TrustCache:
         return self._trust
 
     async def verify(self, token: str) -> HopClaims:
-        """The gateway says in each hop token which policy it decided with."""
         if self._trust and self._refresh.age < 2 * _FRESH_SECONDS:
             with suppress(UnknownKey):
                 claims = self._trust.verifier.verify(token, self._name)
-                if claims.get("policy") == self._trust.revision:
+                if not self._trust.is_behind(claims):
                     return HopClaims.from_claims(claims)
         await self._refresh()
         return HopClaims.from_claims(self.current().verifier.verify(token, self._name))
@@ -170,7 +191,8 @@ class TrustCache:
 
     def _adopt(self, copy: _Copy) -> None:
         policy = Policy(self._name, copy.policy, self._skills or copy.skills)
-        self._trust, self._copy = Trust(Verifier(copy.jwks), policy, copy.revision), copy
+        self._trust = Trust(Verifier(copy.jwks), policy, copy.revision, tuple(copy.models))
+        self._copy = copy
 
     async def _fetch(self) -> None:
         try:

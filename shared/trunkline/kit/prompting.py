@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from trunkline.client.gateway import GatewayClient
 from trunkline.kit.context import RunContext, as_json
+from trunkline.kit.gateway_models import GatewayModel
 from trunkline.kit.reporting import StepNote
 from trunkline.models import Completion, Message, Model, Prompt
 from trunkline.models.base import DEFAULT, NoAnswer, OnText
@@ -166,7 +167,8 @@ async def exchange(
         raise Invalid(f"{ctx.scope.name} cannot ask a model, as it {why}")
     name = using if using in ctx.models else DEFAULT
     if name not in ctx.models:
-        why = f"no model named {using}; set TRUNKLINE_MODELS, or `models:` in its fleet entry"
+        ways = "list the agent under the fleet file's `models:`, or set TRUNKLINE_MODELS"
+        why = f"no model named {using}; {ways}"
         raise Unavailable(f"{ctx.turn.hop.skill} has {why}")
     untried = dict(ctx.models)
     while True:
@@ -182,12 +184,19 @@ async def exchange(
 async def _request(
     ctx: RunContext, name: str, prompt: Prompt, on_text: OnText | None
 ) -> Completion:
-    asked = as_json(prompt)
+    asked, model = as_json(prompt), ctx.models[name]
+    key, metered = ctx.scope.key("model", name, asked), isinstance(model, GatewayModel)
+
+    async def ask() -> Any:
+        if isinstance(model, GatewayModel):
+            return as_json(await model.ask(ctx.turn, key, prompt, on_text))
+        return await _paid_for(ctx, model, prompt, on_text)
+
     done = await ctx.run(
         f"model {name}",
-        ctx.scope.key("model", name, asked),
-        lambda: _paid_for(ctx, ctx.models[name], prompt, on_text),
-        StepNote("model", name, asked, "model"),
+        key,
+        ask,
+        StepNote("model", name, None if metered else asked, "model", metered=metered),
         whole=False,
         keep=True,  # or after a wait it might answer otherwise, and ask something else
     )

@@ -35,10 +35,14 @@ class StepNote:
     input: Any = None
     decider: Decider | None = None
     started_ns: int = field(default_factory=time.time_ns)
+    metered: bool = False
+    """The gateway has its own record of what was said and spent, or has chosen to keep none."""
 
     def record(self, key: str, scope: Scope, outcome: Json | None) -> Json:
         """A `StepRecord` as JSON. With no outcome, the step is waiting for a person."""
         output = outcome and outcome.get("value", outcome.get("message"))
+        if self.metered and outcome and "value" in outcome:
+            output = None
         record = {
             "id": key,
             "parent": scope.id if scope.parent else None,

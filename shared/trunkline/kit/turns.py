@@ -1,7 +1,7 @@
 """One turn of a skill: authorize, take the input, authorize again, run."""
 
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,6 +13,7 @@ from trunkline.kit.call import Call
 from trunkline.kit.carrying import left_after
 from trunkline.kit.context import RunContext
 from trunkline.kit.gateway import GatewaySession, Trust
+from trunkline.kit.gateway_models import GatewayModel, GatewayModels
 from trunkline.kit.inputs import take_input
 from trunkline.kit.inspection import reaches_a_write
 from trunkline.kit.ledger import Ledger
@@ -25,7 +26,7 @@ from trunkline.kit.totals import have_counted, tell_if_written
 from trunkline.kit.writes import before_write
 from trunkline_protocols.a2a import Task, Update, protojson
 from trunkline_protocols.a2a.parts import artifact
-from trunkline_protocols.errors import Denied, Failed, TrunklineError
+from trunkline_protocols.errors import Denied, Failed, TrunklineError, Unavailable
 from trunkline_protocols.extension import CARRIED, PROVENANCE, Json, Provenance
 from trunkline_protocols.mcp import CallTool
 
@@ -47,10 +48,12 @@ class TurnRunner:
     def __post_init__(self) -> None:
         self.agent.check_tools()
         self._models = self.settings.models or self.agent.models
+        self._gateway_models = GatewayModels(self.session, self.settings.gateway)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as opened:
+            opened.push_async_callback(self._gateway_models.aclose)
             for model in self._models.values():
                 await opened.enter_async_context(model)
             yield
@@ -109,9 +112,15 @@ class TurnRunner:
             session=self.session,
             tools=self.agent.tools,
             call_tool=partial(self._call_if_listed, skill),
-            models=self._models,
+            models=self._models or self._offered(),
             publish=partial(self.publish, turn.task_id),
         )
+
+    def _offered(self) -> Mapping[str, GatewayModel]:
+        try:
+            return self._gateway_models.named(self.trust().models)
+        except Unavailable:  # not ready, which authorizing the turn will say
+            return {}
 
     async def _run_to_its_end(self, skill: Skill, ctx: RunContext) -> None:
         """Where the kit has ended the turn, that counts, and not what the skill made of it."""
