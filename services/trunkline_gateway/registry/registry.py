@@ -13,8 +13,9 @@ import sqlalchemy as sa
 
 from trunkline.config import tls
 from trunkline.config.urls import is_allowed
+from trunkline.fleet.allowances import reachable
 from trunkline.fleet.credentials import ForeignCredentials
-from trunkline.fleet.entry import Entry
+from trunkline.fleet.entry import Entry, TeamEntry
 from trunkline.fleet.folder import read_started
 from trunkline.fleet.model import Fleet
 from trunkline.fleet.policies import PolicyStore
@@ -135,7 +136,10 @@ class Registry:
 
     async def find(self, name: str, entry: Entry, url: str, last: Place | None = None) -> Found:
         credential = partial(self.foreign.headers, name, entry)
-        return await find_card(self.outbound, name, url, credential, last)
+        found = await find_card(self.outbound, name, url, credential, last)
+        if isinstance(entry, TeamEntry):
+            return found._replace(card=reachable(self.current.fleet, entry, found.card, url))
+        return found
 
     def remote(self, name: str, card: AgentCard, url: str) -> Remote:
         pem = tls.for_grpc() if url.startswith("https:") else None

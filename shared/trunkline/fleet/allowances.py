@@ -12,7 +12,9 @@ from trunkline.fleet.entry import MemoryAccess, TeamEntry
 from trunkline.fleet.limits import LimitKey, fleet_limit
 from trunkline.fleet.model import Fleet
 from trunkline.fleet.teams import Team, fits
-from trunkline_protocols.errors import Denied
+from trunkline_protocols.a2a import AgentCard
+from trunkline_protocols.a2a.parts import copy
+from trunkline_protocols.errors import Denied, Invalid
 
 _MOST_NAMED = 5
 
@@ -52,6 +54,27 @@ def check_urls(fleet: Fleet, team: str, *urls: str) -> None:
         raise refusal
 
 
+def reachable(fleet: Fleet, entry: TeamEntry, card: AgentCard, url: str) -> AgentCard:
+    """The card found at `url`, without the endpoints that are not its team's. Raises if all are.
+
+    A card chooses its paths and its gRPC port, and other teams may be on the same host.
+    """
+
+    def is_teams(binding: str, endpoint: str) -> bool:
+        if binding == "GRPC":
+            if entry.file is None:  # one that was added may have any port on its own host
+                return True
+            endpoint = f"{url.partition(':')[0]}://{endpoint}"
+        return not any(_foreign_urls(fleet, entry.team, endpoint))
+
+    kept = [each for each in card.supported_interfaces if is_teams(each.protocol_binding, each.url)]
+    if card.supported_interfaces and not kept:
+        raise Invalid(f"its card names no endpoint in teams.{entry.team}.urls")
+    (card := copy(card)).ClearField("supported_interfaces")
+    card.supported_interfaces.extend(kept)
+    return card
+
+
 def _foreign_urls(fleet: Fleet, team: str, *urls: str) -> Iterator[Denied]:
     """Or a team could put a name and a policy of its own in front of another team's agent."""
     for url in urls:
@@ -69,6 +92,8 @@ def _out_of_reach(fleet: Fleet, entry: TeamEntry) -> Iterator[Denied]:
     token_urls = [entry.oauth.token_url] if entry.oauth else []
     yield from _foreign_urls(fleet, entry.team, *entry.urls, *token_urls)
     yield from foreign_variables(fleet, entry.team, *entry.variables)
+    if entry.api_key and entry.api_key.header.lower() == "host":
+        yield Denied("api_key.header cannot be Host, which chooses a server", rule="team.urls")
 
 
 def _raised_limits(fleet: Fleet, entry: TeamEntry) -> Iterator[Denied]:

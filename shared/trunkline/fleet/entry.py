@@ -118,7 +118,9 @@ class Foreign(Section):
     headers: tuple[Header, ...] = ()
     history: History = 0
     handoffs: tuple[HandoffRule, ...] = ()
-    memory: MemoryAccess = Field(MemoryAccess(), exclude_if=lambda own: own == MemoryAccess())
+    memory: MemoryAccess = Field(
+        default=MemoryAccess(), exclude_if=lambda own: own == MemoryAccess()
+    )
 
     @property
     def urls(self) -> tuple[str, ...]:
@@ -157,7 +159,7 @@ class Entry(Foreign):
 class TeamEntry(Entry):
     """An agent whose own team wrote its entry, which is held to what the fleet file allows it."""
 
-    file: Path | None = Field(None, exclude=True)
+    file: Path | None = Field(default=None, exclude=True)
     """The team's file, unless it was added while the gateway ran."""
-    variables: tuple[str, ...] = Field((), exclude=True)
+    variables: tuple[str, ...] = Field(default=(), exclude=True)
     """Those that its values were read from."""

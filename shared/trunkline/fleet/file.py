@@ -49,8 +49,8 @@ def load_without_team_files(path: Path, *, secrets: bool = True, gateway: bool =
         checked = Fleet.model_validate({"reading": Reading(removed)} | fleet)
     except ValidationError as error:
         raise Invalid(f"{path}: {explain(error)}") from None
-    for name, team in removed.items():
-        if team is None and not team_that_owns(str(name), checked.teams):
+    for name in removed:
+        if removed[name] is None and not team_that_owns(str(name), checked.teams):
             raise Invalid(f"{path} removes the agent {name}, which no file that it extends has")
     return checked
 

@@ -106,7 +106,8 @@ class Fleet(Section):
                     yield f"the teams {owners[pattern]} and {name} both have the name {pattern}"
 
     def _spending_problems(self) -> Iterator[str]:
-        teams = {*self.teams, *(entry.team for entry in self.agents.values())} - {""}
+        listed = (entry.team for entry in self.agents.values())
+        teams = {*self.teams, *listed, *self.reading.removed.values()} - {""}
         for name, model in self.models.items():
             for agent in filterfalse(self.may_have, model.agents):
                 yield f"models.{name} names {agent}, which is no agent"

@@ -149,7 +149,7 @@ class _Reader:
         said = FileEntry.model_validate(given)
         if said.team not in ("", self.team):
             raise Invalid(f"this file is for the team {self.team}, and cannot name another")
-        ours = {"team": self.team, "file": self.path, "variables": variables}
+        ours: dict[str, Any] = {"team": self.team, "file": self.path, "variables": variables}
         return TeamEntry(**dict(said) | ours)
 
     def _check_name(self, name: str, siblings: Collection[str]) -> None:

@@ -183,6 +183,20 @@ async def test_an_agent_whose_url_is_no_longer_its_teams_takes_no_new_task(lab):
     assert [await answers(lab, name) for name in ("hr", "hr-2", "echo")] == [False, False, True]
 
 
+async def test_a_card_that_points_outside_its_teams_urls_is_refused(lab):
+    await (teams := Teams(lab)).start(it={})
+    own = f"{teams.urls['it']}/.well-known"
+    edit(lab, teams=teams.sections | {"it": teams.sections["it"] | {"urls": [own]}})
+    teams.write("it", {"it-bot": {"url": f"{own}/agent-card.json"}})
+
+    async def is_refused():
+        shown = await lab.client("dev", "it-dev").api("GET", "/api/agents/it-bot")
+        return "no endpoint in teams.it.urls" in shown.text
+
+    await eventually(is_refused)
+    assert not (await answers(lab, "it-bot") or teams.bot.turns)
+
+
 async def test_the_fleet_file_puts_a_guardrail_on_all_of_one_teams_agents(lab):
     down = {"url": (unstarted := Server()).url}
     await unstarted.stop()

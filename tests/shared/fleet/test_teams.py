@@ -8,10 +8,12 @@ from jsonschema import Draft202012Validator
 
 from tests.support.lab import ANYONE
 from tests.support.processes import trunkline
+from trunkline.fleet.allowances import reachable
 from trunkline.fleet.file import load_fleet, load_without_team_files
 from trunkline.fleet.policies import PolicyStore
 from trunkline.fleet.schema import fleet_schema, team_file_schema
 from trunkline.fleet.team_files import FileEntry, with_team_files
+from trunkline_protocols.a2a import AgentCard
 from trunkline_protocols.errors import Invalid
 
 FLEET = """
@@ -130,6 +132,7 @@ REFUSED = [
     ({"url": "https://hr.example.com"}, "https://hr.example.com is not in teams.it.urls"),
     ({"instances": ["https://it.example.com.example.org"]}, "is not in teams.it.urls"),
     ({"oauth": OAUTH}, "is not in teams.it.urls"),
+    ({"api_key": {"key": "hr.example.com", "header": "HOST"}}, "cannot be Host"),
     ({"url": "${IT_URL}"}, "${IT_URL} is not in teams.it.urls"),
     ({"headers": ["${IT_HEADER}"]}, "the header ${IT_HEADER} cannot"),
     ({"api_key": {"key": "${HR_KEY}"}}, "${HR_KEY} is not in teams.it.variables"),
@@ -191,6 +194,18 @@ def test_a_broken_file_leaves_out_its_own_team_and_no_other(folder, text, why):
     fleet = load(folder)
     assert why in fleet.reading.team_problems["it"]
     assert list(fleet.agents) == ["it-desk", "hr"]
+
+
+def test_a_card_cannot_lead_to_another_path_or_port_of_a_shared_host(folder):
+    (folder / "trunkline.yaml").write_text(FLEET.replace("*.it.example.com", "example.com/it"))
+    write(folder, url=(url := "https://example.com/it"))
+    entry = (fleet := load(folder)).agents["it-bot"]
+    endpoints = [("GRPC", "example.com:50051"), ("JSONRPC", "https://example.com/hr")]
+    card = AgentCard(supported_interfaces=[{"protocol_binding": b, "url": u} for b, u in endpoints])
+    with pytest.raises(Invalid, match=r"no endpoint in teams\.it\.urls"):
+        reachable(fleet, entry, card, url)
+    own = card.supported_interfaces.add(protocol_binding="JSONRPC", url=f"{url}/a2a")
+    assert [*reachable(fleet, entry, card, url).supported_interfaces] == [own]
 
 
 def test_a_teams_pattern_cannot_take_for_ever(folder):
@@ -271,12 +286,15 @@ def test_a_removed_agent_needs_no_variable_and_a_shared_policy_may_still_name_it
           hr: {url: "${UNSET}", team: people}
         teams: {people: {requests_per_minute: 5}}
         queues: {desk: {role: staff}}
+        models: {m: {url: "https://m.example.com/v1", name: m, agents: [a, hr]}}
+        period_budgets: [{agent: hr, per: day, max_tokens: 5}]
         totals: {pay: {skills: [hr.run]}, calls: {skills: [hr.run, a.run]}}
         policies: [it/on-hr.cedar]
         """
     )
     fleet = overlaid(folder, "{extends: base.yaml, agents: {hr: null}, queues: {desk: null}}")
     assert (list(PolicyStore(fleet).read_all()), fleet.queues) == (["a"], {})
+    assert fleet.models["m"].agents == ("a",)
     assert {name: total.skills for name, total in fleet.totals.items()} == {"calls": ("a.run",)}
 
 
