@@ -49,3 +49,10 @@ async def remember(call: Call) -> str:
 async def weather(call: Call) -> str:
     """Ask a model."""
     return await call.model("How is the weather?")
+
+
+@agent.skill(effect="write")
+async def shred(call: Call) -> str:
+    """Shred the archive."""
+    await call.require_approval("Shred it?")
+    return "shredded"

@@ -127,9 +127,12 @@ async def test_a_models_spending_and_its_step_are_reported(fleet):
     assert "model" in [step["kind"] for step in steps]
 
 
-async def test_a_service_account_is_served_and_has_its_own_memory(fleet, released):
+async def test_a_service_account_has_its_own_memory_and_a_person_approves_for_it(fleet, released):
     if released == "gateway":
         pytest.skip("that gateway has no service accounts")
     job = Client(fleet.url, "nightly:of-nightly")
     assert (await job.send("by night", skill="clerk.remember")).text == "by night"
     assert (await fleet.client("nightly").api("GET", "/api/memory")).json() == []
+    task = await job.send(skill="clerk.shred")
+    (await fleet.client("olga", "operator").decide(task.approval)).raise_for_status()
+    assert (await job.ended(task)).text == "shredded"

@@ -37,6 +37,8 @@ async def discover(http: httpx.AsyncClient, issuer: str, names: Collection[str] 
 async def fetch_json(http: httpx.AsyncClient, url: str) -> Json:
     try:
         return dict((await http.get(url, timeout=5)).raise_for_status().json())
+    except httpx.HTTPStatusError as error:
+        raise Unavailable(f"cannot fetch {url}: HTTP {error.response.status_code}") from None
     except (httpx.HTTPError, ValueError, TypeError, RecursionError) as error:
         raise Unavailable(f"cannot fetch {url}: {type(error).__name__}") from None
 

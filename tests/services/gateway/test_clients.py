@@ -147,7 +147,10 @@ async def test_people_approve_what_it_asks_for_and_it_approves_nothing(lab):
     account = {"secret": SECRET, "roles": ["manager", "operator"], "owners": ["bob"]}
     await lab.start(desk(), clients={"nightly": account})
     job, alice, morgan = await nightly(lab), lab.client(), lab.client("morgan", "manager")
-    for skill, person, outcome in (("desk.purge", morgan, "deleted"),):
+    for skill, person, outcome in (
+        ("desk.tidy", lab.client("bob"), "closed for nightly"),
+        ("desk.purge", morgan, "deleted"),
+    ):
         task = await job.send("yes", task=await job.send(skill=skill))
         assert (await job.decide(task.approval)).status_code in (403, 404)
         assert (await lab.client("nightly").decide(task.approval)).status_code == 404
