@@ -115,7 +115,7 @@ class GuardedRouting:
         self, caller: Caller, came: Message, routed: Arrival | None, refusal: Blocked, check: Check
     ) -> Arrival:
         """A new request becomes a task that has ended, so that it is known if it is sent again."""
-        message, waiting = _without_content(came), routed and routed.waiting
+        message, waiting = _without_content(came), routed.waiting if routed else None
         if routed and routed.by_way_of:
             waiting = routed.by_way_of.line[0]
         elif came.task_id and not waiting:

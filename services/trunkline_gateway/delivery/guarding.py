@@ -34,6 +34,8 @@ class ReplyGuard:
         self._engine = engine
         self._progress: list[a2a.Message] = []
         self._positions: dict[str, int] = {}
+        self._said_last: dict[str, bool] = {}
+        """By artifact, whether its latest chunk said so. Clients tell tokens from results by it."""
 
     async def check_outbox(self) -> None:
         """Raises `Blocked` or, if it may be too late to refuse, leaves the additions out."""
@@ -68,6 +70,7 @@ class ReplyGuard:
             self._engine.publish(update)
         elif isinstance(update, a2a.TaskArtifactUpdateEvent):
             tasks.fold(self.hop.task, update, self._positions)
+            self._said_last[update.artifact.artifact_id] = update.last_chunk
         elif (said := update.status.message).parts and said != self.hop.task.status.message:
             self.hop.task.status.CopyFrom(update.status)
             member = self.check.config.members.get(self.hop.agent)
@@ -119,7 +122,8 @@ class ReplyGuard:
             if any(part.text or not part.HasField("text") for part in message.parts):
                 self._show(message)
         for artifact in new:
-            self._engine.publish(tasks.artifact_event(self._task, artifact))
+            last = self._said_last.get(artifact.artifact_id, True)
+            self._engine.publish(tasks.artifact_event(self._task, artifact, last=last))
         self._task.metadata.MergeFrom(reply.metadata)
         return reply.outcome
 
