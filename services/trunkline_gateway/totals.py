@@ -211,7 +211,8 @@ def forget_old(db: sa.Connection) -> None:
 
 
 def _used(hops: Hops, name: str, total: Total, who: Principal) -> Decimal:
-    hops.exclusive(f"total {name} {(whom := _whom(total, who))}")
+    whom = _whom(total, who)
+    hops.exclusive(f"total {name} {whom}")
     start, _ = total.window(datetime.fromtimestamp(time.time_ns() / 1e9, UTC))
     query = sa.select(sa.func.sum(COUNTED.c.units)).filter_by(total=name, whom=whom)
     units = hops.db.scalar(query.where(COUNTED.c.ended_ns >= int(start.timestamp()) * 10**9))

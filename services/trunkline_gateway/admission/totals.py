@@ -14,9 +14,9 @@ from trunkline_gateway.approvals.proposals import own_approval
 from trunkline_gateway.hops import Hop, Hops, column, current
 from trunkline_gateway.registry import Registry, Snapshot
 from trunkline_gateway.totals import STILL_OPEN, Call, Counted, Progress
-from trunkline_protocols.a2a.tasks import COMPLETED, error_of, state_name
+from trunkline_protocols.a2a.tasks import COMPLETED, error_of, provenance_of, state_name
 from trunkline_protocols.errors import Denied, Unavailable
-from trunkline_protocols.extension import ERROR, PROVENANCE
+from trunkline_protocols.extension import ERROR, IN_DOUBT, PROVENANCE
 
 
 def count_totals(hop: Hop, at: Admission) -> Hop:
@@ -134,9 +134,10 @@ def _stopped_at_its_approval(hops: Hops, hop: Hop) -> bool:
 
 
 def _refused_by_its_agent(hop: Hop) -> bool:
-    """Our own refusals, as of a result, name their kind of error and have no provenance."""
+    """A refusal of ours, as of a result, names its kind. It has no provenance, or else a doubt."""
     said = hop.task.status.message.metadata
     is_its_own = PROVENANCE in said or ERROR not in said
+    is_its_own &= IN_DOUBT not in provenance_of(hop.task).doubts
     return state_name(hop.task.status.state) == "REJECTED" and is_its_own
 
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 from trunkline_gateway import totals
 from trunkline_gateway.approvals import store
 from trunkline_gateway.approvals.store import ApprovalRecord
+from trunkline_gateway.approvals.underway import with_remarks
 from trunkline_gateway.approvals.waiting import missing_notice, refuse, resumed, showing
 from trunkline_gateway.audit import GATEWAY
 from trunkline_gateway.hop_parts import DeliveryState
@@ -50,6 +51,8 @@ def on_agent_paused(hops: Hops, hop: Hop, config: Snapshot, credentials: Credent
     if hop.consent.granted:
         why = f"{hop.skill} asked for more than was approved: {text_of(asked)}"
         raise Denied(why, rule="grant.effects")
+    if own and own.state == "denied":  # its agent asks something else, and may not say why
+        return with_remarks(hop, [own])
     return hop
 
 

@@ -86,10 +86,10 @@ def account_for_changes(hops: Hops, hop: Hop, *, early: bool = False) -> Hop:
         hop = adding(hop, lines)
     untold = made if early or hop.task.status.state != COMPLETED else []
     hop = adding(hop, [f"{each.terms.action} was approved, and was done." for each in untold])
-    return _with_remarks(hop, within)
+    return with_remarks(hop, within)
 
 
-def _with_remarks(hop: Hop, approvals: list[ApprovalRecord]) -> Hop:
+def with_remarks(hop: Hop, approvals: list[ApprovalRecord]) -> Hop:
     """The requester is told each decider's reason, whatever the agents between made of it."""
     said = text_of(hop.task.status.message)
     for remark in (each for approval in approvals for each in approval.remarks):

@@ -72,7 +72,7 @@ class Total(Section):
         again = f"{self.window(datetime.now(UTC))[1]:%Y-%m-%d %H:%M} UTC"
         if self.per == "fleet":
             return f"the total {name} is for everyone {_THIS[self.period]}, until {again}"
-        comes_to = f"would come to {_plain(amount)} {_THIS[self.period]}"
+        comes_to = f"would come to {_plain(amount)} {_THIS[self.period]} (open requests count)"
         return f"the total {name} for {user} {comes_to}, and starts again at {again}"
 
 

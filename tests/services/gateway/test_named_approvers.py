@@ -3,15 +3,20 @@
 import asyncio
 import base64
 import json
+from contextlib import suppress
 
 import pytest
+from playwright.async_api import expect
 from pydantic import BaseModel
 from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
 
 from tests.support.bare import Bare
+from tests.support.chat import Chat
+from tests.support.console import go, press
 from tests.support.lab import Lab, served
+from tests.support.mcp_client import connect, task_of
 from tests.support.waiting import eventually
 from trunkline import Agent, Call, Effect, Grant, Refused
 from trunkline_protocols.extension import Approvers
@@ -44,6 +49,13 @@ def desk():
         except Refused:
             return "never mind"
         return "dealt with"
+
+    @agent.skill(effect="write")
+    async def haggle(call: Call) -> str:
+        """Ask for something else after a no."""
+        with suppress(Refused):
+            await call.require_approval("Give full access?", users=["bob"])
+        return await call.ask("Will less do?")
 
     return agent
 
@@ -182,6 +194,50 @@ async def test_a_reason_reaches_the_requester_past_a_parent_that_drops_it(lab, d
     await decide(lab.client("cy"), task, decision, reason="it is backed up")
     task = await lab.client().ended(task)
     assert (task.state, status_of(task)) == ("COMPLETED", f'cy {did} it: "it is backed up".')
+
+
+async def test_a_reason_is_told_with_the_question_that_follows_a_denial(lab):
+    async def next_question():
+        return (now := await lab.client().get(task)).text.startswith("Will") and now
+
+    await decide(
+        lab.client("bob"), task := await asked(lab, skill="desk.haggle"), "deny", reason="no"
+    )
+    assert (await eventually(next_question)).text == 'Will less do?\nbob denied it: "no".'
+
+
+@pytest.mark.parametrize(("decision", "did"), [("approve", "approved"), ("deny", "denied")])
+async def test_a_reason_is_told_in_a_chat_and_to_an_mcp_client(lab, decision, did):
+    chat = Chat(user := lab.client(f"chatty-{did}"), "archive")
+    await chat.say("wipe it")
+    assert "Waiting for bob or cy" in await chat.say("yes")
+    await decide(lab.client("cy"), task := await user.get(chat.ids["task"]), decision, reason="why")
+    await user.ended(task)
+    assert (await chat.say("any news?")).count(f'cy {did} it: "why".') == 1
+    async with connect(user) as client:
+        task = await user.get(task_of(await client.call_tool("desk_wipe", {}))["id"])
+        await decide(lab.client("cy"), await user.send("yes", task=task), decision, reason="why")
+        result = await client.call_tool("gateway_task", {"task": task.id, "wait_seconds": 30})
+    assert f'cy {did} it: "why".' in [each.text for each in result.content]
+
+
+@pytest.mark.slow
+async def test_people_decide_with_reasons_in_a_terminal_and_at_the_webhooks_link(lab, visit):
+    task = await asked(lab, "tina", users=["fay", "gus"], count=2)
+    id = task.approval["id"]
+    listed = await lab.command("approvals", "--as", "fay")
+    assert "waiting for fay and gus" in listed.stdout
+    decided = await lab.command("approvals", "approve", id, "--as", "fay", "--reason", "<b>ok</b>")
+    assert decided.stdout == f"{id}: waiting for fay and gus (1 so far)\n"
+    await go(page := await visit(lab, "gus"), f"approvals/{id}")
+    await expect(page.get_by_role("article")).to_contain_text("needs fay and gus")
+    await expect(page.get_by_role("article")).to_contain_text('fay approved it: "<b>ok</b>".')
+    await press(page.get_by_role("article"), "Deny")
+    await page.get_by_label("Reason").fill("too broad")
+    await press(page.get_by_role("dialog"), "Deny")
+    assert 'gus denied it: "too broad".' in (await lab.client("tina").ended(task)).text
+    await go(page := await visit(lab, "tina"), f"tasks/{task.id}")
+    await expect(page.get_by_text("agreed by the owner and fay; denied by gus")).to_be_visible()
 
 
 @pytest.mark.parametrize("reason", ['"' + "x" * 1001 + '"', '"\\ud800"', "5", "[]"])

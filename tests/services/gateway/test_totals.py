@@ -148,7 +148,7 @@ async def test_splitting_between_calls_skills_and_agents_does_not_pass_the_limit
     assert (await refund(user, 0.02, "broker.run")).text == "REJECTED"
     refusal = await refund(user, "0.01001")
     assert refusal.text.startswith("over the limit of 500 (totals.refunds.limit in trunkline.yaml)")
-    assert "would come to 500.0001 today, and starts again at" in refusal.text
+    assert "would come to 500.0001 today (open requests count), and starts again at" in refusal.text
     assert (await shared.audit(task=refusal.id))[-1]["rule"] == "totals.refunds"
     assert (await refund(user, 0.01)).state == "COMPLETED"
     assert (await refund(shared.client("someone-else"), 500)).state == "COMPLETED"

@@ -1,12 +1,14 @@
-"""Running totals on two replicas. It is a module of its own, since DBOS is one to a process."""
+"""Running totals in fleets of their own: on two replicas, and while the fleet file is edited."""
 
 import asyncio
 import time
 from types import SimpleNamespace
 
+import yaml
 from pydantic import BaseModel
 
 from tests.support.bare import Bare
+from tests.support.waiting import eventually
 from trunkline import Agent, Call, Effect
 from trunkline_gateway import totals
 
@@ -35,7 +37,7 @@ def till(paid):
 
 
 async def test_fifty_racing_refunds_on_two_replicas_never_pass_a_daily_limit(
-    lab, postgres, monkeypatch
+    postgres, lab, monkeypatch
 ):
     began = time.time_ns()
     monkeypatch.setattr(totals, "time", SimpleNamespace(time_ns=lambda: began))  # no midnight
@@ -60,7 +62,6 @@ async def test_fifty_racing_refunds_on_two_replicas_never_pass_a_daily_limit(
     refused = [task for task in tasks if task.state != "COMPLETED"]
     assert sum(paid) + sum(turn.data["amount"] for turn in bank.turns) == 480
     assert (len(refused), all("limit of 500" in task.text for task in refused)) == (34, True)
-    await lab.down()
 
 
 async def test_a_total_that_names_an_unknown_skill_stops_that_agents_writes(lab):
@@ -76,3 +77,36 @@ async def test_calls_can_be_counted_for_the_whole_fleet_whichever_skill_is_named
     tasks = [await lab.client(user).send("to all", skill=skill) for user, skill in asked]
     assert [task.state for task in tasks] == ["COMPLETED", "COMPLETED", "REJECTED"]
     assert "the total mails is for everyone this month" in tasks[-1].text
+
+
+async def test_a_limit_that_is_added_later_holds_for_approvals_and_grants_from_before(lab):
+    async def shop(turn):
+        """It keeps its grant until it is told to go on."""
+        if "decision" not in (turn.data or {}):
+            effects = [{"skill": "bank.run", "input": {"amount": 600}}]
+            return await turn.ask("Pay?", {"approval": {"action": "", "effects": effects}})
+        gateway, approval = await turn.gateway(), turn.data["decision"]["approval"]
+        grant = await gateway.api("POST", f"/api/approvals/{approval}/commit")
+        if not grant.is_success:
+            return await turn.finish(grant.text)
+        committed.set()
+        await limited.wait()
+        await gateway.send(data={"amount": 600}, skill="bank.run", metadata={"grant": grant.json()})
+        return await turn.finish("done")
+
+    async def in_force():
+        return "needs amount" in (await alice.send(skill="vault.run")).text
+
+    committed, limited = asyncio.Event(), asyncio.Event()
+    alice = (await lab.start(Bare("shop", shop), bank := Bare("bank"), Bare("vault"))).client()
+    granted, asked = [await alice.send("pay", skill="shop.run") for _ in range(2)]
+    await alice.send("yes", task=granted, immediately=True)
+    await committed.wait()
+    refunds = {"skills": ["bank.run", "vault.run"], "field": "amount", "limit": 500}
+    fleet = yaml.safe_load(lab.file.read_text()) | {"totals": {"refunds": refunds}}
+    lab.file.write_text(yaml.safe_dump(fleet))
+    await eventually(in_force)
+    limited.set()
+    for task in await alice.ended(granted), await alice.send("yes", task=asked):
+        assert "over the limit of 500" in task.text, task
+    assert bank.turns == []
