@@ -49,6 +49,8 @@ class Location:
     def from_environment(cls, service: str, folder: Path) -> Self:
         lease = seconds("TRUNKLINE_LEASE_SECONDS", 10, least=1)
         keys = keys_in(setting(SEALING_KEY), SEALING_KEY)
+        if not keys and os.environ.get(f"{SEALING_KEY}_FILE"):
+            raise Invalid(f"the file that {SEALING_KEY}_FILE names is empty")
         return cls(service, folder, setting(SETTING), lease, keys, LOCAL in os.environ)
 
     @property
