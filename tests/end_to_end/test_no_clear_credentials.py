@@ -1,19 +1,17 @@
 """A credential of each kind is used in a real fleet. None can be found in what that keeps."""
 
 import asyncio
+import json
 import shutil
 
 import pytest
 import yaml
-from a2a import types
 
 from tests.support import otlp
 from tests.support.client import Client, http
 from tests.support.planting import PLANTED, Outside, databases, found_in, signing_keys
 from tests.support.processes import ROOT, Apart, Up, command
 from tests.support.waiting import eventually
-from trunkline import Principal
-from trunkline.auth.claims import HopClaims
 
 CLIENT_SECRET = "planted-client-secret-Zq7x"
 
@@ -35,18 +33,6 @@ def write_fleet(folder, outside):
     fleet["agents"]["diary"] = {"run": "diary:agent", "allow": ["customer"], "env": pushing}
     (folder / "fleet.yaml").write_text(yaml.safe_dump(fleet))
     return folder / "fleet.yaml"
-
-
-async def push_from_the_service(fleet, outside, task):
-    """Only the gateway can call a service, so this signs as it does. Gives that task's id."""
-    started = yaml.safe_load((fleet.data / "started.json").read_text())["diary"]
-    hop = HopClaims(principal=Principal(subject="alice"), skill="diary.keep", root=task.id)
-    direct = Client(started["url"], fleet.issuer.sign("diary", hop.to_claims(), 600))
-    (own,) = (await direct.list()).tasks
-    async with direct.sdk() as sdk:
-        config = types.TaskPushNotificationConfig(task_id=own.id, id="one", **outside.push)
-        await sdk.create_task_push_notification_config(config)
-    return own.id
 
 
 async def client_token(fleet):
@@ -76,7 +62,8 @@ async def test_no_database_dump_log_or_trace_has_one_and_a_backup_needs_nothing_
             await outside.check_all_are_used(fleet, ended := await outside.begin(fleet))
             waiting, alice = await outside.begin(fleet), fleet.client("alice")
             diary = await alice.send("go", skill="diary.keep")
-            at_diary = await push_from_the_service(fleet, outside, diary)
+            started = json.loads((fleet.data / "started.json").read_text())
+            at_diary = await outside.push_from_diary(fleet, started["diary"]["url"], diary)
             nightly = Client(fleet.url, await client_token(fleet))
             assert (await nightly.send("yes", skill="listed.run")).text == "done"
 
@@ -116,8 +103,6 @@ async def restore_rotate_and_finish(folder, file, outside, waiting, diary, at_di
     try:
         await asyncio.to_thread(fleet.start)
         await outside.check_all_are_used(fleet, waiting)
-        assert (await fleet.client("alice").send("evening", task=diary)).text == "kept"
-        pushed = await eventually(lambda: outside.pushed.get(at_diary))
-        assert pushed["authorization"] == f"Bearer {PLANTED['push credentials']}"
+        await outside.check_diary_pushes(fleet, diary, at_diary)
     finally:
         fleet.kill()

@@ -6,6 +6,7 @@ import subprocess
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import psycopg
+from a2a import types
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 
@@ -14,6 +15,8 @@ from tests.support.client import Client
 from tests.support.lab import Server
 from tests.support.servers import program
 from tests.support.waiting import eventually
+from trunkline import Principal
+from trunkline.auth.claims import HopClaims
 
 PLANTED = {
     kind: f"planted-{kind.replace(' ', '-')}-Zq7x"
@@ -112,6 +115,21 @@ class Outside:
         )
         assert added["authorization"] == f"Bearer {PLANTED['oauth token']}"
         assert pushed["x-a2a-notification-token"] == PLANTED["push token"]
+        assert pushed["authorization"] == f"Bearer {PLANTED['push credentials']}"
+
+    async def push_from_diary(self, fleet, url, task):
+        """Only the gateway can call a service, so this signs as it does. Gives the id there."""
+        hop = HopClaims(principal=Principal(subject="alice"), skill="diary.keep", root=task.id)
+        direct = Client(url, fleet.issuer.sign("diary", hop.to_claims(), 600))
+        (own,) = (await direct.list()).tasks
+        async with direct.sdk() as sdk:
+            config = types.TaskPushNotificationConfig(task_id=own.id, id="one", **self.push)
+            await sdk.create_task_push_notification_config(config)
+        return own.id
+
+    async def check_diary_pushes(self, fleet, task, id_there):
+        assert (await fleet.client("alice").send("evening", task=task)).text == "kept"
+        pushed = await eventually(lambda: self.pushed.get(id_there))
         assert pushed["authorization"] == f"Bearer {PLANTED['push credentials']}"
 
 

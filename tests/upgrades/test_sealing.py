@@ -1,7 +1,9 @@
 """A release has stored credentials in the clear. This code seals them, and leaves no copy."""
 
 import asyncio
+import shutil
 from contextlib import ExitStack
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -32,10 +34,16 @@ def stack():
         yield opened
 
 
-def gateway(folder, outside, url, release=None):
+def gateway(folder, outside, url, release=None, **services):
     folder.mkdir()
-    (file := folder / "fleet.yaml").write_text(yaml.safe_dump(outside.fleet))
-    fleet = Apart(folder, file, {}, {"TRUNKLINE_DATABASE": url})
+    shutil.copy(Path(__file__).with_name("diary.py"), folder)
+    listed = outside.fleet
+    listed["agents"] |= {
+        name: {"run": run, "allow": ["customer"]} for name, run in services.items()
+    }
+    (file := folder / "fleet.yaml").write_text(yaml.safe_dump(listed))
+    env = {"TRUNKLINE_DATABASE": url, "TRUNKLINE_PUSH_URLS": outside.hooks}
+    fleet = Apart(folder, file, services, env)
     fleet.release = release
     return fleet
 
@@ -49,7 +57,10 @@ async def started(fleet, stack):
 async def test_old_plain_text_is_gone_even_from_rows_that_were_deleted(
     release, outside, location, stack, tmp_path
 ):
-    fleet = await started(gateway(tmp_path / "a", outside, location.url, release), stack)
+    fleet = gateway(tmp_path / "a", outside, location.url, release, diary="diary:agent")
+    await started(fleet, stack)
+    diary = await fleet.client("alice").send("go", skill="diary.keep")
+    at_diary = await outside.push_from_diary(fleet, fleet.urls["diary"], diary)
     await outside.add_agent(fleet)
     waiting = await outside.begin(fleet)
     for _ in range(3):
@@ -68,6 +79,7 @@ async def test_old_plain_text_is_gone_even_from_rows_that_were_deleted(
     await asyncio.to_thread(fleet.start)
     assert found_in(await databases(fleet.data, location.url), secrets) == set()
     await outside.check_all_are_used(fleet, waiting)
+    await outside.check_diary_pushes(fleet, diary, at_diary)
 
 
 async def test_replicas_are_replaced_one_at_a_time(release, outside, postgres, stack, tmp_path):
