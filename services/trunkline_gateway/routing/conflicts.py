@@ -35,8 +35,12 @@ async def verdicts(
     database: Database,
     config: Snapshot,
     incumbents: Callable[[list[Claim]], Awaitable[Classifier | None]],
+    at_start: Collection[str],
 ) -> list[Claim]:
-    """Every claim, judged. The first card of an agent in the fleet file is taken on trust."""
+    """Every claim, judged. The first card of an agent in the fleet file is taken on trust.
+
+    So is that of one in a team's file `at_start`, or whichever came up first would win.
+    """
     rows, members = await database.run(store.rows, CLAIMS), config.members
     registered = {name for name, each in config.agents.items() if each.is_teams_own}
     rivals = {row.id: row.rival for row in rows}
@@ -46,7 +50,8 @@ async def verdicts(
         for claim in _claims_of(member, registered=name in registered)
     ]
     new = {_id(claim): claim for claim in made if _id(claim) not in rivals}
-    watched = registered | {row.agent for row in rows}
+    later = {n for n in registered if config.agents[n].registration or n not in at_start}
+    watched = later | {row.agent for row in rows}
     doubted = [claim for claim in new.values() if claim.agent in watched]
     if doubted and (judge := await incumbents(doubted + [each for each in made if each.rival])):
         teams = {name: member.entry.team for name, member in members.items()}

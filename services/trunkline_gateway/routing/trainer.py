@@ -41,6 +41,7 @@ class ClassifierTrainer:
         self.talk_reader: TalkReader | None = None
         self.ready = asyncio.Event()
         self._registry = registry
+        self._at_start = frozenset(registry.current.fleet.agents)
         self._database = database
         self._fitted_on: Mapping[str, Member] = {}
         self._encoder: Encoder | None = None
@@ -156,7 +157,7 @@ class ClassifierTrainer:
             corrections = self._corrected
             try:
                 incumbents = partial(self._incumbents, skills, corrections)
-                claims = await verdicts(self._database, config, incumbents)
+                claims = await verdicts(self._database, config, incumbents, self._at_start)
                 held = _held(claims, corrections)
                 self.classifier = await self._fitted(skills, corrections, held)
                 self.contests = held

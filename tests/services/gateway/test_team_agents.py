@@ -183,6 +183,20 @@ async def test_an_agent_whose_url_is_no_longer_its_teams_takes_no_new_task(lab):
     assert [await answers(lab, name) for name in ("hr", "hr-2", "echo")] == [False, False, True]
 
 
+async def test_a_teams_later_examples_cannot_take_anothers_requests(lab):
+    examples = ["where is my parcel?", "track my parcel", "has my parcel shipped?"]
+    parcels = {"skills": {"run": {"examples": examples}}}
+    await (teams := Teams(lab)).start(it={"it-bot": parcels})
+
+    async def held_back(agent):
+        shown = await lab.client("olga", "operator").api("GET", f"/api/agents/{agent}")
+        return [each["text"] for each in shown.json().get("heldBack", ())]
+
+    assert await held_back("it-bot") == await held_back("hr") == []
+    teams.write("hr", {"hr": parcels})
+    assert sorted(await eventually(lambda: held_back("hr"))) == sorted(examples)
+
+
 async def test_a_card_that_points_outside_its_teams_urls_is_refused(lab):
     await (teams := Teams(lab)).start(it={})
     own = f"{teams.urls['it']}/.well-known"
