@@ -229,6 +229,7 @@ async def test_corrections_that_quote_the_user_go_and_others_stay(each_lab, monk
     assert places_of(lab, MARK) == places_of(lab, MARK.upper()) == set()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", ["erasing again", "a restart"])
 async def test_what_an_earlier_release_left_of_an_erased_task_goes_too(lab, by):
     await start(lab)

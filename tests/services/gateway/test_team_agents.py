@@ -157,6 +157,7 @@ async def test_an_edit_that_does_not_fit_the_agents_card_is_not_taken_up(lab):
     assert await answers(lab, "hr")
 
 
+@pytest.mark.slow
 async def test_no_team_takes_anothers_name_by_its_file_or_by_the_api(lab):
     await (teams := Teams(lab)).start(it={})
     assert "belongs to another team" in (await teams.add("hr-payroll")).text
@@ -183,6 +184,7 @@ async def test_an_agent_whose_url_is_no_longer_its_teams_takes_no_new_task(lab):
     assert [await answers(lab, name) for name in ("hr", "hr-2", "echo")] == [False, False, True]
 
 
+@pytest.mark.slow
 async def test_a_teams_later_examples_cannot_take_anothers_requests(lab):
     examples = ["where is my parcel?", "track my parcel", "has my parcel shipped?"]
     parcels = {"skills": {"run": {"examples": examples}}}
@@ -197,6 +199,7 @@ async def test_a_teams_later_examples_cannot_take_anothers_requests(lab):
     assert sorted(await eventually(lambda: held_back("hr"))) == sorted(examples)
 
 
+@pytest.mark.slow
 async def test_a_card_that_points_outside_its_teams_urls_is_refused(lab):
     await (teams := Teams(lab)).start(it={})
     own = f"{teams.urls['it']}/.well-known"
@@ -211,6 +214,7 @@ async def test_a_card_that_points_outside_its_teams_urls_is_refused(lab):
     assert not (await answers(lab, "it-bot") or teams.bot.turns)
 
 
+@pytest.mark.slow
 async def test_the_fleet_file_puts_a_guardrail_on_all_of_one_teams_agents(lab):
     down = {"url": (unstarted := Server()).url}
     await unstarted.stop()
