@@ -25,7 +25,7 @@ from trunkline.storage.sealing import Secrets
 from trunkline.tasks.bindings import Bindings
 from trunkline.tasks.engine import TaskEngine
 from trunkline.tasks.pushes import Pushes
-from trunkline_gateway import totals
+from trunkline_gateway import spending, totals
 from trunkline_gateway.admission.guarding import GuardedRouting
 from trunkline_gateway.admission.pipeline import Pipeline
 from trunkline_gateway.admission.totals import settle_totals
@@ -34,7 +34,6 @@ from trunkline_gateway.approvals.upkeep import OwnAddress, announce_waiting, exp
 from trunkline_gateway.audit import AuditLog
 from trunkline_gateway.callers import Identify
 from trunkline_gateway.chat.chats import Chats
-from trunkline_gateway.chat.errors import OpenAIErrors
 from trunkline_gateway.chat.routes import chat_routes
 from trunkline_gateway.console.routes import console_routes
 from trunkline_gateway.console.sessions import Sessions
@@ -53,7 +52,13 @@ from trunkline_gateway.identity.credentials import Credentials
 from trunkline_gateway.identity.keys import Keys
 from trunkline_gateway.mcp.endpoint import mcp_routes
 from trunkline_gateway.memory import SharedMemory, forget_expired
+from trunkline_gateway.models.broker import Broker
+from trunkline_gateway.models.meter import Meter
+from trunkline_gateway.models.routes import model_routes
+from trunkline_gateway.models.routing import RoutingModel
 from trunkline_gateway.observability.metrics import Metrics, report_if_ended
+from trunkline_gateway.observability.model_calls import report_call
+from trunkline_gateway.provider_errors import ProviderErrors
 from trunkline_gateway.registry import Registry
 from trunkline_gateway.registry.changes import AgentChanges
 from trunkline_gateway.registry.queues import AgentQueues
@@ -80,19 +85,21 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
         enter = stack.enter_async_context
         database = await enter(Database.open(data, "hops", MIGRATIONS, SECRETS))
         http = await enter(http_client(tls.for_client(), _ANY_REPLY))
-        model = await enter(Served(fleet.routing.model)) if fleet.routing.model else None
 
         engine, audit_log = TaskEngine(database, HOPS), AuditLog(database)
         replicated, issuer = ReplicatedState(database, engine.replicas), Issuer(data.folder / KEYS)
         keys, credentials = Keys(issuer, database, replicated), Credentials(database, replicated)
         registry = Registry(fleet, database, replicated, credentials, http)
         trainer = ClassifierTrainer(registry, database, replicated)
-        router, queues = Router(trainer, model), AgentQueues()
+        router, queues = Router(trainer), AgentQueues()
         client = AgentClient(registry, issuer)
         guardrails = Guardrails(http)
         memory = SharedMemory(database, engine, guardrails)
         routing = GuardedRouting(engine, router, guardrails, issuer)
         pipeline = Pipeline(engine, routing, queues, credentials, issuer)
+        meter = Meter(engine, pipeline)
+        if endpoint := fleet.routing.model:
+            router.model_for = partial(RoutingModel, meter, endpoint, await enter(Served(endpoint)))
         canceller = Canceller(engine, client)
         worker = Worker(
             engine, registry, credentials, queues, pipeline, client, canceller, guardrails
@@ -101,6 +108,7 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
         eraser = Eraser(engine, database, registry, canceller, issuer, trainer)
         metrics, bearers = Metrics(engine, registry, trainer), Bearers(issuer, credentials, http)
         engine.listeners += [metrics.moved, report_if_ended]
+        meter.listeners += [metrics.metered, report_call]
         engine.consequences.append(partial(settle_totals, registry))
 
         for part in engine.replicas, registry, replicated, trainer:
@@ -115,6 +123,8 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
             regularly(partial(announce_waiting, engine, registry, address, backoff), seconds=0.5),
             regularly(partial(database.run, forget_expired), seconds=60),
             regularly(partial(database.run, totals.forget_old), seconds=60),
+            regularly(partial(database.run, spending.forget_old), seconds=3600),
+            regularly(meter.settle_lost),
             regularly(drainer.round, seconds=1),
             regularly(eraser.round),
         ]
@@ -136,6 +146,7 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
         routes = [
             *bindings.routes("", "/agents/{agent}"),
             *chat_routes(Chats(gateway, engine)),
+            *model_routes(Broker(meter, http)),
             *card_routes(gateway, registry),
             *oauth_routes(issuer, credentials, registry, audit_log),
             Route("/api/{rest:path}", api),
@@ -154,7 +165,7 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
             partial(challenge, registry),
         )
         await enter(bindings.running(guarded, _door))
-        served = CrossOrigin(OpenAIErrors(guarded), registry)
+        served = CrossOrigin(ProviderErrors(guarded), registry)
         yield Drainable(metrics.counting(address.noting(served)), partial(_drain, engine, drained))
 
 

@@ -9,13 +9,14 @@ import sqlalchemy as sa
 
 from trunkline.api.tasks import StepSummary
 from trunkline.tasks.records import ERASED, erased_id
-from trunkline_gateway.admission.spend import CHARGES
 from trunkline_gateway.approvals.store import APPROVALS
 from trunkline_gateway.chat_turns import TURNS
 from trunkline_gateway.conversations import CONVERSATIONS
 from trunkline_gateway.hop_parts import Beneath, Content
 from trunkline_gateway.hops import HOPS, Hop, Hops, column
+from trunkline_gateway.model_calls import CALLS, blank_calls
 from trunkline_gateway.observability.steps import STEPS
+from trunkline_gateway.spending import CHARGES
 from trunkline_protocols.a2a import Task, TaskStatus, protojson
 from trunkline_protocols.a2a.parts import agent_message
 from trunkline_protocols.a2a.tasks import error_of, set_status
@@ -37,6 +38,7 @@ def blank_trees(hops: Hops, roots: Collection[str], tree: Collection[Hop]) -> No
         ended = CONVERSATIONS.delete().filter_by(principal=owner, context_id=context_id)
         db.execute(ended.where(~goes_on))
     db.execute(APPROVALS.delete().where(APPROVALS.c.root_id.in_(roots)))
+    blank_calls(db, CALLS.c.root_id.in_(roots))
     for table in TURNS, HOPS.pushes:
         db.execute(table.delete().where(table.c.task_id.in_(ids)))
     for table, erased in (STEPS, _erased_step), (CHARGES, _erased_charge):
@@ -90,4 +92,5 @@ def _erased_step(row: sa.RowMapping) -> dict[str, Any]:
 
 
 def _erased_charge(row: sa.RowMapping) -> dict[str, Any]:
-    return {"key": erased_id(row["hop_id"], row["key"])}
+    """A metered one has a key of ours, by which a call in flight will settle it."""
+    return {} if row["metered"] else {"key": erased_id(row["hop_id"], row["key"])}

@@ -20,7 +20,6 @@ from trunkline.config.values import QUEUE
 from trunkline.fleet.sections import Retention
 from trunkline.storage import Database, upsert
 from trunkline.tasks.engine import TaskEngine
-from trunkline_gateway.admission.spend import CHARGES
 from trunkline_gateway.approvals.store import APPROVALS
 from trunkline_gateway.audit import GATEWAY, audit
 from trunkline_gateway.blanking import IS_PARTLY_BLANK, blank_trees, ids_in
@@ -29,12 +28,14 @@ from trunkline_gateway.conversations import CONVERSATIONS
 from trunkline_gateway.delivery.cancel import Canceller
 from trunkline_gateway.hops import HOPS, IS_OPEN, Hop, Hops, column
 from trunkline_gateway.memory import MEMORY, erase_memory
+from trunkline_gateway.model_calls import CALLS, blank_calls, delete_calls, expire_treeless
 from trunkline_gateway.observability.steps import STEPS
 from trunkline_gateway.rates import drop_full
 from trunkline_gateway.registry import Member, Registry
 from trunkline_gateway.registry.instances import Instance, best
 from trunkline_gateway.routing.corrections import note_quotes
 from trunkline_gateway.routing.trainer import ClassifierTrainer
+from trunkline_gateway.spending import CHARGES
 from trunkline_gateway.totals import COUNTED
 from trunkline_protocols.a2a.failures import calling, http_error
 from trunkline_protocols.errors import Conflict, NotCancelable, TrunklineError, Unavailable
@@ -93,6 +94,8 @@ def expire(hops: Hops, kept: Retention) -> int:
         touched += blank(hops, column.updated_ns < days_ago_ns(days))
         unsent = (TURNS.c.task_id == "") & (TURNS.c.created_ns < days_ago_ns(days))
         hops.db.execute(TURNS.delete().where(unsent))
+        ended = days_ago_ns(kept.trace_days) if kept.trace_days else 0
+        touched += expire_treeless(hops.db, days_ago_ns(days), ended, BATCH)
     if kept.trace_days:
         before = days_ago_ns(kept.trace_days)
         roots = finished_trees(hops, column.blank, column.updated_ns < before)
@@ -108,6 +111,7 @@ def _delete(hops: Hops, roots: Collection[str]) -> None:
     for table in APPROVALS, CHARGES, STEPS:
         hops.db.execute(table.delete().where(table.c.hop_id.in_(ids)))
     hops.db.execute(CONVERSATIONS.delete().where(CONVERSATIONS.c.task_id.in_(roots)))
+    delete_calls(hops.db, CALLS.c.root_id.in_(roots))
     hops.delete(column.root_id.in_(roots))
 
 
@@ -161,6 +165,7 @@ class Eraser:
             hops.db.execute(CONVERSATIONS.delete().filter_by(principal=user))
             hops.db.execute(TURNS.delete().filter_by(owner=user))
             hops.db.execute(COUNTED.delete().filter_by(whom=user))
+            blank_calls(hops.db, CALLS.c.root_id == "", CALLS.c.principal == user)
             entries = erase_memory(hops.db, user)
             audit(hops.db, by, "erase", "operator", user)
             admitted = hops.briefs(theirs, column.admitted)

@@ -28,7 +28,7 @@ _default_tls = cache(httpx.create_ssl_context)
 
 def http_client(
     tls: ssl.SSLContext | None = None, limit: ReplyLimit = UNLIMITED, **options: Any
-) -> httpx.AsyncClient:
+) -> Http:
     """One per process. `limit` is for each reply that it reads, unless a call has its own."""
     return Http(tls or _default_tls(), limit, **options)
 

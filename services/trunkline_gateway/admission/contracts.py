@@ -30,7 +30,7 @@ from trunkline_protocols.extension import CONTRACT, Contract, Json
 
 def bind_contract(hop: Hop, at: Admission) -> Hop:
     """A contract can narrow what its caller may do, and never widen it."""
-    if not at.request.opens or hop.queue:
+    if not at.request.opens or hop.queue or at.request.model:
         return hop
     bounds = at.parent.permit.bounds if at.parent else ()
     if any(hop.agent not in sources and hop.skill not in sources for sources in bounds):

@@ -1,4 +1,4 @@
-"""The one way in, for new calls, answers, handoffs and approved resumptions."""
+"""The one way in, for new calls, answers, handoffs, approved resumptions and calls to models."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
@@ -7,8 +7,9 @@ from typing import Self
 
 from trunkline.api.people import Verdict
 from trunkline.auth.tokens import Issuer
+from trunkline.config.values import MODEL
 from trunkline.tasks.engine import TaskEngine
-from trunkline_gateway.admission import messages
+from trunkline_gateway.admission import messages, metering
 from trunkline_gateway.admission.authorize import (
     authorize,
     check_credentials,
@@ -55,6 +56,8 @@ STAGES: list[Callable[[Hop, Admission], Hop]] = [
 ]
 """Run in order, in the transaction that stores the hop. To refuse, raise."""
 
+_NOTHING = Input.of()
+
 
 @dataclass(frozen=True)
 class Screened:
@@ -92,7 +95,27 @@ class Pipeline:
 
         # One transaction runs the stages, stores the hop with its outbox, and audits the decision.
         # Only its commit starts `Worker.deliver`, so nothing is sent that a crash could forget.
-        return await self._engine.commit(messages.admit_and_record, arrival, screened.admit)
+        def admit_and_record(hops: Hops) -> str:
+            task_id = messages.admit_and_record(hops, arrival, screened.admit)
+            if caller.config.fleet.routing.model:
+                metering.attach_routing(hops, caller, sent.message.message_id, task_id)
+            return task_id
+
+        return await self._engine.commit(admit_and_record)
+
+    async def admit_model_call(
+        self, caller: Caller, wanted: metering.WantedCall, call_id: str
+    ) -> metering.Admitted:
+        """The same screens and stages, with a reservation stored in place of a task."""
+        target, model = MODEL + wanted.model, wanted.model
+        request = Request(Kind.CALL, caller.principal, target, "read", _NOTHING, model=model)
+        admit, replica = (await self.screen(request, caller.config)).admit, self._engine.replicas.id
+        made = await self._engine.commit(
+            metering.admit_call, caller, wanted, admit, call_id, replica
+        )
+        if isinstance(made, TrunklineError):
+            raise made
+        return made
 
     async def decide(
         self, caller: Caller, approval_id: str, verdict: Verdict

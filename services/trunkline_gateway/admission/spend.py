@@ -1,33 +1,24 @@
-"""One budget for a whole call tree. Its account is locked, so racing children take turns."""
+"""Holding a call tree to its budget: as it delegates, and as its agents report what they spend."""
 
-import math
-import time
 from decimal import Decimal
 
 import sqlalchemy as sa
 
-from trunkline.api.tasks import Amount, Charge
+from trunkline.api.models import Amount
+from trunkline.api.tasks import Charge
 from trunkline.fleet.sections import Budget
 from trunkline.storage import upsert
+from trunkline_gateway import spending
+from trunkline_gateway.admission import budgets
 from trunkline_gateway.admission.request import Admission
 from trunkline_gateway.audit import audit
-from trunkline_gateway.hops import HOPS, IS_OPEN, Hop, Hops, column, current
+from trunkline_gateway.hops import IS_OPEN, Hop, Hops, column, current
+from trunkline_gateway.registry import Snapshot
+from trunkline_gateway.spending import CHARGES, UNPRICED_MILLIONTHS, Spend
 from trunkline_protocols.errors import Denied, OverBudget, TooLarge
 
-_MILLIONTHS = 1_000_000
 _MOST_CHARGES = 10_000
 """For one task. Each new one is checked against the sum of the rest."""
-
-CHARGES = sa.Table(
-    "charges",
-    HOPS.metadata,
-    sa.Column("hop_id", sa.Text, primary_key=True),
-    sa.Column("agent", sa.Text, primary_key=True),
-    sa.Column("key", sa.Text, primary_key=True),
-    sa.Column("tokens", sa.BigInteger, nullable=False),
-    sa.Column("millionths", sa.BigInteger),
-    sa.Column("used", sa.Boolean, nullable=False),
-)
 
 
 def spend(hop: Hop, at: Admission) -> Hop:
@@ -41,6 +32,8 @@ def spend(hop: Hop, at: Admission) -> Hop:
     if at.parent and at.parent.waiting and not at.parent.beneath.showing:  # its clock is stopped
         why = f"an agent cannot call on while it waits ({hop.call_path()})"
         raise Denied(why, rule="parent.waiting")
+    if at.request.model:  # which is no delegation; its tokens are reserved once it is admitted
+        return hop
     if hop.legs:
         check(hop, "handoff", len(hop.legs), at.config.fleet.budget, "max_handoffs")
     elif hop.lineage.path or hop.principal.kind == "agent":
@@ -50,7 +43,7 @@ def spend(hop: Hop, at: Admission) -> Hop:
 
 def _delegate(hops: Hops, hop: Hop, budget: Budget) -> None:
     check(hop, "depth", len(hop.lineage.path), budget, "max_depth")
-    others = _in_account(hops, hop, budget) & column.admitted & (column.id != hop.id)
+    others = budgets.in_account(hops, hop, budget) & column.admitted & (column.id != hop.id)
     # A user's own request is no delegation. An agent's is, or it could start over for free.
     delegated = column.id != column.account
     running = IS_OPEN & column.parent_id.is_not_distinct_from(hop.lineage.parent_id)
@@ -58,43 +51,45 @@ def _delegate(hops: Hops, hop: Hop, budget: Budget) -> None:
     delegations, siblings = hops.db.execute(counts.where(others)).one()
     check(hop, "delegation", delegations + 1, budget, "max_delegations")
     check(hop, "branch", siblings + 1, budget, "max_fan_out")
-    _check_totals(hop, *spent(hops, others), budget)
+    budgets.check_within(budgets.account_rooms(hops, hop, budget))
 
 
-def charge(hops: Hops, seen: Hop, asked: Charge, budget: Budget) -> Amount:
+def charge(hops: Hops, seen: Hop, asked: Charge, config: Snapshot) -> Amount:
     """Refuses what would go over. What has been used is recorded even so, and stops the tree."""
-    hop = current(hops, seen)
-    account = _in_account(hops, hop, budget)
-    millionths = None if asked.cost is None else math.ceil(asked.cost * _MILLIONTHS)
-    row = {"hop_id": hop.id, "agent": seen.agent, "key": asked.key}
-    used = hops.db.scalar(sa.select(CHARGES.c.used).filter_by(**row))
-    count = sa.select(sa.func.count()).where(CHARGES.c.hop_id == hop.id)
-    if used is None and hops.db.execute(count).scalar_one() >= _MOST_CHARGES:
-        raise TooLarge(f"at most {_MOST_CHARGES} charges are kept for one task; report fewer keys")
-    if not used:  # that cannot be unsaid
-        amounts = {"tokens": asked.tokens, "millionths": millionths, "used": asked.used}
-        upsert(hops.db, CHARGES, row | amounts)
-    tokens, cost = spent(hops, account)
+    hop, budget = current(hops, seen), config.fleet.budget
+    hops.exclusive(hop.lineage.account)
+    payers = budgets.payers_of(hop.principal, seen.agent, config)
+    _record(hops.db, {"hop_id": hop.id, "agent": seen.agent, "key": asked.key}, asked, payers)
+    rooms = budgets.account_rooms(hops, hop, budget) + budgets.period_rooms(hops, payers, config)
     if not asked.used:
-        _check_totals(hop, tokens, cost, budget)
+        budgets.check_within(rooms)
         spender = hop.principal.model_copy(update={"chain": (seen.agent,)})
         audit(hops.db, spender, "spend", "budget", hop.skill, hop.id)
-    tokens, cost = budget.max_tokens - tokens, budget.max_cost - cost
-    return Amount(tokens=max(0, tokens), cost=str(max(0, cost)))
+    tokens, millionths = (
+        max(0, min(room.most - room.used for room in rooms if room.unit == unit))
+        for unit in ("tokens", "cost")
+    )
+    return Amount(tokens=tokens, cost=str(spending.as_money(millionths)))
 
 
-def spent(hops: Hops, *conditions: sa.ColumnElement[bool]) -> tuple[int, Decimal]:
-    sums = sa.select(sa.func.sum(CHARGES.c.tokens), sa.func.sum(CHARGES.c.millionths))
-    joined = sums.join_from(CHARGES, HOPS.table, CHARGES.c.hop_id == column.id)
-    tokens, millionths = hops.db.execute(joined.where(*conditions)).one()
-    return int(tokens or 0), Decimal(millionths or 0) / _MILLIONTHS
+def _record(db: sa.Connection, key: dict[str, str], asked: Charge, payers: budgets.Payers) -> None:
+    before = db.execute(CHARGES.select().filter_by(**key)).first()
+    count = sa.select(sa.func.count()).where(CHARGES.c.hop_id == key["hop_id"], ~CHARGES.c.metered)
+    if before is None and db.execute(count).scalar_one() >= _MOST_CHARGES:
+        raise TooLarge(f"at most {_MOST_CHARGES} charges are kept for one task; report fewer keys")
+    if before and (before.used or before.metered):  # that cannot be unsaid
+        return
+    millionths = None if asked.cost is None else spending.in_millionths(asked.cost)
+    day, more = budgets.today(), _counted(asked.tokens, millionths)
+    if before and before.day:
+        day, more = before.day, more.less(_counted(before.tokens, before.millionths))
+    amounts = {"tokens": asked.tokens, "millionths": millionths, "used": asked.used, "day": day}
+    upsert(db, CHARGES, key | amounts)
+    spending.add(db, budgets.day_tallies(payers, day), more)
 
 
-def shown_spend(hops: Hops, *conditions: sa.ColumnElement[bool]) -> Amount:
-    """If any part has no known price, neither has the whole."""
-    tokens, cost = spent(hops, *conditions)
-    unpriced, _ = spent(hops, *conditions, CHARGES.c.millionths.is_(None))
-    return Amount(tokens=tokens, cost=None if unpriced else str(cost))
+def _counted(tokens: int, millionths: int | None) -> Spend:
+    return Spend(tokens, tokens * UNPRICED_MILLIONTHS if millionths is None else millionths)
 
 
 def check(hop: Hop, what: str, amount: int | Decimal, budget: Budget, setting: str) -> None:
@@ -104,17 +99,3 @@ def check(hop: Hop, what: str, amount: int | Decimal, budget: Budget, setting: s
             f"raise budget.{setting} in trunkline.yaml",
             rule=f"budget.{setting}",
         )
-
-
-def _check_totals(hop: Hop, tokens: int, cost: Decimal, budget: Budget) -> None:
-    check(hop, "tokens", tokens, budget, "max_tokens")
-    check(hop, "cost", cost, budget, "max_cost")
-
-
-def _in_account(hops: Hops, hop: Hop, budget: Budget) -> sa.ColumnElement[bool]:
-    hops.exclusive(hop.lineage.account)
-    if hop.lineage.account == hop.root_id:
-        return column.root_id == hop.root_id
-    lately = column.started_ns > time.time_ns() - int(budget.agent_window_seconds * 1e9)
-    counts = lately | (column.state == "WORKING") | (column.root_id == hop.root_id)
-    return (column.account == hop.lineage.account) & counts

@@ -1,8 +1,9 @@
-"""The kinds of thing that a request can be for: an agent, or a queue of people."""
+"""The kinds of thing that a request can be for: an agent, a queue of people, or a model."""
 
 from dataclasses import dataclass, replace
 
 from trunkline.config.schemas import resolved
+from trunkline.config.values import MODEL
 from trunkline_gateway.admission.project import outbox_for, with_required_extensions
 from trunkline_gateway.admission.request import Admission, Input, Kind, Request, Target
 from trunkline_gateway.conversations import handed_over_by_the_gateway, in_queue, take_over
@@ -11,12 +12,16 @@ from trunkline_gateway.registry import Member, Snapshot
 from trunkline_gateway.registry.queues import AgentQueues
 from trunkline_protocols.a2a.parts import check_one_object
 from trunkline_protocols.errors import Denied, NotFound, Unreachable
-from trunkline_protocols.extension import NEEDS_GRANT, Approvers, Json, SkillSpec
+from trunkline_protocols.extension import NEEDS_GRANT, PARENT_HEADER, Approvers, Json, SkillSpec
 
 _ASKED_FOR = "queue.allow"
+ROUTING_MODEL = "routing.model"
+"""Stands for the router's model, where a name under `models` would be."""
 
 
 def target_of(request: Request, hop: Hop, config: Snapshot, queues: AgentQueues) -> Target:
+    if request.model:
+        return ModelTarget(request.model, config)
     if hop.queue:  # a declared handoff has led to it, or it is there already
         return QueueTarget(hop.agent)
     if hop.route.stage == "person":  # so naming a queue as a skill does not reach it
@@ -121,6 +126,37 @@ class QueueTarget:
             take_over(at.hops, hop)
             hop = handed_over_by_the_gateway(hop)
         return in_queue(hop)
+
+
+@dataclass(frozen=True)
+class ModelTarget:
+    """A provider's model. Its call is passed on as it came, and so has no outbox."""
+
+    _model: str
+    _config: Snapshot
+    confirms = knows_repeats = False
+
+    @property
+    def name(self) -> str:
+        return MODEL + self._model
+
+    def approvers(self, skill: str) -> set[str]:
+        return set()
+
+    def authorize(self, hop: Hop, request: Request, fields: Json | None) -> str:
+        if self._model == ROUTING_MODEL:  # which the gateway asks, for whoever may call it
+            return ROUTING_MODEL
+        entry, agent = self._config.fleet.models[self._model], hop.callers[-1]
+        if not entry.lists(agent, self._config.listing(agent).entry.team):
+            rule = f"models.{self._model}.agents"
+            raise Denied(f"{agent} may not use {self.name}: it is not in {rule}", rule=rule)
+        if entry.require_parent and not hop.lineage.parent_id:
+            why = f"{self.name} is only for a task; send its {PARENT_HEADER} header"
+            raise Denied(why, rule=f"models.{self._model}.require_parent")
+        return self._config.model_policies[self._model].authorize(hop.principal, self.name)
+
+    def prepare(self, hop: Hop, at: Admission) -> Hop:
+        return hop
 
 
 def says_more(input: Input, fields: Json | None, skill: SkillSpec) -> bool:

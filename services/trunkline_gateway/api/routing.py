@@ -50,7 +50,7 @@ async def explain_route(
         return route.summary() | {"runners_up": others}
 
     masked = await checked_text(guardrails.of(caller), "request", words.text)
-    at, read = Situation(caller.config, callers=caller.principal.chain), masked[:READ]
+    at, read = Situation(caller, callers=caller.principal.chain), masked[:READ]
     whole, each = await routing.place(read, at), await routing.place_each(read, at)
     return Explanation(
         **shown(whole),

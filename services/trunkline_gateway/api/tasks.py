@@ -8,6 +8,7 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from trunkline.api import tasks
+from trunkline.api.models import Amount
 from trunkline.api.operations import Done
 from trunkline_gateway.admission.spend import charge
 from trunkline_gateway.api.dependencies import (
@@ -79,9 +80,9 @@ async def spend(
     caller: Calling,
     engine: Engine,
     metrics: Annotated[Metrics, part(Metrics)],
-) -> tasks.Amount:
+) -> Amount:
     """For an agent: reserve or report spending. Gives what is left of the budget."""
-    left = await engine.commit(charge, hop, asked, caller.config.fleet.budget)
+    left = await engine.commit(charge, hop, asked, caller.config)
     if asked.used:
         metrics.spent(hop, asked)
     return left
@@ -97,7 +98,7 @@ async def report_steps(
 ) -> Done:
     """For an agent."""
     report = await checked_steps(engine, guardrails.on(caller.config, hop), hop, report)
-    await engine.commit(steps.store, hop, report)
+    await engine.commit(steps.store, hop, report, caller.config.fleet.retention.prompts)
     return Done()
 
 

@@ -14,11 +14,11 @@ from starlette.routing import Route
 from trunkline.server.web import read_body
 from trunkline_gateway.callers import Caller
 from trunkline_gateway.chat.chats import Chats
-from trunkline_gateway.chat.errors import error_body
 from trunkline_gateway.chat.history import History
 from trunkline_gateway.chat.markers import new_turn_id
 from trunkline_gateway.chat.request import ChatRequest
 from trunkline_gateway.chat.side_requests import answer_aside
+from trunkline_gateway.provider_errors import openai_error
 from trunkline_gateway.routing.trainer import usable_skills
 from trunkline_protocols.a2a.handler import while_connected
 from trunkline_protocols.errors import NotFound, TrunklineError
@@ -109,7 +109,7 @@ class Completion:
                     if piece:
                         yield self._chunk({"content": piece})
         except TrunklineError as error:
-            yield json.dumps(error_body(error.wire.http_status, error.wire.kind, str(error)))
+            yield json.dumps(openai_error(error.wire.http_status, error.wire.kind, str(error)))
             return
         yield self._chunk({}, "stop")
         if self.asked.wants_usage:

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from trunkline.fleet.limits import fleet_limit
+from trunkline.fleet.limits import Limit, fleet_limit
 from trunkline.fleet.sections import Limits
 from trunkline.server.web import buffered, error_response
 from trunkline.tasks.engine import TaskEngine
@@ -69,9 +69,12 @@ class Limiter:
                 most = fleet_limit(fleet, "body_bytes")
                 if caller and not full and _CARRIES_A_MESSAGE.fullmatch(scope["path"]):
                     most = caller.config.largest("body_bytes", caller.door)
+                to_a_model = caller and caller.agent and scope["path"].startswith("/models/")
+                if to_a_model:
+                    most = Limit(limits.prompt_bytes, "limits.prompt_bytes in trunkline.yaml")
                 room = max(int(most.value), min(limits.body_bytes, _ROOM_FOR_ANY_CALL))
                 body, receive = await _read(scope, receive, room, too_large(most))
-                if _deeper_than(limits.nesting, body):
+                if not to_a_model and _deeper_than(limits.nesting, body):
                     raise _over(TooLarge, f"{limits.nesting} levels", "limits.nesting")
                 if full and not _is_brief(scope, body):
                     raise full

@@ -10,8 +10,9 @@ from typing import Any, get_args
 import sqlalchemy as sa
 
 from trunkline.api.tasks import Activity, Calls, State, Totals
-from trunkline_gateway.admission.spend import CHARGES
+from trunkline.config.values import GATEWAY
 from trunkline_gateway.hops import HOPS, OPEN, column
+from trunkline_gateway.spending import CHARGES
 
 MOST_HOPS = 10_000
 STATES: tuple[str, ...] = get_args(State)
@@ -50,8 +51,11 @@ def read(db: sa.Connection, since_ns: int) -> tuple[Rows, Rows]:
 def report(hops: Rows, charges: Rows) -> Activity:
     parts = {(hop.id, part.agent): part for hop in hops for part in _parts(hop)}
     parents = {hop.id: hop.parent_id for hop in hops}
+    owners = {hop.id: hop.legs[0].agent if hop.legs else hop.agent for hop in hops}
     for charge in charges:  # it counts for its own task, and for each task above
         hop_id, agent = charge.hop_id, charge.agent
+        if agent == GATEWAY:  # the router's own call
+            agent = owners.get(hop_id, "")
         while part := parts.get((hop_id, agent)):
             part.tokens += charge.tokens
             part.millionths += charge.millionths or 0

@@ -21,9 +21,11 @@ from trunkline.tasks.engine import TaskEngine
 from trunkline.telemetry import tracing
 from trunkline_gateway.approvals.store import APPROVALS
 from trunkline_gateway.hops import IS_OPEN, OPEN, Hop, column
+from trunkline_gateway.model_calls import ModelCall
 from trunkline_gateway.observability.trace import error_kind
 from trunkline_gateway.registry import Registry
 from trunkline_gateway.routing.trainer import ClassifierTrainer
+from trunkline_gateway.spending import as_money
 from trunkline_protocols.a2a.parts import text_of
 from trunkline_protocols.a2a.tasks import answer_of, state_name
 from trunkline_protocols.errors import Unavailable
@@ -60,6 +62,18 @@ class Metrics:
             buckets=_SECONDS,
             registry=ours,
         )
+        self._calls = counter("model_calls", "Calls to providers.", "agent", "model", "status")
+        self._metered = counter("metered_tokens", "Their tokens.", "agent", "model", "kind")
+        self._metered_cost = counter(
+            "metered_cost", "What those with a price cost.", "agent", "model"
+        )
+        self._call_seconds = Histogram(
+            "trunkline_model_call_duration_seconds",
+            "From a call's admission to its last byte.",
+            ("model",),
+            buckets=_SECONDS,
+            registry=ours,
+        )
         self._open = gauge("open_tasks", "Tasks that have not ended.", "state")
         self._pending = gauge("pending_approvals", "Approvals that wait for a person.")
         self._health = gauge("agent_health", "1 for the state an agent is in.", "agent", "state")
@@ -78,6 +92,17 @@ class Metrics:
     def spent(self, hop: Hop, charge: Charge) -> None:
         self._tokens.labels(hop.agent, hop.skill).inc(charge.tokens)
         self._cost.labels(hop.agent, hop.skill).inc(float(charge.cost or 0))
+
+    def metered(self, call: ModelCall, request: bytes | None, reply: bytes | None) -> None:
+        whose, used = (call.agent, call.model), call.used
+        cost = float(as_money(call.millionths)) if call.priced else 0
+        self._calls.labels(*whose, call.status).inc()
+        for kind in "input", "output", "cached", "reasoning":
+            self._metered.labels(*whose, kind).inc(getattr(used, kind))
+        self._metered_cost.labels(*whose).inc(cost)
+        self._call_seconds.labels(call.model).observe(max(0, call.ended_ns - call.started_ns) / 1e9)
+        self._tokens.labels(call.agent, call.skill).inc(used.input + used.output)
+        self._cost.labels(call.agent, call.skill).inc(cost)
 
     def counting(self, app: ASGIApp) -> ASGIApp:
         """Outside all else, so as to count what is turned away."""

@@ -1,8 +1,6 @@
 """The steps inside each task, as its agent reports them. Their content is for inspectors alone."""
 
 import json
-import math
-from contextlib import suppress
 
 import sqlalchemy as sa
 
@@ -11,9 +9,9 @@ from trunkline.storage import upsert
 from trunkline_gateway.audit import audit
 from trunkline_gateway.callers import Caller
 from trunkline_gateway.hops import HOPS, Hop, Hops, column
+from trunkline_gateway.observability.model_calls import INSPECTOR, as_steps, parsed
 from trunkline_protocols.errors import TooLarge
 
-INSPECTOR = "inspector"
 _MOST_IN_A_TASK = 10_000
 _MOST_CHARACTERS = 16 * 2**20
 """Of a whole tree's summaries, and again of its contents, since they are read together."""
@@ -31,7 +29,7 @@ STEPS = sa.Table(
 )
 
 
-def store(hops: Hops, hop: Hop, report: StepReport) -> None:
+def store(hops: Hops, hop: Hop, report: StepReport, prompts: bool) -> None:
     """A step that waited is reported again when it ends, and keeps its first start."""
     own = {"hop_id": hop.id, "agent": hop.agent}
     known = hops.db.execute(sa.select(STEPS.c.id, STEPS.c.started_ns).filter_by(**own))
@@ -42,6 +40,7 @@ def store(hops: Hops, hop: Hop, report: StepReport) -> None:
     for step in report.steps:
         summary = step.model_dump_json(exclude={"started_ns", "content"})
         content = step.content if contents + len(step.content) <= _MOST_CHARACTERS else _LEFT_OUT
+        content = content if prompts or step.kind != "model" else ""
         summaries, contents = summaries + len(summary), contents + len(content)
         if summaries > _MOST_CHARACTERS:
             raise TooLarge(f"at most {_MOST_CHARACTERS} characters of steps are kept for a request")
@@ -76,22 +75,25 @@ def steps_of(hops: Hops, caller: Caller, task_id: str, content: bool) -> list[St
     wanted = [each for each in STEPS.c if content or each.name != "content"]
     joined = sa.select(*wanted).join_from(STEPS, HOPS.table, STEPS.c.hop_id == column.id)
     rows = hops.db.execute(joined.where(column.root_id == root.id).order_by(STEPS.c.started_ns))
-    return [
+    reported = [
         Step(
             task=row.hop_id,
             agent=row.agent,
             started_ns=row.started_ns,
-            **json.loads(row.summary) | ({"content": _parsed(row.content)} if content else {}),
+            **json.loads(row.summary) | ({"content": parsed(row.content)} if content else {}),
         )
         for row in rows
     ]
+    return _with_metered(reported, as_steps(hops.db, root.id, content))
 
 
-def _parsed(content: str) -> object:
-    with suppress(ValueError, RecursionError):
-        return json.loads(content, parse_constant=str, parse_float=_finite)
-    return content
-
-
-def _finite(written: str) -> float | str:
-    return number if math.isfinite(number := float(written)) else written
+def _with_metered(reported: list[Step], calls: list[tuple[str, Step]]) -> list[Step]:
+    """A call that its agent reports too is shown once, where the agent has it."""
+    steps = {(step.task, step.agent, step.id): step for step in reported if step.kind == "model"}
+    metered, replaced = [], set()
+    for step_id, call in calls:
+        if step := steps.get((call.task, call.agent, step_id)):
+            replaced.add(id(step))
+        metered.append(call.model_copy(update={"parent": step.parent}) if step else call)
+    kept = (step for step in reported if id(step) not in replaced)
+    return sorted([*kept, *metered], key=lambda step: step.started_ns)

@@ -2,13 +2,16 @@
 
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import sqlalchemy as sa
 
 from trunkline.api.agents import RouteSummary
-from trunkline.api.tasks import TaskSummary, Trace, TracedApproval, TracedHop, UnsureTask
+from trunkline.api.models import Amount
+from trunkline.api.tasks import Spent, TaskSummary, Trace, TracedApproval, TracedHop, UnsureTask
 from trunkline.auth.principal import Principal
-from trunkline_gateway.admission.spend import CHARGES, shown_spend
+from trunkline.config.values import GATEWAY
+from trunkline_gateway import model_calls
 from trunkline_gateway.approvals import store
 from trunkline_gateway.audit import audit
 from trunkline_gateway.callers import Caller
@@ -16,6 +19,7 @@ from trunkline_gateway.hop_parts import Leg
 from trunkline_gateway.hops import HOPS, Hop, Hops, column
 from trunkline_gateway.observability.activity import STATES
 from trunkline_gateway.routing.trainer import READ
+from trunkline_gateway.spending import CHARGES, as_money
 from trunkline_protocols.a2a.parts import text_of
 from trunkline_protocols.a2a.tasks import COMPLETED, error_of, provenance_of, state_name
 
@@ -38,10 +42,17 @@ def trace(hops: Hops, caller: Caller, task_id: str) -> Trace:
     if not (anyones or root.owner == caller.owner):
         asked.owned_by("nobody")
 
+    theirs = CHARGES.select().join(HOPS.table, CHARGES.c.hop_id == column.id)
+    charges = hops.db.execute(theirs.where(column.root_id == root.id)).all()
+    calls = model_calls.in_tree(hops.db, root.id)
+
     def nodes(hop: Hop, owner: str | None) -> list[TracedHop]:
-        found, began = [], hop.lineage.started_ns
+        found: list[TracedHop] = []
+        began = hop.lineage.started_ns
         for leg in (*hop.legs, _last_leg(hop)):
             last = leg not in hop.legs
+            # The router's own calls are shown with the agent that it first chose.
+            spenders = {(hop.id, leg.agent), *(() if found else [(hop.id, GATEWAY)])}
             beneath = [
                 child
                 for child in tree
@@ -57,7 +68,8 @@ def trace(hops: Hops, caller: Caller, task_id: str) -> Trace:
                 "tools": provenance_of(hop.task).tools if last and hop.ended else (),
                 "startSeconds": (began - root.lineage.started_ns) / 1e9,
                 "seconds": max(0, leg.ended_ns - began) / 1e9,
-                **dict(shown_spend(hops, column.id == hop.id, CHARGES.c.agent == leg.agent)),
+                **dict(_spent([each for each in charges if (each.hop_id, each.agent) in spenders])),
+                "modelCalls": [c.summary() for c in calls if (c.hop_id, c.agent) in spenders],
                 "children": [n for child in beneath for n in nodes(child, owner or leg.agent)],
             }
             found.append(TracedHop.model_validate(leg.summary | node))
@@ -70,11 +82,24 @@ def trace(hops: Hops, caller: Caller, task_id: str) -> Trace:
         started=root.lineage.started_ns / 1e9,
         delegations=sum(hop.admitted for hop in tree if hop.lineage.path),
         handoffs=len(root.legs),
-        **dict(shown_spend(hops, column.root_id == root.id)),
+        **dict(_spent(charges)),
         budget=caller.config.fleet.budget,
         approvals=[_approval(each, named=anyones) for each in store.in_tree(hops, root.id)],
         hops=nodes(root, None),
     )
+
+
+def _spent(charges: Sequence[sa.Row[Any]]) -> Spent:
+    metered = _amount([each for each in charges if each.metered])
+    reported = _amount([each for each in charges if not each.metered])
+    return Spent(**dict(_amount(charges)), metered=metered, reported=reported)
+
+
+def _amount(charges: Sequence[sa.Row[Any]]) -> Amount:
+    """If any part has no known price, neither has the whole."""
+    priced = all(each.millionths is not None or not each.tokens for each in charges)
+    cost = as_money(sum(each.millionths or 0 for each in charges))
+    return Amount(tokens=sum(each.tokens for each in charges), cost=str(cost) if priced else None)
 
 
 def _approval(approval: store.ApprovalRecord, *, named: bool) -> TracedApproval:

@@ -13,6 +13,7 @@ from trunkline.fleet.entry import Entry, MemoryAccess, TeamEntry
 from trunkline.fleet.guardrails import Guardrail
 from trunkline.fleet.limits import Limit, LimitKey, fleet_limit, limit_of
 from trunkline.fleet.model import Fleet
+from trunkline.fleet.models import PeriodBudget
 from trunkline.fleet.policies import PolicyFiles
 from trunkline_gateway.registry.instances import Instance
 from trunkline_gateway.registry.members import MAIN, Member, Version, leading, skills_of_all
@@ -168,6 +169,10 @@ class Snapshot:
     @cached_property
     def _largest(self) -> dict[tuple[LimitKey, str], Limit]:
         return {}
+
+    @cached_property
+    def period_budgets(self) -> Mapping[tuple[str, str, str], PeriodBudget]:
+        return {(each.kind, each.name, each.per): each for each in self.fleet.period_budgets}
 
     @cached_property
     def members(self) -> Mapping[str, Member]:

@@ -156,8 +156,7 @@ class Incoming:
     def _situation(self) -> Situation:
         caller, unsure = self.caller, self.unsure
         return Situation(
-            caller.config,
-            caller.door,
+            caller,
             None if self.queued else self.recent.owner,
             unsure.content.choices if unsure else {},
             (unsure or caller).principal.chain,

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -14,13 +14,14 @@ from trunkline.routing.conversation import InHand, decide, reason
 from trunkline.routing.reading import Decision, Reading
 from trunkline.routing.rules import matching_rule
 from trunkline.routing.small_talk import TalkReader
+from trunkline_gateway.callers import Caller
 from trunkline_gateway.conversations import Owner
 from trunkline_gateway.hop_parts import Route
 from trunkline_gateway.registry import Snapshot
 from trunkline_gateway.routing.trainer import READ, ClassifierTrainer
 from trunkline_protocols.a2a import Message
 from trunkline_protocols.a2a.parts import data_of, text_of
-from trunkline_protocols.errors import Invalid, Unavailable
+from trunkline_protocols.errors import Invalid, TrunklineError
 from trunkline_protocols.extension import SKILL_ID
 
 
@@ -28,14 +29,22 @@ from trunkline_protocols.extension import SKILL_ID
 class Situation:
     """What bears on a route, other than the words."""
 
-    config: Snapshot
-    door: str = ""
+    caller: Caller
     owner: Owner | None = None
     offered: dict[str, str] = field(default_factory=dict)
     """What we asked the caller to choose from, if this is their answer."""
     callers: tuple[str, ...] = ()
     """The agents above, to none of which the request may fall back."""
     in_hand: InHand | None = None
+    message_id: str = ""
+
+    @property
+    def config(self) -> Snapshot:
+        return self.caller.config
+
+    @property
+    def door(self) -> str:
+        return self.caller.door
 
 
 def named_skill(message: Message) -> str | None:
@@ -55,15 +64,18 @@ _QUESTION = "Which one of these skills does the user's message ask for?"
 class Router:
     """The service that chooses a skill: by name, by rule, by the classifier or by a model."""
 
-    def __init__(self, trainer: ClassifierTrainer, model: Model | None) -> None:
+    def __init__(self, trainer: ClassifierTrainer) -> None:
         self._trainer = trainer
-        self._model = model
+        self.model_for: Callable[[Caller, str], Model] | None = None
+        """The routing model, as it is charged for a caller's message of some id."""
 
     async def route(self, message: Message, at: Situation) -> Route:
         if skill := named_skill(message):
             in_full = not at.door or skill.startswith(f"{at.door}.")
             return Route(skill=skill if in_full else f"{at.door}.{skill}", stage="named")
-        route = await self.place(text_of(message)[:READ], at)
+        route = await self.place(
+            text_of(message)[:READ], replace(at, message_id=message.message_id)
+        )
         has_input = data_of(message) or (data_of(message) is not None and not text_of(message))
         by_a_program = route.stage == "named" and has_input
         if route.stage == "question" or by_a_program:
@@ -93,7 +105,7 @@ class Router:
         route = Route(**{name: value for name, value in vars(found).items() if name != "sure"})
         if found.sure:
             return route
-        if not corrected and (skill := await self._ask_model(text, among, found.runners_up)):
+        if not corrected and (skill := await self._ask_model(text, at, found.runners_up)):
             why = reason(at.in_hand, skill, "the routing model chose")
             return Route(skill=skill, stage="model", runners_up=found.runners_up, why=why)
         if skill := _usable(settings.fallback, at):
@@ -141,18 +153,16 @@ class Router:
         rule = partial(_rule, at=at, door=door)
         return await asyncio.to_thread(classifier.split, text, among, rule)
 
-    async def _ask_model(
-        self, text: str, among: list[str] | None, scores: dict[str, float]
-    ) -> str | None:
-        if not (self._model and text.strip()):
+    async def _ask_model(self, text: str, at: Situation, scores: dict[str, float]) -> str | None:
+        if not (self.model_for and text.strip()):
             return None
-        skills = self._trainer.targets()
+        skills, among = self._trainer.targets(), _among(at)
         names = [name for name in skills if among is None or name in among]
         shortlist = names if len(names) <= _MOST_FOR_A_MODEL else [n for n in scores if n in skills]
         try:
             options = {name: skills[name].description for name in shortlist}
-            return await self._model.choose(_QUESTION, text, options)
-        except Unavailable as error:
+            return await self.model_for(at.caller, at.message_id).choose(_QUESTION, text, options)
+        except TrunklineError as error:
             log.warning("routing without the model: %s", error)
             return None
 

@@ -29,7 +29,7 @@ async def place(
             return Placement(named.route, named)
         context_id = named.task.context_id
     if named_skill(message):
-        return Placement(await router.route(message, Situation(caller.config, caller.door)), named)
+        return Placement(await router.route(message, Situation(caller)), named)
     if context_id:
         recent = await engine.commit(read_recent, caller, context_id)
     if named:  # the gateway's own question, so the message is for no other task

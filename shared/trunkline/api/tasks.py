@@ -6,9 +6,10 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from trunkline.api.agents import RouteSummary
+from trunkline.api.models import Amount, ModelCallSummary
 from trunkline.api.verdicts import GuardrailVerdict
 from trunkline.fleet.sections import Budget
-from trunkline_protocols.extension import Approvers, CamelValue, Decider, Value
+from trunkline_protocols.extension import Approvers, Decider, Value
 
 State = Literal[
     "WORKING", "INPUT_REQUIRED", "AUTH_REQUIRED", "COMPLETED", "REJECTED", "FAILED", "CANCELED"
@@ -47,19 +48,20 @@ class Charge(Value, extra="forbid"):
     key: str = Field(pattern=r"^[\w.:-]{1,100}$")
     tokens: int = Field(default=0, ge=0, le=10**12)
     cost: Decimal | None = Field(default=Decimal(0), ge=0, le=10**9)
-    """None if the price is not known. Then only `max_tokens` bounds it."""
+    """None if the price is not known. Of a tree's budget, only `max_tokens` then bounds it."""
     used: bool = False
 
 
-class Amount(CamelValue):
-    """Tokens and money."""
+class Spent(Amount):
+    """All that was spent, and how the gateway knows of each part."""
 
-    tokens: int
-    cost: str | None
-    """A decimal, or None if any part has no known price."""
+    metered: Amount | None = None
+    """In calls that the gateway made to providers. None from release 0.1."""
+    reported: Amount | None = None
+    """What agents say that they spent elsewhere."""
 
 
-class TracedHop(RouteSummary, Amount):
+class TracedHop(RouteSummary, Spent):
     """One agent's part in a task, with the calls that it made."""
 
     id: str
@@ -70,6 +72,7 @@ class TracedHop(RouteSummary, Amount):
     allowed_by: str
     withheld: list[str]
     guardrails: list[GuardrailVerdict] = []
+    model_calls: list[ModelCallSummary] = []
     trace_id: str
     runners_up: dict[str, float] | None
     owner: str | None
@@ -92,7 +95,7 @@ class TracedApproval(Value):
     approvers: Approvers | None = None
 
 
-class Trace(Amount):
+class Trace(Spent):
     """A task's call tree. It has no content, and no withheld value."""
 
     task: str
@@ -183,5 +186,7 @@ class Step(StepSummary):
 
     task: str
     agent: str
+    metered: bool = False
+    """It is the gateway's own record of a call to a model, and no agent's report."""
     content: Any = None
     """Only if it was asked for."""

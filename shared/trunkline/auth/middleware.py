@@ -39,7 +39,7 @@ class Authenticate:
             if not self._is_public(scope["path"]):
                 if not scope["path"].isprintable():
                     raise Invalid("the path has characters that no route has")
-                scope["auth"] = await self._identify(_bearer(request.headers), request)
+                scope["auth"] = await self._identify(_bearer(request), request)
             elif scope["type"] == "http":
                 receive = await _small_body(request.headers, receive)
         except TrunklineError as error:
@@ -55,8 +55,12 @@ async def _small_body(headers: Headers, receive: Receive) -> Receive:
     return (await buffered(receive, _MOST_PUBLIC_BYTES, over))[1]
 
 
-def _bearer(headers: Headers) -> str:
+def _bearer(request: HTTPConnection) -> str:
+    """Some providers' SDKs send their key in a header of its own."""
+    headers = request.headers
     scheme, _, token = headers.get("authorization", "").partition(" ")
+    if not scheme and request.scope["path"].startswith(("/models/", "/mcp")):
+        scheme, token = "bearer", headers.get("x-api-key") or headers.get("api-key", "")
     if scheme.lower() != "bearer" or not token.strip():
         raise Unauthenticated("no token: send the header `Authorization: Bearer TOKEN`")
     return token.strip()

@@ -19,7 +19,7 @@ from trunkline.cli.route import describe_route
 from trunkline_protocols.errors import Invalid
 
 if TYPE_CHECKING:
-    from trunkline.api.tasks import Amount, Step, Trace, TracedHop
+    from trunkline.api.tasks import Spent, Step, Trace, TracedHop
     from trunkline.client.connection import Profile
     from trunkline.flows.outline import Node
 
@@ -203,5 +203,10 @@ def _lines(hops: "list[TracedHop]", margin: str) -> Iterator[str]:
         yield from _lines(hop.children, margin + stem)
 
 
-def _spend(amount: "Amount") -> str:
-    return f"tokens {amount.tokens}, cost {amount.cost or 'unknown'}"
+def _spend(spent: "Spent") -> str:
+    tokens = f"tokens {spent.tokens}"
+    if spent.metered and spent.metered.tokens:
+        tokens += (
+            f" ({spent.metered.tokens} metered, {spent.tokens - spent.metered.tokens} reported)"
+        )
+    return f"{tokens}, cost {spent.cost or 'unknown'}"

@@ -103,10 +103,7 @@ class PolicyStore:
         for name, model in self._fleet.models.items():
             target, skills = MODEL + name, [SkillSpec(name=MODEL + name)]
             texts = {
-                str(path): self._checked(
-                    read_policy(path), str(path), partial(self._may_name, path)
-                )
-                for path in (*self._fleet.policies, *model.policies)
+                str(path): self._text(path) for path in (*self._fleet.policies, *model.policies)
             }
             (files := PolicyFiles(target, texts, ())).validate(skills)
             listed = f'@id("models.{name}")\npermit (principal, action, resource);'
@@ -122,7 +119,7 @@ class PolicyStore:
             for agent in sorted(named - {*self._fleet.agents, *self._fleet.reading.removed}):
                 yield path, agent
 
-    def _text(self, path: Path, entry: Entry) -> str:
+    def _text(self, path: Path, entry: Entry | None = None) -> str:
         if isinstance(entry, TeamEntry) and entry.file and path in entry.policies:
             self._check_is_teams_own(path, entry.file.parent)
         return self._checked(read_policy(path), str(path), partial(self._may_name, path))

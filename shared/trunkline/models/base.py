@@ -50,14 +50,7 @@ class Model(ABC):
         completion = await _traced(self, prompt, self.reply(prompt, on_text))
         if not completion.tokens:
             completion = completion.guessed(prompt)
-        used = Tokens(
-            completion.input_tokens,
-            completion.output_tokens,
-            cached=completion.cached_tokens,
-            cache_written=completion.cache_written_tokens,
-            reasoning=completion.reasoning_tokens,
-        )
-        cost = self.cost_of(used)
+        cost = self.cost_of(completion.used)
         return completion if cost is None else completion.model_copy(update={"cost": cost})
 
     def cost_of(self, tokens: Tokens) -> Decimal | None:

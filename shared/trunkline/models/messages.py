@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveInt
 
+from trunkline.models.prices import Tokens
 from trunkline_protocols.extension import Json, Value
 
 _BYTES_PER_TOKEN = 4
@@ -115,6 +116,16 @@ class Completion(Value):
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
+
+    @property
+    def used(self) -> Tokens:
+        return Tokens(
+            self.input_tokens,
+            self.output_tokens,
+            cached=self.cached_tokens,
+            cache_written=self.cache_written_tokens,
+            reasoning=self.reasoning_tokens,
+        )
 
     @property
     def message(self) -> Message:

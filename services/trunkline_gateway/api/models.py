@@ -1,0 +1,41 @@
+"""Calls to models, and budgets over time."""
+
+import json
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from trunkline.api import models
+from trunkline.auth.principal import Principal
+from trunkline_gateway.admission.budgets import budget_uses, payers_of
+from trunkline_gateway.api.dependencies import Calling, Engine, new_router, role
+from trunkline_gateway.observability import model_calls
+from trunkline_gateway.observability.model_calls import INSPECTOR
+
+router = new_router()
+
+
+@router.get("/api/model-calls", dependencies=[role("operator", "auditor", INSPECTOR)])
+async def list_model_calls(
+    asked: Annotated[models.ModelCallQuery, Query()], engine: Engine
+) -> list[models.ModelCallSummary]:
+    """A hundred of them, newest first, with those that were made for no task."""
+    return await engine.query(model_calls.page, asked)
+
+
+@router.get("/api/model-calls/{id}", response_model=models.ModelCallDetail)
+async def get_model_call(
+    id: str, inspector: Annotated[Principal, role(INSPECTOR)], engine: Engine
+) -> Response:
+    """With its prompt and its reply."""
+    call = await engine.query(model_calls.inspect, inspector, id)
+    # In ASCII, since a model may have written half of a surrogate pair.
+    return Response(json.dumps(call.model_dump()), media_type="application/json")
+
+
+@router.get("/api/budgets")
+async def list_budgets(caller: Calling, engine: Engine) -> list[models.BudgetUse]:
+    """The caller's own budgets over time or, for those who may see costs, everyone's."""
+    own = payers_of(caller.principal, caller.agent, caller.config)
+    payers = None if caller.has("operator", "manager", "auditor") else own
+    return await engine.query(budget_uses, caller.config, payers)

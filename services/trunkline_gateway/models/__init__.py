@@ -1,0 +1,1 @@
+"""Providers' models, behind the gateway: each call is admitted, passed on and metered."""

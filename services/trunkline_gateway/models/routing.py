@@ -1,0 +1,63 @@
+"""The router's own model, which is admitted, charged and audited like any agent's."""
+
+from dataclasses import dataclass
+
+from trunkline.models import Completion, Model, Prompt
+from trunkline.models.base import NoAnswer, OnText
+from trunkline.models.endpoint import Endpoint
+from trunkline.models.prices import Tokens, pricing
+from trunkline_gateway.admission.metering import Settlement, WantedCall
+from trunkline_gateway.admission.reservations import Need
+from trunkline_gateway.admission.targets import ROUTING_MODEL
+from trunkline_gateway.callers import Caller
+from trunkline_gateway.models.meter import Meter
+from trunkline_gateway.models.sizes import size_of
+
+
+@dataclass
+class RoutingModel(Model):
+    """The routing model, as it is asked about one caller's message."""
+
+    _meter: Meter
+    _endpoint: Endpoint
+    _served: Model
+    _caller: Caller
+    _message_id: str
+
+    def __post_init__(self) -> None:
+        self.name = self._endpoint.name
+
+    async def complete(self, prompt: Prompt, on_text: OnText | None = None) -> Completion:
+        """With no span of its own, since the meter reports one."""
+        return await self.reply(prompt, on_text)
+
+    async def reply(self, prompt: Prompt, on_text: OnText | None) -> Completion:
+        size = size_of(body := prompt.model_dump_json().encode())
+        need = Need(
+            least_input=size.least,
+            most_input=size.most,
+            output=prompt.max_tokens,
+            is_own_limit=True,
+            price=pricing(self._endpoint),
+        )
+        wanted = WantedCall(
+            model=ROUTING_MODEL,
+            name=self.name,
+            format="messages" if self._endpoint.provider == "anthropic" else "chat",
+            need=need,
+            body=lambda limit: body,
+            message_id=self._message_id,
+        )
+        async with self._meter.calling(self._caller, wanted, patience=0) as made:
+            try:
+                completion = await self._served.reply(prompt, on_text)
+            except NoAnswer as error:
+                unbilled = Settlement("unavailable", "unbilled", Tokens(0, 0))
+                made.end = Settlement("unavailable") if error.may_be_billed else unbilled
+                raise
+            counted = completion if completion.tokens else completion.guessed(prompt)
+            reply = completion.model_dump_json().encode()
+            made.end = Settlement(
+                "ok", "estimate" if counted.estimated else "provider", counted.used, reply
+            )
+        return counted
