@@ -127,9 +127,9 @@ async def test_a_models_spending_and_its_step_are_reported(fleet):
     assert "model" in [step["kind"] for step in steps]
 
 
-async def test_a_service_account_has_its_own_memory_and_a_person_approves_for_it(fleet, released):
-    if released == "gateway":
-        pytest.skip("that gateway has no service accounts")
+@pytest.mark.parametrize("released", ["services"], indirect=True, ids="released {}".format)
+async def test_a_service_account_has_its_own_memory_and_a_person_approves_for_it(fleet):
+    """A released gateway has no service accounts."""
     job = Client(fleet.url, "nightly:of-nightly")
     assert (await job.send("by night", skill="clerk.remember")).text == "by night"
     assert (await fleet.client("nightly").api("GET", "/api/memory")).json() == []
