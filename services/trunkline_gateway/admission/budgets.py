@@ -68,19 +68,24 @@ def _rooms(limits: Budget | PeriodBudget, spent: Spend, room: Callable[..., Room
 
 # A call tree's budget, or that of an agent which acts as itself
 
-_IN_TREE = column.root_id == sa.bindparam("root")
-_IN_WINDOW = (column.account == sa.bindparam("account")) & (
-    (column.started_ns > sa.bindparam("since_ns")) | (column.state == "WORKING") | _IN_TREE
+
+def _in_window(account: object, root: object, since_ns: object) -> sa.ColumnElement[bool]:
+    counts = (column.started_ns > since_ns) | (column.state == "WORKING") | (column.root_id == root)
+    return (column.account == account) & counts
+
+
+_TREE_SPEND = Prepared(charges_of(column.root_id == sa.bindparam("root")))
+_WINDOW_SPEND = Prepared(
+    charges_of(_in_window(*map(sa.bindparam, ("account", "root", "since_ns"))))
 )
-_TREE_SPEND, _WINDOW_SPEND = Prepared(charges_of(_IN_TREE)), Prepared(charges_of(_IN_WINDOW))
 
 
 def in_account(hops: Hops, hop: Hop, budget: Budget) -> sa.ColumnElement[bool]:
     """The hops that share this one's budget, which is locked so that racing calls take turns."""
     hops.exclusive(hop.lineage.account)
     if hop.lineage.account == hop.root_id:
-        return _IN_TREE.params(root=hop.root_id)
-    return _IN_WINDOW.params(_window(hop, budget))
+        return column.root_id == hop.root_id
+    return _in_window(**_window(hop, budget))
 
 
 def account_rooms(hops: Hops, hop: Hop, budget: Budget) -> list[Room]:
