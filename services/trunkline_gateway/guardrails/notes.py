@@ -36,10 +36,14 @@ async def checked_text(check: Check, input_type: InputType, text: str) -> str:
 async def note_verdicts(engine: TaskEngine[Hop], hop: Hop | None, check: Check) -> None:
     """Put them in the trace of a task that this check does not otherwise change."""
 
-    def save(hops: Hops, seen: Hop) -> None:
-        hops.save(with_verdicts(current(hops, seen), check.verdicts), moved=False)
+    def lacks_some(hop: Hop) -> bool:
+        return not set(check.verdicts) <= set(hop.permit.verdicts)
 
-    if hop and not set(check.verdicts) <= set(hop.permit.verdicts):
+    def save(hops: Hops, seen: Hop) -> None:
+        if lacks_some(stored := current(hops, seen)):
+            hops.save(with_verdicts(stored, check.verdicts), moved=False)
+
+    if hop and lacks_some(hop):
         await engine.commit(save, hop)
 
 

@@ -58,20 +58,32 @@ def in_body(body: Json, change: Change) -> None:
 
 def in_events(events: Sequence[Json], change: Change) -> None:
     """Of a whole stream. If a text changes, its first piece takes all of it, and the rest none."""
-    texts: dict[Hashable, list[_Slot]] = {}
+    texts: list[list[_Slot]] = []
+    growing: dict[Hashable, list[_Slot]] = {}
     for event in events:
         place = tuple(str(event.get(key)) for key in _PLACE)
         for slot in _slots(event):
             if "delta" in slot.path and slot.field in _TEXT and isinstance(slot.value, str):
-                texts.setdefault((place, slot.path), []).append(slot)
+                key = place, slot.path
+                if key not in growing or _begins_another(slot, growing[key]):
+                    texts.append(pieces := [])
+                    growing[key] = pieces
+                growing[key].append(slot)
             else:
                 slot.put(_changed(slot, change))
-    for first, *rest in texts.values():
+    for first, *rest in texts:
         whole = "".join(piece.value for piece in (first, *rest))
         if (masked := in_json_text(whole, change)) != whole:
             first.put(masked)
             for piece in rest:
                 piece.put("")
+
+
+def _begins_another(slot: _Slot, earlier: list[_Slot]) -> bool:
+    """Gemini sends each tool call whole, with its name, and gives them all one index."""
+    is_named = slot.field == "arguments" and isinstance(slot.holder, dict) and "name" in slot.holder
+    last = earlier[-1].value.strip()
+    return is_named and len(earlier) == 1 and last.startswith("{") and last.endswith("}")
 
 
 def without_logprobs(value: Any) -> None:
