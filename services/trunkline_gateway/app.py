@@ -146,7 +146,7 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
         routes = [
             *bindings.routes("", "/agents/{agent}"),
             *chat_routes(Chats(gateway, engine)),
-            *model_routes(Broker(meter, http)),
+            *model_routes(Broker(meter, http, engine, guardrails)),
             *card_routes(gateway, registry),
             *oauth_routes(issuer, credentials, registry, audit_log),
             Route("/api/{rest:path}", api),

@@ -7,8 +7,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from trunkline.fleet.models import GatewayModel
+from trunkline.tasks.engine import TaskEngine
 from trunkline_gateway.callers import Caller
+from trunkline_gateway.guardrails.check import Blocked, Guardrails
+from trunkline_gateway.hops import Hop
 from trunkline_gateway.models.exchange import Exchange
+from trunkline_gateway.models.guarding import ModelGuard
 from trunkline_gateway.models.meter import Meter
 from trunkline_gateway.models.outlet import Outlet
 from trunkline_gateway.models.provider import NoReply, Provider, Reply
@@ -35,6 +39,8 @@ class Broker:
 
     _meter: Meter
     _http: Http
+    _engine: TaskEngine[Hop]
+    _guardrails: Guardrails
 
     async def call(
         self, caller: Caller, request: ModelRequest, headers: Mapping[str, str], outlet: Outlet
@@ -42,17 +48,21 @@ class Broker:
         """Gives what is left to send. Raises `NoReply`, or the gateway's own refusal."""
         name, models = request.model, caller.config.fleet.models
         _check_is_served(caller, request)
+        guard = None
+        if caller.config.has_guardrails:
+            guard = ModelGuard(self._engine, self._guardrails.of(caller), caller, request)
+            request, guard = await guard.prompt(), guard if guard.holds_replies else None
         failure: NoReply | None = None
         while True:
             try:
-                return await self._ask(caller, request, name, headers, outlet)
+                return await self._ask(caller, request, name, headers, outlet, guard)
             except NoReply as error:
                 failure, fallback = error, models[name].fallback
                 if outlet.begun or outlet.gone or not fallback:
                     raise
                 log.warning("%s, so %s is given %s", error.error, caller.agent, name := fallback)
             except TrunklineError as refusal:
-                if failure:  # a fallback that it may not use, or cannot afford
+                if failure and not isinstance(refusal, Blocked):  # it may not have the fallback
                     log.warning("%s", refusal)
                     raise failure from None
                 raise
@@ -64,6 +74,7 @@ class Broker:
         name: str,
         headers: Mapping[str, str],
         outlet: Outlet,
+        guard: ModelGuard | None,
     ) -> Reply:
         fleet, now = caller.config.fleet, asyncio.get_running_loop().time
         entry, deadline = fleet.models[name], 0.0
@@ -77,12 +88,15 @@ class Broker:
                     caller, wanted, patience, outlet.check_wanted
                 ) as made:
                     deadline = deadline or now() + entry.seconds
-                    exchange = Exchange(request, provider, made, outlet)
-                    return await exchange.run(headers, deadline, entry.seconds)
+                    exchange = Exchange(request, provider, made, outlet, holds=bool(guard))
+                    reply = await exchange.run(headers, deadline, entry.seconds)
+                    return await guard.reply(reply, made, exchange.held) if guard else reply
             except NoReply as failure:
                 pause = failure.retry_seconds or _pause_before(retry)
                 may_pass = failure.retry_seconds is not None and not (outlet.begun or outlet.gone)
                 if not (may_pass and retry < entry.retries and now() + pause < deadline):
+                    if guard and failure.theirs:
+                        failure.theirs = await guard.error(failure.theirs)
                     raise
             await asyncio.sleep(pause)
             retry += 1

@@ -35,6 +35,10 @@ class Exchange:
     provider: Provider
     made: OpenCall
     outlet: Outlet
+    holds: bool = False
+    """A guardrail is to see the reply first, so none of it is passed on or stored from here."""
+    held: bytes = b""
+    """What would have been stored."""
     _stream: Stream | None = None
 
     async def run(self, headers: Mapping[str, str], deadline: float, seconds: float) -> Reply:
@@ -56,7 +60,8 @@ class Exchange:
                 TimedOut, f"it took over {seconds:g} s; raise its `seconds`"
             )
             error = Canceled("the caller hung up") if self.outlet.gone else late
-            failure = NoReply(error, "estimate" if self.outlet.begun else "reservation")
+            begun = self.outlet.begun or (self.holds and self._stream and self._stream.begun)
+            failure = NoReply(error, "estimate" if begun else "reservation")
         except Babble:
             failure = self.provider.babble(f"was not a stream of /{path}")
         except NoReply as given:
@@ -85,7 +90,7 @@ class Exchange:
     async def _streamed(self, response: aiohttp.ClientResponse, headers: dict[str, str]) -> Reply:
         """The caller is sent nothing until an event has come, so until then it can be retried."""
         stream = self._stream = stream_for(self.request)
-        due = b""
+        due = bytearray()
         async for piece in self.provider.pieces(response):
             try:
                 events = stream.feed(piece)
@@ -96,14 +101,14 @@ class Exchange:
             due += self.provider.without_key(b"".join(event.raw for event in events))
             if stream.ended:
                 break
-            if stream.begun and due:
+            if stream.begun and due and not self.holds:
                 if not self.outlet.begun:
                     await self.outlet.begin(200, headers)
-                await self.outlet.write(due)
-                due = b""
+                await self.outlet.write(bytes(due))
+                due.clear()
         if stream.error:
             failed = self.provider.failure(Unavailable, "its provider sent an error")
-            theirs = Reply(200, headers, self.provider.error_without_key(due))
+            theirs = Reply(200, headers, self.provider.error_without_key(bytes(due)))
             raise NoReply(failed, "estimate", 0, theirs if self.outlet.begun else None)
         if not stream.begun:
             raise Babble
@@ -111,7 +116,7 @@ class Exchange:
             why = "its stream was cut off before the reply had ended"
             raise NoReply(self.provider.failure(Unavailable, why), "estimate")
         self._end("ok", "provider", stream.reply(), None)
-        return Reply(200, headers, due)
+        return Reply(200, headers, bytes(due))
 
     def _end(self, status: str, basis: Basis, reply: Json, kept: bytes | None) -> None:
         if self.made.end.basis == "provider":  # a whole reply that cannot be passed on
@@ -126,6 +131,8 @@ class Exchange:
             used = Tokens(0, 0)
         elif basis != "reservation":
             basis, used = "estimate", self._estimate(reply, counted)
+        if self.holds:
+            self.held, kept = kept or b"", None
         self.made.end = Settlement(status, basis, used, kept)
 
     def _estimate(self, reply: Json, so_far: Tokens | None) -> Tokens:
