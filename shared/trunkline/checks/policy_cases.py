@@ -19,7 +19,7 @@ from trunkline.fleet.entry import TeamEntry
 from trunkline.fleet.file import load_fleet, read_list
 from trunkline.fleet.policies import PolicyStore
 from trunkline.fleet.teams import team_that_owns
-from trunkline.fleet.totals import Sum, check_limits
+from trunkline.fleet.totals import Sum, check_fields, check_limits
 from trunkline.kit.agent import load_agent
 from trunkline_protocols.a2a import AgentCard
 from trunkline_protocols.a2a.cards import build_card, speaks_extension
@@ -116,6 +116,7 @@ class OfflinePolicies:
         if agent not in self._policies:
             card = self._card(agent)
             skills = overlaid_skills(agent, card, self.fleet.agents[agent]).values()
+            check_fields(self.fleet.totals, skills)
             policy = Policy(agent, self._store.read(agent, skills).text, skills)
             self._policies[agent] = (policy, not speaks_extension(card))
         return self._policies[agent]

@@ -6,7 +6,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Discriminator, Field, PositiveInt, SecretStr, Tag, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PositiveInt,
+    SecretStr,
+    model_validator,
+)
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from trunkline.config.values import Header, Name, PublicKey, Section, Url
@@ -16,13 +22,13 @@ from trunkline.models.endpoint import Endpoints
 from trunkline_protocols.extension import Approvers, EffectKind, Json
 
 History = Annotated[int, Field(ge=0, le=100)]
-_Role = Annotated[str, Tag("a role")]
-_Named = Annotated[Approvers, Tag("people")]
 
 
-def _form_of(approval: object) -> str:
+def _role_or_people(approval: object) -> object:
     """So that a mistake is reported for the form that was meant, and not for both."""
-    return "people" if isinstance(approval, dict | Approvers) else "a role"
+    if isinstance(approval, list):
+        raise ValueError("name people as {users: [...]}")
+    return Approvers.model_validate(approval) if isinstance(approval, dict) else approval
 
 
 class Overlay(Section):
@@ -32,7 +38,7 @@ class Overlay(Section):
     effect: EffectKind | None = None
     input_schema: Json | None = None
     output_schema: Json | None = None
-    approval: Annotated[_Role | _Named, Discriminator(_form_of)] | None = None
+    approval: Annotated[str | Approvers | None, BeforeValidator(_role_or_people)] = None
     """Who must approve before the gateway forwards: "owner", or a role or users as well."""
     limits: OwnLimits = Field(default=OwnLimits(), exclude_if=lambda own: own == OwnLimits())
 

@@ -1,16 +1,17 @@
 """Running totals as the fleet file declares them, and the decision on a call that adds to one."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from decimal import ROUND_CEILING, Decimal
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from trunkline.config.schemas import resolved
 from trunkline.config.values import Section
 from trunkline_protocols.errors import Denied, Invalid
-from trunkline_protocols.extension import Json
+from trunkline_protocols.extension import Json, SkillSpec
 
 SMALLEST = Decimal("0.0001")
 """A Cedar decimal has four places. An amount with more is rounded up."""
@@ -74,6 +75,20 @@ class Total(Section):
             return f"the total {name} is for everyone {_THIS[self.period]}, until {again}"
         comes_to = f"would come to {_plain(amount)} {_THIS[self.period]} (open requests count)"
         return f"the total {name} for {user} {comes_to}, and starts again at {again}"
+
+
+def check_fields(totals: Mapping[str, Total], skills: Iterable[SkillSpec]) -> None:
+    """Raises `Invalid` if a total adds up a field that one of its skills is known not to have."""
+    for skill in skills:
+        schema = skill.input_schema or {}
+        known = resolved(schema, schema).get("properties")
+        for name, total in totals.items():
+            first = (total.field or "").partition(".")[0]
+            if first and known is not None and skill.name in total.skills and first not in known:
+                raise Invalid(
+                    f"totals.{name} adds up {total.field}, which is not in the input of "
+                    f"{skill.name} (its fields: {', '.join(known) or 'none'})"
+                )
 
 
 def check_limits(

@@ -42,6 +42,28 @@ def test_a_total_that_is_not_declared_is_an_error_in_a_rule_and_in_a_case(folder
         OfflinePolicies(folder / "fleet.yaml").policy_of("billing")
 
 
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        (
+            "totals: {r: {skills: [billing.refund], field: amout}}",
+            "amout, which is not in the input",
+        ),
+        ("totals: {r: {skills: [biling.refund]}}", "biling.refund, which is no agent's skill"),
+        ("totals: {r: {skills: [billing.refund], limit: -1}}", "totals.r.limit"),
+        ("agents: {billing: {skills: {refund: {approval: [bob]}}}}", "name people as"),
+        (
+            "agents: {billing: {skills: {refund: {approval: {user: [bob]}}}}}",
+            "approval.user: unknown",
+        ),
+    ],
+)
+def test_a_slip_in_a_total_or_in_its_approvers_is_named(tmp_path, setting, cause):
+    (file := tmp_path / "fleet.yaml").write_text(f"extends: retail\n{setting}")
+    with pytest.raises(Invalid, match=cause):
+        OfflinePolicies(file).policy_of("billing")
+
+
 @pytest.mark.slow
 def test_the_command_takes_totals(folder):
     call = "billing.refund", "--via", "orders", "--granted", "--input", '{"amount": "21"}'
