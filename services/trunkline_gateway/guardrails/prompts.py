@@ -66,8 +66,8 @@ def in_events(events: Sequence[Json], change: Change) -> None:
             if "delta" in slot.path and slot.field in _TEXT and isinstance(slot.value, str):
                 key = place, slot.path
                 if key not in growing or _begins_another(slot, growing[key]):
-                    texts.append(pieces := [])
-                    growing[key] = pieces
+                    growing[key] = []
+                    texts.append(growing[key])
                 growing[key].append(slot)
             else:
                 slot.put(_changed(slot, change))

@@ -5,7 +5,7 @@ from typing import Any
 
 from trunkline_protocols.extension import Json
 
-_ADDED_TO = ("policies", "rules", "handoffs")
+_ADDED_TO = ("policies", "rules", "handoffs", "guardrails")
 BY_NAME = ("agents", "teams", "queues", "memory", "models", "clients", "totals")
 
 

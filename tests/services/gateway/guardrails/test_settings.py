@@ -13,6 +13,7 @@ from tests.support.lab import served
 from tests.support.processes import free_port
 from tests.support.providers import Provider, Says
 from tests.support.waiting import eventually
+from trunkline.fleet.file import load_fleet
 from trunkline.fleet.model import Fleet
 
 READS = {"skills": {"run": {"effect": "read"}}}
@@ -136,3 +137,12 @@ def test_a_bad_setting_is_named(settings, problem):
     url = "https://guard.example.com"
     with pytest.raises(ValidationError, match=problem):
         Fleet(agents={"a": {"url": url}}, allowed_urls=[url], guardrails=[{"url": url} | settings])
+
+
+def test_an_overlay_cannot_drop_the_guardrails_of_its_base(tmp_path):
+    base = "agents: {a: {url: 'https://a.example.com'}}"
+    for name, rest in ("base", base), ("overlay", "extends: base.yaml"):
+        listed = f"guardrails: [{{url: 'https://guard.example.com', name: {name}}}]"
+        (tmp_path / f"{name}.yaml").write_text(f"{rest}\n{listed}")
+    fleet = load_fleet(tmp_path / "overlay.yaml")
+    assert [each.name for each in fleet.guardrails] == ["overlay", "base"]
