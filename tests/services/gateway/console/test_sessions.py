@@ -64,3 +64,10 @@ async def test_only_a_local_fleets_operator_can_be_a_demo_user(lab, page, role, 
     assert asked.status_code == status
     (audited,) = [entry for entry in await lab.audit() if entry["action"] == "act as"]
     assert audited["allowed"] == (status == 200)
+
+
+async def test_a_proxy_on_the_same_machine_makes_nobody_local(lab, page):
+    await lab.start(Bare("echo"))
+    await page.post("/session", json={"link": await link(lab, "--role", "operator")})
+    alice, proxied = {"subject": "alice", "roles": ["customer"]}, {"X-Forwarded-For": "127.0.0.1"}
+    assert (await page.post("/demo-token", json=alice, headers=proxied)).status_code == 403
