@@ -1,6 +1,7 @@
 """The gateway's parts, put together as a web application."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
@@ -17,6 +18,7 @@ from trunkline.auth.tokens import KEYS, Issuer
 from trunkline.concurrency import Backoff, in_background
 from trunkline.config import tls
 from trunkline.fleet.model import Fleet
+from trunkline.fleet.models import unpriced
 from trunkline.models import Served
 from trunkline.server.serving import Drainable
 from trunkline.server.web import application
@@ -72,6 +74,7 @@ from trunkline_protocols.a2a.replies import ReplyLimit
 from trunkline_protocols.errors import Unavailable
 from trunkline_protocols.extension import Json
 
+log = logging.getLogger(__name__)
 SECRETS = Secrets(HOPS.metadata)
 """Here, since by now every module has added its tables."""
 _ANY_REPLY = ReplyLimit(16 * 2**20)
@@ -98,6 +101,8 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
         routing = GuardedRouting(engine, router, guardrails, issuer)
         pipeline = Pipeline(engine, routing, queues, credentials, issuer)
         meter = Meter(engine, pipeline)
+        for entry in unpriced(fleet.models, fleet.routing.model):  # so no call waits for the prices
+            log.warning("%s has no known price; give it a `price`", entry)
         if endpoint := fleet.routing.model:
             router.model_for = partial(RoutingModel, meter, endpoint, await enter(Served(endpoint)))
         canceller = Canceller(engine, client)

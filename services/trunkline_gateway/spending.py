@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from trunkline.fleet.models import UNPRICED_MILLIONTHS
 from trunkline.storage.prepared import Prepared
 from trunkline_gateway.hops import HOPS, column
 
-UNPRICED_MILLIONTHS = 25
-"""What a metered token counts as if its price is not known. The default budgets then agree."""
 DAY = 86_400
 _MILLIONTHS = 1_000_000
 _KEPT_SECONDS = 62 * DAY

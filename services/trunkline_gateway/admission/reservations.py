@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from trunkline.fleet.models import UNPRICED_MILLIONTHS
 from trunkline.models.prices import Pricing, Tokens
 from trunkline_gateway.admission.budgets import Room
-from trunkline_gateway.spending import UNPRICED_MILLIONTHS, in_millionths
+from trunkline_gateway.spending import in_millionths
 from trunkline_protocols.errors import OverBudget
 
 _LEAST_OUTPUT = 16

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from trunkline.api.models import Amount
 from trunkline.api.tasks import Charge
+from trunkline.fleet.models import UNPRICED_MILLIONTHS
 from trunkline.fleet.sections import Budget
 from trunkline.storage import upsert
 from trunkline_gateway import spending
@@ -14,7 +15,7 @@ from trunkline_gateway.admission.request import Admission
 from trunkline_gateway.audit import audit
 from trunkline_gateway.hops import IS_OPEN, Hop, Hops, column, current
 from trunkline_gateway.registry import Snapshot
-from trunkline_gateway.spending import CHARGES, UNPRICED_MILLIONTHS, Spend
+from trunkline_gateway.spending import CHARGES, Spend
 from trunkline_protocols.errors import Denied, OverBudget, TooLarge
 
 _MOST_CHARGES = 10_000

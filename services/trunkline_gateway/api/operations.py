@@ -7,6 +7,7 @@ from fastapi import Query
 from trunkline.api import audit
 from trunkline.api.operations import Erasure, ErasureReport, FleetStatus, Force, Key, Revocation
 from trunkline.auth.principal import Principal
+from trunkline.fleet.models import unpriced
 from trunkline.storage.audit import page
 from trunkline_gateway.api.dependencies import (
     Calling,
@@ -37,6 +38,7 @@ async def get_fleet_status(_: Operator, caller: Calling) -> FleetStatus:
         needs_restart=config.needs_restart,
         draining=config.draining,
         team_problems=dict(config.fleet.reading.team_problems),
+        unpriced=unpriced(config.fleet.models, config.fleet.routing.model),
     )
 
 

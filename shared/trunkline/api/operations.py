@@ -30,6 +30,8 @@ class FleetStatus(CamelValue):
     """The agents that have left it, and still have open tasks."""
     team_problems: dict[str, str] = Field({}, exclude_if=lambda problems: not problems)
     """By team, why its own file was not taken up."""
+    unpriced: tuple[str, ...] = Field((), exclude_if=lambda entries: not entries)
+    """The entries in force whose model has no known price."""
 
 
 class Key(Value):

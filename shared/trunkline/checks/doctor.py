@@ -20,6 +20,8 @@ from trunkline.fleet.entry import TeamEntry
 from trunkline.fleet.file import find_fleet, load_fleet
 from trunkline.fleet.identity import Oidc, section_of
 from trunkline.fleet.model import Fleet
+from trunkline.fleet.models import UNPRICED_MILLIONTHS, unpriced
+from trunkline.fleet.policies import PolicyStore
 from trunkline.telemetry import tracing
 from trunkline_protocols.a2a.client import http_client
 from trunkline_protocols.errors import Invalid, TrunklineError
@@ -79,6 +81,8 @@ def examine_files(name: str) -> Iterator[Finding]:
             isinstance(entry, TeamEntry) and entry.team in policies.fleet.reading.team_problems
         ):
             yield from _examined(f"the card and policy of {agent}", _agent(policies, agent))
+    if policies.fleet.models or policies.fleet.routing.model:
+        yield from _examined("the models", _models(policies.fleet))
     yield from _examined("this installation", _installation(policies.fleet))
     for name, oidc in policies.fleet.identity.every_provider.items():
         yield from _examined(f"the identity provider {name}".strip(), _provider(name, oidc))
@@ -106,6 +110,19 @@ def _agent(policies: OfflinePolicies, agent: str) -> Faults:
     team = fleet.teams.get(entry.team)
     if not (entry.allow or entry.policies or fleet.policies or (team and team.policies)):
         yield "warn", "nobody may call it; give it `allow: [ROLE]`, or `policies`"
+
+
+def _models(fleet: Fleet) -> Faults:
+    yield from map(_has_no_price, unpriced(fleet.models, fleet.routing.model))
+    for name, model in fleet.models.items():
+        if not (model.agents or model.teams):
+            yield "warn", f"no agent may use models.{name}; give it `agents`"
+    PolicyStore(fleet).read_models()
+
+
+def _has_no_price(entry: str) -> tuple[Level, str]:
+    assumed = f"budgets count it at {UNPRICED_MILLIONTHS} a million tokens"
+    return "warn", f"{entry} has no known price, so {assumed}; give it a `price`"
 
 
 def _installation(fleet: Fleet) -> Faults:
@@ -161,6 +178,7 @@ def _configuration(api: GatewayClient) -> Faults:
         yield "FAIL", f"the fleet file was edited, and the last good one is still in force: {why}"
     for team, why in status.team_problems.items():
         yield "FAIL", f"the file of the team {team} is not in force: {why}"
+    yield from map(_has_no_price, status.unpriced)
     for setting in status.needs_restart:
         yield "warn", f"{setting} was edited, and waits for a restart of the gateway"
     for agent in status.draining:

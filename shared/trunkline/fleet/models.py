@@ -1,5 +1,6 @@
 """What a fleet file says of the models behind the gateway, and of budgets over time."""
 
+from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -7,9 +8,12 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
 
 from trunkline.config.values import Name, Section
-from trunkline.models.endpoint import AgentEndpoint, fallbacks_end
+from trunkline.models.endpoint import AgentEndpoint, Endpoint, fallbacks_end
+from trunkline.models.prices import pricing
 
 EVERY = "*"
+UNPRICED_MILLIONTHS = 25
+"""What a metered token counts as if its price is not known. The default budgets then agree."""
 
 
 class GatewayModel(AgentEndpoint):
@@ -69,3 +73,10 @@ class PeriodBudget(Section):
     @property
     def name(self) -> str:
         return self.user or self.agent or self.team
+
+
+def unpriced(models: Mapping[str, Endpoint], router: Endpoint | None) -> tuple[str, ...]:
+    """The entries whose model has no known price. Looking that up loads the library's data."""
+    entries = {f"models.{name}": model for name, model in models.items()}
+    entries |= {"routing.model": router} if router else {}
+    return tuple(where for where, model in entries.items() if pricing(model) is None)

@@ -95,6 +95,8 @@ class PolicyStore:
         return files
 
     def read_all(self) -> dict[str, PolicyFiles]:
+        """The agents' files. It also raises if a model's cannot be read."""
+        self.read_models()
         return {agent: self.read(agent) for agent in self._fleet.agents}
 
     def read_models(self) -> dict[str, Policy]:

@@ -139,3 +139,15 @@ async def test_a_stuck_task_is_named_however_many_are_newer(lab, monkeypatch):
 
     (warning,) = await eventually(partial(asyncio.to_thread, warnings))
     assert warning.endswith(f"`trunkline trace {stuck.id}`")
+
+
+async def test_a_model_with_no_known_price_is_named_in_the_files_and_at_the_gateway(lab):
+    place = {"url": f"http://127.0.0.1:{free_port()}", "agents": ["hr"]}
+    own = {"name": "our-own", "price": {"input": 0, "output": 0}}
+    models = {"known": {"name": "gpt-4o-mini"}, "free": own, "novel": {"name": "our-own"}}
+    await lab.start(Bare("hr"), models={name: place | each for name, each in models.items()})
+    found = json.loads((await lab.command("doctor", lab.file, "--json")).stdout)
+    named = [
+        (each["subject"], each["detail"].split()[0]) for each in found if "price" in each["detail"]
+    ]
+    assert named == [("the models", "models.novel"), ("the configuration in force", "models.novel")]
