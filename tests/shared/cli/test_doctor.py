@@ -146,7 +146,8 @@ async def test_a_model_with_no_known_price_is_named_in_the_files_and_at_the_gate
     own = {"name": "our-own", "price": {"input": 0, "output": 0}}
     models = {"known": {"name": "gpt-4o-mini"}, "free": own, "novel": {"name": "our-own"}}
     await lab.start(Bare("hr"), models={name: place | each for name, each in models.items()})
-    found = json.loads((await lab.command("doctor", lab.file, "--json")).stdout)
+    ran = await lab.command("doctor", lab.file, "--json", "--token", lab.token("olga", "operator"))
+    found = json.loads(ran.stdout)
     named = [
         (each["subject"], each["detail"].split()[0]) for each in found if "price" in each["detail"]
     ]
