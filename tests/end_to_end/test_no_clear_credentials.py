@@ -13,7 +13,7 @@ from tests.support.planting import PLANTED, Outside, databases, found_in, signin
 from tests.support.processes import ROOT, Apart, Up, command
 from tests.support.waiting import eventually
 
-CLIENT_SECRET = "planted-client-secret-Zq7x"
+CLIENT_SECRET, AGENT_SECRET = "planted-client-secret-Zq7x", "planted-agent-secret-Zq7x"
 
 
 @pytest.fixture
@@ -29,10 +29,29 @@ def write_fleet(folder, outside):
         "clients": {"nightly": {"secret": CLIENT_SECRET, "roles": ["customer"]}}
     }
     fleet["guardrails"] = [{"url": f"{outside.hooks}/guard", "key": PLANTED["guardrail key"]}]
+    model = {"url": f"{outside.hooks}/v1", "name": "any", "key": PLANTED["model key"]}
+    fleet["models"] = {"open": model | {"agents": ["listed"], "price": {"input": 1, "output": 1}}}
+    fleet["agents"]["listed"]["secret"] = AGENT_SECRET
     pushing = {"TRUNKLINE_PUSH_URLS": outside.hooks}
     fleet["agents"]["diary"] = {"run": "diary:agent", "allow": ["customer"], "env": pushing}
     (folder / "fleet.yaml").write_text(yaml.safe_dump(fleet))
     return folder / "fleet.yaml"
+
+
+async def ask_the_model(fleet, agent):
+    """Gives the task for which the agent did."""
+
+    async def behave(turn):
+        itself = Client(fleet.url, f"listed:{AGENT_SECRET}", {"Trunkline-Parent": turn.parent})
+        asked = {"model": "open", "messages": [{"role": "user", "content": turn.text}]}
+        reply = await itself.api("POST", "/models/v1/chat/completions", json=asked)
+        await turn.answer(reply.json()["choices"][0]["message"]["content"])
+
+    usual, agent.behave = agent.behave, behave
+    task = await fleet.client("alice").send("Hello", skill="listed.run")
+    agent.behave = usual
+    assert task.text == "Hi"
+    return task
 
 
 async def client_token(fleet):
@@ -61,13 +80,15 @@ async def test_no_database_dump_log_or_trace_has_one_and_a_backup_needs_nothing_
             secrets = PLANTED | {"added agent's secret": await outside.add_agent(fleet)}
             await outside.check_all_are_used(fleet, ended := await outside.begin(fleet))
             waiting, alice = await outside.begin(fleet), fleet.client("alice")
+            modelled = await ask_the_model(fleet, outside.agents["listed"])
             diary = await alice.send("go", skill="diary.keep")
             started = json.loads((fleet.data / "started.json").read_text())
             at_diary = await outside.push_from_diary(fleet, started["diary"]["url"], diary)
             nightly = Client(fleet.url, await client_token(fleet))
             assert (await nightly.send("yes", skill="listed.run")).text == "done"
 
-            secrets |= {"client secret": CLIENT_SECRET, "content": "And then?"}
+            secrets |= {"client secret": CLIENT_SECRET, "agent's secret": AGENT_SECRET}
+            secrets["content"] = "And then?"
             secrets |= {"user's token": alice.token, "client's token": nightly.token}
             secrets["hop token"] = outside.agents["listed"].turns[-1].headers["authorization"][7:]
             secrets |= signing_keys(fleet.data / "gateway")
@@ -77,7 +98,11 @@ async def test_no_database_dump_log_or_trace_has_one_and_a_backup_needs_nothing_
             assert found_in(stored, secrets) == {"content"}
 
             inspector = fleet.client("olga", "operator", "inspector")
-            paths = [f"/api/tasks/{t.id}/{of}" for t in (ended, diary) for of in ("trace", "steps")]
+            paths = [
+                f"/api/tasks/{t.id}/{of}"
+                for t in (ended, modelled, diary)
+                for of in ("trace", "steps")
+            ]
             paths += ["/api/audit", "/agents", "/api/agents/added", "/api/agents/listed"]
             told = [(await inspector.api("GET", path)).raise_for_status() for path in paths]
             backup = await command("backup", tmp_path / "b.zip", "--data", fleet.data, env=env)

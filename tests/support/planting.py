@@ -22,8 +22,12 @@ PLANTED = {
     kind: f"planted-{kind.replace(' ', '-')}-Zq7x"
     for kind in (
         *("listed api key", "added api key", "oauth secret", "oauth token"),
-        *("push token", "push credentials", "passed header", "guardrail key"),
+        *("push token", "push credentials", "passed header", "guardrail key", "model key"),
     )
+}
+_COMPLETION = {
+    "choices": [{"index": 0, "message": {"role": "assistant", "content": "Hi"}}],
+    "usage": {"prompt_tokens": 1, "completion_tokens": 1},
 }
 
 
@@ -32,7 +36,7 @@ async def _asks(turn):
 
 
 class Outside:
-    """Two agents, a token endpoint, a guardrail and a push receiver. Each wants a credential."""
+    """Two agents, a token endpoint, a guardrail, a model and a receiver. Each wants a secret."""
 
     def __init__(self):
         self.agents = {name: Bare(name, _asks) for name in ("listed", "added")}
@@ -63,6 +67,8 @@ class Outside:
         issued = {"access_token": PLANTED["oauth token"]} if known else {}
         if request.headers.get("x-api-key") == PLANTED["guardrail key"]:
             issued = {"action": "NONE"}
+        if request.headers.get("authorization") == f"Bearer {PLANTED['model key']}":
+            issued = _COMPLETION
         await JSONResponse(issued)(scope, receive, send)
 
     @property
