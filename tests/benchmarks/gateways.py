@@ -23,21 +23,26 @@ FLOOR, OURS = "Proxy on httpx (the floor)", "Trunkline, SQLite"
 EARLIER = "The earlier Trunkline, SQLite"
 
 
-def litellm(rig, venv, agent):
-    """One worker and no database, so it keeps no record of a call."""
+def start_litellm(rig, venv, settings, env=None):
+    """One worker and no database, so it keeps no record of a call. It fetches and sends nothing."""
     port, key = free_port(), f"sk-{secrets.token_hex()}"
-    card = servers.card(agent.url) | {"url": agent.url, "protocolVersion": "1.0"}
-    settings = {
-        "agents": [{"agent_name": "echo", "agent_card_params": card}],
-        "general_settings": {"master_key": key},
-    }
-    (config := rig.folder / "litellm.yaml").write_text(yaml.safe_dump(settings))
+    settings = settings | {"general_settings": {"master_key": key}}
+    (config := rig.folder / f"litellm-{port}.yaml").write_text(yaml.safe_dump(settings))
     local = "AUTOROUTER_PRESETS MODEL_COST_MAP ANTHROPIC_BETA_HEADERS BLOG_POSTS POLICY_TEMPLATES"
-    env = {f"LITELLM_LOCAL_{name}": "True" for name in local.split()}
+    env = (env or {}) | {f"LITELLM_LOCAL_{name}": "True" for name in local.split()}
     env |= {"LITELLM_LOG": "ERROR", "LITELLM_MODE": "PRODUCTION", "PYTHONPATH": ""}
+    env["LITELLM_TELEMETRY_DISABLED"] = "true"
     command = [venv / "bin/litellm", "--config", config, "--host", "127.0.0.1", "--port", port]
-    server = rig.start([*command, "--telemetry", "False", "--keepalive_timeout", 75], port, env)
-    server.url, server.headers = f"{server.url}a2a/echo", {"Authorization": f"Bearer {key}"}
+    server = rig.start([*command, "--keepalive_timeout", 75], port, env)
+    server.headers = {"Authorization": f"Bearer {key}"}
+    return server
+
+
+def litellm(rig, venv, agent):
+    card = servers.card(agent.url) | {"url": agent.url, "protocolVersion": "1.0"}
+    agents = [{"agent_name": "echo", "agent_card_params": card}]
+    server = start_litellm(rig, venv, {"agents": agents})
+    server.url += "a2a/echo"
     return server
 
 

@@ -90,8 +90,11 @@ class Rig(ExitStack):
         command = [sys.executable, "-m", "tests.benchmarks.servers", kind, port, *arguments]
         return self.start(command, port)
 
-    def gateway(self, upstream, agents=1, database="", release=None, **entry):
-        """With `echo` and any others at that URL, each under a policy file of its own."""
+    def gateway(self, upstream, agents=1, database="", release=None, more=None, **entry):
+        """With `echo` and any others at that URL, each under a policy file of its own.
+
+        `more` has other sections of the fleet file.
+        """
         port = free_port()
         folder = self.folder / str(port)
         folder.mkdir()
@@ -101,7 +104,7 @@ class Rig(ExitStack):
             (folder / f"{name}.cedar").write_text(_POLICY.replace("NAME", name))
             ours = {"url": upstream, "policies": [f"{name}.cedar"], "context": ["tier"]}
             fleet["agents"][name] = ours | {"skills": {"say": {"effect": "read"}}} | entry
-        (folder / "trunkline.yaml").write_text(yaml.safe_dump(fleet))
+        (folder / "trunkline.yaml").write_text(yaml.safe_dump(fleet | (more or {})))
         token = Issuer.open(folder).bearer(Principal(subject="alice", roles=("customer",)), 86_400)
         command = [*TRUNKLINE, "gateway", folder / "trunkline.yaml", "--port", port]
         env = {"TRUNKLINE_DATA": folder, "TRUNKLINE_DATABASE": database}
@@ -133,6 +136,20 @@ def wait_for_agents(gateway, count=1):
         if ready.get("agents", {}).get("up") == count:
             return gateway
         time.sleep(0.2)
+
+
+async def held_task(http, gateway, agent):
+    """A task that the scripted agent keeps open: its id, and the handle that the agent was sent."""
+    events = load.events(http, gateway.probe("hold", stream=True))
+    task = await anext(events)
+    await events.aclose()
+    return task["id"], await (await http.get(f"{agent.url}parent")).text()
+
+
+async def metered(http, gateway, task):
+    """The tokens in the task's trace."""
+    reply = await http.get(f"{gateway.url}api/tasks/{task}/trace", headers=gateway.headers)
+    return sum(hop["tokens"] for hop in (await reply.json())["hops"])
 
 
 @dataclass

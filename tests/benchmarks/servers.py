@@ -64,7 +64,11 @@ def sdk(url, database=""):
 
 
 def scripted(url):
-    """An echo agent that costs almost nothing, and also obeys `hold`, `ask` and `chunks N`."""
+    """An echo agent that costs almost nothing, and also obeys `hold`, `ask` and `chunks N`.
+
+    A GET of /parent gives the handle of the next task that it is told to hold.
+    """
+    held = asyncio.Queue()
 
     async def results(text):
         ids = {"taskId": str(uuid.uuid4()), "contextId": "c"}
@@ -85,14 +89,40 @@ def scripted(url):
         yield {"statusUpdate": ids | {"status": end}}
 
     async def app(scope, receive, send):
+        if scope["path"] == "/parent":
+            await _start(send, 200, "text/plain")
+            return await _write(send, await held.get(), more=False)
         if scope["method"] == "GET":
             await _start(send, 200, "application/json")
             return await _write(send, json.dumps(card(url)).encode(), more=False)
         request = json.loads(await _body(receive))
         await _start(send, 200, "text/event-stream")
-        async for result in results(request["params"]["message"]["parts"][0]["text"]):
+        if (text := request["params"]["message"]["parts"][0]["text"]) == "hold":
+            held.put_nowait(dict(scope["headers"]).get(b"trunkline-parent", b""))
+        async for result in results(text):
             reply = json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result})
             await _write(send, f"data: {reply}\n\n".encode())
+        return await _write(send, b"", more=False)
+
+    return app
+
+
+def provider(url):
+    from tests.benchmarks.provider import events, replies
+
+    released = asyncio.Event()
+
+    async def app(scope, receive, send):
+        if (path := scope["path"]) == "/release":
+            released.set()
+            await _start(send, 200, "text/plain")
+        elif (body := json.loads(await _body(receive))).get("stream"):
+            await _start(send, 200, "text/event-stream")
+            async for event in events(path, body, released):
+                await _write(send, event)
+        else:
+            await _start(send, 200, "application/json")
+            return await _write(send, json.dumps(replies(path, body)[0]).encode(), more=False)
         return await _write(send, b"", more=False)
 
     return app
@@ -156,6 +186,7 @@ async def _write(send, body, *, more=True):
 
 if __name__ == "__main__":
     kind, port, *arguments = sys.argv[1:]
-    make = {each.__name__: each for each in (sdk, scripted, httpx_proxy, aiohttp_proxy)}[kind]
+    kinds = sdk, scripted, provider, httpx_proxy, aiohttp_proxy
+    make = {each.__name__: each for each in kinds}[kind]
     app = make(f"http://127.0.0.1:{port}/", *arguments)
     uvicorn.run(app, port=int(port), log_level="error", lifespan="off", timeout_keep_alive=75)

@@ -21,7 +21,7 @@ class InTokens(Says):
 
 
 def scripted_model():
-    """An OpenAI-compatible app. The user's last message chooses the reply:
+    """An OpenAI-compatible provider. The user's last message chooses the reply:
 
     | My name is Ada.    | Hello, Ada.                                                  |
     | What is my name?   | Your name is Ada. (or: I do not know.)                       |
@@ -37,7 +37,7 @@ def scripted_model():
             return JSONResponse({"error": {"message": REFUSAL}}, 400)
         return InTokens(**_reply(body), number=next(numbers))
 
-    return Provider(reply).app
+    return Provider(reply)
 
 
 def _reply(body):

@@ -20,6 +20,7 @@ from tests.support.waiting import eventually
 HERE = Path(__file__).parent
 IN_CI = ("agno", "agent_framework", "pydantic_ai", "javascript")
 SECRET = "secret-of-helpdesk"
+KEY = "key-of-the-gateway"
 ASSISTANT = "7abd00a8-1324-546b-969f-fd2df8a31210"  # LangGraph makes it from the graph's name
 PATHS = {"agno": "/a2a/agents/helpdesk", "langgraph": f"/a2a/{ASSISTANT}"}
 SKILLS = {
@@ -74,7 +75,10 @@ async def helpdesk_lab(recipe, folder, *others):
     for file in (HERE / recipe.framework).iterdir():
         if file.suffix in (".py", ".json"):
             shutil.copy(file, home)
-    async with served(scripted_model()) as model:
+    lab.provider = scripted_model()
+    async with served(lab.provider.app) as model:
+        at = {"url": f"{model.url}/v1", "name": "gpt-4o", "key": KEY, "agents": ["helpdesk"]}
+        fleet = {"models": {"open": at}} if recipe.module == "metered" else {}
         settings = {
             "PATH": os.environ["PATH"],
             "HOME": str(home),
@@ -88,13 +92,21 @@ async def helpdesk_lab(recipe, folder, *others):
         entry = {"url": url + PATHS.get(recipe.framework, ""), "secret": SECRET}
         rule = {"match": ".", "skill": f"helpdesk.{SKILLS.get(recipe.framework, 'default')}"}
         try:
-            await lab.start(*others, agents={"helpdesk": entry}, routing={"rules": [rule]})
+            await lab.start(*others, agents={"helpdesk": entry}, routing={"rules": [rule]}, **fleet)
             with _process(command, home, settings | NO_TELEMETRY) as process:
                 await eventually(lambda: _answers(url, process))
                 await lab.has_agents(len(others) + 1)
                 yield lab
         finally:
             await lab.down()
+
+
+async def counts_of(user, task):
+    """Each model call's tokens in and out, and the trace's total."""
+    steps = (await user.api("GET", f"/api/tasks/{task}/steps")).json()
+    (root,) = (await user.api("GET", f"/api/tasks/{task}/trace")).json()["hops"]
+    calls = [step for step in steps if step["kind"] == "model"]
+    return [(call["input_tokens"], call["output_tokens"]) for call in calls], root["tokens"]
 
 
 def text_of(artifacts):

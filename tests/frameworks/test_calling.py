@@ -4,12 +4,14 @@ import asyncio
 
 import pytest
 
-from tests.frameworks.running import Recipe, helpdesk_lab, text_of
+from tests.frameworks.running import KEY, Recipe, counts_of, helpdesk_lab, text_of
 from tests.support.mcp_client import Person, connect
 from tests.support.waiting import PATIENCE
 from trunkline import Agent, Call
 
-CALLERS = [Recipe(name, "caller") for name in ("agno", "agent_framework", "pydantic_ai", "adk")]
+METERED = ("agno", "agent_framework", "pydantic_ai")
+"""Their `metered.py` is their `caller.py`, with its model behind the gateway."""
+CALLERS = [*(Recipe(name, "metered") for name in METERED), Recipe("adk", "caller")]
 LIST = 'Use orders {"text": "mine"}'
 REFUND = 'Use orders {"text": "refund"}'
 
@@ -67,6 +69,17 @@ async def test_users_who_ask_at_once_are_each_called_for(fleet):
     tasks = await asyncio.gather(*(fleet.client(user).send(LIST) for user in users))
     for user, task in zip(users, tasks, strict=True):
         await assert_called_for(fleet, user, task)
+
+
+async def test_each_model_call_is_metered_on_the_tree_of_the_user_it_is_for(fleet):
+    if fleet.framework not in METERED:
+        pytest.skip("its model is its own")
+    before, users = len(fleet.provider.bodies), [fleet.client("gus"), fleet.client("hal")]
+    tasks = await asyncio.gather(users[0].send(LIST), users[1].send("How long do refunds take?"))
+    assert len(fleet.provider.bodies) - before == 2 + 1
+    assert {each["authorization"] for each in fleet.provider.headers} == {f"Bearer {KEY}"}
+    for user, task, calls in zip(users, tasks, (2, 1), strict=True):
+        assert await counts_of(user, task.id) == ([(30, 7)] * calls, 37 * calls)
 
 
 async def test_a_call_that_is_still_open_lends_its_user_to_no_other(fleet):
