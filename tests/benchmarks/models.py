@@ -16,6 +16,7 @@ from tests.benchmarks.rig import TEXT, Rig, Server, held_task, metered, verdict,
 from trunkline.checks import load
 
 OURS, PYTHON, RUST = "Trunkline, SQLite", "LiteLLM", "LiteLLM, Rust"
+FLOOR = "Proxy on aiohttp"
 MODELS = {"openai": "gpt-4o-mini", "anthropic": "claude-haiku-4-5"}
 """Both gateways have prices for these."""
 PATHS = {"openai": "chat/completions", "anthropic": "messages"}
@@ -138,6 +139,8 @@ async def main(rig, options, http):
     for name, formats in {PYTHON: MODELS, RUST: ["anthropic"]}.items() if options.litellm else ():
         server = litellm(rig, options.litellm.absolute(), provider, rust=name == RUST)
         targets += [Target(name, server, f"{server.url}v1", server.headers, f) for f in formats]
+    proxy = rig.server("aiohttp_proxy", f"{provider.url}v1/messages")
+    targets.append(Target(FLOOR, proxy, f"{proxy.url}v1", {}, "anthropic"))
 
     for _ in range(options.rounds + 1):
         for each in LOADS:
@@ -158,7 +161,7 @@ async def main(rig, options, http):
         tokens = await metered(http, server, tasks[name])
         assert tokens == calls * (INPUT_TOKENS + EVENTS), (name, tokens, calls)
         print(f"{name}: the trace has all {tokens} tokens of {calls} calls")
-    for peer in (each for each in targets if each.name not in ours):
+    for peer in (each for each in targets if each.name in (PYTHON, RUST)):
         mine = next(each for each in targets if (each.name, each.format) == (OURS, peer.format))
         for each in LOADS:
             ratio = mine.cpu_ms(each) / peer.cpu_ms(each)
@@ -173,7 +176,7 @@ async def run(rig, options):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--litellm", type=Path, metavar="VENV")
-    parser.add_argument("--calls", type=int, default=96, help="in each round")
+    parser.add_argument("--calls", type=int, default=48, help="in each round")
     parser.add_argument("--rounds", type=int, default=5)
     with Rig() as rig:
         asyncio.run(run(rig, parser.parse_args()))
