@@ -13,7 +13,7 @@ USER 10001
 WORKDIR /home/trunkline
 # The router's model goes into the image, so that a container needs no network to start.
 RUN python -c "from trunkline.routing import load_encoder; load_encoder()"
-ENV TRUNKLINE_DATA=/data
+ENV TRUNKLINE_DATA=/data TRUNKLINE_COMMANDS=bridged
 VOLUME /data
 EXPOSE 8000
 ENTRYPOINT ["trunkline"]

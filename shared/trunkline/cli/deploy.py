@@ -1,5 +1,6 @@
-"""`trunkline deploy`."""
+"""`trunkline deploy`, and `trunkline bridge`, which its files run."""
 
+import asyncio
 import os
 import re
 import shlex
@@ -12,8 +13,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from trunkline.cli.options import with_options
+from trunkline.cli.options import Host, Port, with_options
 from trunkline.cli.output import say
+from trunkline.cli.running import until_signalled
+from trunkline.server.serving import listen, start_logging
 from trunkline_protocols.errors import Invalid
 
 if TYPE_CHECKING:
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Write the files that run a fleet in containers.", no_args_is_help=True)
 _IMAGE = "registry.example.com/trunkline:0.1.0"
 _OVERLAY = "deploy/trunkline.yaml"
+_SHORTEST_KEY = 16
 _LOOPBACK = re.compile(r"://(localhost|127\.[\d.]+|\[::1\])(?![\w.-])")
 
 
@@ -90,8 +94,8 @@ def kubernetes(
     _check_name("--namespace", namespace)
     plan, built, out = _prepare(wanted)
     running, opened = plan.source.running, opened or []
-    for agent in set(opened) - running.keys():
-        raise Invalid(f"--open {agent}: the fleet has no such agent with `run:`")
+    for agent in set(opened) - running.keys() - plan.source.commands.keys():
+        raise Invalid(f"--open {agent}: the fleet has no such agent with `run:` or a command")
     options = ["--image", image] * (image != _IMAGE)
     options += ["--namespace", namespace] * (namespace != "trunkline")
     options += [word for agent in opened for word in ("--open", agent)]
@@ -114,6 +118,28 @@ def kubernetes(
         *(f"#   {line}" for line in secrets_wanted(plan)),
         f"kubectl apply -k {FOLDER}",
     )
+
+
+def bridge(
+    words: Annotated[list[str], Argument(metavar="-- COMMAND...")],
+    port: Port = 8000,
+    host: Host = "127.0.0.1",
+) -> None:
+    """Run a stdio MCP server for a gateway elsewhere, which has TRUNKLINE_BRIDGE_KEY."""
+    from trunkline.config.environment import setting
+    from trunkline.deployment.bridged import unpacked
+    from trunkline_protocols.bridge import KEY, serving
+
+    if len(key := setting(KEY)) < _SHORTEST_KEY or not (key.isascii() and key.isprintable()):
+        raise Invalid(f"set {KEY} to a secret of at least {_SHORTEST_KEY} ASCII characters")
+    command, env = unpacked(words)
+
+    async def run() -> None:
+        async with serving(command, env, key, listen(host, port)):
+            await asyncio.Event().wait()
+
+    start_logging("bridge")
+    until_signalled(run())
 
 
 def _prepare(wanted: Wanted) -> tuple["Plan", "Image", Path]:

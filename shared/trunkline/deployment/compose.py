@@ -36,8 +36,12 @@ def compose_files(plan: Plan, image: Image, out: Path, name: str, port: int) -> 
         _mount(_from(out, file), f"{MOUNTED_AT}/{place}")
         for file, place in plan.source.mounts.items()
     ]
+    networks = [f"{each.host}-tools" for each in plan.services if each.is_bridge]
+    if networks:
+        services[GATEWAY]["networks"] = ["default", *networks]
     volumes = ["postgres", *(f"{each.host}-data" for each in plan.services if each.keeps_folder)]
     whole = {"services": services, "volumes": {volume: {} for volume in volumes}}
+    whole |= {"networks": {network: {} for network in networks}} if networks else {}
     roles = "".join(f"provide {each.host} {names[each]}\n" for each in databases)
     advice = f"# Run {SECRETS_SCRIPT} first. Keep your changes in compose.override.yaml.\n"
     return {
@@ -95,6 +99,9 @@ def _container(service: Service, image: Image, out: Path, names: dict[Secret, st
     folder: Json = {"tmpfs": ["/tmp", f"/data:uid={USER},mode=700"]}
     if service.keeps_folder:
         folder = {"tmpfs": ["/tmp"], "volumes": [f"{service.host}-data:/data"]}
+    others: Json = {"depends_on": {"databases": {"condition": "service_completed_successfully"}}}
+    if service.is_bridge:
+        others = {"networks": [f"{service.host}-tools"]}  # which it shares with the gateway alone
     return {
         "build": {key: _literal(path) for key, path in built.items()},
         "command": [_literal(word) for word in service.command],
@@ -106,7 +113,7 @@ def _container(service: Service, image: Image, out: Path, names: dict[Secret, st
         "read_only": True,
         "cap_drop": ["ALL"],
         **folder,
-        "depends_on": {"databases": {"condition": "service_completed_successfully"}},
+        **others,
         "healthcheck": {
             "test": ["CMD", "python", "-c", _PROBE],
             "interval": "5s",

@@ -1,4 +1,4 @@
-"""The one image of a fleet: Trunkline at its pinned versions, and the code of its `run:` agents."""
+"""The one image of a fleet: Trunkline at its pinned versions, its `run:` agents and its commands."""
 
 import json
 import re
@@ -30,7 +30,7 @@ class Image:
 def image_of(source: Source, out: Path) -> Image:
     folder, encoder = source.path.parent, _encoder(source)
     own = {name: entry for name, entry in source.running.items() if not is_bundled(entry["run"])}
-    has_code = bool(own) or (folder / encoder).is_dir()
+    has_code = bool(own or source.commands) or (folder / encoder).is_dir()
     steps = []
     if has_code:
         wanted = [*(listed := _dependencies(folder))]
@@ -44,7 +44,10 @@ def image_of(source: Source, out: Path) -> Image:
                     f"{name} runs {entry['run']}, and {folder} has no module {module}; put it "
                     "there, list its package in a requirements.txt there, or give --dockerfile"
                 )
+        steps += _debian_steps(source)
         steps += ["COPY --chmod=755 . ."] + [_run(*_INSTALL, *wanted)] * bool(wanted)
+        if _needs_node(source):
+            steps += [_run("npm", "install", "--omit=dev"), "ENV PATH=$PATH:/app/node_modules/.bin"]
     load = "import sys; from trunkline.routing import load_encoder; load_encoder(sys.argv[1])"
     cached = [
         "# The router's model goes into the image, so that a container needs no network to start.",
@@ -93,6 +96,22 @@ def _dependencies(folder: Path) -> list[str]:
     if "build-system" in project:
         return [*wanted, "."]
     return [*wanted, *map(str, section_of(project, "project").get("dependencies", ()))]
+
+
+def _needs_node(source: Source) -> bool:
+    return bool(source.commands) and (source.path.parent / "package.json").is_file()
+
+
+def _debian_steps(source: Source) -> list[str]:
+    """For the packages in the apt.txt beside the fleet file."""
+    wanted = ["nodejs", "npm"] * _needs_node(source)
+    if (file := source.path.parent / "apt.txt").is_file():
+        wanted += re.sub("#.*", "", read_text(file, str(file))).split()
+    for name in wanted:
+        if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]+", name):
+            raise Invalid(f"{file}: {name[:80]!r} is not the name of a Debian package")
+    install = f"apt-get install --yes --no-install-recommends {' '.join(wanted)}"
+    return [f"RUN apt-get update && {install} && rm -r /var/lib/apt/lists"] * bool(wanted)
 
 
 def _private(source: Source, context: Path) -> list[str]:

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from trunkline.config.values import GATEWAY
+from trunkline.deployment.bridged import packed
 from trunkline.deployment.output import as_yaml
 from trunkline.deployment.source import MOUNTED_AT, Source, refuse_written_secrets
+from trunkline.fleet.commands import BRIDGE, BRIDGE_KEY, COMMANDS
 from trunkline.fleet.model import variable
 from trunkline.fleet.yaml_files import texts_in, variables_in
 from trunkline_protocols.errors import Invalid
@@ -15,6 +17,7 @@ from trunkline_protocols.extension import Json
 PORT = 8000
 USER = 10001
 _LISTEN = ("--host", "0.0.0.0", "--port", str(PORT))
+_KEY = f"TRUNKLINE_{BRIDGE_KEY}"
 _TAKEN = "nginx postgres databases localhost public none template0 template1".split()
 """By the other containers, or by PostgreSQL as the name of a role or a database."""
 _PRIVATE_NETWORKS = "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 fc00::/7 127.0.0.1 ::1"
@@ -42,7 +45,7 @@ Setting = str | Secret | Address
 
 @dataclass(frozen=True)
 class Service:
-    """The gateway, or an agent with `run:`."""
+    """The gateway, an agent with `run:`, or an `mcp:` command behind its bridge."""
 
     name: str
     host: str
@@ -52,6 +55,10 @@ class Service:
     replicas: int
     keeps_folder: bool
     """Whether its data folder is a volume. Replicas could not share one."""
+
+    @property
+    def is_bridge(self) -> bool:
+        return self.command[0] == "bridge"
 
 
 @dataclass(frozen=True)
@@ -78,6 +85,7 @@ class Plan:
 
 def plan_of(source: Source, replicas: int) -> Plan:
     agents = [_agent(source, name, entry, replicas) for name, entry in source.running.items()]
+    agents += [_bridge(source, name, entry) for name, entry in source.commands.items()]
     plan = Plan(source, (_gateway(source, agents, max(replicas, 2)), *agents))
     hosts: dict[str, str] = {}
     for each in agents:
@@ -96,8 +104,13 @@ def _gateway(source: Source, agents: list[Service], replicas: int) -> Service:
         "TRUNKLINE_DATABASE": Secret(GATEWAY, "database"),
         "TRUNKLINE_SEALING_KEY": Secret(GATEWAY, "sealing-key"),
         "TRUNKLINE_TRUSTED_PROXIES": _PRIVATE_NETWORKS,
+        COMMANDS: "bridged",  # even with none yet, since its fleet file may gain one
     }
     for agent in agents:
+        if agent.is_bridge:
+            environment[variable(agent.name, BRIDGE)] = Address(agent.host)
+            environment[variable(agent.name, BRIDGE_KEY)] = agent.environment[_KEY]
+            continue
         environment[variable(agent.name, "URL")] = Address(agent.host)
         if isinstance(secret := agent.environment["TRUNKLINE_SECRET"], Secret):
             environment[variable(agent.name, "SECRET")] = secret
@@ -130,6 +143,21 @@ def _agent(source: Source, name: str, entry: Json, replicas: int) -> Service:
         environment["TRUNKLINE_MODELS"] = as_yaml(entry["models"], variables_as_blocks=True)
     command = ("serve", str(entry["run"]), *_LISTEN)
     return Service(name, host, command, environment, replicas, keeps_folder=replicas == 1)
+
+
+def _bridge(source: Source, name: str, entry: Json) -> Service:
+    """It has no database, and no secret that anything but the bridge itself accepts."""
+    given = {key: entry.get(key) for key in ("mcp", "env")}
+    refuse_written_secrets(given, source.path, ("agents", name))
+    _refuse_provider_keys(source, name, given)
+    for found in variables_in(given):
+        if found[1].startswith("TRUNKLINE_"):
+            raise Invalid(f"{source.path}: agents.{name} cannot be given our own {found[1]}")
+    host, env = _host(name), {str(k): str(v) for k, v in entry.get("env", {}).items()}
+    words, own = packed([*map(str, entry["mcp"])], env)
+    environment: dict[str, Setting] = {_KEY: Secret(host, "secret"), "HOME": "/data", **own}
+    command = ("bridge", *_LISTEN, "--", *words)
+    return Service(name, host, command, environment, replicas=1, keeps_folder=True)
 
 
 def _refuse_provider_keys(source: Source, name: str, given: Json) -> None:

@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 
 from trunkline.auth.policy import parse_policies
 from trunkline.config.files import check_within
+from trunkline.fleet.commands import commands_in, without_commands
 from trunkline.fleet.file import files_of_fleet, fleet_as_written, for_gateway
 from trunkline.fleet.model import Fleet
 from trunkline.fleet.overlays import section_of
@@ -56,10 +57,15 @@ class Source:
         """The entries that have `run:`."""
         return {name: entry for name, entry in self.written["agents"].items() if entry.get("run")}
 
+    @property
+    def commands(self) -> dict[str, Json]:
+        """The entries whose `mcp` is a command."""
+        return commands_in(self.written)
+
     def outward_texts(self) -> list[str]:
         """Those that may name something which the gateway calls."""
         inward = ("public_url", "cors_origins")
-        return [text for key, text in texts_in(for_gateway(self.written)) if key not in inward]
+        return [text for key, text in texts_in(_of_gateway(self.written)) if key not in inward]
 
 
 def read_source(path: Path) -> Source:
@@ -67,7 +73,7 @@ def read_source(path: Path) -> Source:
     written, removed = fleet_as_written(path)
     _check(written, path)
     variables: dict[str, bool] = {}
-    for found in variables_in(for_gateway(written)):
+    for found in variables_in(_of_gateway(written)):
         variables[found[1]] = variables.get(found[1], False) or found[2] is None
     team_files, policies = [], [*_policies(written, bases)]
     for team in section_of(written, "teams").values():
@@ -106,6 +112,10 @@ def refuse_written_secrets(value: Any, file: Path, where: tuple[str, ...] = ()) 
 def plain(path: Path) -> Path:
     """Absolute, and with no `..`. Links are kept, since the fleet's paths go through them."""
     return Path(os.path.normpath(path.absolute()))
+
+
+def _of_gateway(written: Json) -> Json:
+    return without_commands(for_gateway(written))
 
 
 def _own_bases(path: Path) -> list[Path]:
