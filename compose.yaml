@@ -1,5 +1,5 @@
 # Written by: trunkline deploy compose deploy/trunkline.yaml --replicas 2 --dockerfile Dockerfile --name trunkline
-# Checksum, by which it notices a hand edit: 290d4434bd1febee
+# Checksum, by which it notices a hand edit: b20c753501dde6d7
 # Run deploy/secrets.sh first. Keep your changes in compose.override.yaml.
 name: trunkline
 services:
@@ -48,6 +48,7 @@ services:
       TRUNKLINE_DATABASE: "postgresql://gateway:${GATEWAY_DATABASE_SECRET:-}@postgres:5432/gateway"
       TRUNKLINE_SEALING_KEY: "${GATEWAY_SEALING_KEY:-}"
       TRUNKLINE_TRUSTED_PROXIES: "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 fc00::/7 127.0.0.1 ::1"
+      TRUNKLINE_COMMANDS: bridged
       TRUNKLINE_ORDERS_URL: "http://orders:8000"
       TRUNKLINE_ORDERS_SECRET: "${ORDERS_SECRET:-}"
       TRUNKLINE_POLICY_URL: "http://policy:8000"

@@ -1,5 +1,5 @@
 # Written by: trunkline deploy kubernetes deploy/trunkline.yaml --replicas 2 --dockerfile Dockerfile
-# Checksum, by which it notices a hand edit: 95ae874fcd0d0268
+# Checksum, by which it notices a hand edit: e068262001691aca
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: gateway-service}
@@ -34,6 +34,7 @@ spec:
             - {name: TRUNKLINE_SEALING_KEY_FILE, value: /secrets/gateway.sealing-key}
             - name: TRUNKLINE_TRUSTED_PROXIES
               value: "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 100.64.0.0/10 fc00::/7 127.0.0.1 ::1"
+            - {name: TRUNKLINE_COMMANDS, value: bridged}
             - {name: TRUNKLINE_ORDERS_URL, value: "http://orders-service:8000"}
             - {name: TRUNKLINE_ORDERS_SECRET_FILE, value: /secrets/orders.secret}
             - {name: TRUNKLINE_POLICY_URL, value: "http://policy-service:8000"}

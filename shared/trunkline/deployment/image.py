@@ -1,4 +1,4 @@
-"""The one image of a fleet: Trunkline at its pinned versions, its `run:` agents and its commands."""
+"""The one image of a fleet: Trunkline at pinned versions, its `run:` agents and its commands."""
 
 import json
 import re

@@ -8,6 +8,7 @@ from typing import TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from trunkline.config.files import find
+from trunkline.fleet.commands import are_bridged, give_bridges, without_commands
 from trunkline.fleet.model import Fleet, Reading
 from trunkline.fleet.overlays import laid_over, section_of
 from trunkline.fleet.policies import read_policy
@@ -42,7 +43,10 @@ def load_fleet(path: Path, *, secrets: bool = True, gateway: bool = False) -> Fl
 def load_without_team_files(path: Path, *, secrets: bool = True, gateway: bool = False) -> Fleet:
     written, removed = fleet_as_written(path)
     written = for_gateway(written) if gateway else written
+    written = without_commands(written) if (bridged := are_bridged()) else written
     fleet = resolved(written if secrets else without_secrets(written), path)
+    if bridged:
+        give_bridges(fleet)
     for team, file in _team_files(written).items():
         fleet["teams"][team]["file"] = file
     try:
