@@ -1,10 +1,12 @@
 """The turns of chats at the OpenAI-compatible door: which task each went to, and its reply."""
 
+import secrets
 from dataclasses import asdict, dataclass, field
 
 import sqlalchemy as sa
 
 from trunkline.storage.columns import AsJson
+from trunkline.storage.sealed import Sealed
 from trunkline_gateway.hops import HOPS
 
 NO_QUESTION = "none"
@@ -62,6 +64,14 @@ TURNS = sa.Table(
     sa.Index("chat_turns_by_context", "owner", "context_id", "created_ns"),
     sa.Index("chat_turns_by_task", "task_id"),
 )
+SALTS = sa.Table(
+    "chat_salts",
+    HOPS.metadata,
+    sa.Column("owner", sa.Text, primary_key=True),
+    sa.Column("salt", Sealed(), nullable=False),
+)
+"""A digest is of a message as it was written. Without its salt, a dump would let anyone find
+what a guardrail had masked, by trying each value in the masked text."""
 _c = TURNS.c
 
 
@@ -71,6 +81,14 @@ class ChatTurns:
 
     db: sa.Connection
     owner: str
+
+    def salt(self) -> str:
+        """It is made on first use, so hold the owner's lock."""
+        salt: str | None = self.db.scalar(sa.select(SALTS.c.salt).filter_by(owner=self.owner))
+        if salt is None:
+            salt = secrets.token_hex(16)
+            self.db.execute(SALTS.insert().values(owner=self.owner, salt=salt))
+        return salt
 
     def get(self, turn_id: str) -> ChatTurn | None:
         query = TURNS.select().where(_c.owner == self.owner, _c.id == turn_id)

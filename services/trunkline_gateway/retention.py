@@ -23,7 +23,7 @@ from trunkline.tasks.engine import TaskEngine
 from trunkline_gateway.approvals.store import APPROVALS
 from trunkline_gateway.audit import GATEWAY, audit
 from trunkline_gateway.blanking import IS_PARTLY_BLANK, blank_trees, ids_in
-from trunkline_gateway.chat_turns import TURNS
+from trunkline_gateway.chat_turns import SALTS, TURNS
 from trunkline_gateway.conversations import CONVERSATIONS
 from trunkline_gateway.delivery.cancel import Canceller
 from trunkline_gateway.hops import HOPS, IS_OPEN, Hop, Hops, column
@@ -163,7 +163,8 @@ class Eraser:
             if left := hops.where(theirs, IS_OPEN):
                 raise Conflict(f"task {left[0].id} is open still; erase again when it has ended")
             hops.db.execute(CONVERSATIONS.delete().filter_by(principal=user))
-            hops.db.execute(TURNS.delete().filter_by(owner=user))
+            for table in TURNS, SALTS:
+                hops.db.execute(table.delete().filter_by(owner=user))
             hops.db.execute(COUNTED.delete().filter_by(whom=user))
             blank_calls(hops.db, CALLS.c.root_id == "", CALLS.c.principal == user)
             entries = erase_memory(hops.db, user)

@@ -1,7 +1,8 @@
 """Which stored turn a history follows. A chat client resends its history, and names no task."""
 
+import hmac
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from trunkline_gateway.chat import markers
 from trunkline_gateway.chat.news import UNTOLD
@@ -27,6 +28,8 @@ class History:
     model: str
     chat_name: str = ""
     """The client's own name for the chat, if it sends one."""
+    salt: str = field(default="", repr=False)
+    """Its owner's, which goes into every digest of a user's words that is stored."""
 
     @property
     def said(self) -> ChatMessage:
@@ -34,12 +37,15 @@ class History:
 
     @property
     def digests(self) -> tuple[str, ...]:
-        return tuple(each.digest for each in self.messages[-RECENT:])
+        return tuple(self.salted(each.digest) for each in self.messages[-RECENT:])
+
+    def salted(self, digest: str) -> str:
+        return hmac.digest(self.salt.encode(), digest.encode(), "sha256")[:12].hex()
 
     def key(self, parent: Parent | None) -> str:
         """The same for a request that is sent again, however much of the history it then has."""
         before = (parent.turn.id, parent.intact) if parent else (self.chat_name, self.digests)
-        return derived_id(self.model, before, self.said.fingerprint)
+        return self.salted(derived_id(self.model, before, self.said.fingerprint))
 
     def up_to(self, position: int) -> "History":
         return replace(self, messages=self.messages[: position + 1])
@@ -72,9 +78,8 @@ def _replied(turns: ChatTurns, history: History, at: int) -> Parent | None:
     if turn_id := markers.turn_named_in(reply.text):
         turn = turns.get(turn_id)
         return Parent(turn, _is_intact(turn, history.up_to(at))) if turn else None
-    found = (
-        turns.with_exchange(exchange(history.messages[at - 1].digest, reply.digest)) if at else []
-    )
+    said = history.salted(history.messages[at - 1].digest)
+    found = turns.with_exchange(exchange(said, reply.digest)) if at else []
     alike = [Parent(turn, True) for turn in found if _is_intact(turn, history.up_to(at))]
     # With no marker, chats that have been alike so far are told apart by how they go on.
     for parent in alike if alike[1:] else ():
@@ -88,7 +93,7 @@ def _is_intact(turn: ChatTurn, shown: History) -> bool:
     """A client may send only the last few messages, so those that both have are compared."""
     if turn.reply is None:
         return False
-    stored = (*turn.heard, markers.digest(turn.reply))
+    stored = (*turn.heard, shown.salted(markers.digest(turn.reply)))
     return all(a == b for a, b in zip(reversed(stored), reversed(shown.digests), strict=False))
 
 

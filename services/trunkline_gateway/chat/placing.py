@@ -40,6 +40,7 @@ class Shared:
 def place(hops: Hops, caller: Caller, history: History, *, is_retry: bool) -> Placed | Shared:
     hops.exclusive(f"chat {caller.owner}")
     turns = ChatTurns(hops.db, caller.owner)
+    history = replace(history, salt=turns.salt())
     parent = parent_of(turns, history)
     key, turn_id = history.key(parent), markers.new_turn_id()
     earlier = turns.with_key(key)
@@ -63,8 +64,9 @@ def place(hops: Hops, caller: Caller, history: History, *, is_retry: bool) -> Pl
     if last and last.opening != parent.turn.opening:
         parent, last = _set_apart(turns, parent), None
     if not parent.turn.task_id:
-        for said in (each for each in history.messages if each.digest == parent.turn.heard[-1]):
-            return Shared(parent.turn, said)
+        for said in history.messages:
+            if history.salted(said.digest) == parent.turn.heard[-1]:
+                return Shared(parent.turn, said)
     news = news_of(hops, caller.owner, parent.turn.open_tasks)
     if earlier:
         return Placed(earlier, news)

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 from a2a import types
@@ -259,6 +261,17 @@ async def test_the_chat_and_mcp_doors_are_covered(fleet):
         )
         blocked = await mcp.call_tool(tool.name, {field: FORBIDDEN})
         assert (blocked.is_error, REASON in blocked.content[0].text) == (True, True)
+
+
+async def test_no_stored_digest_of_a_chat_can_confirm_a_guess_at_what_was_masked(fleet):
+    for user in "ann", "ben":
+        await Chat(fleet.client(user), "desk").say(f"use {CARD}")
+    with closing(sqlite3.connect(next(fleet.file.parent.rglob("hops.db")))) as db:
+        theirs = "WHERE owner LIKE '%ann' OR owner LIKE '%ben'"
+        ann, ben = db.execute(f"SELECT key, heard, exchange FROM chat_turns {theirs}")
+        salts = [salt for (salt,) in db.execute(f"SELECT salt FROM chat_salts {theirs}")]
+    assert not {*ann} & {*ben}
+    assert [salt.partition(":")[0] for salt in salts] == ["sealed", "sealed"]
 
 
 async def test_a_request_that_is_held_as_unsure_is_masked(fleet):
