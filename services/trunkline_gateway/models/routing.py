@@ -1,5 +1,6 @@
 """The router's own model, which is admitted, charged and audited like any agent's."""
 
+import json
 from dataclasses import dataclass
 
 from trunkline.models import Completion, Model, Prompt
@@ -10,8 +11,11 @@ from trunkline_gateway.admission.metering import Settlement, WantedCall
 from trunkline_gateway.admission.reservations import Need
 from trunkline_gateway.admission.targets import ROUTING_MODEL
 from trunkline_gateway.callers import Caller
+from trunkline_gateway.guardrails.check import WITHHELD
 from trunkline_gateway.models.meter import Meter
 from trunkline_gateway.models.sizes import size_of
+
+_NOT_KEPT = json.dumps({"content": WITHHELD}).encode()
 
 
 @dataclass
@@ -45,7 +49,7 @@ class RoutingModel(Model):
             name=self.name,
             format="messages" if self._endpoint.provider == "anthropic" else "chat",
             need=need,
-            body=lambda limit: body,
+            body=lambda limit: self._kept(body),
             message_id=self._message_id,
         )
         async with self._meter.calling(self._caller, wanted, patience=0) as made:
@@ -56,8 +60,14 @@ class RoutingModel(Model):
                 made.end = Settlement("unavailable") if error.may_be_billed else unbilled
                 raise
             counted = completion if completion.tokens else completion.guessed(prompt)
-            reply = completion.model_dump_json().encode()
+            reply = self._kept(completion.model_dump_json().encode())
             made.end = Settlement(
                 "ok", "estimate" if counted.estimated else "provider", counted.used, reply
             )
         return counted
+
+    def _kept(self, content: bytes) -> bytes:
+        """The message may prove to be for an agent whose own guardrails have yet to see it."""
+        config = self._caller.config
+        own = (each for agent in config.agents for each in config.guardrails_of(agent))
+        return _NOT_KEPT if any("request" in each.checks for each in own) else content

@@ -77,6 +77,17 @@ async def test_the_routing_model_is_sent_only_masked_words(lab, guardrail):
     assert {f"quux {MASK}" in json.dumps(body) for body in provider.bodies} == {True}
 
 
+async def test_the_routing_models_prompt_keeps_nothing_that_an_agents_own_masks(lab, guardrail):
+    provider = Provider(Says(json.dumps({"choice": "desk.run", "why": CARD})))
+    async with served(provider.app) as model:
+        routing = {"model": {"url": f"{model.url}/v1", "name": "m", "seconds": 60}}
+        own = {"desk": {"guardrails": [{"url": guardrail.url}]}}
+        await lab.start(Bare("desk"), Bare("other"), routing=routing, agents=own)
+        task = await lab.client().send(f"quux {CARD}")
+    assert (task.text, len(provider.bodies)) == (f"quux {MASK}", 1)
+    assert CARD.encode() not in lab.stored("gateway")
+
+
 async def test_one_that_is_down_or_slow_refuses_until_the_file_says_otherwise(lab, guardrail):
     guardrail.instead = lambda body: asyncio.Event().wait()
     down = {"url": f"http://127.0.0.1:{free_port()}/check", "name": "down"}
