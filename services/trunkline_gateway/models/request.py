@@ -123,7 +123,8 @@ class ModelRequest:
     def _for_provider(self, entry: GatewayModel, limit: int) -> bytes:
         body: Json = self.body | {"model": entry.name}
         if self.format is CHAT:
-            if not body.get("max_tokens"):  # a server that knows no other name would go on and on
+            # OpenAI and others refuse a request that has both names for the limit.
+            if not (body.get("max_tokens") or body.get("max_completion_tokens")):
                 body[entry.token_limit_field] = limit
             if self.streams:
                 body["stream_options"] = (body.get("stream_options") or {}) | {

@@ -93,6 +93,12 @@ async def test_only_the_name_the_limit_and_the_key_change_on_the_way(fleet):
     assert body["max_tokens"] == 9
 
 
+async def test_a_limit_is_sent_under_the_one_name_that_its_caller_gave_it(fleet):
+    for name in "max_tokens", "max_completion_tokens":
+        await fleet.call(**{name: 9})
+        assert fleet.upstream.bodies[-1] == {"model": "their-model", "messages": HELLO, name: 9}
+
+
 async def test_a_stream_has_its_counts_only_if_its_caller_asked(fleet):
     plain = await fleet.call(stream=True)
     asked = await fleet.call(stream=True, stream_options={"include_usage": True})
