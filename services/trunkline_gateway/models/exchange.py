@@ -107,9 +107,10 @@ class Exchange:
                 await self.outlet.write(bytes(due))
                 due.clear()
         if stream.error:
-            failed = self.provider.failure(Unavailable, "its provider sent an error")
-            theirs = Reply(200, headers, self.provider.error_without_key(bytes(due)))
-            raise NoReply(failed, "estimate", 0, theirs if self.outlet.begun else None)
+            failure = self.provider.error_event(stream.error, billed=stream.begun)
+            if self.outlet.begun:
+                failure.theirs = Reply(200, headers, self.provider.error_without_key(bytes(due)))
+            raise failure
         if not stream.begun:
             raise Babble
         if not (stream.whole or stream.ended):

@@ -1,6 +1,7 @@
 """One request to a provider, and each way in which that can fail."""
 
 import io
+import json
 import logging
 import time
 from collections.abc import AsyncIterator, Mapping
@@ -14,6 +15,7 @@ from trunkline.api.models import Basis
 from trunkline.fleet.models import GatewayModel
 from trunkline_protocols.a2a.transport import Http
 from trunkline_protocols.errors import Breach, TrunklineError, Unavailable, Unreachable
+from trunkline_protocols.extension import Json
 from trunkline_protocols.proxies import proxy_for
 
 log = logging.getLogger(__name__)
@@ -21,6 +23,7 @@ _CONNECT = aiohttp.ClientTimeout(connect=5)
 _LARGE = 2**20
 """aiohttp writes a larger body in slices only if that is a file."""
 _MOST_ERROR_BYTES = 64 * 1024
+_BAD_REQUEST = (400, 413, 422, "context_length_exceeded")
 _SHORTEST_SECRET = 12
 """A shorter key is a placeholder, such as "none", and is a word that a reply may have."""
 TO_THE_PROVIDER = ("anthropic-version", "anthropic-beta", "openai-beta")
@@ -137,6 +140,20 @@ class Provider:
         usable = status >= 400 and is_json and len(body) <= _MOST_ERROR_BYTES
         theirs = Reply(status, headers, self.error_without_key(body)) if usable else None
         return NoReply(error, "unbilled", _retry_after(headers) if again else None, theirs)
+
+    def error_event(self, event: Json, *, billed: bool) -> NoReply:
+        """An error that came inside a stream, as the response that it would otherwise have been."""
+        failed = self.failure(Unavailable, "its provider sent an error")
+        said = event.get("error") or event  # the responses format has it flat
+        body = json.dumps(event | {"error": said}).encode()
+        if not (isinstance(said, dict) and said.get("message") and len(body) <= _MOST_ERROR_BYTES):
+            return NoReply(failed, "estimate", 0)
+        is_final = said.get("type") == "invalid_request_error" or said.get("code") in _BAD_REQUEST
+        headers, body = {"content-type": "application/json"}, self.error_without_key(body)
+        theirs = Reply(400 if is_final else 503, headers, body)
+        return NoReply(
+            failed, "estimate" if billed else "unbilled", None if is_final else 0, theirs
+        )
 
     def error_without_key(self, body: bytes) -> bytes:
         """However short it is, unless that would spoil every word."""

@@ -34,7 +34,7 @@ class Stream(ABC):
 
     def __init__(self) -> None:
         self.begun = False
-        """It has had an event with data."""
+        """It has had an event with data, other than an error."""
         self.whole = False
         """The model has finished, whether or not the provider has said all."""
         self.ended = False
@@ -65,7 +65,8 @@ class Stream(ABC):
             data = json.loads(text)
             if data.get("error") or data.get("type") == "error":
                 self.error, self.ended = data, True
-            elif not self._take(data):
+                return Event(raw, data)
+            if not self._take(data):
                 return None
         except (ValueError, RecursionError, TypeError, AttributeError, LookupError):
             raise Babble from None

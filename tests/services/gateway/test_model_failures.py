@@ -1,6 +1,7 @@
 """Bad requests and bad providers get a prompt error, and every call is settled by a stated rule."""
 
 import asyncio
+import json
 import time
 
 import anthropic
@@ -132,6 +133,24 @@ async def test_a_bad_provider_is_named_with_no_key(
     assert (call["tokens"] == 0) == (basis == "unbilled")
     assert (call["outputTokens"] == 500) == (basis == "reservation")
     assert len(fleet.upstream.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("event", "status", "tries"),
+    [
+        ({"error": {"code": 400, "message": f"why, {KEY}"}}, 400, 1),
+        ({"type": "error", "code": "context_length_exceeded", "message": f"why, {KEY}"}, 400, 1),
+        ({"error": {"type": "invalid_request_error", "message": f"why, {KEY}"}}, 400, 1),
+        ({"type": "error", "error": {"type": "overloaded", "message": f"why, {KEY}"}}, 503, 3),
+    ],
+)
+async def test_a_stream_that_opens_with_an_error_gives_its_cause_and_costs_nothing(
+    fleet, event, status, tries
+):
+    fleet.upstream.faults = [events(f"data: {json.dumps(event)}\n\n")] * 3
+    response = await fleet.call(model="patient", stream=True)
+    assert (response.status_code, response.json()["error"]["message"]) == (status, "why, [key]")
+    assert (len(fleet.upstream.requests), (await last_settled(fleet))["tokens"]) == (tries, 0)
 
 
 async def test_a_provider_that_is_down_costs_nothing_and_a_slow_one_its_reservation(fleet):
