@@ -132,6 +132,8 @@ class Exchange:
             used = Tokens(0, 0)
         elif basis != "reservation":
             basis, used = "estimate", self._estimate(reply, counted)
+        if status == "ok" and reply.get("status") == "failed":  # the responses format, with a 200
+            status = "unavailable"
         if self.holds:
             self.held, kept = kept or b"", None
         self.made.end = Settlement(status, basis, used, kept)

@@ -153,6 +153,17 @@ async def test_a_stream_that_opens_with_an_error_gives_its_cause_and_costs_nothi
     assert (len(fleet.upstream.requests), (await last_settled(fleet))["tokens"]) == (tries, 0)
 
 
+async def test_a_response_that_failed_is_passed_on_and_is_not_recorded_as_ok(fleet):
+    failed = {"status": "failed", "output": [], "usage": {"input_tokens": 7}}
+    event = json.dumps({"type": "response.failed", "response": failed})
+    fleet.upstream.faults = [JSONResponse(failed), events(f"data: {event}\n\n")]
+    for stream in False, True:
+        response = await fleet.call(path="responses", stream=stream)
+        assert response.is_success and '"failed"' in response.text
+        call = await last_settled(fleet)
+        assert (call["status"], call["basis"], call["tokens"]) == ("unavailable", "provider", 7)
+
+
 async def test_a_provider_that_is_down_costs_nothing_and_a_slow_one_its_reservation(fleet):
     response = await fleet.call(model="down")
     assert (response.status_code, (await last_settled(fleet))["tokens"]) == (503, 0)
