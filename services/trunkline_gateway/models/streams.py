@@ -149,6 +149,8 @@ class _Messages(Stream):
                 _merge(self._blocks.setdefault(data["index"], {}), data["content_block"])
             case "content_block_delta":
                 delta = {key: value for key, value in data["delta"].items() if key != "type"}
+                if "citation" in delta:
+                    delta["citations"] = [delta.pop("citation")]
                 _merge(self._blocks.setdefault(data["index"], {}), delta)
             case "message_delta":  # its counts are the totals so far, so they are never added
                 self._message |= data["delta"]
@@ -162,7 +164,7 @@ class _Messages(Stream):
         content = _joined(list(self._blocks.values()))
         for block in content:
             with suppress(KeyError, TypeError, ValueError, RecursionError):
-                block["input"] = json.loads(block["partial_json"])
+                block["input"] = json.loads(block["partial_json"] or "{}")
                 del block["partial_json"]
         return self._message | {"content": content, "usage": self._usage}
 
@@ -174,12 +176,18 @@ class _Pieces(list[str]):
 def _merge(into: Json, delta: Json) -> None:
     for key, value in delta.items():
         known = into.get(key)
-        if key in _TEXTS and isinstance(value, str):
+        # Mistral gives `content` as text in some chunks, and as a list of parts in others.
+        if isinstance(known, _Pieces) and isinstance(value, list) and value:
+            into[key] = [{"type": "text", "text": known}] if any(known) else []
+            _merge_items(into[key], value)
+        elif type(known) is list and known and isinstance(value, str):
+            known.append({"type": "text", "text": value})
+        elif key in _TEXTS and isinstance(value, str):
             into[key] = known = known if isinstance(known, _Pieces) else _Pieces()
             known.append(value)
         elif isinstance(value, dict):
             _merge(into.setdefault(key, {}), value)
-        elif isinstance(value, list) and not isinstance(known, _Pieces):
+        elif isinstance(value, list):
             _merge_items(into.setdefault(key, []), value)
         elif value is not None and value != "":
             into[key] = value

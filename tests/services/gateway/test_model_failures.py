@@ -14,7 +14,7 @@ from tests.support.metered import HELLO, KEY, metered
 from tests.support.processes import free_port
 from tests.support.waiting import eventually
 from trunkline_gateway.models import broker, outlet
-from trunkline_gateway.models.formats import CHAT
+from trunkline_gateway.models.formats import CHAT, MESSAGES
 from trunkline_gateway.models.request import ModelRequest
 from trunkline_gateway.models.streams import stream_for
 
@@ -287,3 +287,29 @@ def test_a_stream_is_read_the_same_however_it_is_cut_up():
             {"name": "find", "arguments": '{"q":"é"}'},
             {"name": "count", "arguments": "{}"},
         ]
+
+
+def reply_from(format, sent):
+    stream = stream_for(ModelRequest(format, {}))
+    stream.feed("".join(f"data: {json.dumps(each)}\n\n" for each in sent).encode())
+    return stream.reply()
+
+
+def test_a_stored_stream_keeps_every_citation_and_a_tool_call_with_no_input():
+    tool = {"type": "tool_use", "name": "now", "input": {}}
+    deltas = [(0, {"citation": {"cited_text": each}}) for each in "ab"]
+    deltas += [(0, {"text": "So."}), (1, {"partial_json": ""})]
+    sent = [
+        {"type": "content_block_start", "index": index, "content_block": block}
+        for index, block in enumerate([{"type": "text", "text": ""}, tool])
+    ]
+    sent += [{"type": "content_block_delta", "index": at, "delta": each} for at, each in deltas]
+    cited = {"type": "text", "text": "So.", "citations": [{"cited_text": each} for each in "ab"]}
+    assert reply_from(MESSAGES, sent)["content"] == [cited, tool]
+
+
+def test_a_stored_stream_keeps_content_that_came_both_as_parts_and_as_text():
+    thought = {"type": "thinking", "thinking": "Hm."}
+    sent = [{"choices": [{"delta": {"content": each}}]} for each in ("", [thought], "So.")]
+    (choice,) = reply_from(CHAT, sent)["choices"]
+    assert choice["message"]["content"] == [thought, {"type": "text", "text": "So."}]
