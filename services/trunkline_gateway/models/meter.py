@@ -24,7 +24,7 @@ from trunkline_protocols.errors import OverBudget, Unavailable
 
 log = logging.getLogger(__name__)
 _STILL_SECONDS = 10
-"""A call stops waiting for room if no call that is in its way has settled for this long."""
+"""A call with a limit of its own stops waiting if none in its way settles for this long."""
 _LOOK_SECONDS = 0.1
 """For room that another replica has made."""
 _SETTLING_SECONDS = 30
@@ -103,7 +103,9 @@ class Meter:
                 try:
                     return await admit()
                 except Crowded as crowded:
-                    if line.is_still(crowded.used) or time.monotonic() > deadline:
+                    # A limit that the gateway chose is no reason to refuse, if a model is slow.
+                    is_stuck = line.is_still(crowded.used) and wanted.need.is_own_limit
+                    if is_stuck or time.monotonic() > deadline:
                         await self._engine.query(metering.audit_call, caller, wanted.model, crowded)
                         raise OverBudget(str(crowded), rule=crowded.rule) from None
                 with suppress(TimeoutError):

@@ -92,6 +92,18 @@ async def test_a_call_is_refused_if_the_calls_in_its_way_do_not_end(lab, monkeyp
         assert (await first).is_success and (await fleet.call(parent, max_tokens=600)).is_success
 
 
+async def test_a_call_with_no_limit_outwaits_a_slow_model(lab, monkeypatch):
+    looks = []
+    monkeypatch.setattr(meter._Line, "is_still", lambda line, used: looks.append(used) or True)
+    async with metered(lab, budget={"max_tokens": 20_000}) as fleet:
+        fleet.upstream.go.clear()
+        calls = asyncio.gather(fleet.call(), fleet.call())
+        await eventually(lambda: fleet.upstream.requests)
+        await eventually(lambda: len(looks) > 2)
+        fleet.upstream.go.set()
+        assert [each.status_code for each in await calls] == [200, 200]
+
+
 async def test_calls_for_no_task_share_the_agents_own_budget(each_lab):
     async with metered(each_lab, budget={"max_tokens": 1000}) as fleet:
         fleet.upstream.words = 300
