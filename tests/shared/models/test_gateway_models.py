@@ -1,20 +1,23 @@
 """`call.model` on the gateway's models, for an agent that has none of its own."""
 
+import asyncio
 from contextlib import asynccontextmanager
 
 import pytest
 import yaml
 from starlette.responses import JSONResponse
 
-from tests.support.lab import Lab, served
+from tests.support.lab import ANYONE, Lab, served
 from tests.support.providers import Provider, Says
 from tests.support.waiting import eventually
 from trunkline import Agent, Call, Tools, ToolUse
+from trunkline.concurrency import Backoff
 from trunkline.flows import Action, agent_loop
 from trunkline.models import Scripted
 
 tools = Tools()
 agent = Agent("clerk", "Asks a model", tools=tools)
+held = []
 PRICE = {"input": 1000, "output": 1000}
 
 
@@ -36,6 +39,13 @@ async def ask(call: Call) -> str:
 async def loop(call: Call) -> str:
     looped = await agent_loop(call, "where is W1?", actions=[Action.tool(find)], using=call.text)
     return looped.text
+
+
+@agent.skill(effect="read")
+async def later(call: Call) -> str:
+    held.append(release := asyncio.Event())
+    await release.wait()
+    return await call.model("hello")
 
 
 @asynccontextmanager
@@ -152,3 +162,31 @@ async def test_an_agents_own_models_come_first(lab):
     at = {"url": f"{lab.url}/nowhere", "name": "m", "agents": ["clerk"]}
     await lab.start(agent, models={"open": at})
     assert "its own" in (await lab.client().send("open", skill="clerk.ask")).text
+
+
+async def test_a_refusal_of_policy_is_denied(tmp_path):
+    policy = f'{ANYONE} @id("no-models") forbid (principal, action, resource is Model);'
+    async with fleet_in(tmp_path, policy=policy) as lab:
+        task = await lab.client().send("open", skill="clerk.ask")
+    assert (task.state, lab.wire.bodies) == ("REJECTED", []) and "no-models" in task.text
+
+
+@pytest.mark.slow
+async def test_a_call_that_found_the_gateway_down_is_made_once_it_is_back(tmp_path, monkeypatch):
+    async def noted(backoff):
+        waited.set()
+        return await wait(backoff)
+
+    waited, wait = asyncio.Event(), Backoff.wait
+    async with fleet_in(tmp_path) as lab:
+        await lab.client().send("open", skill="clerk.ask")
+        lab.wire.bodies.clear()
+        task = await lab.client().send("open", skill="clerk.later", immediately=True)
+        await eventually(lambda: held)
+        await lab.down("gateway")
+        monkeypatch.setattr("trunkline.kit.gateway.Backoff", type("B", (Backoff,), {"wait": noted}))
+        held.pop().set()
+        await waited.wait()
+        await lab.up("gateway")
+        assert (await lab.client().ended(task)).text == "ok"
+    assert len(lab.wire.bodies) == 1
