@@ -33,7 +33,15 @@ DECLARED = [
     for line in lines
 ]
 PACKAGES = FILE["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
-INTERNALS_USED = ["a2a-sdk", "httpx-aiohttp", "mcp", "pydantic-ai-slim", "sqlalchemy", "uvicorn"]
+INTERNALS_USED = [
+    "a2a-sdk",
+    "genai-prices",
+    "httpx-aiohttp",
+    "mcp",
+    "pydantic-ai-slim",
+    "sqlalchemy",
+    "uvicorn",
+]
 
 
 def imported():
