@@ -14,6 +14,7 @@ import socket
 import sys
 from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from http import HTTPStatus
 from typing import Any
 
 import aiohttp
@@ -125,7 +126,7 @@ async def _only_here(
     request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
     """A command could take its bridge's place, and redirect us to what only the gateway reaches."""
-    if (response := await send(request)).status != web.HTTPSwitchingProtocols.status_code:
+    if (response := await send(request)).status != HTTPStatus.SWITCHING_PROTOCOLS:
         response.close()
         raise aiohttp.ClientError(f"it answered HTTP {response.status}")
     return response

@@ -25,7 +25,7 @@ from trunkline.auth.tokens import Issuer
 from trunkline.checks import load
 
 TEXT = "Where is my order? It was due on Tuesday."
-_POLICY = """
+POLICY = """
 @id("customers")
 permit (principal in Role::"customer", action == Action::"NAME.say", resource);
 @id("suspended")
@@ -101,7 +101,7 @@ class Rig(ExitStack):
         fleet = {"agents": {}, "limits": _NO_LIMIT, "routing": {"encoder": "none"}}
         fleet["budget"] = {"deadline_seconds": 3600}
         for name in ["echo", *(f"echo{number}" for number in range(1, agents))]:
-            (folder / f"{name}.cedar").write_text(_POLICY.replace("NAME", name))
+            (folder / f"{name}.cedar").write_text(POLICY.replace("NAME", name))
             ours = {"url": upstream, "policies": [f"{name}.cedar"], "context": ["tier"]}
             fleet["agents"][name] = ours | {"skills": {"say": {"effect": "read"}}} | entry
         (folder / "trunkline.yaml").write_text(yaml.safe_dump(fleet | (more or {})))

@@ -67,8 +67,11 @@ class Recipe:
 
 
 @asynccontextmanager
-async def helpdesk_lab(recipe, folder, *others):
-    """A lab in which all words go to the recipe's agent, and `others` are there for it to call."""
+async def helpdesk_lab(recipe, folder, *others, entries=None, **fleet):
+    """A lab in which all words go to the recipe's agent, and `others` are there for it to call.
+
+    `entries` are more of the fleet file's, and the other keywords are `Lab.start`'s.
+    """
     command = recipe.command(port := free_port())
     url, lab = f"http://127.0.0.1:{port}", Lab(folder)
     (home := folder / "helpdesk").mkdir()  # frameworks keep their state where they are started
@@ -78,7 +81,7 @@ async def helpdesk_lab(recipe, folder, *others):
     lab.provider = scripted_model()
     async with served(lab.provider.app) as model:
         at = {"url": f"{model.url}/v1", "name": "gpt-4o", "key": KEY, "agents": ["helpdesk"]}
-        fleet = {"models": {"open": at}} if recipe.module == "metered" else {}
+        fleet |= {"models": {"open": at}} if recipe.module == "metered" else {}
         settings = {
             "PATH": os.environ["PATH"],
             "HOME": str(home),
@@ -91,11 +94,14 @@ async def helpdesk_lab(recipe, folder, *others):
         } | ({"STREAM": "1"} if recipe.stream else {})
         entry = {"url": url + PATHS.get(recipe.framework, ""), "secret": SECRET}
         rule = {"match": ".", "skill": f"helpdesk.{SKILLS.get(recipe.framework, 'default')}"}
+        agents = dict(entries or {})
+        agents["helpdesk"] = agents.get("helpdesk", {}) | entry
+        count = len(others) + len(agents)
         try:
-            await lab.start(*others, agents={"helpdesk": entry}, routing={"rules": [rule]}, **fleet)
+            await lab.start(*others, agents=agents, routing={"rules": [rule]}, **fleet)
             with _process(command, home, settings | NO_TELEMETRY) as process:
                 await eventually(lambda: _answers(url, process))
-                await lab.has_agents(len(others) + 1)
+                await lab.has_agents(count)
                 yield lab
         finally:
             await lab.down()
