@@ -56,6 +56,7 @@ from trunkline_gateway.mcp.endpoint import mcp_routes
 from trunkline_gateway.memory import SharedMemory, forget_expired
 from trunkline_gateway.models.broker import Broker
 from trunkline_gateway.models.meter import Meter
+from trunkline_gateway.models.outlet import Outlets
 from trunkline_gateway.models.routes import model_routes
 from trunkline_gateway.models.routing import RoutingModel
 from trunkline_gateway.observability.metrics import Metrics, report_if_ended
@@ -144,14 +145,14 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
             *(trainer, router, pipeline, canceller, eraser, metrics, guardrails, memory),
         )
         sessions = Sessions(issuer, database, registry, credentials)
-        drained = asyncio.Event()
+        drained, outlets = asyncio.Event(), Outlets()
         mcp = mcp_routes(
             gateway, registry, trainer, database, memory, audit_log, engine.replicas, drained
         )
         routes = [
             *bindings.routes("", "/agents/{agent}"),
             *chat_routes(Chats(gateway, engine)),
-            *model_routes(Broker(meter, http, engine, guardrails)),
+            *model_routes(Broker(meter, http, engine, guardrails), outlets),
             *card_routes(gateway, registry),
             *oauth_routes(issuer, credentials, registry, audit_log),
             Route("/api/{rest:path}", api),
@@ -171,14 +172,17 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
         )
         await enter(bindings.running(guarded, _door))
         served = CrossOrigin(ProviderErrors(guarded), registry)
-        yield Drainable(metrics.counting(address.noting(served)), partial(_drain, engine, drained))
+        drain = partial(_drain, engine, outlets, drained)
+        yield Drainable(metrics.counting(address.noting(served)), drain)
 
 
-async def _drain(engine: TaskEngine[Hop], drained: asyncio.Event) -> None:
+async def _drain(engine: TaskEngine[Hop], outlets: Outlets, drained: asyncio.Event) -> None:
     try:
         await engine.drain()
+        await outlets.drain()
     finally:  # also when the time for it runs out
         drained.set()
+        outlets.stop()
 
 
 def _door(tenant: str) -> str:

@@ -1,6 +1,5 @@
 """One admitted call: sent to its provider, passed back as it comes, and counted."""
 
-import asyncio
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -20,7 +19,7 @@ from trunkline_gateway.models.sizes import BYTES_PER_TOKEN
 from trunkline_gateway.models.streams import Babble, Stream, stream_for
 from trunkline_protocols.a2a.replies import aside_if_heavy
 from trunkline_protocols.a2a.transport import EVENTS
-from trunkline_protocols.errors import Canceled, TimedOut, Unavailable
+from trunkline_protocols.errors import Canceled, TimedOut, TrunklineError, Unavailable
 from trunkline_protocols.extension import Json
 
 CALL_HEADER = "Trunkline-Call"
@@ -44,10 +43,9 @@ class Exchange:
     async def run(self, headers: Mapping[str, str], deadline: float, seconds: float) -> Reply:
         """Gives all that is left to send, which waits until the call has been settled."""
         streams, path = self.request.streams, self.request.format.path
-        until = self.outlet.streaming_until if streams else asyncio.timeout_at
         try:
             async with (
-                until(deadline),
+                self.outlet.until(deadline, streams=streams),
                 self.provider.asking(path, headers, self.made.admitted.body) as response,
             ):
                 headers = self.provider.headers_of(response)
@@ -56,12 +54,8 @@ class Exchange:
                     return await self._streamed(response, headers | _UNBUFFERED)
                 return await self._whole(response, headers)
         except TimeoutError:
-            late = self.provider.failure(
-                TimedOut, f"it took over {seconds:g} s; raise its `seconds`"
-            )
-            error = Canceled("the caller hung up") if self.outlet.gone else late
             begun = self.outlet.begun or (self.holds and self._stream and self._stream.begun)
-            failure = NoReply(error, "estimate" if begun else "reservation")
+            failure = NoReply(self._why_cut_short(seconds), "estimate" if begun else "reservation")
         except Babble:
             failure = self.provider.babble(f"was not a stream of /{path}")
         except NoReply as given:
@@ -74,6 +68,13 @@ class Exchange:
             failure.theirs.body if failure.theirs else None,
         )
         raise failure
+
+    def _why_cut_short(self, seconds: float) -> TrunklineError:
+        if self.outlet.gone:
+            return Canceled("the caller hung up")
+        if self.outlet.stopped:
+            return self.provider.failure(Unavailable, "the gateway shut down while it was asked")
+        return self.provider.failure(TimedOut, f"it took over {seconds:g} s; raise its `seconds`")
 
     async def _whole(self, response: aiohttp.ClientResponse, headers: dict[str, str]) -> Reply:
         format, pieces = self.request.format, self.provider.pieces(response)

@@ -1,13 +1,14 @@
 """The response to an agent's call, which may be streamed, and whose reader may go away."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 from starlette.types import Receive, Send
 
-from trunkline_protocols.errors import Canceled
+from trunkline_protocols.errors import Busy, Canceled
 
+_STOPPING = "the gateway is shutting down; try again"
 _READ_ON_SECONDS = 10
 """After its caller has gone, a stream is read for this long, since its counts come last."""
 
@@ -19,7 +20,10 @@ class Outlet:
         self.begun = False
         """The caller has had a byte, so nothing can be tried again."""
         self.gone = False
+        self.stopped = False
+        """The gateway is shutting down, and can wait no longer."""
         self._receive, self._send = receive, send
+        self._streams = False
         self._timeout: asyncio.Timeout | None = None
 
     async def watch(self) -> None:
@@ -29,13 +33,20 @@ class Outlet:
         self.gone = True
         self._cut_short()
 
+    def stop(self) -> None:
+        self.stopped = True
+        self._cut_short()
+
     def check_wanted(self) -> None:
         if self.gone:
             raise Canceled("the caller hung up")
+        if self.stopped:
+            raise Busy(_STOPPING)
 
     @asynccontextmanager
-    async def streaming_until(self, deadline: float) -> AsyncIterator[None]:
-        """A timeout that comes sooner if the caller goes."""
+    async def until(self, deadline: float, *, streams: bool) -> AsyncIterator[None]:
+        """A timeout that comes sooner if the gateway stops, or if the caller of a stream goes."""
+        self._streams = streams
         try:
             async with asyncio.timeout_at(deadline) as self._timeout:
                 self._cut_short()
@@ -44,8 +55,9 @@ class Outlet:
             self._timeout = None
 
     def _cut_short(self) -> None:
-        if self.gone and self._timeout and not self._timeout.expired():
-            soon = asyncio.get_running_loop().time() + _READ_ON_SECONDS
+        is_due = self.stopped or (self.gone and self._streams)
+        if is_due and self._timeout and not self._timeout.expired():
+            soon = asyncio.get_running_loop().time() + (0 if self.stopped else _READ_ON_SECONDS)
             self._timeout.reschedule(min(soon, self._timeout.when() or soon))
 
     async def begin(self, status: int, headers: Mapping[str, str]) -> None:
@@ -57,3 +69,41 @@ class Outlet:
     async def write(self, body: bytes, *, more: bool = True) -> None:
         with suppress(OSError):
             await self._send({"type": "http.response.body", "body": body, "more_body": more})
+
+
+class Outlets:
+    """Those of the calls in hand, which a gateway finishes before it stops."""
+
+    def __init__(self) -> None:
+        self._open: set[Outlet] = set()
+        self._one_closed = asyncio.Event()
+        self._draining = self._stopped = False
+
+    def check_open(self) -> None:
+        if self._draining:
+            raise Busy(_STOPPING)
+
+    @contextmanager
+    def opened(self, receive: Receive, send: Send) -> Iterator[Outlet]:
+        self._open.add(outlet := Outlet(receive, send))
+        outlet.stopped = self._stopped
+        watching = asyncio.create_task(outlet.watch())
+        try:
+            yield outlet
+        finally:
+            watching.cancel()
+            self._open.remove(outlet)
+            self._one_closed.set()
+
+    async def drain(self) -> None:
+        """It comes after the tasks in hand have ended, since any call might have been for one."""
+        self._draining = True
+        while self._open:
+            self._one_closed.clear()
+            await self._one_closed.wait()
+
+    def stop(self) -> None:
+        """Each call that is left ends with an error, and is charged for what has come."""
+        self._stopped = True
+        for outlet in self._open:
+            outlet.stop()

@@ -1,6 +1,5 @@
 """`/models/v1`, where any provider's SDK can call the fleet file's models."""
 
-import asyncio
 from dataclasses import dataclass
 
 from starlette.requests import Request
@@ -10,7 +9,7 @@ from starlette.types import Receive, Scope, Send
 
 from trunkline_gateway.models.broker import Broker, models_of
 from trunkline_gateway.models.formats import CHAT, FORMATS, Format
-from trunkline_gateway.models.outlet import Outlet
+from trunkline_gateway.models.outlet import Outlet, Outlets
 from trunkline_gateway.models.provider import TO_THE_PROVIDER, NoReply, Reply
 from trunkline_gateway.models.request import ModelRequest, as_json
 from trunkline_gateway.provider_errors import (
@@ -27,9 +26,10 @@ STEP_HEADER = "Trunkline-Step"
 _NO_RETRY = {"x-should-retry": "false"}
 
 
-def model_routes(broker: Broker) -> list[Route]:
+def model_routes(broker: Broker, outlets: Outlets) -> list[Route]:
     calls = [
-        Route(f"/models/v1/{each.path}", _Call(broker, each), methods=["POST"]) for each in FORMATS
+        Route(f"/models/v1/{each.path}", _Call(broker, outlets, each), methods=["POST"])
+        for each in FORMATS
     ]
     return [*calls, Route("/models/v1/models", _list_models)]
 
@@ -48,10 +48,11 @@ class _Call:
     """Plain ASGI, since a call must go on to be settled after its caller has gone."""
 
     _broker: Broker
+    _outlets: Outlets
     _format: Format
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        http, outlet = Request(scope, receive), Outlet(receive, send)
+        http = Request(scope, receive)
         models_of(caller := http.auth)  # before a stranger's body is parsed
         body, step = await http.body(), http.headers.get(STEP_HEADER, "")
         request = await aside_if_heavy(
@@ -62,19 +63,19 @@ class _Call:
             for name in TO_THE_PROVIDER
             if (values := http.headers.getlist(name))
         }
-        watching = asyncio.create_task(outlet.watch())
-        try:
-            rest = await self._broker.call(caller, request, headers, outlet)
-        except NoReply as failure:
-            rest = failure.theirs or self._ours(failure.error, outlet)
-        except TrunklineError as refusal:
-            rest = self._ours(refusal, outlet)
-        finally:
-            watching.cancel()
-        scope[AS_IT_IS] = True
-        if not outlet.begun:
-            await outlet.begin(rest.status, _headers_of(rest))
-        await outlet.write(rest.body, more=False)
+        with self._outlets.opened(receive, send) as outlet:
+            try:
+                if not caller.parent:  # a task that another replica has still needs its calls
+                    self._outlets.check_open()
+                rest = await self._broker.call(caller, request, headers, outlet)
+            except NoReply as failure:
+                rest = failure.theirs or self._ours(failure.error, outlet)
+            except TrunklineError as refusal:
+                rest = self._ours(refusal, outlet)
+            scope[AS_IT_IS] = True
+            if not outlet.begun:
+                await outlet.begin(rest.status, _headers_of(rest))
+            await outlet.write(rest.body, more=False)
 
     def _ours(self, error: TrunklineError, outlet: Outlet) -> Reply:
         """The gateway's own error: as a response or, in mid-stream, as the last event."""

@@ -262,3 +262,37 @@ async def test_calls_are_in_the_costs_and_the_metrics(fleet):
     assert 'trunkline_model_calls_total{agent="hr",model="open",status="ok"} 2' in metrics
     assert f'model_tokens_total{{agent="hr",skill="hr.run"}} {billed + 7}' in metrics
     assert json.dumps(trace).count("Hello") == 0
+
+
+async def _in_mid_stream(fleet):
+    fleet.upstream.go.clear()
+    response = await fleet.http.send(fleet.request(stream=True), stream=True)
+    await anext(lines := response.aiter_lines())
+    return lines, asyncio.create_task(fleet.lab.servers["gateway"].app.drain())
+
+
+async def test_a_gateway_that_is_stopping_finishes_its_streams_and_begins_no_new_work(fleet):
+    lines, draining = await _in_mid_stream(fleet)
+    refused = await fleet.call()
+    assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
+    assert not draining.done()
+    fleet.upstream.go.set()
+    assert "data: [DONE]" in [line async for line in lines]
+    await draining
+    assert [call["tokens"] for call in await fleet.calls()] == fleet.upstream.billed
+
+
+async def test_a_stream_that_outlasts_the_stop_ends_in_an_error_and_is_estimated(fleet):
+    lines, draining = await _in_mid_stream(fleet)
+    await fleet.calls()
+    draining.cancel()
+    assert "the gateway shut down" in "".join([line async for line in lines])
+    (call,) = await fleet.calls()
+    assert (call["status"], call["basis"]) == ("unavailable", "estimate") and call["tokens"] < 100
+
+
+async def test_a_task_in_hand_can_call_models_during_a_stop_even_with_no_parent(fleet):
+    _, parent = await fleet.task()
+    draining = asyncio.create_task(fleet.lab.servers["gateway"].app.drain())
+    assert (await fleet.call(parent)).is_success and (await fleet.call()).is_success
+    draining.cancel()
