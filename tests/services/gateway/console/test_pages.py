@@ -13,6 +13,7 @@ from starlette.responses import HTMLResponse
 from tests.support.bare import Bare
 from tests.support.console import go, press, say, writer
 from tests.support.lab import served
+from tests.support.metered import metered
 from tests.support.processes import environment
 from tests.support.waiting import PATIENCE, eventually
 from trunkline import Agent, Call
@@ -251,3 +252,17 @@ async def test_the_fleet_page_says_when_the_file_on_disk_is_not_in_force(lab, vi
     await expect(page.get_by_text("last good fleet file is still in force")).to_contain_text(
         "oops", timeout=30_000
     )
+
+
+async def test_an_inspector_sees_the_prompt_tools_and_reply_of_a_metered_call(lab, visit):
+    async with metered(lab) as fleet:
+        _, parent = await fleet.task()
+        said = [{"role": "user", "content": each} for each in (MARKUP, [{"text": "in parts"}])]
+        await fleet.call(parent, "messages", messages=said, system="Be brief", tools=["weather"])
+        page = await visit(lab, "olga", "operator", "inspector")
+        await go(page, "tasks")
+        await page.get_by_role("link", name="hr.run").click()
+        await press(page, "Show prompts and tool calls")
+        await page.get_by_role("treeitem").last.click()
+        for text in MARKUP, "in parts", "Be brief", "weather", "word word":
+            await expect(page.get_by_role("main")).to_contain_text(text)

@@ -74,6 +74,16 @@ function content(given) {
   const { instructions, messages } = given.input ?? {};
   if (!Array.isArray(messages))
     return [labelled("Input", given.input), labelled("Output", given.output)];
+  if ("model" in given.input) {
+    // The gateway's own record, which is in its provider's format.
+    const { messages: _, ...rest } = given.input;
+    const isPlain = (each) => typeof each?.content === "string" && Object.keys(each).length === 2;
+    return [
+      labelled("Settings and tools", rest),
+      messages.map((each) => labelled(String(each?.role), isPlain(each) ? each.content : each)),
+      labelled("Reply", given.output),
+    ];
+  }
   return [
     labelled("Instructions", instructions || null),
     messages.map((message) =>
