@@ -63,7 +63,7 @@ class _Call:
             for name in TO_THE_PROVIDER
             if (values := http.headers.getlist(name))
         }
-        with self._outlets.opened(receive, send) as outlet:
+        with self._outlets.opened(scope, receive, send) as outlet:
             try:
                 if not caller.parent:  # a task that another replica has still needs its calls
                     self._outlets.check_open()

@@ -31,6 +31,8 @@ LIFELINE = "TRUNKLINE_LIFELINE"
 """Set by `up`, which holds the other end of standard input for as long as it lives."""
 DRAIN = "TRUNKLINE_DRAIN_SECONDS"
 PROXIES = "TRUNKLINE_TRUSTED_PROXIES"
+SERVERS_SEND = "trunkline.send"
+"""In the scope of a `Drainable`'s request: the server's own `send`, past all middleware."""
 _LIBRARIES = "a2a aiohttp dbos httpcore httpcore2 mcp openai python_multipart sse_starlette".split()
 _POLLERS = ("a2a.client.card_resolver", "httpx")
 """At INFO they would log every health check, one of them with the whole card."""
@@ -52,6 +54,7 @@ class Drainable:
     drain: Callable[[], Awaitable[None]]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope[SERVERS_SEND] = send
         await self.app(scope, receive, send)
 
 
