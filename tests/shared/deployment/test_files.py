@@ -180,7 +180,8 @@ def test_an_agents_own_files_outlive_its_container_unless_it_has_replicas(here):
 
 
 def test_the_image_has_the_code_and_no_secret(here, tmp_path):
-    for file in ".env", "prod.env", "tls.key", "state/gateway/keys", "state/notes/notes.db":
+    data = "state/gateway/keys", "state/notes/notes.db", "fleet.zip", "backups/monday.zip"
+    for file in ".env", "prod.env", "tls.key", *data:
         Path(file).parent.mkdir(parents=True, exist_ok=True)
         Path(file).write_text("planted")
     Path("requirements.txt").write_text("httpx")
