@@ -9,6 +9,7 @@ from trunkline.api.models import Basis, ModelCallSummary
 from trunkline.models.prices import Tokens
 from trunkline.storage.columns import AnyText, AsJson, Mapper, Nanoseconds, as_it_is
 from trunkline.storage.prepared import Prepared
+from trunkline.tasks.records import erased_id
 from trunkline_gateway.hops import HOPS
 from trunkline_gateway.spending import Spend, Tally, as_money
 
@@ -135,7 +136,12 @@ def in_tree(db: sa.Connection, root_id: str) -> list[ModelCall]:
 def blank_calls(db: sa.Connection, *conditions: sa.ColumnElement[bool]) -> None:
     """They keep their counts, and lose all that a user, an agent or a model wrote."""
     db.execute(CONTENTS.delete().where(CONTENTS.c.id.in_(sa.select(CALLS.c.id).where(*conditions))))
-    db.execute(CALLS.update().where(*conditions).values(step="", traceparent="", blank=True))
+    # A step's id becomes the same digest here as in its agent's report, so it is still shown once.
+    named = sa.select(CALLS.c.id, CALLS.c.hop_id, CALLS.c.step).where(CALLS.c.step != "")
+    for call in db.execute(named.where(*conditions)).all():
+        step = erased_id(call.hop_id, call.step) if call.hop_id else ""
+        db.execute(CALLS.update().filter_by(id=call.id).values(step=step))
+    db.execute(CALLS.update().where(*conditions).values(traceparent="", blank=True))
 
 
 def delete_calls(db: sa.Connection, *conditions: sa.ColumnElement[bool]) -> None:

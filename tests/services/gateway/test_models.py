@@ -226,6 +226,20 @@ async def test_an_inspector_reads_the_exact_prompt_and_reply_until_the_user_is_e
         assert KEY.encode() not in each_lab.stored("gateway")
 
 
+async def test_a_call_that_its_agent_reports_too_is_one_step_after_erasure_as_before(each_lab):
+    async with metered(each_lab) as fleet:
+        task, parent = await fleet.task()
+        await fleet.call(parent | {"Trunkline-Step": "about-my-salary"})
+        step = {"id": "about-my-salary", "name": "ask", "kind": "model", "status": "ok"}
+        report = {"steps": [step | {"started_ns": 1, "ended_ns": 2}]}
+        agent = await each_lab.agent_client("hr", parent["Trunkline-Parent"])
+        assert (await agent.api("POST", "/api/steps", json=report)).is_success
+        before = await fleet.get(f"/api/tasks/{task}/steps")
+        await each_lab.client("olga", "operator").api("POST", "/api/erase", json={"user": "alice"})
+        assert len(before) == 1 and await fleet.get(f"/api/tasks/{task}/steps") == before
+        assert b"my-salary" not in each_lab.stored("gateway")
+
+
 async def test_a_fleet_can_keep_the_counts_and_no_prompt(lab):
     async with metered(lab, retention={"prompts": False}) as fleet:
         made = await fleet.call(messages=[{"role": "user", "content": "my-salary-is-private"}])
