@@ -15,6 +15,7 @@ from tests.support.console import go, press, say, writer
 from tests.support.lab import served
 from tests.support.metered import metered
 from tests.support.processes import environment
+from tests.support.providers import Provider, Says
 from tests.support.waiting import PATIENCE, eventually
 from trunkline import Agent, Call
 from trunkline.flows import Plan, Revision, plan_and_execute, step
@@ -266,3 +267,14 @@ async def test_an_inspector_sees_the_prompt_tools_and_reply_of_a_metered_call(la
         await page.get_by_role("treeitem").last.click()
         for text in MARKUP, "in parts", "Be brief", "weather", "word word":
             await expect(page.get_by_role("main")).to_contain_text(text)
+
+
+async def test_the_routers_own_call_is_a_row_of_the_task_that_it_routed(lab, visit):
+    async with served(Provider(Says('{"choice": "hr.leave"}')).app) as server:
+        agents = Bare("hr", skills=("leave",)), Bare("it", skills=("laptop",))
+        await lab.start(*agents, routing={"model": {"url": f"{server.url}/v1", "name": "small"}})
+        await lab.client().send("zzz qqq")
+    page = await visit(lab, "olga", "operator")
+    await go(page, "tasks")
+    await page.get_by_role("link", name="hr.leave").click()
+    await expect(page.get_by_role("treeitem")).to_contain_text(["hr.leave", "routing.model"])

@@ -10,7 +10,11 @@ export function rowsOf(trace, steps) {
   function ofHop(hop, leg) {
     const agent = hop.skill?.split(".")[0];
     const start = hop.startSeconds;
-    const own = steps.filter((step) => step.task === hop.id && step.agent === agent);
+    // The router's own calls are the gateway's, and the trace says with which hop they belong.
+    const calls = new Set(hop.modelCalls.map((call) => call.id));
+    const own = steps.filter(
+      (step) => step.task === hop.id && (step.agent === agent || calls.has(step.id)),
+    );
     const ids = new Set(own.map((step) => step.id));
     const ofStep = (step) => ({
       key: `${hop.id} ${leg} ${step.id}`,
