@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Literal, TypeVar
 
 from trunkline.api.tasks import Step, Trace, TracedHop
+from trunkline.config.values import GATEWAY
 from trunkline_protocols.extension import Provenance, Value
 
 T = TypeVar("T")
@@ -58,14 +59,15 @@ def measure(
     unknown: Unknown | None = None
     if crashed:
         unknown = "crashed"
-    elif any(not (hop.tokens or _cost(hop)) for hop in silent):
+    elif not all(map(_has_spent, silent)):
         unknown = "unreported"
     elif any(_is_unpriced(hop, calls_of[hop.id]) for hop in hops):
         unknown = "unpriced"
     counted = not (crashed or silent)
     # The gateway has a step for each call that it meters, even for an agent that reports nothing.
-    spenders = [*silent, *(hop for hop in hops if hop.tokens)]
-    calls_seen = not crashed and all(calls_of[hop.id] for hop in spenders)
+    spenders = [*silent, *(hop for hop in hops if hop.tokens and _has_spent(hop))]
+    callers = {call.task for call in calls if call.agent != GATEWAY}
+    calls_seen = not crashed and all(hop.id in callers for hop in spenders)
     return Usage(
         tokens=tokens or (0 if unknown in (None, "unpriced") else None),
         cost=cost or (None if unknown else Decimal(0)),
@@ -95,6 +97,13 @@ def _beneath(report: Provenance) -> Iterator[Provenance]:
 
 def _cost(hop: TracedHop) -> Decimal:
     return Decimal(hop.cost or 0)
+
+
+def _has_spent(hop: TracedHop) -> bool:
+    """By itself. The router's call is in its sums too, and says nothing of what its agent used."""
+    routing = [call for call in hop.model_calls if call.agent == GATEWAY]
+    tokens, cost = sum(c.tokens for c in routing), sum(Decimal(c.cost or 0) for c in routing)
+    return hop.tokens > tokens or _cost(hop) > cost
 
 
 def _is_unpriced(hop: TracedHop, calls: list[Step]) -> bool:
