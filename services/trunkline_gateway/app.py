@@ -42,6 +42,7 @@ from trunkline_gateway.console.sessions import Sessions
 from trunkline_gateway.delivery.cancel import Canceller
 from trunkline_gateway.delivery.client import AgentClient
 from trunkline_gateway.delivery.draining import Drainer
+from trunkline_gateway.delivery.parked import ParkedCalls
 from trunkline_gateway.delivery.worker import Worker
 from trunkline_gateway.gateway import Gateway
 from trunkline_gateway.guardrails.check import Guardrails
@@ -96,7 +97,7 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
         registry = Registry(fleet, database, replicated, credentials, http)
         trainer = ClassifierTrainer(registry, database, replicated)
         router, queues = Router(trainer), AgentQueues()
-        client = AgentClient(registry, issuer)
+        client = AgentClient(registry, issuer, ParkedCalls(engine))
         guardrails = Guardrails(http)
         memory = SharedMemory(database, engine, guardrails)
         routing = GuardedRouting(engine, router, guardrails, issuer)

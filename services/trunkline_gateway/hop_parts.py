@@ -231,6 +231,27 @@ class Delivery:
     """The extensions that its agent said it would use, if it said."""
 
 
+class ToolCall(Value):
+    """A call of an MCP server's tool, as far as it has got. Numbers are marked, as in protobuf."""
+
+    arguments: Json
+    questions: dict[str, Json] = {}
+    """Those of the server's that have no answer yet, by its keys. The task shows the first."""
+    answers: dict[str, Json] = {}
+    state: str | None = None
+    """What the server wants back with the answers."""
+    only_links: bool = False
+    """The server wants no answers, but the same call again once its links have been visited."""
+    replica: str = ""
+    """The one in which the call is still open, if it is."""
+
+    @property
+    def params(self) -> Json:
+        again = {"inputResponses": self.answers} if self.answers and not self.only_links else {}
+        state = {} if self.state is None else {"requestState": self.state}
+        return {"arguments": self.arguments, **again, **state}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Content(records.Content):
     """All that users and agents have written in a hop. Erasing it is replacing this."""
@@ -243,6 +264,8 @@ class Content(records.Content):
     """How its present owner came by it."""
     outbox: SendMessageRequest | None = None
     """The request to deliver. It is stored before it is sent, so that no crash can lose it."""
+    tool_call: ToolCall | None = None
+    """What a task at a tool server is to go on with, while it waits."""
     choices: dict[str, str] = field(default_factory=dict)
     """The skills that the gateway has offered, while it is unsure."""
     blank: bool = False

@@ -59,6 +59,7 @@ class _Statuses:
         withheld = excesses(fleet, listing.registration.entry) if listing.registration else ()
         problem = fleet.reading.team_problems.get(listing.entry.team)
         skills = listing.member.skills if listing.member else {}
+        tools = listing.member and listing.member.tools
         return agents.AgentStatus(
             name=name,
             team=listing.entry.team,
@@ -68,6 +69,8 @@ class _Statuses:
             held_back=[each for each in self._trainer.contests if each.agent == name],
             withheld=[str(each) for each in withheld],
             file_problem=None if listing.registration else problem,
+            unserved=tools.withheld if tools else {},
+            unaccepted=len(tools.catalog.changes) if tools else 0,
         )
 
 
@@ -174,6 +177,22 @@ async def retire_version(
 ) -> agents.AgentStatus:
     await changes.retire(caller.principal, name, **dict(asked))
     return await statuses.of(name)
+
+
+@router.get("/api/agents/{name}/changes")
+async def list_tool_changes(name: Name, caller: Calling, changes: Changes) -> agents.ToolChanges:
+    """What an MCP server now says of its tools or itself, that its team has not accepted."""
+    catalog = await changes.tool_changes(caller.principal, name)
+    return agents.ToolChanges(id=catalog.digest, changes=catalog.changes)
+
+
+@router.post("/api/agents/{name}/changes")
+async def accept_tool_changes(
+    name: Name, accepted: agents.Acceptance, caller: Calling, changes: Changes
+) -> agents.ToolChanges:
+    """Accept changes by the ids that they were shown with. Gives those that are left."""
+    catalog = await changes.accept(caller.principal, name, accepted.ids)
+    return agents.ToolChanges(id=catalog.digest, changes=catalog.changes)
 
 
 @router.post("/api/agents/{name}/trial")

@@ -6,6 +6,7 @@ from trunkline.api.offers import models_claim, offered_to
 from trunkline.auth.tokens import Issuer
 from trunkline.telemetry import tracing
 from trunkline_gateway import totals
+from trunkline_gateway.delivery.parked import ParkedCalls
 from trunkline_gateway.hops import Hop
 from trunkline_gateway.registry import Registry, Snapshot
 from trunkline_gateway.registry.instances import best
@@ -16,7 +17,8 @@ from trunkline_protocols.extension import PARENT_HEADER, URI
 class AgentClient:
     """The gateway as a caller. Only it holds the credentials of foreign agents."""
 
-    def __init__(self, registry: Registry, issuer: Issuer) -> None:
+    def __init__(self, registry: Registry, issuer: Issuer, parked: ParkedCalls) -> None:
+        self.parked = parked
         self._registry = registry
         self._issuer = issuer
 
@@ -38,6 +40,10 @@ class AgentClient:
 
     async def cancel(self, hop: Hop) -> None:
         config, at = self._registry.current, hop.delivery
+        if config.listing(hop.agent).entry.is_tool_server:  # its worker withdraws any other call
+            if hop.content.tool_call and hop.content.tool_call.replica:
+                await self.parked.tell_others(hop.id)
+            return
         holders = config.member(hop.agent).holders(at.version_key, at.place)
         with (best(holders) or gone(hop)).calling() as remote:
             await remote.cancel(at.upstream_id, await self.headers(hop, config))

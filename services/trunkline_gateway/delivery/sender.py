@@ -5,14 +5,13 @@ import math
 from contextlib import aclosing, suppress
 from dataclasses import replace
 
-from trunkline.concurrency import Backoff, persist
+from trunkline.concurrency import Backoff
 from trunkline.tasks.engine import TaskEngine
 from trunkline_gateway.delivery.client import AgentClient, gone
-from trunkline_gateway.delivery.events import Relay
 from trunkline_gateway.delivery.guarding import ReplyGuard
-from trunkline_gateway.guardrails.check import Blocked
+from trunkline_gateway.delivery.sending import Sender
 from trunkline_gateway.hop_parts import DeliveryState
-from trunkline_gateway.hops import Hop, Hops, current
+from trunkline_gateway.hops import Hop
 from trunkline_gateway.registry import Member, Registry, Snapshot
 from trunkline_gateway.registry.instances import Instance, best
 from trunkline_protocols import errors
@@ -38,8 +37,8 @@ _RESTART_PATIENCE = 20
 """Seconds for which a read waits for an agent that may have gone down with the last worker."""
 
 
-class Sender:
-    """The delivery of one turn of a hop. Each try takes a new snapshot: outages can be long."""
+class AgentSender(Sender):
+    """The delivery of one turn over A2A. Each try takes a new snapshot: outages can be long."""
 
     def __init__(
         self,
@@ -49,16 +48,8 @@ class Sender:
         client: AgentClient,
         guard: ReplyGuard | None,
     ) -> None:
-        self.hop = hop
-        """As far as it has got, which may be ahead of what is stored."""
-        self.stalled = False
-        """Its agent has stopped answering."""
-        self._engine = engine
-        self._registry = registry
+        super().__init__(hop, engine, registry, guard)
         self._client = client
-        self._limit = registry.current.reply_limit(hop.skill)
-        self._guard = guard
-        self._relay = Relay(hop, engine, self._limit, guard)
         self._turn = self._new_turn()
 
     def _new_turn(self) -> Turn:
@@ -66,31 +57,6 @@ class Sender:
 
     async def _headers(self) -> dict[str, str]:
         return await self._client.headers(self.hop, self._registry.current)
-
-    def advance(self, hop: Hop) -> None:
-        self.hop = self._engine.advance(hop)
-
-    async def send(self) -> TaskStatus:
-        """The status in which the agent left the task, or the reason why it did not answer."""
-        if (guard := self._guard) is None:
-            return await self._outcome()
-        try:
-            await guard.check_outbox()
-        except Blocked as refusal:
-            guard.refusal = refusal
-            return tasks.error_status(refusal)
-        outcome = await self._outcome()
-        released = await guard.release(outcome, self.hop)
-        if guard.refusal and outcome.state in tasks.WAITING:
-            await self._stop_agent()
-        return released
-
-    async def _outcome(self) -> TaskStatus:
-        try:
-            return await self._keep_trying()
-        except BadReply as error:
-            log.warning("task %s: %s", self.hop.id, for_the_log(error))
-            return await self._reject(error)
 
     async def _keep_trying(self) -> TaskStatus:
         began = self.hop
@@ -262,33 +228,12 @@ class Sender:
             if at.state is DeliveryState.SENT:
                 await self._store(self.hop)
 
-    async def _reject(self, error: BadReply) -> TaskStatus:
-        """Stop the agent, and drop what it has sent, which could pass for a result."""
-        del self._relay.task.artifacts[:]
-        await self._stop_agent()
-        hop = self.hop
-        doubt = f". {hop.agent} may have made its change" if hop.effect == "write" else ""
-        return tasks.error_status(BadReply(f"{error}{doubt}"))
-
     async def _stop_agent(self) -> None:
         hop = self.hop
         if upstream_id := hop.delivery.upstream_id or self._turn.task_id:
             hop = replace(hop, delivery=replace(hop.delivery, upstream_id=upstream_id))
             with suppress(errors.TrunklineError):
                 await self._client.cancel(hop)
-
-    async def _store(self, hop: Hop) -> None:
-        """Store where the delivery has got to, since whoever took it over could else repeat it."""
-
-        def store(hops: Hops) -> None:
-            stored = current(hops, hop)
-            if stored.epoch != hop.epoch:
-                raise errors.Conflict(f"task {hop.id} has moved on")
-            content = replace(stored.content, outbox=hop.content.outbox)
-            hops.save(replace(stored, delivery=hop.delivery, content=content), moved=False)
-
-        self.advance(hop)
-        await persist(lambda: self._engine.commit(store))
 
 
 def _with_its_skill_id(outbox: SendMessageRequest, hop: Hop, member: Member) -> SendMessageRequest:

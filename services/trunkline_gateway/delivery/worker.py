@@ -21,7 +21,9 @@ from trunkline_gateway.delivery.cancel import Canceller
 from trunkline_gateway.delivery.client import AgentClient
 from trunkline_gateway.delivery.deadline import Clock, Reading
 from trunkline_gateway.delivery.guarding import ReplyGuard
-from trunkline_gateway.delivery.sender import Sender
+from trunkline_gateway.delivery.sender import AgentSender
+from trunkline_gateway.delivery.sending import Sender
+from trunkline_gateway.delivery.tool_sender import ToolSender
 from trunkline_gateway.guardrails.check import Guardrails, with_verdicts
 from trunkline_gateway.hop_parts import DeliveryState
 from trunkline_gateway.hops import Hop, Hops, current, has_children, record
@@ -82,7 +84,11 @@ class Worker:
         config, guard = self._registry.current, None
         if config.has_guardrails:
             guard = ReplyGuard(hop, self._engine, self._guardrails.on(config, hop))
-        sender = Sender(hop, self._engine, self._registry, self._client, guard)
+        sender: Sender
+        if _is_at_a_tool_server(hop, config):
+            sender = ToolSender(hop, self._engine, self._registry, self._client.parked, guard)
+        else:
+            sender = AgentSender(hop, self._engine, self._registry, self._client, guard)
         clock = Clock(hop, config.limit("deadline_seconds", hop.skill))
         if outcome := await self._within_deadline(sender, clock):
             left, config = clock.seconds_left, self._registry.current
@@ -136,7 +142,7 @@ class Worker:
         self, hop: Hop, outcome: TaskStatus, config: Snapshot
     ) -> Admit | None:
         with suppress(TrunklineError):  # a malformed offer is refused when the turn is settled
-            if offer := conversations.offered(outcome, hop.task.artifacts):
+            if offer := _offered(hop, outcome, config):
                 heir, input = conversations.principal_after(hop, offer), Input.of(str(offer.packet))
                 request = Request(Kind.HANDOFF, heir, offer.to, config.effect_of(offer.to), input)
                 return (await self._pipeline.screen(request, config)).admit
@@ -188,7 +194,7 @@ class Worker:
         try:
             if hop.waiting:
                 return on_agent_paused(hops, hop, turn.config, self._credentials)
-            if offer := conversations.offered(hop.task.status, hop.task.artifacts):
+            if offer := _offered(hop, hop.task.status, turn.config):
                 return self._hand_off(hops, hop := conversations.without_offer(hop), offer, turn)
             if hop.task.status.state == tasks.COMPLETED:
                 check_result(hop)
@@ -215,6 +221,17 @@ class Worker:
         return heir
 
 
+def _is_at_a_tool_server(hop: Hop, config: Snapshot) -> bool:
+    return hop.agent in config.agents and config.agents[hop.agent].entry.is_tool_server
+
+
+def _offered(hop: Hop, outcome: TaskStatus, config: Snapshot) -> Handoff | None:
+    """A tool's result is only data, whatever its keys."""
+    if _is_at_a_tool_server(hop, config):
+        return None
+    return conversations.offered(outcome, hop.task.artifacts)
+
+
 def _caught_up(stored: Hop, turn: _Turn) -> Hop:
     """The stored hop, brought up to what its worker has seen. Its time is by our own clock."""
     followed, task = turn.followed, copy(stored.task)
@@ -223,9 +240,10 @@ def _caught_up(stored: Hop, turn: _Turn) -> Hop:
         task.artifacts.extend(followed.task.artifacts)
         task.metadata.MergeFrom(followed.task.metadata)
     state = DeliveryState.DELIVERED
+    tool_call = followed.content.tool_call if turn.outcome.state in tasks.WAITING else None
     return replace(
         stored,
-        content=replace(stored.content, task=task, outbox=None),
+        content=replace(stored.content, task=task, outbox=None, tool_call=tool_call),
         delivery=replace(followed.delivery, state=state, seconds_left=turn.seconds_left),
         consent=replace(stored.consent, in_saga=False),
     )

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from contextlib import suppress
 from dataclasses import replace
 
 import sqlalchemy as sa
@@ -13,6 +14,7 @@ from trunkline.fleet.cards import breaking_changes
 from trunkline.fleet.entry import Entry
 from trunkline.fleet.policies import PolicyStore
 from trunkline.fleet.teams import team_that_owns
+from trunkline.fleet.tools import Catalog, ServerTools
 from trunkline.storage import upsert
 from trunkline.tasks.engine import TaskEngine
 from trunkline_gateway.audit import audit
@@ -24,8 +26,11 @@ from trunkline_gateway.registry.registry import Registry
 from trunkline_gateway.registry.snapshot import Listing
 from trunkline_gateway.registry.store import REGISTRATIONS, VERSIONS
 from trunkline_gateway.replicated import ReplicatedState
-from trunkline_protocols.errors import Conflict, Denied, Invalid, NotFound
+from trunkline_gateway.tool_servers.pins import PINS
+from trunkline_protocols.errors import Conflict, Denied, Invalid, NotFound, Unreachable
 from trunkline_protocols.extension import Json
+
+_LOOK_SECONDS = 5
 
 
 class AgentChanges:
@@ -63,12 +68,13 @@ class AgentChanges:
         old = config.agents.get(name)
         if old and set(said.urls).isdisjoint(old.urls):
             await self._require_idle(name, MAIN, force)
-        versions = {
-            each.key: each.with_card(name, said.entry, each.card) if each.card else each
-            for each in (old.versions if old else ())
-        }
-        versions[MAIN] = main = await self._fetched(name, said.entry, MAIN, said.url, force)
-        skills = skills_of_all(versions.values()).values()
+        card, skills = None, None
+        if said.url:
+            versions = {v.key: v.under(name, said.entry) for v in (old.versions if old else ())}
+            versions[MAIN] = await self._fetched(name, said.entry, MAIN, said.url, force)
+            card, skills = versions[MAIN].card, skills_of_all(versions.values()).values()
+        elif (tools := await self._listed(name, said.entry, is_new=not old)).is_whole:
+            skills = tools.skills.values()
         PolicyStore(config.fleet).read_for(name, said.entry, skills, said.policy)
         secret = secrets.token_urlsafe(32) if new_secret or not (old and earlier) else None
         credential = digest_of(name, secret) if secret else earlier and earlier.credential
@@ -78,9 +84,9 @@ class AgentChanges:
                 raise Conflict(f"someone else has just changed {name}; try again")
             row = {"name": name, "team": said.team, "sent": sent, "credential": credential}
             upsert(db, REGISTRATIONS, row)
-            for left_behind in [store.LISTINGS] if old else [store.LISTINGS, VERSIONS]:
+            for left_behind in [store.LISTINGS] if old else [store.LISTINGS, VERSIONS, PINS]:
                 store.delete(db, left_behind, agent=name)
-            upsert(db, VERSIONS, {"agent": name, "key": MAIN, "card": main.card}, weight=100)
+            upsert(db, VERSIONS, {"agent": name, "key": MAIN, "card": card}, weight=100)
             audit(db, by, "register", f"team {said.team}", name)
 
         await self._replicated.change(write)
@@ -97,6 +103,7 @@ class AgentChanges:
             row = {"name": name, "team": entry.team, "sent": None, "credential": None}
             upsert(db, REGISTRATIONS, row)
             store.delete(db, VERSIONS, agent=name)
+            store.delete(db, PINS, agent=name)
             audit(db, by, "unregister", f"team {entry.team}", name)
 
         await self._replicated.change(write)
@@ -104,6 +111,8 @@ class AgentChanges:
     async def weigh(self, by: Principal, name: str, url: str, weight: int, *, force: bool) -> None:
         """Set a version's share of new tasks. A URL that is not known yet is a new version."""
         entry = (listing := self.listing_for(by, name)).entry
+        if entry.is_tool_server:
+            raise Invalid(f"{name} is an MCP server, which has one version")
         if (version := _version_at(listing, url)) is None:
             check_urls(self._registry.current.fleet, entry.team, url)
             version = await self._fetched(name, entry, url, url, force)
@@ -132,6 +141,32 @@ class AgentChanges:
             audit(db, by, "retire version", f"team {entry.team}", name)
 
         await self._replicated.change(write)
+
+    async def tool_changes(self, by: Principal, name: str) -> Catalog:
+        """With what the server lists now, if it answers."""
+        self._tool_server_for(by, name)
+        with suppress(TimeoutError):  # every team's changes wait behind this
+            await asyncio.wait_for(self._registry.look_at(name), _LOOK_SECONDS)
+        return await self._registry.tool_servers.catalog(name)
+
+    async def accept(self, by: Principal, name: str, ids: list[str]) -> Catalog:
+        await self._registry.tool_servers.accept(by, self._tool_server_for(by, name), ids)
+        return await self._registry.tool_servers.catalog(name)
+
+    def _tool_server_for(self, by: Principal, name: str) -> Listing:
+        if not (listing := self.listing_for(by, name)).entry.is_tool_server:
+            raise Invalid(f"{name} is not an MCP server, so it has no pinned tools")
+        return listing
+
+    async def _listed(self, name: str, entry: Entry, *, is_new: bool) -> ServerTools:
+        """Adding a server again accepts nothing: what was pinned stays so."""
+        servers = self._registry.tool_servers
+        catalog = Catalog() if is_new else await servers.catalog(name)
+        try:
+            listed = await asyncio.wait_for(servers.peek(name, entry), 2 * _LOOK_SECONDS)
+        except TimeoutError:
+            raise Unreachable(f"{name} is unavailable: it did not list its tools in time") from None
+        return ServerTools(name, entry, catalog.seeing(listed) if listed else catalog)
 
     def _require(self, by: Principal, team: str) -> None:
         section = self._registry.current.fleet.teams.get(team)

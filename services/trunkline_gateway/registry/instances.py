@@ -61,10 +61,16 @@ class Instance:
     @contextmanager
     def calling(self) -> Iterator[Remote]:
         assert self.remote
+        with self.counting():
+            yield self.remote
+
+    @contextmanager
+    def counting(self) -> Iterator[None]:
+        """Around a call, whose failure says something of its health."""
         self.calls += 1
         self._resting_until = time.monotonic() + REST_SECONDS
         try:
-            yield self.remote
+            yield
         except TrunklineError as error:
             if isinstance(error, Unavailable):
                 self._failures += 1

@@ -99,6 +99,8 @@ def _address(
     own = entry.secret.get_secret_value() if entry.secret else ""
     if isinstance(entry, TeamEntry):  # which reads no variable that it does not name
         return entry.urls, own
+    if entry.is_command:  # whose arguments may be secret
+        return (f"stdio:{name}",), own
     if entry.run and started is not None:
         if name not in started:
             raise Unavailable(f"`trunkline up` has yet to start {name}")

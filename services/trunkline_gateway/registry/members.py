@@ -13,6 +13,7 @@ from trunkline.auth.principal import Principal
 from trunkline.auth.tokens import Issuer
 from trunkline.fleet.cards import full_names, overlaid_skills
 from trunkline.fleet.entry import Entry
+from trunkline.fleet.tools import CONNECT, Catalog, ServerTools, digest_of
 from trunkline_gateway.registry.instances import FAILURES_TO_BREAK, Instance, best
 from trunkline_protocols.a2a import AgentCard, cards
 from trunkline_protocols.a2a.cards import speaks_extension, store_of
@@ -21,6 +22,7 @@ from trunkline_protocols.extension import NEEDS_GRANT, Json, SkillSpec
 
 MAIN = ""
 """The key of the version at the entry's own address, which may change. Any other's is its URL."""
+_LONGEST_DESCRIPTION = 4096
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Version:
     skills: dict[str, SkillSpec] = field(default_factory=dict)
     ids: dict[str, str] = field(default_factory=dict)
     """From the fleet's name for each skill to the id on its card."""
+    tools: ServerTools | None = None
+    """If it is an MCP server's."""
 
     @classmethod
     def at(cls, key: str, urls: Iterable[str]) -> Self:
@@ -47,6 +51,22 @@ class Version:
         names = full_names(agent, [skill.id for skill in card.skills])
         ids = {name: own for own, name in names.items()}
         return replace(self, card=card, skills=overlaid_skills(agent, card, entry), ids=ids)
+
+    def with_catalog(self, agent: str, entry: Entry, catalog: Catalog) -> Self:
+        """An MCP server has no card, so it is given one. Raises if they do not agree."""
+        tools = ServerTools(agent, entry, catalog)
+        about = tools.instructions[:_LONGEST_DESCRIPTION] or f"The tools of {agent}."
+        card = cards.build_card(agent, about, digest_of(tools.digests)[:8], "", ())
+        ids = {name: tool["name"] for name, tool in tools.served.items()}
+        return replace(self, card=card, skills=tools.skills, ids=ids, tools=tools)
+
+    def under(self, agent: str, entry: Entry) -> Self:
+        """With what is known of it, read anew. That is nothing, if it is now of another kind."""
+        if self.tools and entry.is_tool_server:
+            return self.with_catalog(agent, entry, self.tools.catalog)
+        if self.card and not (self.tools or entry.is_tool_server):
+            return self.with_card(agent, entry, self.card)
+        return type(self)(self.key, self.instances, self.weight)
 
     @property
     def url(self) -> str:
@@ -86,6 +106,14 @@ class Member:
     versions: tuple[Version, ...]
     draining: bool
 
+    @property
+    def is_tool_server(self) -> bool:
+        return self.entry.is_tool_server
+
+    @property
+    def tools(self) -> ServerTools | None:
+        return self.versions[0].tools
+
     @cached_property
     def foreign(self) -> bool:
         """It may ignore the named skill, and may run a repeated message twice."""
@@ -105,6 +133,8 @@ class Member:
     def routable(self) -> list[SkillSpec]:
         """The skills that words alone may be sent to."""
         skills = () if self.draining else self.skills.values()
+        if self.is_tool_server:
+            return [skill for skill in skills if skill.examples]
         return [skill for skill in skills if NEEDS_GRANT not in skill.tags]
 
     def own_id(self, skill: str, key: str = MAIN) -> str:
@@ -141,6 +171,8 @@ class Member:
         able = [each for each in sound if each.health == "up"] or sound or able
         (chosen,) = random.choices(able, [each.weight for each in able])
         instance = best(chosen.instances) or chosen.speaker
+        if chosen.tools:  # so that a call is made only under the definition that it was asked under
+            return Choice(chosen.key, chosen.tools.digests.get(skill, CONNECT), instance.place)
         return Choice(chosen.key, (chosen.card or self.card).version, instance.place)
 
     def token(self, issuer: Issuer, hop: HopClaims, seconds: int, models: str | None = None) -> str:

@@ -26,13 +26,16 @@ from trunkline_gateway.registry.instances import HealthPoller, Instance, look
 from trunkline_gateway.registry.listings import carried_over, enrolled, gives_way, listings_of
 from trunkline_gateway.registry.members import MAIN, Version
 from trunkline_gateway.registry.snapshot import Listing, Snapshot
+from trunkline_gateway.registry.tool_servers import ToolServers
 from trunkline_gateway.replicated import ReplicatedState
+from trunkline_gateway.tool_servers import pins
 from trunkline_protocols.a2a import AgentCard
 from trunkline_protocols.a2a.cards import store_of
 from trunkline_protocols.a2a.client import Remote, http_client
 from trunkline_protocols.a2a.discovery import Found, Place, find_card
 from trunkline_protocols.a2a.endpoints import dialled
 from trunkline_protocols.a2a.replies import ReplyLimit
+from trunkline_protocols.a2a.transport import Http
 from trunkline_protocols.errors import Invalid, NotFound, TrunklineError, Unavailable
 
 log = logging.getLogger(__name__)
@@ -48,7 +51,7 @@ class Registry:
         database: Database,
         replicated: ReplicatedState,
         credentials: Credentials,
-        http: httpx.AsyncClient,
+        http: Http,
     ) -> None:
         self.current = Snapshot(fleet, {})
         self.changed = asyncio.Event()
@@ -57,7 +60,8 @@ class Registry:
         self._credentials = credentials
         self._http = http
         self._poller = HealthPoller()
-        self._loading = asyncio.Lock()
+        self.loading = asyncio.Lock()
+        self.tool_servers = ToolServers(self, database, replicated, http)
         self.adopt(fleet, listings_of(fleet, read_started(), {}))
         replicated.keep(self.load)
 
@@ -71,6 +75,7 @@ class Registry:
                 yield
             finally:
                 await self._poller.close()
+                await self.tool_servers.sessions.close()
 
     def adopt(self, fleet: Fleet, listed: Mapping[str, Listing]) -> None:
         """Put a fleet in force, or raise and change nothing. An agent that it lacks is drained."""
@@ -95,10 +100,11 @@ class Registry:
     async def load(self) -> None:
         """Take up what teams have changed, and the last card of each agent, even if it is down."""
         versions: dict[str, dict[str, sa.Row[Any]]] = {}
-        async with self._loading:  # or an older reading could be published last
+        async with self.loading:  # or an older reading could be published last
             registrations = await self._database.run(store.rows, store.REGISTRATIONS)
             for row in await self._database.run(store.rows, store.VERSIONS):
                 versions.setdefault(row.agent, {})[row.key] = row
+            catalogs = await self._database.run(pins.read_all)
         fleet, before = self.current.fleet, self.current.agents
         added = {row.name: row for row in registrations if row.sent and row.team in fleet.teams}
         agents = {
@@ -110,8 +116,11 @@ class Registry:
             try:
                 if name in added and gives_way(before.get(name), added[name].team):
                     agents[name] = enrolled(fleet, added[name], before.get(name))
-                for each in _stored_versions(agents[name], versions.get(name, {})):
-                    agents[name] = each
+                if not agents[name].entry.is_tool_server:
+                    for each in _stored_versions(agents[name], versions.get(name, {})):
+                        agents[name] = each
+                elif name in catalogs and catalogs[name] != agents[name].catalog:
+                    agents[name] = agents[name].with_catalog(catalogs[name])
             except TrunklineError as error:
                 log.warning("ignoring what is stored of %s: %s", name, error)
         self._publish(replace(self.current, agents=agents))
@@ -119,6 +128,7 @@ class Registry:
 
     def watch(self) -> None:
         """Poll the instances that are listed now, and no others."""
+        self.tool_servers.tidy()
         self._poller.watch_only(
             {
                 instance: (partial(self._fetch, name, version.key, instance), each.is_started_here)
@@ -150,7 +160,7 @@ class Registry:
         for name, member in new.members.items():
             for version in () if member is old.get(name) else member.versions:
                 lone, *others = version.instances  # of several, we cannot tell whose card it is
-                if version.card and not (others or lone.remote):
+                if version.card and not (others or lone.remote or version.tools):
                     with suppress(TrunklineError):  # its health check will say why
                         lone.remote = self.remote(name, dialled(version.card, lone.url), lone.url)
                         lone.store = store_of(version.card)
@@ -161,7 +171,9 @@ class Registry:
         self.current = new
 
     async def _fetch(self, name: str, key: str, instance: Instance) -> None:
-        entry = self.current.listing(name).entry
+        if (entry := self.current.listing(name).entry).is_tool_server:
+            await self.tool_servers.look_at(name)
+            return
         card, instance.card_place = await self.find(name, entry, instance.url, instance.card_place)
         listing = self.current.listing(name)
         if (version := listing.version(key)) is None or instance not in version.instances:

@@ -15,6 +15,7 @@ from trunkline.fleet.limits import Limit, LimitKey, fleet_limit, limit_of
 from trunkline.fleet.model import Fleet
 from trunkline.fleet.models import PeriodBudget
 from trunkline.fleet.policies import PolicyFiles
+from trunkline.fleet.tools import Catalog
 from trunkline_gateway.registry.instances import Instance
 from trunkline_gateway.registry.members import MAIN, Member, Version, leading, skills_of_all
 from trunkline_protocols.a2a.replies import ReplyLimit
@@ -44,6 +45,12 @@ class Listing:
         return next((each for each in self.versions if each.key == key), None)
 
     @property
+    def catalog(self) -> Catalog | None:
+        """A tool server's, once one is in force."""
+        tools = self.versions[0].tools if self.versions else None
+        return tools.catalog if tools else None
+
+    @property
     def is_teams_own(self) -> bool:
         """Its team wrote its entry, and the fleet file did not."""
         return isinstance(self.entry, TeamEntry)
@@ -63,6 +70,7 @@ class Listing:
         if before and self in (before, replace(before, versions=(), member=None)):
             return before
         main, *others = before.versions if before else [Version(MAIN, ())]
+        others = [] if self.entry.is_tool_server else others
         known = {each.url: each for each in main.instances}
         main = replace(main, instances=tuple(known.get(url) or Instance(url) for url in self.urls))
         listing = replace(self, member=before.member if before else None)
@@ -78,18 +86,25 @@ class Listing:
         """Raises if its policy does not fit their skills."""
         known = leading(each for each in versions if each.card)
         skills, member = skills_of_all(known), None
-        self.policies.validate(skills.values() or None)
+        tools, every = known[0].tools if known else None, skills.values()
+        self.policies.validate(None if tools and not tools.is_whole else every or None)
+        if tools and tools.withheld:
+            skills = {name: each for name, each in skills.items() if name not in tools.withheld}
         if self.member and (self.member.skills, self.member.draining) == (skills, self.draining):
             skills = self.member.skills  # so that no classifier is fitted again
         if known and (card := known[0].card):
-            policy = Policy(self.name, self.policies.text, skills.values())
+            policy = Policy(self.name, self.policies.text, every)
             member = Member(
                 self.name, self.entry, card, skills, policy, tuple(known), self.draining
             )
         return replace(self, versions=versions, member=member)
 
+    def with_catalog(self, catalog: Catalog) -> Self:
+        """Raises if its entry or its policy does not fit."""
+        return self.with_versions(self.versions[0].with_catalog(self.name, self.entry, catalog))
+
     def _with_own_card(self, version: Version) -> Version:
-        return version.with_card(self.name, self.entry, version.card) if version.card else version
+        return version.under(self.name, self.entry)
 
 
 @dataclass(frozen=True)
@@ -111,11 +126,17 @@ class Snapshot:
 
     def member(self, name: str) -> Member:
         if (member := self.listing(name).member) is None:
-            raise Unreachable(f"{name} is unavailable: the gateway has no card from it yet")
+            why = "the gateway has no card from it yet"
+            if (listing := self.agents[name]).entry.is_tool_server:
+                trouble = listing.versions[0].speaker.trouble
+                why = trouble.removeprefix(f"{name} is unavailable: ") or "it has yet to list tools"
+            raise Unreachable(f"{name} is unavailable: {why}")
         return member
 
     def owner_of(self, skill: str) -> Member:
         member = self.member(skill.partition(".")[0])
+        if member.tools and (why := member.tools.withheld.get(skill)):
+            raise NotFound(f"{skill} is not served: {why}", rule="tools.withheld")
         if skill not in member.skills:
             raise NotFound(f"unknown skill {skill!r}; {member.name}'s card lists its skills")
         return member
@@ -187,7 +208,10 @@ class Snapshot:
     def never_seen(self) -> tuple[str, ...]:
         """The agents whose cards have never been fetched, so that nothing routes to them."""
         return tuple(
-            name for name, each in self.agents.items() if not (each.member or each.draining)
+            name
+            for name, each in self.agents.items()
+            if not (each.member or each.draining)
+            and (not each.entry.mcp or any(s.examples for s in each.entry.skills.values()))
         )
 
     @cached_property
@@ -214,7 +238,7 @@ class Snapshot:
         fleet = self.fleet
         named = fleet.allowed_urls or [origin(url) for _, url in fleet.urls_named()]
         unnamed = [each for each in self.agents.values() if each.entry.run or each.draining]
-        urls = [url for each in unnamed for url in each.urls]
+        urls = [url for each in unnamed if not each.entry.is_command for url in each.urls]
         urls += [each.entry.oauth.token_url for each in unnamed if each.entry.oauth]
         teams = [url for team in fleet.teams.values() for url in team.urls]
         return (*named, *map(origin, urls), *teams)

@@ -44,6 +44,7 @@ LISTINGS = sa.Table(
 It has no secrets, and is sealed all the same: a weak secret could be guessed from its digest.
 """
 _SECRETS = {"secret", "api_key", "oauth", "env", "models"}
+_NO_COMMAND = "-"
 
 
 def rows(db: sa.Connection, table: sa.Table, /, **where: str) -> list[sa.Row[Any]]:
@@ -65,6 +66,8 @@ def keep_card(db: sa.Connection, agent: str, key: str, card: AgentCard) -> None:
 def keep_listings(db: sa.Connection, listings: Iterable[Listing]) -> None:
     for each in listings:
         entry = each.entry.model_dump(mode="json", exclude=_SECRETS)
+        if each.entry.is_command:  # only the fleet file gives one, and the database is not that
+            entry["mcp"] = [_NO_COMMAND]
         kept = {"entry": entry, "urls": each.urls, "digest": each.digest}
         upsert(db, LISTINGS, {"agent": each.name, "listing": kept | {"policy": each.policies.text}})
 
@@ -73,4 +76,6 @@ def as_draining(db: sa.Connection, name: str) -> Listing:
     kept = db.execute(sa.select(LISTINGS.c.listing).filter_by(agent=name)).scalar_one()
     policies = PolicyFiles(name, {f"the last policy of {name}": kept["policy"]}, ())
     entry, urls = Entry(**kept["entry"]), tuple(kept["urls"])
+    if entry.is_command:
+        entry = entry.model_copy(update={"mcp": ()})
     return Listing(name, entry, urls, kept["digest"], policies, draining=True).after(None)

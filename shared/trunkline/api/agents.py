@@ -7,6 +7,7 @@ from pydantic import Field
 from trunkline.api.offers import OfferedModel
 from trunkline.config.values import Url
 from trunkline.fleet.entry import SaidByTeam, TeamEntry
+from trunkline.fleet.tools import ToolChange
 from trunkline_protocols.extension import CamelValue, Decider, EffectKind, Json, SkillSpec, Value
 
 Health = Literal["starting", "up", "down", "refused"]
@@ -138,6 +139,22 @@ class AgentStatus(CamelValue):
     """What it was added with, and its team may no longer give."""
     file_problem: str | None = Field(None, exclude_if=lambda problem: not problem)
     """Why its team's file, as it is on disk, is not in force."""
+    unserved: dict[str, str] = Field({}, exclude_if=lambda unserved: not unserved)
+    """Of an MCP server, why each tool that is not served is not."""
+    unaccepted: int = Field(0, exclude_if=lambda unaccepted: not unaccepted)
+    """How many changes to its tools or instructions wait for its team."""
+
+
+class ToolChanges(Value):
+    """How an MCP server differs from what is pinned."""
+
+    id: str
+    """Accepts all of these changes, and only while there are no others. Empty if there are none."""
+    changes: list[ToolChange]
+
+
+class Acceptance(Value, extra="forbid"):
+    ids: Annotated[list[Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]], Field(min_length=1)]
 
 
 class Registered(AgentStatus):

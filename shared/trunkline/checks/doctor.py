@@ -200,6 +200,10 @@ def _running_agent(api: GatewayClient, listed: AgentSummary, lately: Totals | No
         yield "FAIL", f"its policy was edited, and the old one is still in force: {problem}"
     for why in shown.withheld:
         yield "warn", f"it has less than it was added with: {why}"
+    for skill, why in shown.unserved.items():
+        yield "warn", f"{skill} is not served: {why}"
+    if shown.unaccepted:
+        yield "warn", f"it has changed; see `trunkline agents changes {shown.name}`"
     for claim in shown.held_back:
         yield "warn", f"{claim.text!r} is routed to {claim.rival}, not to {claim.skill}"
     if lately and (failed := lately.states.get("FAILED", 0)) >= _FAILING_SHARE * lately.tasks:

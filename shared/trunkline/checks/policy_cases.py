@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 
 from trunkline.auth.policy import Policy
 from trunkline.auth.principal import Principal
+from trunkline.checks.tool_servers import tools_of
 from trunkline.config import tls
 from trunkline.config.values import Section
 from trunkline.fleet.cards import overlaid_skills
@@ -113,6 +114,11 @@ class OfflinePolicies:
             raise Invalid(problem)
         if agent not in self.fleet.agents:
             raise NotFound(f"unknown agent {agent!r}")
+        if agent not in self._policies and self.fleet.agents[agent].is_tool_server:
+            tools = asyncio.run(tools_of(self.fleet, agent))
+            check_fields(self.fleet.totals, skills := tools.skills.values())
+            text = self._store.read(agent, skills if tools.is_whole else None).text
+            self._policies[agent] = (Policy(agent, text, skills), False)
         if agent not in self._policies:
             card = self._card(agent)
             skills = overlaid_skills(agent, card, self.fleet.agents[agent]).values()

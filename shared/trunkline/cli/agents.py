@@ -1,5 +1,7 @@
 """`trunkline agents`: a running gateway's registry."""
 
+import difflib
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,8 +13,9 @@ from trunkline.cli.output import report, say
 from trunkline_protocols.errors import Invalid
 
 if TYPE_CHECKING:
-    from trunkline.api.agents import AgentStatus
+    from trunkline.api.agents import AgentStatus, ToolChanges
     from trunkline.client.connection import Profile
+    from trunkline.fleet.tools import ToolChange
 
 app = typer.Typer(
     help="Find agents, and change your team's while the gateway runs.", no_args_is_help=True
@@ -61,6 +64,7 @@ async def add(
         list[str] | None, Option(metavar="ROLE", help="Who may call it. May repeat.")
     ] = None,
     file: Annotated[Path | None, Option(help="The rest of its entry, in YAML.")] = None,
+    mcp: Annotated[bool, Option("--mcp", help="URL is an MCP server's.")] = False,
     new_secret: Annotated[bool, Option("--new-secret", help="Replace its credential.")] = False,
     secret_file: Annotated[
         Path | None, Option(help="Write a new credential here, and do not show it.")
@@ -70,7 +74,7 @@ async def add(
     """Add an agent that is running, or replace the entry of one that was added."""
     from trunkline.fleet.file import load_registration
 
-    given = {"url": url, "team": team, "allow": allow}
+    given = {"mcp" if mcp else "url": url, "team": team, "allow": allow}
     entry = load_registration(file) if file else {}
     entry |= {key: value for key, value in given.items() if value}
     agent = await profile.api.register(name, entry, force=force, new_secret=new_secret)
@@ -92,6 +96,44 @@ def _hand_over(secret: str, file: Path | None) -> None:
         say(shown)  # the gateway keeps only a digest
         raise Invalid(f"it was added, but cannot write {file}: {error.strerror}") from None
     say(f"Its credential is in {file}.")
+
+
+@app.command()
+@as_team_member
+async def changes(profile: "Profile", name: str, as_json: AsJson = False) -> None:
+    """How an MCP server's tools differ from those that are pinned, and so are not served."""
+    found = await profile.api.tool_changes(name)
+    report(found, _changes_described(name, found), as_json)
+
+
+@app.command()
+@as_team_member
+async def accept(
+    profile: "Profile",
+    name: str,
+    ids: Annotated[list[str], Argument(help="As `agents changes` showed them.")],
+) -> None:
+    """Serve the changes to an MCP server's tools that you have read."""
+    left = await profile.api.accept_tools(name, ids)
+    say(f"Accepted. {_changes_described(name, left)}")
+
+
+def _changes_described(name: str, found: "ToolChanges") -> str:
+    if not found.changes:
+        return f"{name} has no changes to accept."
+    every = f"To accept them all: trunkline agents accept {name} {found.id}"
+    return "\n\n".join([f"{name} has changed:", *map(_difference, found.changes), every])
+
+
+def _difference(change: "ToolChange") -> str:
+    """In full, and in ASCII, so that no character can hide or pass for another."""
+    was, now = (
+        [] if side is None else json.dumps(side, indent=2, sort_keys=True).splitlines()
+        for side in (change.pinned, change.listed)
+    )
+    what = "its instructions" if change.tool is None else json.dumps(change.tool)
+    _, _, _, *lines = difflib.unified_diff(was, now, n=len(was), lineterm="")
+    return "\n".join([f"{what}: {'changed' if was else 'new'}, id {change.id}", *lines])
 
 
 @app.command()
@@ -145,6 +187,9 @@ def _described(agent: "AgentStatus") -> str:
         for each in agent.held_back
     ]
     lines += [f"withheld: {each}" for each in agent.withheld]
+    lines += [f"{skill} is not served: {why}" for skill, why in agent.unserved.items()]
+    if agent.unaccepted:
+        lines.append(f"to see what has changed: trunkline agents changes {agent.name}")
     if agent.file_problem:
         lines.append(f"its team's file is not in force: {agent.file_problem}")
     return "\n  ".join(lines)

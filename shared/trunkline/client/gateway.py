@@ -22,6 +22,7 @@ from trunkline.api.agents import (
     OwnPolicy,
     Registered,
     Skill,
+    ToolChanges,
 )
 from trunkline.api.operations import ErasureReport, FleetStatus, Key
 from trunkline.api.people import ApprovalDetail, Erased, InputReport, Memory, Note, Queued
@@ -121,6 +122,12 @@ class GatewayClient:
 
     async def remove_agent(self, name: str, *, force: bool) -> None:
         await self.send("DELETE", _path("agents", name, force=force), None)
+
+    async def tool_changes(self, name: str) -> ToolChanges:
+        return await self._call(ToolChanges, "GET", _path("agents", name, "changes"))
+
+    async def accept_tools(self, name: str, ids: list[str]) -> ToolChanges:
+        return await self._call(ToolChanges, "POST", _path("agents", name, "changes"), {"ids": ids})
 
     async def incumbent(self, name: str) -> Incumbent:
         return await self._call(Incumbent, "POST", _path("agents", name, "trial"))

@@ -22,22 +22,29 @@ _POLICY_DEPTH = 6
 
 def overlaid_skills(agent: str, card: AgentCard, entry: Entry) -> dict[str, SkillSpec]:
     """By full name, such as `orders.status`, with what the fleet file says of each."""
-    skills = {}
     declared = skills_of(card) or [SkillSpec(name="default", description=card.description)]
-    _check_size(agent, declared)
     names = full_names(agent, [skill.name for skill in declared])
-    for skill in declared:
-        changes: dict[str, object] = {"name": (name := names[skill.name])}
-        if overlay := entry.skills.get(name.partition(".")[2]):
-            changes |= overlay.model_dump(exclude_none=True, exclude={"approval", "limits"})
-            changes["examples"] = skill.examples + overlay.examples
-        skills[name] = skill.model_copy(update=changes)
-    _check_schemas(agent, [skill.input_schema for skill in skills.values() if skill.input_schema])
+    named = [skill.model_copy(update={"name": names[skill.name]}) for skill in declared]
+    _check_size(agent, declared)
+    skills = with_overlays(agent, named, entry)
     if unknown := [short for short in entry.skills if f"{agent}.{short}" not in skills]:
         raise Invalid(f"the fleet file overlays {agent}.{unknown[0]}, which is not on its card")
     if not speaks_extension(card) and any(skill.effect == "write" for skill in skills.values()):
         # It may ignore the skill that we name, so any call to it may write.
         return {name: s.model_copy(update={"effect": "write"}) for name, s in skills.items()}
+    return skills
+
+
+def with_overlays(agent: str, declared: list[SkillSpec], entry: Entry) -> dict[str, SkillSpec]:
+    """They have their full names already."""
+    skills = {}
+    for skill in declared:
+        changes: dict[str, object] = {}
+        if overlay := entry.skills.get(skill.name.partition(".")[2]):
+            changes = overlay.model_dump(exclude_none=True, exclude={"approval", "limits"})
+            changes["examples"] = skill.examples + overlay.examples
+        skills[skill.name] = skill.model_copy(update=changes)
+    check_schemas(agent, [skill.input_schema for skill in skills.values() if skill.input_schema])
     return skills
 
 
@@ -63,7 +70,7 @@ def _check_size(agent: str, skills: list[SkillSpec]) -> None:
         )
 
 
-def _check_schemas(agent: str, schemas: list[Json]) -> None:
+def check_schemas(agent: str, schemas: list[Json]) -> None:
     """A small schema that refers to itself many times could keep the gateway busy for hours."""
     waiting: list[tuple[object, Json, int]] = [(each, each, 0) for each in schemas]
     count = 0

@@ -11,6 +11,8 @@ from pydantic import (
     Field,
     PositiveInt,
     SecretStr,
+    TypeAdapter,
+    ValidationError,
     model_validator,
 )
 from pydantic_core import SchemaError, SchemaValidator, core_schema
@@ -20,8 +22,10 @@ from trunkline.fleet.guardrails import Guardrails
 from trunkline.fleet.sections import OwnLimits
 from trunkline.models.endpoint import Endpoints
 from trunkline_protocols.extension import Approvers, EffectKind, Json
+from trunkline_protocols.mcp import Command
 
 History = Annotated[int, Field(ge=0, le=100)]
+_FOR_A2A = ("instances", "card_keys", "context", "headers", "history", "handoffs")
 
 
 def _role_or_people(approval: object) -> object:
@@ -31,6 +35,23 @@ def _role_or_people(approval: object) -> object:
     return Approvers.model_validate(approval) if isinstance(approval, dict) else approval
 
 
+def _url_or_command(server: object) -> object:
+    if isinstance(server, list | tuple):
+        if not (server and server[0]):
+            raise ValueError("a command must begin with a program")
+        return server
+    return _only_a_url(server, "a URL, or a command as a list, such as [mcp-server-time]")
+
+
+def _only_a_url(
+    server: object, wanted: str = "a URL: only the fleet file gives a command"
+) -> object:
+    try:
+        return None if server is None else TypeAdapter(Url).validate_python(server)
+    except ValidationError:
+        raise ValueError(f"must be {wanted}") from None
+
+
 class Overlay(Section):
     """What the fleet says of a skill, over what its card says."""
 
@@ -38,8 +59,13 @@ class Overlay(Section):
     effect: EffectKind | None = None
     input_schema: Json | None = None
     output_schema: Json | None = None
-    approval: Annotated[str | Approvers | None, BeforeValidator(_role_or_people)] = None
-    """Who must approve before the gateway forwards: "owner", or a role or users as well."""
+    approval: Annotated[
+        Literal[False] | str | Approvers | None, BeforeValidator(_role_or_people)
+    ] = None
+    """Who must approve before the gateway forwards: "owner", or a role or users as well.
+
+    False, for a tool of an MCP server, lets it write without its owner's approval.
+    """
     limits: OwnLimits = Field(default=OwnLimits(), exclude_if=lambda own: own == OwnLimits())
 
 
@@ -109,6 +135,10 @@ class Foreign(Section):
     """
 
     url: Url | None = None
+    mcp: Annotated[Url | tuple[str, ...] | None, BeforeValidator(_url_or_command)] = Field(
+        default=None, exclude_if=lambda server: server is None
+    )
+    """An MCP server, whose tools are its skills: a URL, or a command as a list."""
     instances: tuple[Url, ...] = ()
     """Where more copies of it run."""
     concurrency: PositiveInt | None = None
@@ -130,14 +160,49 @@ class Foreign(Section):
 
     @property
     def urls(self) -> tuple[str, ...]:
+        if isinstance(self.mcp, str):
+            return (self.mcp,)
         return tuple(dict.fromkeys([self.url, *self.instances])) if self.url else ()
+
+    @property
+    def is_tool_server(self) -> bool:
+        return self.mcp is not None
+
+    @property
+    def is_command(self) -> bool:
+        return isinstance(self.mcp, tuple)
+
+    @property
+    def signs_users_in(self) -> bool:
+        """It may be called with each user's own token."""
+        return False
+
+    @model_validator(mode="after")
+    def _has_what_its_kind_can_use(self) -> Self:
+        unused = _FOR_A2A if self.is_tool_server else ()
+        for key in (*unused, *(("api_key", "oauth") if self.is_command else ())):
+            if getattr(self, key):
+                kind = "a command; give it `env`" if key not in unused else "an MCP server"
+                raise ValueError(f"`{key}` is not for {kind}")
+        waived = any(overlay.approval is False for overlay in self.skills.values())
+        if waived and not self.is_tool_server:
+            raise ValueError("`approval: false` is for a tool of an MCP server")
+        return self
 
 
 class SaidByTeam(Foreign):
     """All that a team can say of its own agent, in its file or while the gateway runs."""
 
-    url: Url
+    mcp: Annotated[Url | None, BeforeValidator(_only_a_url)] = Field(
+        default=None, exclude_if=lambda server: server is None
+    )
     handoffs: tuple[TeamHandoffRule, ...] = ()
+
+    @model_validator(mode="after")
+    def _is_in_one_place(self) -> Self:
+        if (self.url is None) == (self.mcp is None):
+            raise ValueError("give either `url:` or `mcp:`")
+        return self
 
 
 class Entry(Foreign):
@@ -153,13 +218,19 @@ class Entry(Foreign):
 
     @model_validator(mode="after")
     def _runs_in_one_place(self) -> Self:
-        if (self.run is None) == (self.url is None):
-            raise ValueError("give either `run: MODULE:AGENT` or `url:`")
+        if [self.run, self.url, self.mcp].count(None) != 2:
+            raise ValueError("give either `run: MODULE:AGENT` or `url:`, or else `mcp:`")
+        if self.mcp and (self.tools or self.models or (self.env and not self.is_command)):
+            raise ValueError("`tools` and `models` are for `run:`, and `env` for that or a command")
         if self.run and self.instances:
             raise ValueError("`instances` is for an agent with `url:`")
         if self.url and (self.tools or self.env or self.models):
             raise ValueError("`tools`, `env` and `models` are for an agent with `run:`")
         return self
+
+    def server_address(self, folder: Path) -> str | Command:
+        """A tool server's URL, or its command as it is run in the fleet file's folder."""
+        return self.mcp if isinstance(self.mcp, str) else Command(self.mcp or (), self.env, folder)
 
 
 class TeamEntry(Entry):

@@ -50,7 +50,9 @@ def load_without_team_files(path: Path, *, secrets: bool = True, gateway: bool =
     for team, file in _team_files(written).items():
         fleet["teams"][team]["file"] = file
     try:
-        checked = Fleet.model_validate({"reading": Reading(removed)} | fleet)
+        checked = Fleet.model_validate(
+            {"reading": Reading(removed, folder=path.parent.absolute())} | fleet
+        )
     except ValidationError as error:
         raise Invalid(f"{path}: {explain(error)}") from None
     for name in removed:

@@ -30,6 +30,8 @@ class Reading:
     """The agents that an overlay has taken out, each with its team if it had an entry."""
     team_problems: Mapping[str, str] = field(default_factory=dict)
     """By team, why its own file is not in force as it is on disk."""
+    folder: Path = field(default=Path(), compare=False)
+    """The fleet file's, in which its commands are run."""
 
 
 class Fleet(Section):
@@ -146,7 +148,8 @@ class Fleet(Section):
             if isinstance(entry, TeamEntry):  # which has only its team's `urls`
                 continue
             for url in entry.urls:
-                yield f"agents.{name}.{'url' if url == entry.url else 'instances'}", url
+                key = "mcp" if entry.mcp else "url" if url == entry.url else "instances"
+                yield f"agents.{name}.{key}", url
             if entry.oauth:
                 yield f"agents.{name}.oauth.token_url", entry.oauth.token_url
         for where, guardrail in self.all_guardrails():

@@ -25,6 +25,11 @@ def _merged(base: Json, over: Json) -> Json:
     if "url" in over and "run" in base:  # the agent has moved elsewhere
         of_running = ("run", "tools", "env", "models")
         merged = {key: value for key, value in base.items() if key not in of_running}
+    elif _moves_to_a_server(base, over):
+        of_another_place = ("run", "url", "tools", "env", "models")
+        merged = {key: value for key, value in base.items() if key not in of_another_place}
+    elif isinstance(base.get("mcp"), str | list) and ("url" in over or "run" in over):
+        merged = {key: value for key, value in base.items() if key not in ("mcp", "env")}
     for key, value in over.items():
         if isinstance(value, dict) and isinstance(base.get(key), dict):
             value = _merged(base[key], value)
@@ -32,6 +37,13 @@ def _merged(base: Json, over: Json) -> Json:
             value = value + base[key]
         merged[key] = value
     return merged
+
+
+def _moves_to_a_server(base: Json, over: Json) -> bool:
+    """One command in the place of another keeps its `env`."""
+    now, was = over.get("mcp"), base.get("mcp")
+    is_an_entry = "run" in base or "url" in base
+    return isinstance(now, str | list) and (is_an_entry or (isinstance(now, str) and bool(was)))
 
 
 def _without_mention(base: Json, gone: Collection[str]) -> Json:

@@ -25,7 +25,7 @@ def fleet_schema() -> Json:
     schema = Fleet.model_json_schema(schema_generator=_AsWritten)
     about = "A fleet file or a bundled fleet, which this one adds to."
     schema["properties"]["extends"] = {"type": "string", "description": about}
-    placed = {"oneOf": [{"required": ["run"]}, {"required": ["url"]}]}
+    placed = {"oneOf": [{"required": [key]} for key in ("run", "url", "mcp")]}
     whole = {
         "anyOf": [{"required": ["agents"]}, {"required": ["teams"]}],
         "properties": {"agents": {"additionalProperties": {"type": "object"} | placed}},
