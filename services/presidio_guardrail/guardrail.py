@@ -11,16 +11,13 @@ from fastapi import FastAPI
 from presidio_analyzer import EntityRecognizer, RecognizerResult
 from presidio_analyzer import predefined_recognizers as presidio
 from pydantic import BaseModel
-from tldextract import TLDExtract
 
 
 class OfflineEmailRecognizer(presidio.EmailRecognizer):
-    """Presidio's own would download the list of public suffixes. This uses the bundled copy."""
-
-    _split = TLDExtract(suffix_list_urls=(), cache_dir=None)
+    """Presidio's own downloads the public suffixes, and passes an address such as a@hr.internal."""
 
     def validate_result(self, pattern_text: str) -> bool:
-        return bool(self._split(pattern_text).fqdn)
+        return pattern_text.rpartition(".")[2][:1].isalpha()  # and not a version, as in tool@1.2
 
 
 RECOGNIZERS: list[EntityRecognizer] = [

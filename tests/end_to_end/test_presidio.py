@@ -16,6 +16,7 @@ pytestmark = pytest.mark.slow
 RECIPE = ROOT / "services/presidio_guardrail"
 FROM_THE_USER = {
     "ana@example.com": "<EMAIL_ADDRESS>",
+    "bo@payroll.internal": "<EMAIL_ADDRESS>",
     "4111 1111 1111 1111": "<CREDIT_CARD>",
     "GB82 WEST 1234 5698 7654 32": "<IBAN_CODE>",
     "536-90-4399": "<US_SSN>",
