@@ -20,7 +20,7 @@ def laid_over(base: Json, over: Json) -> Json:
     return fleet
 
 
-def _merged(base: Json, over: Json) -> Json:
+def _merged(base: Json, over: Json, added_to: Collection[str] = _ADDED_TO) -> Json:
     merged = dict(base)
     if "url" in over and "run" in base:  # the agent has moved elsewhere
         of_running = ("run", "tools", "env", "models")
@@ -32,8 +32,9 @@ def _merged(base: Json, over: Json) -> Json:
         merged = {key: value for key, value in base.items() if key not in ("mcp", "env")}
     for key, value in over.items():
         if isinstance(value, dict) and isinstance(base.get(key), dict):
-            value = _merged(base[key], value)
-        elif key in _ADDED_TO and isinstance(value, list) and isinstance(base.get(key), list):
+            # A team's allowance is a ceiling, which an overlay must be able to lower.
+            value = _merged(base[key], value, () if key == "may_give" else added_to)
+        elif key in added_to and isinstance(value, list) and isinstance(base.get(key), list):
             value = value + base[key]
         merged[key] = value
     return merged

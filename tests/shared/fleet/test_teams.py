@@ -298,6 +298,14 @@ def test_a_removed_agent_needs_no_variable_and_a_shared_policy_may_still_name_it
     assert {name: total.skills for name, total in fleet.totals.items()} == {"calls": ("a.run",)}
 
 
+@pytest.mark.parametrize("handoffs", [(), ("hr.leave",)])
+def test_an_overlay_can_narrow_the_handoffs_that_a_team_may_give(folder, handoffs):
+    assert load(folder).teams["it"].may_give.handoffs
+    teams = {"it": {"may_give": {"handoffs": [*handoffs]}}}
+    fleet = overlaid(folder, yaml.dump({"extends": "trunkline.yaml", "teams": teams}))
+    assert fleet.teams["it"].may_give.handoffs == handoffs
+
+
 def test_an_overlay_removes_an_agent_of_a_teams_file(folder):
     fleet = overlaid(folder, "{extends: trunkline.yaml, agents: {it-bot: null}}")
     assert (list(fleet.agents), fleet.routing.rules) == (["it-desk", "hr"], ())
