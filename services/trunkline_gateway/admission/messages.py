@@ -76,8 +76,8 @@ class Arrival:
 
     @property
     def approval_id(self) -> str | None:
-        """The approval that it may decide. An agent's "yes" approves nothing."""
-        asking = self.waiting if self.request.in_person and not self.placed.returns else None
+        """The approval that it may answer. An agent's "yes" approves nothing."""
+        asking = self.waiting if self.caller.principal.direct and not self.placed.returns else None
         return asking.consent.approval_id if asking and asking.waiting else None
 
 
@@ -209,7 +209,7 @@ def _answer(hops: Hops, hop: Hop, arrival: Arrival, admit: Admit) -> None:
         if not hop.waiting:
             beneath.heard_of(hops, hop.id)
         return  # its user is answering it, and may have done so already
-    if hop.beneath.showing or (hop.consent.approval_id and not caller.principal.in_person):
+    if hop.beneath.showing or (hop.consent.approval_id and not caller.principal.direct):
         return
     hop.check_takes(message)
     asks_otherwise = hop.consent.approval_id != arrival.approval_id

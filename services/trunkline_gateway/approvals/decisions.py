@@ -30,9 +30,9 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 def on_owner_reply(
     hops: Hops, hop: Hop, message: Message, person: Principal, readmit: Readmit
 ) -> bool:
-    """The owner has written, in person, on a task that shows an approval.
+    """The owner has written, through no agent, on a task that shows an approval.
 
-    False if that decided nothing.
+    False if that decided nothing. A machine can only withdraw, as it could by cancelling.
     """
     approval = store.locked(hops, hop.consent.approval_id or "")
     answer = read_answer(message, approval.id, approval.summary, approval.terms.action)

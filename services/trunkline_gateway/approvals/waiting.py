@@ -84,7 +84,8 @@ def question(approval: ApprovalRecord, preface: str, *, later: bool) -> Message:
     else:
         so_far = f" So far {approved_by(approval)} approved." if approval.seconders else ""
         lines += approval.remarks
-        lines.append(f"Waiting for {others} to approve.{so_far} To withdraw it, say no.")
+        how = "cancel the task" if approval.requester.startswith("agent:") else "say no"
+        lines.append(f"Waiting for {others} to approve.{so_far} To withdraw it, {how}.")
     data = {"approval": approval.shown.model_dump(mode="json")}
     return parts.agent_message("\n".join(filter(None, lines)), data)
 

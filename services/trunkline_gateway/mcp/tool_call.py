@@ -102,10 +102,11 @@ class ToolCall:
         stale = approval_id and not (approval and approval.id == approval_id)
         if stale or not (text and task.status.state in WAITING):
             return await self._after(task.id)
-        if approval and not self.caller.principal.in_person:
+        asked, who = text_of(task.status.message), self.caller.principal
+        says_no = approval and read_answer(message, approval.id, asked).approves is False
+        if approval and not (who.in_person or (who.direct and says_no)):
             raise Denied("only the user can decide an approval, with their own token")
-        asked = text_of(task.status.message)
-        if approval and read_answer(message, approval.id, asked).approves is not False:
+        if approval and not says_no:
             return self._outcome(task)
         return await self._after(await self._send(message))
 

@@ -285,6 +285,25 @@ async def test_a_person_approves_for_a_service_account(
     assert json.loads((await job.ended(task)).text) == {capacity: approver[0]}
 
 
+async def test_a_program_can_withdraw_its_request_in_the_way_that_it_is_told(lab):
+    job = await lab.agent_client("nightly")
+    task = await job.send(data={"users": ["bob"]}, skill="desk.give")
+    assert "To withdraw it, say no." in task.text
+    assert (await job.ended(await job.send("no", task=task))).state == "REJECTED"
+    assert (await decide(lab.client("bob"), task)).status_code == 409
+
+    task = await job.send(data={"users": ["bob"]}, skill="desk.give")
+    async with connect(job) as client:
+        await client.call_tool("gateway_answer", {"task": task.id, "answer": "no"})
+    assert (await job.get(task)).state == "REJECTED"
+
+    agent = await lab.agent_client("vault")
+    task = await agent.send(data={"users": ["bob"]}, skill="desk.give")
+    assert "To withdraw it, cancel the task." in task.text
+    await agent.cancel(task)
+    assert (await decide(lab.client("bob"), task)).status_code == 409
+
+
 async def test_the_webhook_says_whom_to_notify_and_where_they_decide(lab):
     def notices():
         return [each for each in lab.notices if each["id"] == task.approval["id"]]
