@@ -255,10 +255,15 @@ class Approvers(Value, extra="forbid", coerce_numbers_to_str=True):
 
     def __str__(self) -> str:
         if self.count == 1:
-            return in_words([*self.users, *([f"a {self.role}"] if self.role else [])], "or")
+            return in_words([*self.users, *([one_with(self.role)] if self.role else [])], "or")
         anyone = [f"those with the role {self.role}"] if self.role else []
         everyone = self.count == len(self.users) and not self.role
         return ("" if everyone else f"{self.count} of ") + in_words([*self.users, *anyone], "and")
+
+
+def one_with(role: str) -> str:
+    """Someone with that role, such as "a manager" or "an operator"."""
+    return f"an {role}" if role.lower().startswith(tuple("aeio")) else f"a {role}"
 
 
 def in_words(names: list[str], last: Literal["and", "or"]) -> str:
@@ -294,7 +299,7 @@ class Approval(Terms):
         """Whoever is to decide next, in words."""
         if self.approver == NAMED and self.approvers:
             return str(self.approvers)
-        return "its owner" if self.approver == OWNER else f"a {self.approver}"
+        return "its owner" if self.approver == OWNER else one_with(self.approver)
 
 
 class Decision(Value):

@@ -15,7 +15,15 @@ from trunkline.storage.columns import AnyText, Mapper, Nanoseconds
 from trunkline_gateway.audit import audit
 from trunkline_gateway.hops import HOPS, Hop, Hops
 from trunkline_protocols.errors import NotFound, TrunklineError
-from trunkline_protocols.extension import NAMED, OWNER, Approval, Approvers, Decision, Terms
+from trunkline_protocols.extension import (
+    NAMED,
+    OWNER,
+    Approval,
+    Approvers,
+    Decision,
+    Terms,
+    one_with,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,7 +154,7 @@ class ApprovalRecord:
         """What the requester is told of who that was."""
         if capacity == OWNER or self.names(name):
             return name
-        return f"a {self.approvers.role if self.approvers else self.role}"
+        return one_with((self.approvers.role if self.approvers else self.role) or "")
 
 
 APPROVALS = sa.Table(

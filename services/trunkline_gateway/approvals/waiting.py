@@ -14,7 +14,7 @@ from trunkline_gateway.hops import Hop, Hops, column, record
 from trunkline_protocols.a2a import Message, parts
 from trunkline_protocols.a2a.tasks import INPUT_REQUIRED, WORKING, set_status, status
 from trunkline_protocols.errors import Refused
-from trunkline_protocols.extension import OWNER, Effect, in_words
+from trunkline_protocols.extension import OWNER, Effect, in_words, one_with
 
 
 def waiting_on(hops: Hops, approval: ApprovalRecord) -> list[Hop]:
@@ -76,7 +76,7 @@ def question(approval: ApprovalRecord, preface: str, *, later: bool) -> Message:
     lines = [preface, approval.summary]
     if approval.terms.effects:
         lines += ["This allows only:", *map(_described, approval.terms.effects)]
-    others = approval.approvers or f"a {approval.role}"
+    others = approval.approvers or one_with(approval.role or "")
     if approval.approver == OWNER:
         then = f" It then needs approval by {others}." if approval.role else ""
         yes = f'"yes {code_of(approval.id)}"' if later else "yes"

@@ -325,6 +325,7 @@ async def test_the_webhook_says_whom_to_notify_and_where_they_decide(lab):
     [
         ({"users": ["bob"]}, "bob"),
         ({"users": ["cy", "bob"], "role": "manager"}, "bob, cy or a manager"),
+        ({"users": ["bob"], "role": "operator"}, "bob or an operator"),
         ({"users": ["cy", "bob"], "count": 2}, "bob and cy"),
         ({"role": "manager", "count": 2}, "2 of those with the role manager"),
     ],

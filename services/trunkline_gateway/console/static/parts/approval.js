@@ -53,12 +53,14 @@ export function approvalCard(request, refresh, ...links) {
   );
 }
 
+const oneWith = (role) => `${/^[aeio]/i.test(role) ? "an" : "a"} ${role}`;
+
 /** Whoever is to decide next, in words. */
 export function awaited({ approver, approvers }) {
   if (approver === "owner") return "its owner";
-  if (!approvers) return `a ${approver}`;
+  if (!approvers) return oneWith(approver);
   const { users, role, count } = approvers;
-  const anyone = role ? [count === 1 ? `a ${role}` : `those with the role ${role}`] : [];
+  const anyone = role ? [count === 1 ? oneWith(role) : `those with the role ${role}`] : [];
   const list = new Intl.ListFormat("en-GB", { type: count === 1 ? "disjunction" : "conjunction" });
   const some = count > 1 && (role || count < users.length);
   return (some ? `${count} of ` : "") + list.format([...users, ...anyone]);
