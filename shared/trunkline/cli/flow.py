@@ -19,7 +19,7 @@ from trunkline.cli.route import describe_route
 from trunkline_protocols.errors import Invalid
 
 if TYPE_CHECKING:
-    from trunkline.api.tasks import Spent, Step, Trace, TracedHop
+    from trunkline.api.tasks import Spent, Step, Trace, TracedApproval, TracedHop
     from trunkline.client.connection import Profile
     from trunkline.flows.outline import Node
 
@@ -175,7 +175,7 @@ async def trace(
 def show_trace(tree: "Trace") -> None:
     counts = f"delegations {tree.delegations}, handoffs {tree.handoffs}, {_spend(tree)}"
     say(f"task {tree.task} for {tree.principal}: {counts}", bold=True)
-    say("\n".join(_lines(tree.hops, "")))
+    say("\n".join(_lines(tree.hops, tree.approvals, "")))
 
 
 @as_operator
@@ -185,7 +185,9 @@ async def stop(profile: "Profile", task: str) -> None:
     say(f"Stopped. See how far it had got with `trunkline trace {task}`.")
 
 
-def _lines(hops: "list[TracedHop]", margin: str) -> Iterator[str]:
+def _lines(
+    hops: "list[TracedHop]", approvals: "list[TracedApproval]", margin: str
+) -> Iterator[str]:
     for hop in hops:
         fork, stem = _LAST_BRANCH if hop is hops[-1] else _BRANCH
         state = hop.state + (f" ({hop.error})" if hop.error else "")
@@ -199,8 +201,24 @@ def _lines(hops: "list[TracedHop]", margin: str) -> Iterator[str]:
             f"withheld {', '.join(hop.withheld) or 'nothing'}",
             *(f"guardrail {v.guardrail} {v.outcome} the {v.input_type}" for v in hop.guardrails),
         ]
-        yield f"{margin}{stem}{'│ ' if hop.children else '  '}{'; '.join(filter(None, facts))}"
-        yield from _lines(hop.children, margin + stem)
+        beneath = f"{margin}{stem}{'│ ' if hop.children else '  '}"
+        yield beneath + "; ".join(filter(None, facts))
+        yield from (beneath + _approval(each) for each in approvals if each.hop == hop.id)
+        yield from _lines(hop.children, approvals, margin + stem)
+
+
+def _approval(approval: "TracedApproval") -> str:
+    facts = [f"approval {'approved' if approval.state == 'committed' else approval.state}"]
+    for did, people in ("agreed", approval.deciders), ("denied", approval.denier):
+        if people:
+            facts.append(f"{did} by {', '.join(_person(*each) for each in people.items())}")
+    return "; ".join(facts)
+
+
+def _person(capacity: str, name: str | None) -> str:
+    if name is None:
+        return f"the {capacity}"
+    return name if capacity == f"user:{name}" else f"{name} ({capacity})"
 
 
 def _spend(spent: "Spent") -> str:

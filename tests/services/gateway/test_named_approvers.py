@@ -285,6 +285,17 @@ async def test_a_person_approves_for_a_service_account(
     assert json.loads((await job.ended(task)).text) == {capacity: approver[0]}
 
 
+async def test_the_trace_in_a_terminal_says_who_decided(lab):
+    task = await asked(lab, "tess", users=["bob"], role="security", count=2)
+    await decide(lab.client("bob"), task)
+    await decide(lab.client("sam", "security"), task, "deny")
+    await lab.client("tess").ended(task)
+    shown = await lab.command("trace", task.id, "--as", "tess")
+    assert "approval denied; agreed by the owner, bob; denied by the security" in shown.stdout
+    shown = await lab.command("trace", task.id, "--token", lab.token("olga", "auditor"))
+    assert "agreed by tess (owner), bob; denied by sam (security)" in shown.stdout
+
+
 async def test_a_program_can_withdraw_its_request_in_the_way_that_it_is_told(lab):
     job = await lab.agent_client("nightly")
     task = await job.send(data={"users": ["bob"]}, skill="desk.give")
