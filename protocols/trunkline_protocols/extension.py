@@ -33,6 +33,9 @@ ERROR = "error"
 PROVENANCE = "provenance"
 RULE = "rule"
 
+TEXT_TELLS_ALL = "textTellsAll"
+"""In an artifact's metadata: its text is its data, for a person to read."""
+
 IN_DOUBT = "a change may have been made in part, and was not undone"
 """In a task's uncertainty, it tells its caller neither to try again nor to compensate."""
 

@@ -22,6 +22,7 @@ def check_demo(shown):
         "$1,249.00 was refunded",
     ]:
         assert part in shown.stdout
+    assert '{"' not in shown.stdout
     assert "Traceback" not in shown.stderr
 
 

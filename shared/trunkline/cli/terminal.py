@@ -25,7 +25,7 @@ from trunkline_protocols.a2a import (
     tasks,
 )
 from trunkline_protocols.a2a.parts import all_data, files_of, text_of, to_json, user_message
-from trunkline_protocols.extension import Json
+from trunkline_protocols.extension import TEXT_TELLS_ALL, Json
 
 _RECENT = 20
 
@@ -126,6 +126,7 @@ class Terminal:
 def _in_words(artifact: Artifact) -> str:
     """Its text, its data and its files. A kit skill's text says what its data does."""
     is_kits = tasks.reported_provenance(artifact).tool_calls is not None
+    is_kits |= TEXT_TELLS_ALL in artifact.metadata
     lines = [text_of(artifact)]
     is_told = "\n" in lines[0] if artifact.name == tasks.OUTCOME else is_kits and lines[0]
     if not is_told:

@@ -27,6 +27,7 @@ from trunkline_protocols.a2a.tasks import WORKING, status, status_event
 from trunkline_protocols.errors import Denied, TimedOut
 from trunkline_protocols.extension import (
     IN_DOUBT,
+    TEXT_TELLS_ALL,
     Contract,
     Effect,
     File,
@@ -128,7 +129,9 @@ class Call:
         more: bool = False,
     ) -> None:
         """Send something ahead of the result. With `more`, the next of that name adds to it."""
-        made = artifact(self._scope.key("artifact", name), name, text, as_json(data), file=file)
+        metadata = {TEXT_TELLS_ALL: True} if text and data is not None else None
+        key = self._scope.key("artifact", name)
+        made = artifact(key, name, text, as_json(data), metadata, file)
         self._ctx.send(made, more=more)
 
     @overload
