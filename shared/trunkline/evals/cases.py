@@ -49,7 +49,7 @@ class Step(Section):
     files: tuple[Annotated[File, pydantic.BeforeValidator(_beside_the_cases)], ...] = ()
     answers: Annotated[tuple[Answer, ...], pydantic.BeforeValidator(_listed)] = ()
     approve: bool | tuple[str, ...] = True
-    """Everyone approves, nobody does, or only these: "owner", and any roles."""
+    """Everyone approves, nobody does, or only these: "owner", and any roles and named users."""
     succeeds: bool = True
     """If not, it must be refused. A crash is no refusal."""
     contains: Annotated[tuple[str, ...], pydantic.BeforeValidator(_listed)] = ()

@@ -31,14 +31,14 @@ class SimulatedUser:
             if task.status.state not in tasks.WAITING:
                 break
             approval = tasks.approval_of(task)
-            if approval and step.approves(approval.approver) and not self._target.may_write:
+            if approval and _is_given(approval, step) and not self._target.may_write:
                 raise Refused(_NEEDS_CONSENT)
             if approval:
                 approvals.append(approval.approver)
             if approval and approval.approver == OWNER:
                 task = await self._answer(task, "yes" if step.approves(OWNER) else "no")
             elif approval and self._target.keys:
-                await self._decide(approval, approve=step.approves(approval.approver))
+                await self._decide(approval, step)
                 await self.connection.next_change(task, lambda event: None)
                 task = self.tasks[-1] = await self.connection.get(task.id)
             elif tasks.awaits_another(task) or (answer := next(answers, None)) is None:
@@ -63,12 +63,11 @@ class SimulatedUser:
                 with suppress(TrunklineError):
                     await self.connection.cancel(task.id)
 
-    async def _decide(self, approval: Approval, *, approve: bool) -> None:
-        """As each of the people whom it needs."""
-        asked = approval.approvers or Approvers.model_construct(role=approval.approver)
-        in_role = [f"eval-{asked.role}{n + 1 if n else ''}" for n in range(asked.count)]
-        for user in [*asked.users, *in_role][: asked.count if approve else 1]:
-            roles = [asked.role] if asked.role and user in in_role else []
+    async def _decide(self, approval: Approval, step: Step) -> None:
+        """As the people whom it needs or, if too few are willing, as one who is not."""
+        approve = _is_given(approval, step)
+        people = _people(approval, step, willing=approve)
+        for user, roles in people[: _asked(approval).count if approve else 1]:
             await self._target.connect(user, roles).api.decide(approval.id, approve=approve)
 
     def _request(self, step: Step) -> Message:
@@ -95,6 +94,29 @@ class SimulatedUser:
 
         await self.connection.send(message, keep)
         return self.tasks[-1]
+
+
+def _asked(approval: Approval) -> Approvers:
+    return approval.approvers or Approvers.model_construct(role=approval.approver)
+
+
+def _is_given(approval: Approval, step: Step) -> bool:
+    if approval.approver == OWNER:
+        return step.approves(OWNER)
+    return len(_people(approval, step, willing=True)) >= _asked(approval).count
+
+
+def _people(approval: Approval, step: Step, *, willing: bool) -> list[tuple[str, list[str]]]:
+    """Those who could decide, and who would say yes or else no, each with their roles."""
+    asked = _asked(approval)
+    people: list[tuple[str, list[str]]] = [(user, []) for user in asked.users]
+    if role := asked.role:
+        people += [(f"eval-{role}{n + 1 if n else ''}", [role]) for n in range(asked.count)]
+    return [
+        (user, roles)
+        for user, roles in people
+        if any(map(step.approves, [approval.approver, user, *roles])) == willing
+    ]
 
 
 def aimed(step: Step, structure: Structure) -> Step:

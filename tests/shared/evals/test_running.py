@@ -55,6 +55,18 @@ async def pay(call: Call) -> str:
     return f"Paid in {coin}."
 
 
+class Signers(BaseModel):
+    users: list[str] | None = None
+    role: str | None = None
+    count: int = 1
+
+
+@desk.skill(effect="write")
+async def sign(call: Call, signers: Signers) -> dict[str, list[str]]:
+    grant = await call.require_approval("Sign?", **dict(signers))
+    return {"by": sorted(grant.deciders.values())}
+
+
 @desk.skill(effect="read")
 async def coins(call: Call) -> dict[str, int]:
     return {"coins": len(jar)}
@@ -344,6 +356,25 @@ async def test_a_write_that_was_not_foreseen_is_refused_and_passes_for_no_refusa
     with open_journal(tmp_path, plan.heading(), resume=False) as journal:
         [made] = (await run(plan, journal, lambda attempt: None)).attempts
     assert (made.outcome, "--yes" in made.problem) == ("crashed", True)
+
+
+async def test_a_case_says_which_named_users_and_roles_approve(lab):
+    pair = {"users": ["bob", "cy"]}
+    outcomes = [
+        (pair, True, ["bob"]),
+        (pair, ["owner", "cy"], ["cy"]),
+        (pair, ["owner"], None),
+        (pair | {"count": 2}, True, ["bob", "cy"]),
+        (pair | {"count": 2}, ["owner", "bob"], None),
+        (pair | {"role": "manager"}, ["owner", "manager"], ["eval-manager"]),
+        ({"role": "manager", "count": 2}, ["owner", "manager"], ["eval-manager", "eval-manager2"]),
+    ]
+    cases = [
+        {"id": n, "skill": "desk.sign", "input": asked, "approve": approve}
+        | ({"returns": {"by": ["alice", *by]}} if by else {"succeeds": False})
+        for n, (asked, approve, by) in enumerate(outcomes)
+    ]
+    assert [each.problem for each in (await run_on(lab, cases)).attempts] == [None] * len(cases)
 
 
 async def test_a_recorded_task_becomes_a_case_that_passes(lab, tmp_path):
