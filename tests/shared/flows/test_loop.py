@@ -9,6 +9,7 @@ from tests.support.flows import never
 from trunkline import TimedOut
 from trunkline.flows import Action, agent_loop
 from trunkline.models import ToolCall
+from trunkline_protocols.extension import Approval, Approvers
 
 
 class Refund(BaseModel):
@@ -96,9 +97,10 @@ def test_a_write_that_is_listed_as_an_action_is_still_not_made(bench, loop):
     assert (bench.did, "cannot use the write tool" in told(bench)) == ([], True)
 
 
-def proposing(loop, action):
+def proposing(loop, action, **approvers):
     async def flow(call):
-        return await (await loop(proposals=[action])(call)).proposal.carry_out(call, role="manager")
+        looped = await loop(proposals=[action])(call)
+        return await looped.proposal.carry_out(call, **approvers or {"role": "manager"})
 
     return flow
 
@@ -109,6 +111,28 @@ def test_a_proposal_is_made_only_after_approval(bench, loop):
     asked = bench(flow, calls("write", what="x"), calls("write", what="something else"))
     assert (asked.text, bench.did) == ('Go ahead with write {"what":"x"}?', [])
     assert (asked.approve().status, bench.did) == ("COMPLETED", ["write x"])
+
+
+@pytest.mark.parametrize(
+    "approvers",
+    [
+        {"users": ["bob", "cy"]},
+        {"users": {"cy", "bob"}, "count": 2},
+        {"role": "manager", "count": 2},
+        {"users": ("bob",), "role": "security"},
+    ],
+)
+def test_a_proposal_can_be_put_to_named_users_or_to_several(bench, loop, approvers):
+    flow = proposing(loop, Action.tool(bench.write), **approvers)
+    assert bench(flow, calls("write", what="x")).deny().error == "refused"
+    asked = bench(flow, calls("write", what="x"))
+    assert (Approval(**asked.data["approval"]).approvers, bench.did) == (Approvers(**approvers), [])
+    assert (asked.approve().status, bench.did) == ("COMPLETED", ["write x"])
+
+
+def test_a_proposal_to_nobody_is_not_made(bench, loop):
+    flow = proposing(loop, Action.tool(bench.write), users=[])
+    assert (bench(flow, calls("write", what="x")).error, bench.did) == ("invalid", [])
 
 
 def test_a_proposed_call_to_an_agent_is_the_approvals_one_effect(bench, loop):
