@@ -60,11 +60,15 @@ PROVIDERS = {
         | {"cid": "CLIENT_ID", "scp": ["openid"], "groups": ["Everyone", "Managers"]},
     ),
     "Auth0": Shapes(
-        "https://YOUR_TENANT.auth0.com/",
+        "https://AUTH0_DOMAIN/",
         "auth0|6553",
         {"aud": "CLIENT_ID", "sub": "auth0|6553"},
-        {"aud": ["API_IDENTIFIER", "https://YOUR_TENANT.auth0.com/userinfo"], "sub": "auth0|6553"}
+        {"aud": ["API_IDENTIFIER", "https://AUTH0_DOMAIN/userinfo"], "sub": "auth0|6553"}
         | {"azp": "CLIENT_ID", "scope": "openid", "permissions": ["approve:requests"]},
+        [  # the API's other token profile, RFC 9068
+            {"aud": "API_IDENTIFIER", "sub": "auth0|6553", "client_id": "other", "jti": "73Wa"}
+            | {"permissions": ["approve:requests"]}
+        ],
         for_a_jwt={"audience": "API_IDENTIFIER"},
     ),
     "Google": Shapes(
@@ -90,6 +94,7 @@ PROVIDERS = {
         {"aud": "trunkline", "typ": "ID", "azp": "trunkline", "sub": "86a4"},
         {"aud": ["trunkline-api", "account"], "typ": "Bearer", "azp": "trunkline", "sub": "86a4"}
         | {
+            "jti": "onrtac:5c1e",
             "preferred_username": "morgan",
             "realm_access": {"roles": ["offline_access", "manager"]},
         },
