@@ -24,7 +24,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from trunkline_protocols.a2a import exact
 from trunkline_protocols.asgi import replaying
 from trunkline_protocols.extension import Json
-from trunkline_protocols.mcp import WAIT_SECONDS, Exchange, Form, Wait
+from trunkline_protocols.mcp import WAIT_SECONDS, Exchange, Form, Progress, Wait
 
 OPEN_CALL = "trunkline.open_call"
 """The key of an `OpenCall` in its request's scope."""
@@ -40,6 +40,7 @@ class Session:
 
     id: str
     shows_forms: bool
+    shows_links: bool
 
 
 class Bookmark(NamedTuple):
@@ -92,6 +93,8 @@ class OpenCall:
         """Why that form's answer was not taken: the words, and the kind of error."""
         _, takes_events = check_accept_headers(request)
         self.shows_forms = bool(takes_events and session and session.shows_forms)
+        self.shows_links = bool(takes_events and session and session.shows_links)
+        self._reported: float | None = None
         self._progress_token = _progress_token(message) if takes_events else None
         self._takes_empty_events = request.headers.get(MCP_PROTOCOL_VERSION_HEADER) == "2025-11-25"
         self._media_type = b""
@@ -121,15 +124,25 @@ class OpenCall:
             for chore in chores:
                 chore.cancel()
 
-    async def report(self, step: int, text: str) -> None:
-        if self._progress_token is not None:
-            params = {"progressToken": self._progress_token, "progress": step, "message": text}
-            await self._tell({"method": "notifications/progress", "params": params})
+    async def report(self, progress: Progress) -> None:
+        """MCP wants each amount to be more than the last."""
+        last = self._reported
+        amount = (last or 0) + 1 if progress.amount is None else progress.amount
+        if self._progress_token is None or (last is not None and amount <= last):
+            return
+        self._reported = amount
+        given = {"progress": amount, "total": progress.total, "message": progress.text or None}
+        params: Json = {key: value for key, value in given.items() if value is not None}
+        params |= {"progressToken": self._progress_token}
+        await self._tell({"method": "notifications/progress", "params": params})
 
     async def show(self, form: Form) -> None:
         """The request's id names what is asked, since its answer may reach any replica."""
         self.form_id = f"{secrets.token_hex(8)} {form.state}"
-        params = {"mode": "form", "message": form.message, "requestedSchema": form.schema}
+        params: Json = {"mode": "form", "requestedSchema": form.schema}
+        if form.url:
+            params = {"mode": "url", "url": form.url, "elicitationId": form.state}
+        params["message"] = form.message
         if self.wait.ended_as != "withdrawn":
             await self._tell({"id": self.form_id, "method": "elicitation/create", "params": params})
 
@@ -143,7 +156,8 @@ class OpenCall:
         """A proxy may close a connection on which nothing is sent."""
         while True:
             await asyncio.sleep(_KEEP_ALIVE_SECONDS)
-            if self.resumed or self.shows_forms or self._progress_token is not None:
+            asks = self.shows_forms or self.shows_links
+            if self.resumed or asks or self._progress_token is not None:
                 await self._write(_EVENTS, self._empty_event())
             else:
                 await self._write(_JSON, b"\n")

@@ -36,6 +36,8 @@ from trunkline_protocols.mcp.toolbox import filled_form, toolbox_server
 
 _TIMED_OUT = re.compile(r"timed? ?-?out|deadline", re.IGNORECASE)
 """In the reason that a client gives for a cancel."""
+_WITH_LINKS = "00000000"
+"""Begins the id of a session that takes URLs. Replicas of release 0.1 accept that id too."""
 _LONGEST_REFUSAL = 1000
 """In characters. PostgreSQL's notices hold 8,000 bytes."""
 
@@ -140,7 +142,8 @@ class ToolboxApp(Generic[Caller]):
             answer = types.ElicitResult.model_validate(sent)
         except ValidationError:  # a form that could not be shown is as good as dismissed
             answer = types.ElicitResult(action="cancel")
-        exchange, refusal = Exchange(caller, session.shows_forms, Wait(0)), None
+        exchange = Exchange(caller, session.shows_forms, Wait(0), shows_links=session.shows_links)
+        refusal = None
         try:
             taken = await self._toolbox.take(exchange, filled_form(state_in(form_id), answer))
         except TrunklineError as error:
@@ -176,18 +179,20 @@ class ToolboxApp(Generic[Caller]):
 
 
 def _new_session(holder: str, initialize: Json) -> Session:
-    shows_forms = False
+    shows_forms, nonce = False, secrets.token_hex(16)
     with suppress(ValidationError):  # which the SDK will report
         params = types.InitializeRequestParams.model_validate(initialize.get("params"))
         modes = params.capabilities.elicitation
         shows_forms = modes is not None and (modes.form is not None or modes.url is None)
-    return _session(holder, secrets.token_hex(16), shows_forms)
+        if modes is not None and modes.url is not None:
+            nonce = _WITH_LINKS + nonce[len(_WITH_LINKS) :]
+    return _session(holder, nonce, shows_forms)
 
 
 def _session(holder: str, nonce: str, shows_forms: bool) -> Session:
     """Its id is not signed: a caller who makes one up claims only what `initialize` lets them."""
     said = f"{nonce}.{'forms' if shows_forms else 'plain'}"
-    return Session(f"{said}.{derived_id(holder, said)}", shows_forms)
+    return Session(f"{said}.{derived_id(holder, said)}", shows_forms, nonce.startswith(_WITH_LINKS))
 
 
 def _session_of(holder: str, session_id: str) -> Session | None:

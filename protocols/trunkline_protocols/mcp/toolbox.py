@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import replace
-from itertools import count
 from typing import Any
 
 from mcp import MCPError, types
@@ -27,6 +26,9 @@ Context = ServerRequestContext[Any, Any]
 _FORM = "form"
 _FORMS = types.ClientCapabilities(
     elicitation=types.ElicitationCapability(form=types.FormElicitationCapability())
+)
+_LINKS = types.ClientCapabilities(
+    elicitation=types.ElicitationCapability(url=types.UrlElicitationCapability())
 )
 
 
@@ -97,19 +99,26 @@ def filled_form(state: str, response: object) -> Filled:
 
 def _exchange(context: Context, call: OpenCall, tool: str) -> Exchange[Any]:
     assert context.request
-    steps = count(1)
     return Exchange(
         context.request.auth,
         call.shows_forms if call.session else context.session.check_client_capability(_FORMS),
         call.wait,
         tool,
         dict(context.meta or {}),
-        progress=lambda text: call.report(next(steps), text),
+        progress=call.report,
+        shows_links=call.shows_links
+        if call.session
+        else context.session.check_client_capability(_LINKS),
+        cancels_by_hanging_up=not call.session,
     )
 
 
 def _input_required(form: Form) -> types.InputRequiredResult:
-    params = types.ElicitRequestFormParams(message=form.message, requested_schema=form.schema)
+    params = (
+        types.ElicitRequestURLParams(message=form.message, url=form.url)
+        if form.url
+        else types.ElicitRequestFormParams(message=form.message, requested_schema=form.schema)
+    )
     return types.InputRequiredResult(
         input_requests={_FORM: types.ElicitRequest(params=params)}, request_state=form.state
     )

@@ -32,7 +32,7 @@ def carry(hop: Hop, at: Admission) -> Hop:
     if not (outbox and member and at.request.opens and for_a_person) or hop.consent.granted:
         return hop
     marked, listed = _marked(member.skills.get(hop.skill)), member.entry.context
-    if not (marked or listed):
+    if not (marked or listed) or member.is_tool_server:
         return hop
     tree = at.hops.briefs(column.root_id == hop.root_id) if hop.lineage.path else []
     beside = [each for each in tree if each.id != hop.id]

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from trunkline_gateway.admission.contents import all_of
+from trunkline_gateway.admission.contents import all_of, visibly
 from trunkline_gateway.admission.request import Admission, Kind
 from trunkline_gateway.approvals.proposals import propose
 from trunkline_gateway.hops import Hop, Hops, column
@@ -39,7 +39,7 @@ def hold_for_approval(hop: Hop, at: Admission) -> Hop:
     """An answer can ask for anything, so it is held too, unless it is the approver's own."""
     if at.request.kind is Kind.RESUMPTION or (outbox := hop.content.outbox) is None:
         return hop
-    needed = at.target.approvers(hop.skill) | ({OWNER} if _we_must_confirm(hop, at) else set())
+    needed = at.target.approvers(hop, at) | ({OWNER} if _we_must_confirm(hop, at) else set())
     own_answer = at.request.kind is Kind.ANSWER and at.request.in_person
     if not needed or (needed == {OWNER} and own_answer):
         return hop
@@ -47,7 +47,7 @@ def hold_for_approval(hop: Hop, at: Admission) -> Hop:
         why = f"{hop.agent} is approved as a whole, but its skills name several roles or people"
         raise Denied(why)
     terms = Terms(action=hop.skill, input=all_of(outbox, hop.content.held.extensions))
-    summary = f"Send this to {hop.skill}? {terms.model_dump_json(include={'input'})[9:-1]}"
+    summary = f"Send this to {hop.skill}? {visibly(terms.model_dump_json(include={'input'})[9:-1])}"
     return propose(at.hops, hop, terms, summary, next(iter(others), OWNER), at.config)
 
 

@@ -1,6 +1,7 @@
 """All that a held request would tell its agent, as its approver is shown it."""
 
 import hashlib
+import json
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -10,6 +11,8 @@ from trunkline_protocols.extension import CONTEXT, GRANT, HISTORY, SKILL_ID, URI
 
 _NOT_SHOWN = (SKILL_ID, GRANT, CONTEXT, HISTORY)
 """Context and history are never stored in a task, and the fleet file chooses them."""
+_NOT_ASCII = re.compile(r"[^ -~]")
+_BLANK = re.compile("[\u034f\u115f\u1160\u2800\u3164\ufe00-\ufe0e\uffa0\U000e0100-\U000e01ef]")
 _MEDIA_TYPE = re.compile(r"([\w.+*-]{1,40}/[\w.+*-]{1,80}|text|json)?", re.ASCII)
 
 
@@ -34,6 +37,16 @@ def all_of(request: SendMessageRequest, extensions: Iterable[str]) -> Json:
     beside = {key: value for key, value in beside.items() if value}
     shown: Json = _in_digits(beside | {"data": fields or {}} if beside else fields or {})
     return shown
+
+
+def visibly(written: str) -> str:
+    """JSON, with an escape for each character that shows as nothing, or that reorders others."""
+    return _NOT_ASCII.sub(lambda found: _escaped(found[0]), written)
+
+
+def _escaped(character: str) -> str:
+    is_seen = character.isprintable() and not _BLANK.match(character)
+    return character if is_seen else json.dumps(character)[1:-1]
 
 
 def _details(part: Part) -> Json:

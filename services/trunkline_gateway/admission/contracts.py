@@ -82,7 +82,9 @@ def check_schema(schema: Json) -> None:
         raise Invalid(f"{_WHOSE} may not use {found[1]}, whose cost has no bound")
 
 
-def misfit(schema: Any, data: object, formats: FormatChecker | None = None) -> Any:
+def misfit(
+    schema: Any, data: object, formats: FormatChecker | None = None, *, whose: str = _WHOSE
+) -> Any:
     """The `ValidationError` that best says how the data does not fit, if it does not."""
     _deadline.set(time.thread_time() + _MOST_SECONDS)
     # With a registry of its own, the validator fetches no `$ref`.
@@ -90,7 +92,9 @@ def misfit(schema: Any, data: object, formats: FormatChecker | None = None) -> A
     try:
         return best_match(validator.iter_errors(data))
     except (Unresolvable, RecursionError):
-        raise Invalid(f"{_WHOSE} has a $ref that leads nowhere") from None
+        raise Invalid(f"{whose} has a $ref that leads nowhere") from None
+    except Invalid as error:
+        raise Invalid(str(error).replace(_WHOSE, whose)) from None
 
 
 def _compiled(pattern: str) -> SchemaValidator:

@@ -1,5 +1,6 @@
 """A message's way into the pipeline and out of it: as a new task, or as the answer on one."""
 
+import asyncio
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -23,8 +24,10 @@ from trunkline_gateway.guardrails.check import with_verdicts
 from trunkline_gateway.hop_parts import NOTHING_HELD, Content, Delivery, Lineage, Permit, Route
 from trunkline_gateway.hops import Hop, Hops, current, mark_heard, new_handle, record
 from trunkline_gateway.registry import Snapshot
+from trunkline_gateway.routing import arguments
 from trunkline_gateway.routing.clarify import (
     answered_by_us,
+    asking_for_an_argument,
     asking_which,
     chooses,
     within_held_limits,
@@ -62,6 +65,8 @@ class Arrival:
     verdicts: Sequence[GuardrailVerdict] = ()
     blocked: TrunklineError | None = None
     """A guardrail's refusal. Nothing is then left of what the message said."""
+    question: str = ""
+    """For an argument that its tool still lacks."""
     history: Sequence[Message] = ()
     """What its agent's guardrails have left of the history of a task that was held as unsure."""
 
@@ -111,7 +116,32 @@ async def route(
     target, in_person = found.skill or "", caller.principal.in_person
     effect = caller.config.effect_of(target)
     request = Request(kind, principal, target, effect, Input(sent), in_person, placed.guessed)
-    return Arrival(caller, message, placed, request, choice)
+    arrival = Arrival(caller, message, placed, request, choice)
+    is_for_a_tool = target.partition(".")[0] in caller.config.tool_servers
+    return await _with_arguments(arrival) if is_for_a_tool else arrival
+
+
+async def _with_arguments(arrival: Arrival) -> Arrival:
+    """Words to a tool become its arguments, or a question. A write is then a guess."""
+    request, waiting, config = arrival.request, arrival.waiting, arrival.caller.config
+    member, sent = config.members.get(request.target.partition(".")[0]), request.input.stored_form
+    is_answer = request.kind is Kind.ANSWER
+    held = waiting.content.outbox if is_answer and waiting and not waiting.admitted else None
+    if arrival.placed.returns or not (held if is_answer else arguments.is_in_words(sent.message)):
+        return arrival
+    request, question, sent = replace(request, kind=Kind.CALL), "", held or sent
+    if member and member.is_open_to(request.principal, request.target):  # or it will be refused
+        answer = as_a_new_request(arrival.message) if held else None
+        tool = member.skills[request.target]
+        sent, question = await asyncio.to_thread(arguments.fill, tool, sent, answer)
+    route = arrival.route.model_copy(update={"unconfirmed": True})
+    return replace(
+        arrival,
+        placed=replace(arrival.placed, route=route),
+        request=replace(request, input=Input(sent)),
+        choice=Input(SendMessageRequest(message=arrival.message)) if held else arrival.choice,
+        question=question,
+    )
 
 
 def _with_message(sent: SendMessageRequest, message: Message) -> SendMessageRequest:
@@ -170,6 +200,8 @@ def _open(hops: Hops, arrival: Arrival, admit: Admit) -> str:
     caller = arrival.caller
     parent = caller.parent and current(hops, caller.parent)
     if unsure := arrival.waiting:
+        if unsure.skill and _is_late(hops, current(hops, unsure), arrival):
+            return unsure.id
         hop = _clarified(current(hops, unsure), unsure.epoch, arrival, parent)
     else:
         hop = _new_hop(arrival, parent)
@@ -180,8 +212,11 @@ def _open(hops: Hops, arrival: Arrival, admit: Admit) -> str:
         if arrival.blocked:
             agent = arrival.request.target.partition(".")[0]
             hop, refusal = replace(hop, permit=replace(hop.permit, agent=agent)), arrival.blocked
-        elif unsure and arrival.route.stage != "question" and gives_up(text_of(arrival.message)):
+        elif unsure and _gives_up(unsure, arrival):
             hop, refusal = replace(hop, route=unsure.route), Refused(STOPPED)
+        elif arrival.question:
+            held = arrival.request.input.stored_form
+            hop, refusal = asking_for_an_argument(hop, held, arrival.question), None
         elif arrival.request.target:
             hop, refusal = admit(hops, hop, parent)
         elif arrival.route.is_unsure:
@@ -195,10 +230,15 @@ def _open(hops: Hops, arrival: Arrival, admit: Admit) -> str:
         raise refusal  # nothing is stored, so the same message can be sent again
     hops.receive(hop.owner, arrival.message.message_id, hop.id)
     record(hops, hop.ended_by(refusal) if refusal else hop)
-    if refusal or arrival.request.target:  # last, as all replicas wait for the log until we commit
+    if refusal or hop.admitted:  # last, as all replicas wait for the log until we commit
         skill = hop.skill if hop.agent else ""
         audit(hops.db, hop.principal, "call", refusal or hop.permit.rule, skill, hop.id)
     return hop.id
+
+
+def _gives_up(asking: Hop, arrival: Arrival) -> bool:
+    chose_a_skill = arrival.route.stage == "question" and not asking.skill
+    return not chose_a_skill and gives_up(text_of(arrival.message))
 
 
 def _answer(hops: Hops, hop: Hop, arrival: Arrival, admit: Admit) -> None:

@@ -126,8 +126,8 @@ class Target(Protocol):
     def knows_repeats(self) -> bool:
         """Whether it will make an effect once, however often that is sent."""
 
-    def approvers(self, skill: str) -> Set[str | Approvers]:
-        """Whom the fleet file wants to approve a request, before it is sent."""
+    def approvers(self, hop: Hop, at: "Admission") -> Set[str | Approvers]:
+        """Who must approve a request, before it is sent."""
 
     def authorize(self, hop: Hop, request: Request, fields: Json | None) -> str:
         """The rule that allows it. Raises `Denied`."""

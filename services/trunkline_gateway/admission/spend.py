@@ -38,19 +38,26 @@ def spend(hop: Hop, at: Admission) -> Hop:
     if hop.legs:
         check(hop, "handoff", len(hop.legs), at.config.fleet.budget, "max_handoffs")
     elif hop.lineage.path or hop.principal.kind == "agent":
-        _delegate(at.hops, hop, at.config.fleet.budget)
+        _delegate(at.hops, hop, at.config)
     return hop
 
 
-def _delegate(hops: Hops, hop: Hop, budget: Budget) -> None:
+def _delegate(hops: Hops, hop: Hop, config: Snapshot) -> None:
+    budget = config.fleet.budget
     check(hop, "depth", len(hop.lineage.path), budget, "max_depth")
     others = budgets.in_account(hops, hop, budget) & column.admitted & (column.id != hop.id)
     # A user's own request is no delegation. An agent's is, or it could start over for free.
     delegated = column.id != column.account
+    what, setting = "delegation", "max_delegations"
+    if budget.counts_tool_calls_apart and (servers := config.tool_servers):
+        is_tool_call = column.agent.in_(servers)
+        delegated &= is_tool_call if hop.agent in servers else ~is_tool_call
+        if hop.agent in servers:
+            what, setting = "tool call", "max_tool_calls"
     running = IS_OPEN & column.parent_id.is_not_distinct_from(hop.lineage.parent_id)
     counts = sa.select(sa.func.count().filter(delegated), sa.func.count().filter(running))
     delegations, siblings = hops.db.execute(counts.where(others)).one()
-    check(hop, "delegation", delegations + 1, budget, "max_delegations")
+    check(hop, what, delegations + 1, budget, setting)
     check(hop, "branch", siblings + 1, budget, "max_fan_out")
     budgets.check_within(budgets.account_rooms(hops, hop, budget))
 

@@ -1,9 +1,10 @@
-"""The kinds of thing that a request can be for: an agent, a queue of people, or a model."""
+"""The kinds of thing that a request can be for: an agent, a tool server, people, or a model."""
 
 from dataclasses import dataclass, replace
 
 from trunkline.config.schemas import resolved
 from trunkline.config.values import MODEL
+from trunkline_gateway.admission import tools
 from trunkline_gateway.admission.project import outbox_for, with_required_extensions
 from trunkline_gateway.admission.request import Admission, Input, Kind, Request, Target
 from trunkline_gateway.conversations import handed_over_by_the_gateway, in_queue, take_over
@@ -27,12 +28,18 @@ def target_of(request: Request, hop: Hop, config: Snapshot, queues: AgentQueues)
     if hop.route.stage == "person":  # so naming a queue as a skill does not reach it
         return QueueTarget(request.target)
     if not request.opens:
-        return AgentTarget(config.member(hop.agent), queues)
+        return _target(config.member(hop.agent), config, queues)
     try:
-        return AgentTarget(config.owner_of(request.target), queues)
+        return _target(config.owner_of(request.target), config, queues)
     except NotFound as unknown:
         through = f" ({hop.call_path(request.target)})" if hop.lineage.path or hop.legs else ""
         raise NotFound(f"{unknown}{through}") from None
+
+
+def _target(member: Member, config: Snapshot, queues: AgentQueues) -> Target:
+    return (
+        ToolTarget(member, queues, config) if member.is_tool_server else AgentTarget(member, queues)
+    )
 
 
 def project(hop: Hop, at: Admission) -> Hop:
@@ -59,9 +66,9 @@ class AgentTarget:
     def knows_repeats(self) -> bool:
         return not self._member.foreign
 
-    def approvers(self, skill: str) -> set[str | Approvers]:
+    def approvers(self, hop: Hop, at: Admission) -> set[str | Approvers]:
         """A foreign agent may run any of its skills, whichever we name."""
-        overlays, short = self._member.entry.skills, skill.removeprefix(f"{self.name}.")
+        overlays, short = self._member.entry.skills, hop.skill.removeprefix(f"{self.name}.")
         applying = overlays.values() if self._member.foreign else [overlays.get(short)]
         return {overlay.approval for overlay in applying if overlay and overlay.approval}
 
@@ -87,12 +94,13 @@ class AgentTarget:
             and hop.route.unconfirmed
             and hop.effect == "write"
         )
-        confirm = a_guess and self.confirms and not self.approvers(hop.skill)  # or it is held
+        confirm = a_guess and self.confirms and not self.approvers(hop, at)  # or it is held
         if hop.consent.granted:
             hop = with_required_extensions(hop, self._member.card)
         hop = outbox_for(at.hops, hop, self._member.entry, sent, confirm=confirm)
-        if not opens:
-            return hop
+        return self._placed(hop, at) if opens else hop
+
+    def _placed(self, hop: Hop, at: Admission) -> Hop:
         promised = hop.consent.committed or (at.parent and at.parent.consent.in_saga)
         if self._member.draining and not promised:
             raise Unreachable(f"{self.name} has left the fleet, and takes no new tasks")
@@ -104,13 +112,34 @@ class AgentTarget:
 
 
 @dataclass(frozen=True)
+class ToolTarget(AgentTarget):
+    """An MCP server, whose tools are its skills."""
+
+    _config: Snapshot
+
+    @property
+    def knows_repeats(self) -> bool:
+        return False
+
+    def approvers(self, hop: Hop, at: Admission) -> set[str | Approvers]:
+        return tools.approvers_of(hop, at, self._member)
+
+    def authorize(self, hop: Hop, request: Request, fields: Json | None) -> str:
+        return tools.authorize_call(hop, request, self._member, self._config)
+
+    def prepare(self, hop: Hop, at: Admission) -> Hop:
+        hop = tools.with_call(hop, at, self._member)
+        return self._placed(hop, at) if at.request.opens else hop
+
+
+@dataclass(frozen=True)
 class QueueTarget:
     """People, who answer at `/api/queues`. Nothing is sent to them."""
 
     name: str
     confirms = knows_repeats = False
 
-    def approvers(self, skill: str) -> set[str]:
+    def approvers(self, hop: Hop, at: Admission) -> set[str]:
         return set()
 
     def authorize(self, hop: Hop, request: Request, fields: Json | None) -> str:
@@ -140,7 +169,7 @@ class ModelTarget:
     def name(self) -> str:
         return MODEL + self._model
 
-    def approvers(self, skill: str) -> set[str]:
+    def approvers(self, hop: Hop, at: Admission) -> set[str]:
         return set()
 
     def authorize(self, hop: Hop, request: Request, fields: Json | None) -> str:

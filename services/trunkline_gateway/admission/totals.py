@@ -25,6 +25,8 @@ def count_totals(hop: Hop, at: Admission) -> Hop:
     if not (isinstance(at.target, AgentTarget) and (request.opens or request.kind is Kind.ANSWER)):
         return hop
     member = config.member(hop.agent)
+    if member.is_tool_server and not request.opens:  # an answer changes no argument
+        return hop
     if request.opens and hop.effect == "write" and not hop.consent.granted:
         totals.check_named_skills(config, member)
     if not totals.concerns(config, member, hop.skill) or (
@@ -33,7 +35,9 @@ def count_totals(hop: Hop, at: Admission) -> Hop:
         return hop
     fields, skill = request.input.fields or {}, member.skills.get(hop.skill)
     unread = not member.reports_input and not request.input.is_only_fields
-    if skill and skill.input_schema and not member.reports_input:
+    if member.is_tool_server:  # which is sent nothing but these fields
+        unread = False
+    elif skill and skill.input_schema and not member.reports_input:
         unread = says_more(request.input, hop.content.input | fields, skill)
     call = Call(hop.principal, member, hop.skill, fields, bool(hop.consent.granted), unread)
     amounts = totals.amounts_of(config, call, complete=request.opens and not member.reports_input)

@@ -17,7 +17,15 @@ from trunkline_gateway.registry import Snapshot
 from trunkline_protocols.a2a.parts import named_part, new_id, text_of
 from trunkline_protocols.a2a.tasks import COMPLETED
 from trunkline_protocols.errors import Denied, Failed, Invalid, Refused
-from trunkline_protocols.extension import NAMED, OWNER, SKILL_ID, Approval, Approvers, Terms
+from trunkline_protocols.extension import (
+    NAMED,
+    OWNER,
+    PARENT_HEADER,
+    SKILL_ID,
+    Approval,
+    Approvers,
+    Terms,
+)
 
 _EXPIRED = "The approval expired before it was given."
 _WITHDRAWN = "The request was cancelled."
@@ -74,7 +82,9 @@ def propose(
     for_a_person = hop.principal.kind == "user" and not hop.principal.machine
     if (first := OWNER if for_a_person else role) is None:
         why = f"{hop.skill} needs a person's approval, and this call is for no person"
-        if hop.route.unconfirmed:
+        if config.member(hop.agent).is_tool_server:
+            why += f"; send the {PARENT_HEADER} of a user's task, or give the tool approvers"
+        elif hop.route.unconfirmed:
             why += f"; a program must name a write skill, in metadata.{SKILL_ID}"
         raise Denied(why, rule="approver")
     approval = ApprovalRecord(

@@ -65,7 +65,8 @@ def chat_routes(chats: Chats) -> list[Route]:
 
 
 def _usable(caller: Caller) -> list[str]:
-    agents = {member.name for member, _ in usable_skills(caller.config, caller.principal)}
+    usable = usable_skills(caller.config, caller.principal)
+    agents = {member.name for member, _ in usable if member.routable}  # which can be sent words
     return [ROUTER, *sorted(agents - {ROUTER})]
 
 

@@ -45,7 +45,7 @@ async def mcp_routes(
     stopping: asyncio.Event,
 ) -> AsyncIterator[list[BaseRoute]]:
     """Once `stopping` is set, a tool call no longer waits for its task."""
-    tools = FleetTools(gateway, registry, trainer)
+    tools = FleetTools(gateway, registry, trainer, database)
     async with (
         on_demand(partial(_serving, tools, database, replicas, stopping)) as fleet,
         on_demand(partial(memory_app, shared_memory, audit_log)) as memory,

@@ -12,12 +12,14 @@ from typing import ClassVar
 from pydantic import BaseModel, Field, ValidationError
 
 from trunkline.api.agents import Match
+from trunkline.storage import Database
 from trunkline_gateway.callers import Caller
 from trunkline_gateway.gateway import Gateway
+from trunkline_gateway.mcp.repeats import Uncollected
 from trunkline_gateway.mcp.replies import naming_conversation
 from trunkline_gateway.mcp.schemas import for_input, for_output, unfit
 from trunkline_gateway.mcp.tool_call import ToolCall
-from trunkline_gateway.registry import Member, Registry
+from trunkline_gateway.registry import Member, Registry, Snapshot
 from trunkline_gateway.routing.trainer import ClassifierTrainer, search, usable_skills
 from trunkline_protocols.a2a import exact
 from trunkline_protocols.errors import Invalid, explain
@@ -119,9 +121,13 @@ _OWN: dict[str, type[_Own]] = {
 class FleetTools:
     """The toolbox that the MCP server offers."""
 
-    def __init__(self, gateway: Gateway, registry: Registry, trainer: ClassifierTrainer) -> None:
+    def __init__(
+        self, gateway: Gateway, registry: Registry, trainer: ClassifierTrainer, database: Database
+    ) -> None:
         self._registry = registry
-        self._tool_call = partial(ToolCall, gateway, registry, trainer)
+        self._tool_call = partial(ToolCall, gateway, registry, trainer, Uncollected(database))
+        self._named: dict[str, tuple[Member, SkillSpec]] = {}
+        self._named_in: Snapshot | None = None
         self._own = [_offer(name, tool) for name, tool in _OWN.items()]
 
     def offers(self, caller: Caller) -> list[Offer]:
@@ -142,8 +148,13 @@ class FleetTools:
             return await self._as_listed(tool, await asked.run(tool_call))
         if (found := self._find(tool)) is None:
             raise BadCall(f"unknown tool {tool[:100]!r}; list the tools, or use gateway_search")
-        _, skill = found
-        outcome = await tool_call.begin(skill.name, *request_of(skill, arguments))
+        member, skill = found
+        if not member.is_tool_server:
+            outcome = await tool_call.begin(skill.name, *request_of(skill, arguments))
+        elif skill.effect == "write":
+            outcome = await tool_call.write(skill.name, arguments)
+        else:
+            outcome = await tool_call.begin(skill.name, "", arguments)
         return await self._as_listed(tool, outcome)
 
     async def resume(self, exchange: Exchange[Caller], filled: Filled) -> ToolResult | Form:
@@ -173,9 +184,10 @@ class FleetTools:
 
     def _find(self, tool: str) -> tuple[Member, SkillSpec] | None:
         """Listed for this caller or not: it is for `authorize` to refuse, on the record."""
-        members = self._registry.current.members.values()
-        skills = ((member, skill) for member in members for skill in member.skills.values())
-        return next((each for each in skills if tool_name(each[1].name) == tool), None)
+        if self._named_in is not (config := self._registry.current):
+            self._named_in, members = config, config.members.values()
+            self._named = {tool_name(s.name): (m, s) for m in members for s in m.skills.values()}
+        return self._named.get(tool)
 
 
 def _offer(name: str, tool: type[_Own]) -> Offer:
@@ -204,7 +216,13 @@ def tool_name(skill: str) -> str:
 
 def offer(member: Member, skill: SkillSpec) -> Offer:
     examples = "; ".join(f'"{example}"' for example in skill.examples[:_EXAMPLES])
-    takes = for_input(skill.input_schema) or {"type": "object", "required": ["text"]}
+    takes = for_input(skill.input_schema) or {"type": "object"}
+    if member.is_tool_server:
+        examples = ""  # they are for routing words, and a model calls it with arguments
+    elif not takes.get("properties"):
+        takes = (for_input(skill.input_schema) or takes | {"required": ["text"]}) | {
+            "properties": _TEXT
+        }
     return Offer(
         tool_name(skill.name),
         _printable(skill.name),
@@ -212,7 +230,7 @@ def offer(member: Member, skill: SkillSpec) -> Offer:
             f"{skill.description} For example: {examples}" if examples else skill.description
         ),
         skill.effect,
-        takes if takes.get("properties") else takes | {"properties": _TEXT},
+        takes,
         # After a handoff the result is another skill's, and a client would refuse it.
         None if member.entry.handoffs else for_output(skill.output_schema),
     )

@@ -151,6 +151,8 @@ class Member:
     def is_open_to(self, who: Principal | None, skill: str) -> bool:
         if who is None or self.draining or skill not in self.skills:
             return False
+        if self.is_tool_server:  # a `permit` may need an argument, since every call has them
+            return self.policy.may_allow(who, skill)
         try:
             return bool(self.authorize(who, skill, None, granted=False))
         except Denied:

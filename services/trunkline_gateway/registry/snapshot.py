@@ -205,6 +205,10 @@ class Snapshot:
         return frozenset(name for name, member in self.members.items() if not member.foreign)
 
     @cached_property
+    def tool_servers(self) -> frozenset[str]:
+        return frozenset(name for name, each in self.agents.items() if each.entry.is_tool_server)
+
+    @cached_property
     def never_seen(self) -> tuple[str, ...]:
         """The agents whose cards have never been fetched, so that nothing routes to them."""
         return tuple(

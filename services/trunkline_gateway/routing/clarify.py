@@ -48,6 +48,13 @@ def asking_which(hop: Hop, request: SendMessageRequest, config: Snapshot, remind
     return hop.with_status(status(INPUT_REQUIRED, agent_message(text, as_data(choices))))
 
 
+def asking_for_an_argument(hop: Hop, request: SendMessageRequest, question: str) -> Hop:
+    """It waits under its tool server's name, so that its conversation knows of it."""
+    permit = replace(hop.permit, agent=hop.skill.partition(".")[0])
+    hop = replace(hop, permit=permit, content=replace(hop.content, choices={}, outbox=request))
+    return hop.with_status(status(INPUT_REQUIRED, agent_message(question)))
+
+
 def answered_by_us(hop: Hop, text: str) -> Hop:
     """Small talk is a task like any other, so that every binding can carry its reply."""
     hop = replace(hop, content=replace(hop.content, choices={}, outbox=None))

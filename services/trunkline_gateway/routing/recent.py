@@ -53,7 +53,7 @@ def awaited(hop: Hop, config: Snapshot) -> Awaited:
 
 def reads_for_itself(agent: str, config: Snapshot) -> bool:
     member = config.members.get(agent)
-    return bool(member and not member.kit)
+    return bool(member and not (member.kit or member.is_tool_server))
 
 
 @dataclass(frozen=True)

@@ -90,8 +90,8 @@ class Router:
         if at.owner:
             return await self._within(text, at, at.owner)
         among, settings = _among(at), at.config.fleet.routing
-        if among is not None and len(among) == 1:
-            return Route(skill=among[0], stage="named")  # the agent itself was named
+        if skill := _only_skill(at, among):
+            return Route(skill=skill, stage="named")  # the agent itself was named
         corrected, several = self._trainer.corrected(text), _usable(settings.several, at)
         ruled = None if corrected else _rule(text, at, at.door)
         if not (corrected or ruled or at.door) and (
@@ -189,6 +189,18 @@ def _among(at: Situation) -> list[str] | None:
     member = at.config.member(at.door)
     skills = [skill.name for skill in member.routable]
     return skills[:1] if member.foreign else skills  # a foreign agent chooses for itself
+
+
+def _only_skill(at: Situation, among: list[str] | None) -> str | None:
+    """The one skill behind this door. A tool with no examples is reached only by its name."""
+    if among is None:
+        return None
+    member = at.config.member(at.door)
+    if member.is_tool_server and len(member.skills) != 1 and not among:
+        why = f"name one of its tools in metadata.{SKILL_ID}, or give them examples in its entry"
+        raise Invalid(f"{at.door} is a tool server, and takes no request in words: {why}")
+    skills = list(member.skills) if member.is_tool_server else among
+    return skills[0] if len(skills) == 1 else None
 
 
 def _rule(text: str, at: Situation, door: str) -> str | None:

@@ -46,6 +46,9 @@ class ClassifierTrainer:
         self._fitted_on: Mapping[str, Member] = {}
         self._encoder: Encoder | None = None
         self._one_at_a_time = asyncio.Lock()
+        self._one_for_search = asyncio.Lock()
+        self._searcher: Classifier | None = None
+        self._searched_on: object = None
         self._replicated = replicated
         self._corrected: dict[str, str] = {}
         self._by_words = Corrections({})
@@ -78,6 +81,18 @@ class ClassifierTrainer:
         config = self._registry.current
         skills = (skill for member in config.members.values() for skill in member.routable)
         return {each.name: each for each in skills if each.name != config.fleet.routing.several}
+
+    async def for_search(self) -> Classifier | None:
+        """One that also knows the tools which words are not routed to. It is fitted on demand."""
+        await self.ready.wait()
+        async with self._one_for_search:
+            members, routed = self._registry.current.members.values(), self.targets()
+            tools = [s for each in members if each.is_tool_server for s in each.skills.values()]
+            if not (unrouted := {tool.name: tool for tool in tools if tool.name not in routed}):
+                return self.classifier
+            if self._searched_on != (wanted := (routed | unrouted, self._corrected, self.contests)):
+                self._searcher, self._searched_on = await self._fitted(*wanted), wanted
+            return self._searcher
 
     async def corrections(self) -> dict[str, str]:
         rows = await self._database.run(lambda db: db.execute(CORRECTIONS.select()).all())
@@ -220,15 +235,14 @@ def usable_skills(config: Snapshot, principal: Principal) -> list[tuple[Member, 
     return [
         (member, skill)
         for member in config.members.values()
-        for skill in member.routable
+        for skill in (member.skills.values() if member.is_tool_server else member.routable)
         if member.is_open_to(principal, skill.name)
     ]
 
 
 async def search(trainer: ClassifierTrainer, caller: Caller, text: str) -> list[Match]:
     """The best few, ranked as though the fleet had no skills but the principal's."""
-    await trainer.ready.wait()
-    if (classifier := trainer.classifier) is None:
+    if (classifier := await trainer.for_search()) is None:
         return []
     usable = {skill.name: skill for _, skill in usable_skills(caller.config, caller.principal)}
     ranking = await asyncio.to_thread(classifier.rank, text[:READ], usable)

@@ -44,8 +44,10 @@ def _type(given: object, root: Json, depth: int) -> Json | None:
     schema = resolved(given, root)
     if "$ref" in schema:
         return _type(schema, root, depth)
+    if isinstance(types := schema.get("type"), list):
+        return _type({"anyOf": [schema | {"type": each} for each in types]}, root, depth)
     if "anyOf" in schema:
-        options = [option for option in schema["anyOf"] if option != {"type": "null"}]
+        options = [option for option in schema["anyOf"] if not _is_null(option)]
         return _type(options[0], root, depth) if len(options) == 1 else None
     if schema.get("format") == "decimal":
         return _DECIMAL
@@ -57,7 +59,13 @@ def _type(given: object, root: Json, depth: int) -> Json | None:
         typed = {name: _type(field, root, depth + 1) for name, field in fields}
         attributes = {name: kind | {"required": False} for name, kind in typed.items() if kind}
         return {"type": "Record", "attributes": attributes}
+    if "type" not in schema and {*map(type, schema.get("enum", ()))} == {str}:
+        return _SCALARS["string"]
     return _SCALARS.get(str(schema.get("type")))
+
+
+def _is_null(schema: object) -> bool:
+    return isinstance(schema, dict) and schema.get("type") == "null"
 
 
 def readings(kind: Json, input: Json, may_read: Callable[[str], bool]) -> Iterator[Json]:
@@ -109,7 +117,7 @@ def _decimal(value: object, path: str, rounding: Callable[[str], str]) -> str | 
     return f"{number:f}" if number.is_finite() and abs(number) < 10**14 else None
 
 
-_CONTEXT = {"Var": "context"}
+CONTEXT = {"Var": "context"}
 
 
 def assuming(part: str, rules: Json, *, allowed: bool) -> Json:
@@ -138,13 +146,41 @@ def _assuming(part: str, test: Json, outcome: bool) -> Json:
 
 def _reads(part: str, node: object) -> bool:
     if isinstance(node, dict):
-        if node.get("left") == _CONTEXT and "attr" in node:
+        if node.get("left") == CONTEXT and "attr" in node:
             return part in node["attr"]  # a name, or a path of names
-        return node == _CONTEXT or any(_reads(part, each) for each in node.values())
+        return node == CONTEXT or any(_reads(part, each) for each in node.values())
     return isinstance(node, list) and any(_reads(part, each) for each in node)
 
 
-_TOTALS = {".": {"left": _CONTEXT, "attr": "totals"}}
+Path = tuple[str, ...]
+
+
+def paths_read(node: object) -> set[Path]:
+    """The fields of the input that a rule reads or tests for. The empty path is all of it."""
+    if (path := _path_of(node)) is not None:
+        return {path[1:]} if path[:1] in ((), ("input",)) else set()
+    children = node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+    return {path for child in children for path in paths_read(child)}
+
+
+def _path_of(node: object) -> Path | None:
+    """From the context, if that is what the node is."""
+    if node == CONTEXT:
+        return ()
+    step = (node.get(".") or node.get("has")) if isinstance(node, dict) else None
+    if not isinstance(step, dict) or (above := _path_of(step.get("left"))) is None:
+        return None
+    return (*above, step["attr"]) if isinstance(step["attr"], str) else (*above, *step["attr"])
+
+
+def actions_of(rule: Json) -> set[str] | None:
+    """Those in its scope, or None if it is for any."""
+    scope = rule["action"]
+    actions = scope.get("entities", [scope["entity"]] if "entity" in scope else None)
+    return {each["id"] for each in actions} if actions else None
+
+
+_TOTALS = {".": {"left": CONTEXT, "attr": "totals"}}
 
 
 def totals_in(node: object) -> Iterator[str]:

@@ -9,8 +9,18 @@ from functools import cached_property, lru_cache
 
 import cedarpy
 
-from trunkline.auth.cedar import assuming, input_type, readings, totals_in, totals_type
+from trunkline.auth.cedar import (
+    Path,
+    actions_of,
+    assuming,
+    input_type,
+    paths_read,
+    readings,
+    totals_in,
+    totals_type,
+)
 from trunkline.auth.principal import Principal
+from trunkline.auth.waivers import Waiver, apart
 from trunkline.config.values import MODEL
 from trunkline_protocols.errors import Denied, Invalid, NotFound
 from trunkline_protocols.extension import Json, SkillSpec
@@ -39,13 +49,28 @@ def without_totals(text: str) -> str:
     )
 
 
+def split_waivers(text: str) -> tuple[str, list[Waiver]]:
+    """The rules that decide whether a call is allowed, and the waivers."""
+    if "waiv" not in text.lower():
+        return text, []
+    rules, waivers = apart(_as_json(text))
+    return _as_text(rules) if waivers else text, waivers
+
+
+def as_text(rule: Json) -> str:
+    return _as_text({"staticPolicies": {"only": rule}, "templates": {}, "templateLinks": []})
+
+
 class Policy:
     """One agent's Cedar rules, parsed against the schemas of its skills."""
 
     def __init__(self, agent: str, text: str, skills: Iterable[SkillSpec]) -> None:
         """Skills are named in full, as `orders.status`."""
+        self._policies, whole_text = parse_policies(text, f"the policy of {agent}"), text
+        text, self._waivers = split_waivers(text)
+        if self._waivers:
+            self._policies = parse_policies(text, f"the policy of {agent}")
         self._agent, self._text = agent, text
-        self._policies = parse_policies(text, f"the policy of {agent}")
         skills = list(skills)
         self._inputs = {skill.name: input_type(skill.input_schema) for skill in skills}
         self.skills = self._inputs.keys()
@@ -56,11 +81,40 @@ class Policy:
             self._lenient = parse_policies(without_totals(text), f"the policy of {agent}")
         schema = schema_for(skills, self._totals)
         self._schema = cedarpy.Schema.from_json_str(schema)
-        self.revision = hashlib.sha256(f"{text}{schema}".encode()).hexdigest()[:16]
+        self.revision = hashlib.sha256(f"{whole_text}{schema}".encode()).hexdigest()[:16]
 
     def totals_read(self, skill: str, *, whole: bool = False) -> frozenset[str]:
         """The running totals that can decide a call to this skill."""
         return self._totals if whole else self._totals_read.get(skill, frozenset())
+
+    def paths_read(self, skill: SkillSpec) -> set[Path]:
+        """The fields of its input that can decide a call to this skill."""
+        return {path for ids, paths in self._reading if _takes_in(ids, skill) for path in paths}
+
+    def waivers_of(self, skill: SkillSpec) -> list[Waiver]:
+        return [each for each in self._waivers if _takes_in(actions_of(each.rule), skill)]
+
+    def matches(
+        self, rule: Json, principal: Principal, skill: str, input: Json, granted: bool
+    ) -> bool | None:
+        """Whether this one rule applies to the call. None if it fails, or rounding decides."""
+        alone = cedarpy.PolicySet.from_str(as_text(rule | {"effect": "permit"}))
+        results = [
+            self._ask(alone, principal, skill, reading, granted)
+            for reading in readings(self._inputs[skill], input, lambda path: True)
+        ]
+        found = {None if each.diagnostics.errors else each.allowed for each in results}
+        return None if len(found) > 1 else found.pop()
+
+    def may_allow(self, principal: Principal, skill: str) -> bool:
+        """Whether there is any input with which the call could be allowed."""
+        best = self._extremes[1] if self._extremes else self._lenient
+        return bool(self._ask(best, principal, skill, None, False).allowed)
+
+    @cached_property
+    def _reading(self) -> list[tuple[set[str] | None, set[Path]]]:
+        rules = _as_json(self._text)["staticPolicies"].values()
+        return [(actions_of(rule), paths) for rule in rules if (paths := paths_read(rule))]
 
     def authorize(
         self,
@@ -206,16 +260,14 @@ def _as_json(text: str) -> Json:
 
 def _totals_by_skill(text: str, skills: list[SkillSpec]) -> Iterator[tuple[str, frozenset[str]]]:
     """Those that are read by the rules whose `action` takes in each skill."""
-    reading = []
-    for rule in _as_json(text)["staticPolicies"].values():
-        scope = rule["action"]
-        actions = scope.get("entities", [scope["entity"]] if "entity" in scope else None)
-        reading += [
-            (name, actions and {each["id"] for each in actions}) for name in totals_in(rule)
-        ]
+    rules = _as_json(text)["staticPolicies"].values()
+    reading = [(name, actions_of(rule)) for rule in rules for name in totals_in(rule)]
     for skill in skills:
-        its = {skill.name, skill.effect}
-        yield skill.name, frozenset(name for name, ids in reading if not ids or ids & its)
+        yield skill.name, frozenset(name for name, ids in reading if _takes_in(ids, skill))
+
+
+def _takes_in(actions: set[str] | None, skill: SkillSpec) -> bool:
+    return not actions or bool(actions & {skill.name, skill.effect})
 
 
 def _rules(result: cedarpy.AuthzResult) -> str:

@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 
 from trunkline.auth.policy import Policy
 from trunkline.auth.principal import Principal
+from trunkline.auth.tool_policy import ToolDecision
 from trunkline.checks.tool_servers import tools_of
 from trunkline.config import tls
 from trunkline.config.values import Section
@@ -27,7 +28,7 @@ from trunkline_protocols.a2a.cards import build_card, speaks_extension
 from trunkline_protocols.a2a.client import http_client
 from trunkline_protocols.a2a.discovery import fetch_card
 from trunkline_protocols.errors import Denied, Invalid, NotFound
-from trunkline_protocols.extension import Json
+from trunkline_protocols.extension import Json, SkillSpec
 
 
 class PolicyCase(Section):
@@ -45,6 +46,8 @@ class PolicyCase(Section):
     """What each running total stands at before this call. Any other is at 0."""
     expect: Literal["allow", "deny"] | None = None
     rule: str | None = None
+    approval: Literal["needed", "waived"] | None = None
+    """For a tool server's write."""
 
     @model_validator(mode="after")
     def _one_principal(self) -> Self:
@@ -80,6 +83,7 @@ class OfflinePolicies:
         self.fleet = load_fleet(fleet_file, secrets=False)
         self._store = PolicyStore(self.fleet)
         self._policies: dict[str, tuple[Policy, bool]] = {}
+        self._tools: dict[str, SkillSpec] = {}
 
     def decide(self, case: PolicyCase) -> tuple[bool, str]:
         """Whether policy allows it, and by which rule."""
@@ -89,12 +93,30 @@ class OfflinePolicies:
         policy, foreign = self.policy_of(case.skill.partition(".")[0])
         try:
             who, granted = case.principal, case.granted
-            ask = partial(policy.authorize, who, case.skill, case.input, granted=granted)
+            input = call.input if (call := self._tool_call(case)) else case.input
+            ask = partial(policy.authorize, who, case.skill, input, granted=granted)
             ask(whole=foreign)  # as at the gateway, the other rules come first
             rule = ask(whole=foreign, totals=self._totals_after(case, whole=foreign))
         except Denied as denial:
             return False, denial.rule
         return True, rule
+
+    def waiver_of(self, case: PolicyCase) -> str | None:
+        """What waives its approval, or "". None unless it is a tool's call that could need one."""
+        agent, _, short = case.skill.partition(".")
+        if (call := self._tool_call(case)) is None:
+            return None
+        overlay = self.fleet.agents[agent].skills.get(short)
+        said = overlay.approval if overlay else None
+        if call.tool.effect == "read" and not said:
+            return None
+        return call.waiving_rule(by_entry=said is False)
+
+    def _tool_call(self, case: PolicyCase) -> ToolDecision | None:
+        policy, _ = self.policy_of(case.skill.partition(".")[0])
+        if (tool := self._tools.get(case.skill)) is None:
+            return None
+        return ToolDecision(policy, case.principal, tool, case.input, case.granted)
 
     def _totals_after(self, case: PolicyCase, *, whole: bool) -> dict[str, Decimal]:
         """Raises `Denied` if one would pass its limit."""
@@ -117,6 +139,7 @@ class OfflinePolicies:
         if agent not in self._policies and self.fleet.agents[agent].is_tool_server:
             tools = asyncio.run(tools_of(self.fleet, agent))
             check_fields(self.fleet.totals, skills := tools.skills.values())
+            self._tools |= tools.skills
             text = self._store.read(agent, skills if tools.is_whole else None).text
             self._policies[agent] = (Policy(agent, text, skills), False)
         if agent not in self._policies:

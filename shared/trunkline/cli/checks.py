@@ -188,7 +188,8 @@ def check_policy(
     except ValidationError as error:
         raise Invalid(explain(error)) from None
     allowed, rule = policies.decide(case)
-    say(_verdict(case, allowed, rule), "green" if allowed else "red")
+    waiver = policies.waiver_of(case) if allowed else None
+    say(_verdict(case, allowed, rule, waiver), "green" if allowed else "red")
     raise typer.Exit(0 if allowed else 1)
 
 
@@ -204,15 +205,26 @@ def _run(policies: "OfflinePolicies", cases: "list[PolicyCase]") -> bool:
     passed = 0
     for case in cases:
         allowed, rule = policies.decide(case)
-        if allowed == (case.expect == "allow") and case.rule in (None, rule, *rule.split(", ")):
+        waiver = policies.waiver_of(case) if allowed else None
+        approval = None if waiver is None else "waived" if waiver else "needed"
+        by_its_rule = case.rule in (None, rule, waiver, *rule.split(", "))
+        if (
+            allowed == (case.expect == "allow")
+            and by_its_rule
+            and case.approval in (None, approval)
+        ):
             passed += 1
-            say(f"ok    {_verdict(case, allowed, rule)}")
+            say(f"ok    {_verdict(case, allowed, rule, waiver)}")
         else:
             expected = f"{case.expect}{f' by {case.rule}' if case.rule else ''}"
-            say(f"FAIL  {_verdict(case, allowed, rule)}; expected {expected}", "red")
+            expected += f", with approval {case.approval}" if case.approval else ""
+            say(f"FAIL  {_verdict(case, allowed, rule, waiver)}; expected {expected}", "red")
     say(f"{passed} of {len(cases)} as expected")
     return passed == len(cases)
 
 
-def _verdict(case: "PolicyCase", allowed: bool, rule: str) -> str:
-    return f"{case}: {'allowed' if allowed else 'denied'} by {rule}"
+def _verdict(case: "PolicyCase", allowed: bool, rule: str, waiver: str | None) -> str:
+    verdict = f"{case}: {'allowed' if allowed else 'denied'} by {rule}"
+    if waiver is None:
+        return verdict
+    return f"{verdict}, with approval {f'waived by {waiver}' if waiver else 'needed'}"

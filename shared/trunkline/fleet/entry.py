@@ -145,6 +145,8 @@ class Foreign(Section):
     limits: OwnLimits = Field(default=OwnLimits(), exclude_if=lambda own: own == OwnLimits())
     team: str = ""
     allow: tuple[str, ...] = ()
+    via: tuple[Name | Literal["*"], ...] = Field(default=(), exclude_if=lambda own: not own)
+    """The agents that may call it for a user whom `allow` lets in."""
     skills: dict[str, Overlay] = {}
     api_key: ApiKey | None = None
     oauth: OAuth | None = None
@@ -157,6 +159,12 @@ class Foreign(Section):
     memory: MemoryAccess = Field(
         default=MemoryAccess(), exclude_if=lambda own: own == MemoryAccess()
     )
+
+    @model_validator(mode="after")
+    def _is_for_someone(self) -> Self:
+        if self.via and not self.allow:
+            raise ValueError("`via` lets agents call for the roles in `allow`, so give those too")
+        return self
 
     @property
     def urls(self) -> tuple[str, ...]:

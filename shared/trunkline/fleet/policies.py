@@ -8,7 +8,15 @@ from pathlib import Path
 
 import cedarpy
 
-from trunkline.auth.policy import Policy, parse_policies, schema_for, totals_named
+from trunkline.auth.cedar import actions_of
+from trunkline.auth.policy import (
+    Policy,
+    as_text,
+    parse_policies,
+    schema_for,
+    split_waivers,
+    totals_named,
+)
 from trunkline.config.files import check_within, read_text
 from trunkline.config.values import MODEL
 from trunkline.fleet.entry import Entry, TeamEntry
@@ -27,10 +35,11 @@ class PolicyFiles:
     agent: str
     texts: Mapping[str, str]
     allow: tuple[str, ...]
+    via: tuple[str, ...] = ()
 
     @property
     def text(self) -> str:
-        return "\n".join([*self.texts.values(), *map(_permit, self.allow)])
+        return "\n".join([*self.texts.values(), *(_permit(role, self.via) for role in self.allow)])
 
     def validate(self, skills: Collection[SkillSpec] | None) -> None:
         """Until the agent's card is known, any skill of its is taken on trust."""
@@ -43,7 +52,9 @@ class PolicyFiles:
             either = [SkillSpec(name=f".{effect}", effect=effect) for effect in ("read", "write")]
             either.append(SkillSpec(name=MODEL))
             schema = schema_for([*either, *unchecked, *(skills or ())], totals_named(text))
-            result = cedarpy.validate_policies(text, schema)
+            rules, waivers = split_waivers(text)
+            written_out = "\n".join([rules, *(as_text(each.given({})) for each in waivers)])
+            result = cedarpy.validate_policies(written_out, schema)
             for problem in result.errors:
                 rule = result.id_annotations_by_policy_id.get(problem.policy_id, problem.policy_id)
                 cause = problem.error.replace(f"for policy `{problem.policy_id}`, ", "")
@@ -90,7 +101,7 @@ class PolicyStore:
         if own.strip():
             source = f"the policy of {agent}"
             texts[source] = self._checked(own, source, {agent}.__contains__)
-        files = PolicyFiles(agent, texts, entry.allow)
+        files = PolicyFiles(agent, texts, entry.allow, entry.via)
         files.validate(skills)
         return files
 
@@ -150,6 +161,7 @@ class PolicyStore:
         parse_policies(text, source)
         for name in sorted(totals_named(text) - self._fleet.totals.keys()):
             raise Invalid(f"{source} reads the total {name}, which is not in the fleet's `totals`")
+        self._check_waivers(text, source)
         for kind, name in _named(text):
             if not may_name(agent := _agent_of(kind, name)):
                 is_model, short = agent.startswith(MODEL), agent.removeprefix(MODEL)
@@ -158,6 +170,19 @@ class PolicyStore:
                 why = f"the file is not listed for {agent}" if known else absent
                 raise Invalid(f"{source} has a rule on {name}, and can decide nothing there: {why}")
         return text
+
+    def _check_waivers(self, text: str, source: str) -> None:
+        try:
+            _, waivers = split_waivers(text)
+        except Invalid as error:
+            raise Invalid(f"{source}: {error}") from None
+        for waiver in waivers:
+            waiver.check(source)
+            for skill in sorted(actions_of(waiver.rule) or ()):
+                entry = self._fleet.agents.get(skill.partition(".")[0])
+                if entry and "." in skill and not entry.is_tool_server:
+                    why = f"a waiver is only for a tool server's tools, and {skill} is not one"
+                    raise Invalid(f"{source}: rule {waiver.name}: {why}")
 
 
 def read_policy(path: Path) -> str:
@@ -190,10 +215,15 @@ def _entities(node: object) -> Iterator[tuple[str, str]]:
             yield from _entities(child)
 
 
-def _permit(role: str) -> str:
-    """What `allow: [role]` stands for."""
-    quoted = "".join(c if c.isalnum() else f"\\u{{{ord(c):x}}}" for c in role)
+def _permit(role: str, via: tuple[str, ...]) -> str:
+    """What `allow: [role]` stands for, with the entry's `via`."""
+    callers = " || ".join(f'context.via == "{_quoted(agent)}"' for agent in ("", *via))
+    condition = "" if "*" in via else f" when {{ {callers} }}"
     return (
-        f'@id("allow-{quoted}")\n'
-        f'permit (principal in Role::"{quoted}", action, resource) when {{ context.via == "" }};'
+        f'@id("allow-{_quoted(role)}")\n'
+        f'permit (principal in Role::"{_quoted(role)}", action, resource){condition};'
     )
+
+
+def _quoted(name: str) -> str:
+    return "".join(c if c.isalnum() else f"\\u{{{ord(c):x}}}" for c in name)

@@ -1,0 +1,97 @@
+"""A tool server as a target: each tool has its own arguments, policy and approval."""
+
+from dataclasses import replace
+
+from trunkline.auth.tool_policy import ToolDecision
+from trunkline.config.schemas import resolved
+from trunkline_gateway.admission.contracts import misfit
+from trunkline_gateway.admission.project import outbox_for
+from trunkline_gateway.admission.request import Admission, Input, Request
+from trunkline_gateway.audit import audit
+from trunkline_gateway.hops import Hop
+from trunkline_gateway.registry import Member, Snapshot
+from trunkline_protocols.a2a import parts
+from trunkline_protocols.errors import Denied, Invalid
+from trunkline_protocols.extension import OWNER, Approvers, Json, SkillSpec
+
+_LONGEST_PROBLEM = 300
+
+
+def authorize_call(hop: Hop, request: Request, member: Member, config: Snapshot) -> str:
+    """An answer is to the server's own question, and so has no say in the arguments."""
+    tool, granted = config.owner_of(hop.skill).skills[hop.skill], bool(hop.consent.granted)
+    arguments = (request.input.fields or {}) if request.opens else hop.content.input
+    if request.opens and (granted or member.is_open_to(hop.principal, hop.skill)):
+        check_arguments(tool, request.input)  # anyone else learns nothing of its schema
+        if request.input.text.strip():
+            member.policy.check_any_input(hop.principal, hop.skill, granted=granted)
+    try:
+        return ToolDecision(member.policy, hop.principal, tool, arguments, granted).allowing_rule()
+    except Denied as denial:
+        raise _with_way_out(denial, hop, member) from None
+
+
+def check_arguments(tool: SkillSpec, input: Input) -> None:
+    message, schema = input.stored_form.message, tool.input_schema or {}
+    parts.check_one_object(message)
+    whole = resolved(schema, schema)
+    known = whole.get("properties", {})
+    listed = f"its arguments: {', '.join(known) or 'none'}"
+    if input.files or (input.text.strip() and input.fields is None):
+        raise Invalid(f"{tool.name} takes one data part, and no file ({listed})")
+    data = (parts.to_json(part.data, float) for part in message.parts if part.HasField("data"))
+    arguments = next(data, {})
+    if not _takes_others(whole) and (unknown := sorted(arguments.keys() - known.keys())):
+        raise Invalid(f"{tool.name} has no argument {unknown[0][:100]!r} ({listed})")
+    if problem := misfit(schema, arguments, whose=f"the input schema of {tool.name}"):
+        why = f"{problem.json_path}: {problem.message}"[:_LONGEST_PROBLEM]
+        raise Invalid(f"bad arguments for {tool.name}: {why} ({listed})")
+
+
+def _takes_others(schema: Json) -> bool:
+    """JSON Schema lets any extra through, and a server may act on one that no rule has seen."""
+    elsewhere = schema.keys() & {"allOf", "anyOf", "oneOf", "patternProperties", "if"}
+    if "properties" not in schema or elsewhere:
+        return True
+    return schema.get("additionalProperties", False) is not False
+
+
+def with_call(hop: Hop, at: Admission, member: Member) -> Hop:
+    """The outbox has the arguments alone, since its approver is shown all that is in it."""
+    sent = at.request.input.stored_form
+    if not at.request.opens:
+        return outbox_for(at.hops, hop, member.entry, sent, confirm=False)
+    message = parts.user_message("", {}, id=sent.message.message_id)
+    for part in sent.message.parts:
+        if part.HasField("data"):
+            message.parts[0].data.CopyFrom(part.data)  # with its numbers as they were written
+    outbox = hop.addressed(message)
+    held = hop.content.held.model_copy(update={"extensions": ()})
+    return replace(hop, content=replace(hop.content, held=held)).with_outbox(outbox)
+
+
+def approvers_of(hop: Hop, at: Admission, member: Member) -> set[str | Approvers]:
+    """Its owner for any write, and whoever the entry names. A guess is never waived."""
+    overlay = member.entry.skills.get(hop.skill.removeprefix(f"{member.name}."))
+    said = overlay.approval if overlay else None
+    if not at.request.opens or (hop.effect == "read" and not said):
+        return set()
+    needed: set[str | Approvers] = {OWNER, said or OWNER}
+    if hop.consent.granted and needed == {OWNER}:  # who has approved these very arguments
+        return set()
+    tool, granted = member.skills[hop.skill], bool(hop.consent.granted)
+    decision = ToolDecision(member.policy, hop.principal, tool, hop.content.input, granted)
+    if not (rule := decision.waiving_rule(by_entry=said is False)):
+        return needed
+    if hop.route.unconfirmed and hop.effect == "write" and not granted:
+        return {OWNER}
+    audit(at.hops.db, hop.principal, "waive approval", rule, hop.skill, hop.id)
+    return set()
+
+
+def _with_way_out(denial: Denied, hop: Hop, member: Member) -> Denied:
+    agent, entry = hop.principal.via, member.entry
+    if denial.rule != "default-deny" or not (agent and {*entry.allow} & {*hop.principal.roles}):
+        return denial
+    way_out = f"to let {agent} call for them, add it to `via` in the entry of {member.name}"
+    return Denied(f"{denial}; {way_out}", rule=denial.rule)
