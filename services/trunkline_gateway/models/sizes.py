@@ -17,8 +17,9 @@ _ENCODED = re.compile(
 )
 _UNSEEN = re.compile(
     rb'"type":"(?:image|image_url|input_image|file|input_file|document|input_audio|item_reference'
-    rb'|web_search\w{0,20}|web_fetch\w{0,20}|file_search|mcp)"'
-    rb'|"(?:previous_response_id|conversation)":["{]'
+    rb"|web_search\w{0,20}|web_fetch\w{0,20}|file_search|mcp|mcp_toolset|code_interpreter"
+    rb'|image_generation|tool_search|(?:code_execution|advisor|tool_search_\w{1,20})_\d{8})"'
+    rb'|"(?:previous_response_id|conversation|web_search_options)":["{]|"prompt":\{"id":"'
 )
 
 

@@ -248,6 +248,15 @@ def test_an_image_is_not_sized_as_text_and_text_cannot_pass_for_one():
     assert size_of(as_json({"messages": [{"content": json.dumps(image)}]})).most > 10**6
 
 
+def test_each_of_a_providers_own_tools_and_a_stored_prompt_has_an_allowance():
+    kinds = "code_interpreter", "image_generation", "code_execution_20250825", "mcp_toolset"
+    bodies = [{"tools": [{"type": kind}]} for kind in kinds]
+    for body in *bodies, {"web_search_options": {}}, {"prompt": {"id": "p1"}}:
+        assert size_of(as_json(body)).most > 16_000, body
+    own = {"type": "function", "parameters": {"properties": {"prompt": {"type": "string"}}}}
+    assert size_of(as_json({"tools": [own]})).most < 2000
+
+
 @pytest.mark.parametrize(
     ("section", "cause"),
     [
