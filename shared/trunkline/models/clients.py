@@ -35,6 +35,7 @@ async def connect(
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
         options["http_client"] = anthropic.DefaultAsyncHttpxClient(**http)
+        options["open_telemetry"] = False  # or its span would count the tokens of ours again
         claude = anthropic.AsyncAnthropic(base_url=url.removesuffix(f"/v1/{path}"), **options)
         async with claude:
             yield AnthropicModel(
