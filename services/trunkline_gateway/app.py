@@ -37,6 +37,10 @@ from trunkline_gateway.audit import AuditLog
 from trunkline_gateway.callers import Identify
 from trunkline_gateway.chat.chats import Chats
 from trunkline_gateway.chat.routes import chat_routes
+from trunkline_gateway.connections.consent import Consents
+from trunkline_gateway.connections.refreshing import Refresher
+from trunkline_gateway.connections.removal import Connections
+from trunkline_gateway.connections.tokens import StoredTokens
 from trunkline_gateway.console.routes import console_routes
 from trunkline_gateway.console.sessions import Sessions
 from trunkline_gateway.delivery.cancel import Canceller
@@ -114,16 +118,19 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
         gateway = Gateway(engine, pipeline, canceller, audit_log, issuer)
         eraser = Eraser(engine, database, registry, canceller, issuer, trainer)
         metrics, bearers = Metrics(engine, registry, trainer), Bearers(issuer, credentials, http)
+        address, refresher = OwnAddress(), Refresher(database, engine.replicas.id)
+        tokens = StoredTokens(database, replicated, credentials, refresher, lambda: address.url)
+        registry.tool_servers.users = tokens
+        consents = Consents(engine, registry, pipeline, tokens)
         engine.listeners += [metrics.moved, report_if_ended]
         meter.listeners += [metrics.metered, report_call]
         engine.consequences.append(partial(settle_totals, registry))
 
-        for part in engine.replicas, registry, replicated, trainer:
+        for part in engine.replicas, registry, replicated, trainer, refresher:
             await enter(part.running())
         await (drainer := Drainer(registry, database)).round()
         await enter(engine.running(worker.deliver, canceller.overtaken))
         regularly, backoff = engine.replicas.regularly, Backoff(longest=60)
-        address = OwnAddress()
         chores = [
             Reloader(registry, database, path).run(),
             regularly(partial(expire_overdue, engine), seconds=0.5),
@@ -132,6 +139,7 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
             regularly(partial(database.run, totals.forget_old), seconds=60),
             regularly(partial(database.run, spending.forget_old), seconds=3600),
             regularly(meter.settle_lost),
+            regularly(consents.expire_overdue),
             regularly(drainer.round, seconds=1),
             regularly(eraser.round),
         ]
@@ -144,6 +152,7 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
         api = create_api(
             *(engine, database, audit_log, issuer, keys, credentials, registry, changes),
             *(trainer, router, pipeline, canceller, eraser, metrics, guardrails, memory),
+            Connections(engine, registry),
         )
         sessions = Sessions(issuer, database, registry, credentials)
         drained, outlets = asyncio.Event(), Outlets()
@@ -159,7 +168,7 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
             Route("/api/{rest:path}", api),
             Route("/agents", api),
             Route("/metrics", metrics.scrape),
-            *console_routes(registry, sessions, bearers, issuer, audit_log, http),
+            *console_routes(registry, sessions, bearers, issuer, audit_log, http, consents),
             *await enter(mcp),
         ]
         app = application(

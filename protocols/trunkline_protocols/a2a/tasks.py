@@ -135,6 +135,16 @@ def awaits_another(task: Task) -> bool:
     return approval.approver != OWNER if approval else isinstance(data, dict) and "queue" in data
 
 
+def awaits_sign_in(task: Task) -> bool:
+    """It has given its user a link, and goes on by itself once they have signed in there."""
+    data = data_of(task.status.message) if task.status.state == AUTH_REQUIRED else None
+    return isinstance(data, dict) and "elicitation" in data
+
+
+def needs_no_answer(task: Task) -> bool:
+    return awaits_another(task) or awaits_sign_in(task)
+
+
 def reported_provenance(holder: Artifact | Message) -> Provenance:
     """What an agent says of its own work. If that is malformed, it has said nothing."""
     if PROVENANCE in holder.metadata:

@@ -11,7 +11,7 @@ from starlette.responses import PlainTextResponse, Response
 
 from trunkline.api.operations import Refusal
 from trunkline.server.web import error_response
-from trunkline_gateway.api import agents, models, operations, people, routing, tasks
+from trunkline_gateway.api import agents, connections, models, operations, people, routing, tasks
 from trunkline_gateway.audit import AuditLog
 from trunkline_protocols.errors import Invalid, TrunklineError, explain
 
@@ -38,7 +38,7 @@ def create_api(*parts: object) -> FastAPI:
         },
     )
     api.state.parts = {type(part): part for part in parts}
-    for module in agents, routing, tasks, models, people, operations:
+    for module in agents, routing, tasks, models, people, connections, operations:
         api.include_router(module.router)
     return api
 

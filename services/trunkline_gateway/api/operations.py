@@ -9,6 +9,7 @@ from trunkline.api.operations import Erasure, ErasureReport, FleetStatus, Force,
 from trunkline.auth.principal import Principal
 from trunkline.fleet.models import unpriced
 from trunkline.storage.audit import page
+from trunkline_gateway.api.connections import Stored
 from trunkline_gateway.api.dependencies import (
     Calling,
     Engine,
@@ -85,19 +86,23 @@ async def revoke(
     operator: Operator,
     credentials: Annotated[Credentials, part(Credentials)],
     canceller: Annotated[Canceller, part(Canceller)],
+    connections: Stored,
 ) -> Revocation:
-    """A user's tokens so far, or an agent's or a client's secret. Open tasks are cancelled."""
+    """A user's tokens so far, or an agent's or a client's secret. Its tasks and connections end."""
     if asked.kind == "client":
         whom = Principal.of_client(asked.subject)
     else:
         whom = Principal(subject=asked.subject, kind=asked.kind)
     await credentials.revoke(whom, operator)
     await canceller.cancel_all_of(whom, operator)
+    await connections.remove_all(whom, operator)
     return asked
 
 
 @router.post("/api/erase")
 async def erase_user(
-    asked: Erasure, operator: Operator, eraser: Annotated[Eraser, part(Eraser)]
+    asked: Erasure, operator: Operator, eraser: Annotated[Eraser, part(Eraser)], connections: Stored
 ) -> ErasureReport:
-    return await eraser.erase(asked.user, operator)
+    report = await eraser.erase(asked.user, operator)
+    await connections.remove_all(Principal(subject=asked.user), operator)
+    return report

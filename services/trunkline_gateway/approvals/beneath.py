@@ -9,6 +9,7 @@ import time
 from dataclasses import replace
 from typing import Any
 
+from trunkline_gateway import sign_in_links
 from trunkline_gateway.approvals import store
 from trunkline_gateway.approvals.store import ApprovalRecord
 from trunkline_gateway.approvals.waiting import is_later, question
@@ -16,7 +17,7 @@ from trunkline_gateway.hops import IS_OPEN, Hop, Hops, column, current, record
 from trunkline_gateway.registry import Snapshot
 from trunkline_protocols.a2a import Message, TaskStatus
 from trunkline_protocols.a2a.parts import agent_message, copy
-from trunkline_protocols.a2a.tasks import COMPLETED, ENDED, WORKING, status
+from trunkline_protocols.a2a.tasks import COMPLETED, ENDED, WORKING, awaits_sign_in, status
 
 OWN_ANSWER_SECONDS = 3.0
 """How long an agent at work has to answer its child's question, or to ask it in its own words."""
@@ -102,11 +103,11 @@ def unheard(hop: Hop) -> set[str]:
 
 
 def open_children(hops: Hops, hop: Hop) -> list[Hop]:
-    """Those that can be waited for. Beneath an approved effect, only an approval may be asked."""
+    """Those that can be waited for. Beneath an approved effect, only we may ask anything."""
     found = hops.briefs(column.root_id == hop.root_id, column.parent_id == hop.id, IS_OPEN)
     if not hop.consent.granted:
         return found
-    return [child for child in found if not child.waiting or _approval_shown(hops, child)]
+    return [child for child in found if not child.waiting or _is_for_a_person(hops, child)]
 
 
 def _is_ours_to_show(hop: Hop, config: Snapshot) -> bool:
@@ -126,9 +127,8 @@ def _with_next(hops: Hops, hop: Hop) -> tuple[Hop, int | None]:
         same = child.id == state.showing
         if same and child.status_ns == state.showing_ns:
             return hop, None
-        approval = _approval_shown(hops, child)
-        if same or approval or (due := _due_ns(hop, child)) <= time.time_ns():
-            return _showing(hops, _taken_down(hop), child, approval, again=same), None
+        if same or _is_for_a_person(hops, child) or (due := _due_ns(hop, child)) <= time.time_ns():
+            return _showing(hops, _taken_down(hop), child, again=same), None
         due_ns.append(due)
     if state.showing:
         hop = _noting(_taken_down(hop), showing="", followed=False)
@@ -153,10 +153,14 @@ def _approval_shown(hops: Hops, hop: Hop) -> ApprovalRecord | None:
     return approval if approval and approval.state == "pending" else None
 
 
-def _showing(
-    hops: Hops, hop: Hop, child: Hop, approval: ApprovalRecord | None, *, again: bool
-) -> Hop:
+def _is_for_a_person(hops: Hops, child: Hop) -> bool:
+    """It waits for an approval or a sign-in, which no agent can give."""
+    return bool(_approval_shown(hops, child) or sign_in_links.shown_by(hops.db, child))
+
+
+def _showing(hops: Hops, hop: Hop, child: Hop, *, again: bool) -> Hop:
     state, asked = hop.beneath, copy(child.task.status.message)
+    approval, theirs = _approval_shown(hops, child), _is_for_a_person(hops, child)
     if approval and not again:  # others may have been answered while it waited its turn
         asked = question(approval, "", later=state.withdrew or is_later(hops, approval))
     return _noting(
@@ -164,7 +168,7 @@ def _showing(
         showing=child.id,
         showing_ns=child.status_ns,
         followed=state.put_off is None,
-        answered=_with(state.answered, child.id) if approval else state.answered,
+        answered=_with(state.answered, child.id) if theirs else state.answered,
         to_report=_with(state.to_report, child.id),
     )
 
@@ -173,7 +177,8 @@ def _taken_down(hop: Hop) -> Hop:
     """An approval that closes has its own record of that."""
     asked = hop.task.status.message
     is_approval = any("approval" in part.data.struct_value.fields for part in asked.parts)
-    return _noting(hop, withdrew=True) if hop.waiting and not is_approval else hop
+    is_question = hop.waiting and not (is_approval or awaits_sign_in(hop.task))
+    return _noting(hop, withdrew=True) if is_question else hop
 
 
 def _at_work(hop: Hop, children: list[Hop]) -> TaskStatus:

@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 from itertools import pairwise
 
-from trunkline_gateway import totals
+from trunkline_gateway import sign_in_links, totals
 from trunkline_gateway.approvals import store
 from trunkline_gateway.approvals.store import ApprovalRecord
 from trunkline_gateway.approvals.underway import with_remarks
@@ -56,7 +56,7 @@ def on_agent_paused(hops: Hops, hop: Hop, config: Snapshot, credentials: Credent
         return resumed(hop, approval)  # it was decided before this hop had paused
     if part:
         raise Failed(f"{hop.agent} is waiting for an approval that is not open")
-    if hop.consent.granted:
+    if hop.consent.granted and not sign_in_links.shown_by(hops.db, hop):
         why = f"{hop.skill} asked for more than was approved: {text_of(asked)}"
         raise Denied(why, rule="grant.effects")
     if own and own.state == "denied":  # its agent asks something else, and may not say why

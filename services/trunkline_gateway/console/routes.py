@@ -21,6 +21,8 @@ from trunkline.auth.principal import Principal
 from trunkline.auth.tokens import Issuer
 from trunkline.server.web import read_body
 from trunkline_gateway.audit import AuditLog
+from trunkline_gateway.connections.consent import Consents
+from trunkline_gateway.console.connecting import connecting_routes
 from trunkline_gateway.console.providers import ProviderSignIn
 from trunkline_gateway.console.sessions import TOKEN_SECONDS, Cookie, Session, Sessions
 from trunkline_gateway.identity.bearers import Bearers
@@ -62,6 +64,7 @@ def console_routes(
     issuer: Issuer,
     audit_log: AuditLog,
     http: httpx.AsyncClient,
+    consents: Consents,
 ) -> list[BaseRoute]:
     cookie = Cookie(registry, "session", "strict")
     at_provider = ProviderSignIn(registry, sessions, cookie, bearers, issuer, audit_log, http)
@@ -127,6 +130,7 @@ def console_routes(
         Route("/", lambda request: Response(status_code=308, headers={"Location": "../console"})),
         Route("/sign-in", at_provider.leave),
         Route("/callback", at_provider.come_back),
+        *connecting_routes(consents, signed_in, audit_log),
         Mount("/static", StaticFiles(directory=_STATIC)),
     ]
     return [

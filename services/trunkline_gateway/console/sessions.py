@@ -80,6 +80,10 @@ class Session:
     claims: Json
 
     @property
+    def id(self) -> str:
+        return str(self.claims["jti"])
+
+    @property
     def principal(self) -> Principal:
         return principal_of(self.claims)
 

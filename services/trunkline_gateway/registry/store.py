@@ -43,7 +43,9 @@ LISTINGS = sa.Table(
 
 It has no secrets, and is sealed all the same: a weak secret could be guessed from its digest.
 """
-_SECRETS = {"secret", "api_key", "oauth", "env", "models"}
+_SECRETS: Json = dict.fromkeys(("secret", "api_key", "oauth", "env", "models"), True) | {
+    "sign_in": {"client_secret"}
+}
 _NO_COMMAND = "-"
 
 

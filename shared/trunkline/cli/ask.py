@@ -40,7 +40,9 @@ async def ask(
     context: Annotated[
         str | None, Option(metavar="JSON", help="For the agents whose allowlists have it.")
     ] = None,
-    wait: Annotated[bool, Option("--wait", help="Wait while another person decides.")] = False,
+    wait: Annotated[
+        bool, Option("--wait", help="Wait while another person decides, or you sign in.")
+    ] = False,
     hops: Hops = False,
     as_json: AsJson = False,
 ) -> None:
@@ -54,7 +56,13 @@ async def ask(
     from trunkline.dialogue.consent import code_of
     from trunkline_protocols.a2a import exact, protojson
     from trunkline_protocols.a2a.parts import file_part, new_id, user_message
-    from trunkline_protocols.a2a.tasks import COMPLETED, ENDED, WAITING, approval_of, awaits_another
+    from trunkline_protocols.a2a.tasks import (
+        COMPLETED,
+        ENDED,
+        WAITING,
+        approval_of,
+        needs_no_answer,
+    )
 
     files = [file_part(File.read(path)) for path in file or ()]
     request_id = new_id()
@@ -71,7 +79,7 @@ async def ask(
             message.context_id = conversation
             shown = await terminal.begin(message)
         while wait and shown.status.state not in ENDED:
-            if shown.status.state in WAITING and not awaits_another(shown):
+            if shown.status.state in WAITING and not needs_no_answer(shown):
                 break
             shown = await terminal.carry_on(await connection.next_change(shown, terminal.show))
         last = await connection.get(shown.id)  # it may have moved on since it was shown
@@ -79,7 +87,7 @@ async def ask(
         print(exact.indented(protojson.dump(last)))
     if last.status.state not in ENDED:
         say(f"The task is still open. Come back to it with --task {last.id}", aside=True)
-        if (approval := approval_of(shown)) and not awaits_another(shown):
+        if (approval := approval_of(shown)) and not needs_no_answer(shown):
             command = f'trunkline ask "yes {code_of(approval.id)}" --task {last.id}'
             say(f"To approve what is shown above: {command}", aside=True)
     raise typer.Exit(0 if last.status.state == COMPLETED else 1)

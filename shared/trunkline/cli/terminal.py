@@ -62,10 +62,12 @@ class Terminal:
         """Answer its questions, until it ends or waits for someone else."""
         self.show_outcome(task)
         while task.status.state in tasks.WAITING:
-            if tasks.awaits_another(task) or (reply := self.answer(task)) is None:
+            if tasks.needs_no_answer(task) or (reply := self.answer(task)) is None:
                 break
             task = await self.connection.send(reply, self.show)
             self.show_outcome(task)
+        if tasks.awaits_sign_in(task) and sys.stdin.isatty():
+            return await self.carry_on(await self.connection.next_change(task, self.show))
         return task
 
     def show(self, event: Event) -> None:

@@ -24,6 +24,7 @@ from trunkline.api.agents import (
     Skill,
     ToolChanges,
 )
+from trunkline.api.connections import Connection, Removed
 from trunkline.api.operations import ErasureReport, FleetStatus, Key
 from trunkline.api.people import ApprovalDetail, Erased, InputReport, Memory, Note, Queued
 from trunkline.api.tasks import Activity, State, Step, TaskSummary, Trace
@@ -231,6 +232,14 @@ class GatewayClient:
 
     async def erase_memory(self, user: str | None) -> Erased:
         return await self._call(Erased, "POST", _path("memory", "erase", user=user))
+
+    # Connections
+
+    async def connections(self) -> list[Connection]:
+        return await self._call(list[Connection], "GET", "/api/connections")
+
+    async def remove_connection(self, agent: str) -> Removed:
+        return await self._call(Removed, "DELETE", _path("connections", agent))
 
     # Operations
 

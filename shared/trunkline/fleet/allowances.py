@@ -11,6 +11,7 @@ from trunkline.config.urls import is_allowed
 from trunkline.fleet.entry import MemoryAccess, TeamEntry
 from trunkline.fleet.limits import LimitKey, fleet_limit
 from trunkline.fleet.model import Fleet
+from trunkline.fleet.sign_in import UserSignIn
 from trunkline.fleet.teams import Team, fits
 from trunkline_protocols.a2a import AgentCard
 from trunkline_protocols.a2a.parts import copy
@@ -90,6 +91,8 @@ def foreign_variables(fleet: Fleet, team: str, *names: str) -> Iterator[Denied]:
 
 def _out_of_reach(fleet: Fleet, entry: TeamEntry) -> Iterator[Denied]:
     token_urls = [entry.oauth.token_url] if entry.oauth else []
+    if isinstance(entry.sign_in, UserSignIn):
+        token_urls += filter(None, [entry.sign_in.issuer, *entry.sign_in.urls])
     yield from _foreign_urls(fleet, entry.team, *entry.urls, *token_urls)
     yield from foreign_variables(fleet, entry.team, *entry.variables)
     if entry.api_key and entry.api_key.header.lower() == "host":

@@ -20,6 +20,7 @@ from pydantic_core import SchemaError, SchemaValidator, core_schema
 from trunkline.config.values import Header, Name, PublicKey, Section, Url
 from trunkline.fleet.guardrails import Guardrails
 from trunkline.fleet.sections import OwnLimits
+from trunkline.fleet.sign_in import SignInSetting
 from trunkline.models.endpoint import Endpoints
 from trunkline_protocols.extension import Approvers, EffectKind, Json
 from trunkline_protocols.mcp import Command
@@ -150,6 +151,7 @@ class Foreign(Section):
     skills: dict[str, Overlay] = {}
     api_key: ApiKey | None = None
     oauth: OAuth | None = None
+    sign_in: SignInSetting = Field(default=None, exclude_if=lambda said: said is None)
     card_keys: tuple[PublicKey, ...] = ()
     """If there are any, its card must be signed with one."""
     context: tuple[str, ...] = ()
@@ -183,7 +185,16 @@ class Foreign(Section):
     @property
     def signs_users_in(self) -> bool:
         """It may be called with each user's own token."""
-        return False
+        by_default = self.sign_in is None and not (self.api_key or self.oauth)
+        return isinstance(self.mcp, str) and bool(self.sign_in or by_default)
+
+    @model_validator(mode="after")
+    def _can_send_a_users_token(self) -> Self:
+        if self.sign_in and not isinstance(self.mcp, str):
+            raise ValueError("`sign_in` is for an MCP server at a URL")
+        if self.sign_in and self.api_key and self.api_key.header.lower() == "authorization":
+            raise ValueError("with `sign_in`, the Authorization header is for each user's token")
+        return self
 
     @model_validator(mode="after")
     def _has_what_its_kind_can_use(self) -> Self:

@@ -10,6 +10,7 @@ import { button, empty } from "./parts/widgets.js";
 import { agent } from "./views/agent.js";
 import { approval } from "./views/approval.js";
 import { audit } from "./views/audit.js";
+import { connect, connections } from "./views/connections.js";
 import { costs } from "./views/costs.js";
 import { fleet } from "./views/fleet.js";
 import { inbox, waitingWork } from "./views/inbox.js";
@@ -26,6 +27,7 @@ const SECTIONS = [
   { path: "playground", title: "Playground", key: "p", view: playground },
   { path: "tasks", title: "Tasks", key: "t", view: tasks, one: task },
   { path: "inbox", title: "Inbox", key: "i", view: inbox },
+  { path: "connections", title: "Connections", key: "n", view: connections, one: connect },
   { path: "routing", title: "Routing", key: "r", view: routing, roles: ["operator"] },
   {
     path: "costs",

@@ -26,6 +26,10 @@ class Client {
     return this.fetch(path, { method: "POST", body }).then(json);
   }
 
+  delete(path) {
+    return this.fetch(path, { method: "DELETE" }).then(json);
+  }
+
   async fetch(path, options = {}) {
     const attempt = async () => {
       const { token } = await this.pass();
@@ -77,6 +81,13 @@ export const session = {
       has: (...wanted) => wanted.some((role) => roles.includes(role)),
     };
   },
+};
+
+/** Signing in to a tool server. It uses the cookie, which ties each step to this browser. */
+export const connecting = {
+  describe: (link) => withCookie("POST", "connect/link", { link }),
+  begin: (link) => withCookie("POST", "connect/begin", { link }),
+  finish: (provider, answer) => withCookie("POST", "connect/finish", { provider, answer }),
 };
 
 /** A tag for paths: at`api/tasks/${id}` escapes the id. */

@@ -10,6 +10,7 @@ const PATHS = {
   playground: "M3 4h14v10H9l-4 3v-3H3zM7 9h6",
   tasks: "M3 5h9M6 10h11M9 15h5",
   inbox: "M3 11l2-7h10l2 7v5H3zM3 11h4l1 2h4l1-2h4",
+  connections: "M7 3v4m6-4v4M5 7h10v3a5 5 0 0 1-10 0zM10 15v3",
   routing: "M10 17v-6L4 4m6 7 6-7M4 8V4h4m8 4V4h-4",
   costs: "M3 17h14M5.5 14V9M10 14V4m4.5 10v-3",
   audit: "M5 3h10v14H5zM8 7h4M8 10h4M8 13h2",

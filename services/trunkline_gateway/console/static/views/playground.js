@@ -133,7 +133,9 @@ function suggestions(say, named) {
 }
 
 function nextMoves(say) {
-  const { choices, approval, queue } = talk.question;
+  const { choices, approval, queue, elicitation } = talk.question;
+  // Only the id is taken, since an agent may have chosen the rest.
+  const toSignIn = /#\/connections\/\w+$/.exec(elicitation?.url)?.[0];
   // By a double click's second half, the next question's button may be in the same place.
   const answer = (label, text, look) =>
     button(label, ({ detail: clicks }) => clicks > 1 || say(text), { class: look });
@@ -147,6 +149,7 @@ function nextMoves(say) {
       answer("Yes, go ahead", "yes", "primary"),
       answer("No", "no"),
     ],
+    toSignIn && h("a.button.primary", { href: toSignIn, target: "_blank" }, "Sign in"),
     other &&
       h(
         "span.working",

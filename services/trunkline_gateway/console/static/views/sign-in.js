@@ -17,6 +17,7 @@ export async function showSignIn(problem) {
       `Sign in with your ${provider || "company"} account`,
     );
   const toDecide = location.hash.startsWith("#/approvals/");
+  const toConnect = location.hash.startsWith("#/connections");
   rememberDestination();
   document.title = "Sign in · Trunkline";
   document.body.replaceChildren(
@@ -27,6 +28,7 @@ export async function showSignIn(problem) {
         logo(),
         h("h1", "Sign in to Trunkline"),
         toDecide && h("p", "Sign in as yourself to see what is asked, and to decide."),
+        toConnect && h("p", "Sign in as yourself first. A link to connect works only for its own user."),
         problem && h("p.notice.bad", { role: "alert" }, sentence(problem)),
         providers?.map(button),
         link && [
@@ -34,11 +36,11 @@ export async function showSignIn(problem) {
             "p.muted",
             `${providers.length ? "Or, on" : "On"} the fleet's own machine, this prints a link that signs you in once:`,
           ),
-          code(`trunkline console${toDecide ? " --as NAME --role ROLE" : ""}`),
-          toDecide &&
+          code(`trunkline console${toDecide ? " --as NAME --role ROLE" : toConnect ? " --as NAME" : ""}`),
+          (toDecide || toConnect) &&
             h(
               "p.muted",
-              "Run it with your own name and role, or ask whoever runs the fleet to. ",
+              `Run it with your own name${toDecide ? " and role" : ""}, or ask whoever runs the fleet to. `,
               "Open that link in this browser, and it brings you back here.",
             ),
         ],

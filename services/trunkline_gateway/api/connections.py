@@ -1,0 +1,34 @@
+"""A user's own sign-ins to tool servers."""
+
+from typing import Annotated
+
+from fastapi import Path
+
+from trunkline.api.connections import Connection, Removed
+from trunkline.auth.principal import Principal
+from trunkline_gateway.api.dependencies import Calling, new_router, part
+from trunkline_gateway.callers import Caller
+from trunkline_gateway.connections.removal import Connections
+from trunkline_protocols.errors import Denied
+
+router = new_router()
+Stored = Annotated[Connections, part(Connections)]
+
+
+@router.get("/api/connections")
+async def list_connections(caller: Calling, connections: Stored) -> list[Connection]:
+    return await connections.of(_person(caller))
+
+
+@router.delete("/api/connections/{agent}")
+async def remove_connection(
+    agent: Annotated[str, Path(pattern=r"^[\w-]{1,40}$")], caller: Calling, connections: Stored
+) -> Removed:
+    """Its tokens are revoked too, if the provider offers that. A call that waits for it ends."""
+    return await connections.remove(_person(caller), agent)
+
+
+def _person(caller: Caller) -> Principal:
+    if not caller.principal.in_person:
+        raise Denied("only a person, with their own token, has connections", rule="sign_in.person")
+    return caller.principal
