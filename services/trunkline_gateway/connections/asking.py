@@ -78,8 +78,6 @@ def _open(db: sa.Connection, link: Link, seen: Connection | None) -> bool:
     stored = store.get(db, link.principal, link.agent)
     if (stored and stored.generation) != (seen and seen.generation):
         return False
-    earlier = (links.column.root_id == link.root_id) & (links.column.hop_id == link.hop_id)
-    db.execute(links.LINKS.delete().where(earlier))
     links.save(db, link)
     return True
 
