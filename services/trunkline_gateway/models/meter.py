@@ -23,7 +23,7 @@ from trunkline_protocols.a2a.parts import new_id
 from trunkline_protocols.errors import OverBudget, Unavailable
 
 log = logging.getLogger(__name__)
-_STILL_SECONDS = 10
+_STILL_SECONDS = 30
 """A call with a limit of its own stops waiting if none in its way settles for this long."""
 _LOOK_SECONDS = 0.1
 """For room that another replica has made."""

@@ -20,6 +20,7 @@ _REFUSED = {
     "models": "it could reach a model that is not in the fleet file; use the entry's `fallback`",
     "fallbacks": "it could reach a model that is not in the fleet file; use the entry's `fallback`",
 }
+_NAMES_OF_A_LIMIT = "max_tokens", "max_completion_tokens"
 _READ = {"model", "stream", "stream_options", "n", "max_output_tokens", *CHAT.limits, *_REFUSED}
 
 
@@ -124,7 +125,8 @@ class ModelRequest:
         body: Json = self.body | {"model": entry.name}
         if self.format is CHAT:
             # OpenAI and others refuse a request that has both names for the limit.
-            if not (body.get("max_tokens") or body.get("max_completion_tokens")):
+            if entry.limit_field or not any(map(body.get, _NAMES_OF_A_LIMIT)):
+                body = {key: value for key, value in body.items() if key not in _NAMES_OF_A_LIMIT}
                 body[entry.token_limit_field] = limit
             if self.streams:
                 body["stream_options"] = (body.get("stream_options") or {}) | {

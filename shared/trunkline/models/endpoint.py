@@ -52,6 +52,8 @@ class Endpoint(Section):
         None
     )
     """How hard a reasoning model thinks. Left out, it is the provider's default."""
+    limit_field: Literal["max_completion_tokens", "max_tokens"] | None = None
+    """The name by which its server knows a chat's limit. Left out, that is judged from the URL."""
 
     @model_validator(mode="after")
     def _effort_is_the_providers(self) -> Self:
@@ -82,7 +84,7 @@ class Endpoint(Section):
     def token_limit_field(self) -> Literal["max_completion_tokens", "max_tokens"]:
         """In the chat format. OpenAI has renamed `max_tokens`, and Ollama ignores the new name."""
         renamed = self._is_azure or self._host.endswith(".openai.com")
-        return "max_completion_tokens" if renamed else "max_tokens"
+        return self.limit_field or ("max_completion_tokens" if renamed else "max_tokens")
 
     @property
     def _host(self) -> str:

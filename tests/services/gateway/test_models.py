@@ -310,3 +310,11 @@ async def test_a_task_in_hand_can_call_models_during_a_stop_even_with_no_parent(
     draining = asyncio.create_task(fleet.lab.servers["gateway"].app.drain())
     assert (await fleet.call(parent)).is_success and (await fleet.call()).is_success
     draining.cancel()
+
+
+async def test_a_limit_is_sent_under_the_name_that_the_entry_gives(lab):
+    async with metered(lab, {"open": {"limit_field": "max_completion_tokens"}}) as fleet:
+        await fleet.call(max_tokens=9)
+        await fleet.call()
+        limits = [{k: v for k, v in body.items() if "max" in k} for body in fleet.upstream.bodies]
+        assert limits == [{"max_completion_tokens": 9}, {"max_completion_tokens": 16_384}]
