@@ -57,7 +57,7 @@ def result_in(task: Task) -> Json | None:
 
 def progress_message(progress: Json) -> Message:
     """From the parameters of a progress notification."""
-    counts = {key: progress[key] for key in ("progress", "total") if key in progress}
+    counts: Json = {key: progress[key] for key in ("progress", "total") if key in progress}
     in_words = " of ".join(f"{n:g}" for n in counts.values() if isinstance(n, int | float))
     said = progress.get("message")
     message = agent_message(said if said and isinstance(said, str) else f"Progress: {in_words}")

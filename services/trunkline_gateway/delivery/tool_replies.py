@@ -39,16 +39,18 @@ def first_call(hop: Hop) -> ToolCall:
 
 
 def definition_for(hop: Hop, config: Snapshot, listed: Mapping[str, str]) -> Json:
-    """The one that the hop was admitted under, if that is still served and still the server's."""
+    """The one that the hop was admitted under, if that is still served and still the server's.
+
+    One that was admitted before any had been seen is made under the first.
+    """
     tools = config.owner_of(hop.skill).tools
-    if not (tools and tools.digests.get(hop.skill) == hop.delivery.agent_version):
-        raise Conflict(f"the definition of {hop.skill} has changed since it was asked for")
-    tool = tools.served[hop.skill]
-    if tool["name"] not in listed:
-        raise Denied(f"{hop.agent} does not list {hop.skill} for this caller")
-    if listed[tool["name"]] != hop.delivery.agent_version:
-        raise Conflict(f"the definition of {hop.skill} has changed since it was asked for")
-    return tool
+    if tools and (tool := tools.served.get(hop.skill)):
+        if tool["name"] not in listed:
+            raise Denied(f"{hop.agent} does not list {hop.skill} for this caller")
+        digest = tools.digests[hop.skill]
+        if hop.delivery.agent_version in (digest, CONNECT) and listed[tool["name"]] == digest:
+            return tool
+    raise Conflict(f"the definition of {hop.skill} has changed since it was asked for")
 
 
 def connected(config: Snapshot, agent: str) -> Json:

@@ -162,7 +162,7 @@ class ToolSender(Sender):
         if kept.taken_up is not ready.listed:
             await servers.take_up(hop.agent, ready.listed, by_user=bool(token))
             kept.taken_up = ready.listed
-        if hop.delivery.agent_version == CONNECT:
+        if (hop.delivery.agent_version, hop.skill) == (CONNECT, f"{hop.agent}.{CONNECT}"):
             return await self._passed(tool_replies.connected(self._registry.current, hop.agent))
         tool = tool_replies.definition_for(hop, self._registry.current, ready.digests)
         for _ in range(_MOST_ROUNDS):
@@ -176,8 +176,12 @@ class ToolSender(Sender):
                 kept.doubt()
                 await self._stayed(hop)
                 raise
-            except (Unavailable, RpcError):
+            except Unavailable:
                 kept.doubt()
+                raise
+            except RpcError:  # which is how many older servers say that a session is gone
+                if hop.effect == "read" and await kept.has_replaced(session):
+                    raise Unavailable(f"{hop.agent} has ended the gateway's session") from None
                 raise
             if outcome.state != tasks.WORKING:
                 return outcome

@@ -23,6 +23,8 @@ from trunkline_protocols.a2a.transport import Http
 from trunkline_protocols.errors import Refused, Unavailable
 from trunkline_protocols.mcp.outbound.wire import Headers, Unauthorized
 
+_HEALTH_SECONDS = 20
+
 
 class UserTokens(Protocol):
     """The source of each user's own token for a server."""
@@ -73,7 +75,10 @@ class ToolServers:
         entry = config.listing(name).entry
         try:
             credential = await self.credential(name, entry)
-            listed = (await self.session(name, config).ready(credential, max_age=0)).listed
+            async with asyncio.timeout(_HEALTH_SECONDS):  # after which the session goes on trying
+                listed = (await self.session(name, config).ready(credential, max_age=0)).listed
+        except TimeoutError:
+            raise Unavailable(f"{name} has not listed its tools in {_HEALTH_SECONDS} s") from None
         except Unauthorized as refusal:
             if not (entry.signs_users_in and refusal.status == 401):
                 raise

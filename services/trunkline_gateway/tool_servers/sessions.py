@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from trunkline.concurrency import stop
 from trunkline.fleet.tools import Listed, digest_of
 from trunkline_protocols.a2a.replies import BadReply
 from trunkline_protocols.a2a.transport import Http
-from trunkline_protocols.errors import Invalid, TrunklineError, Unreachable
+from trunkline_protocols.errors import Breach, Invalid, TrunklineError, Unreachable
 from trunkline_protocols.mcp import Command
 from trunkline_protocols.mcp.outbound.session import Session
 from trunkline_protocols.mcp.outbound.wire import Headers, Unauthorized
@@ -48,7 +49,8 @@ class KeptSession:
         self._ready: Ready | None = None
         self._credential: Headers = {}
         self._looking: asyncio.Task[Ready | TrunklineError] | None = None
-        self._failed_starts, self._start_after, self._trouble = 0, 0.0, ""
+        self._trouble: TrunklineError | None = None
+        self._failures, self._resting_until, self._is_doubted = 0, 0.0, False
 
     @property
     def is_idle(self) -> bool:
@@ -58,13 +60,13 @@ class KeptSession:
     async def ready(self, credential: Headers, *, max_age: float) -> Ready:
         """With a list that is no older. Callers who come together share one request for it.
 
-        Raises `Invalid` if the list is unusable, and otherwise `Unreachable`.
+        Raises `Breach` if the list is unusable, and otherwise `Unauthorized` or `Unreachable`.
         """
         self.used_at, self._credential = time.monotonic(), credential
         since = self.used_at - max_age
         if self._session:
             self._session.present(credential)
-        ready = self._ready
+        ready = None if self._is_doubted else self._ready
         if ready and (ready.session.closed or ready.changes != ready.session.changes):
             ready = None
         while not (ready and ready.asked_at >= since):
@@ -74,13 +76,19 @@ class KeptSession:
             if looking.cancelled():
                 raise Unreachable(f"{self._name} is unavailable: its session was closed")
             if isinstance(found := looking.result(), TrunklineError):
-                raise found
+                raise found.with_traceback(None)
             ready = found
         return ready
 
+    async def has_replaced(self, session: Session) -> bool:
+        """Whether that one turns out to be lost, and another is open."""
+        with suppress(TrunklineError):
+            return (await self.ready(self._credential, max_age=0)).session is not session
+        return False
+
     def doubt(self) -> None:
         """Have the next caller make sure of the session first."""
-        self._ready = None
+        self._is_doubted = True
 
     async def close(self) -> None:
         await stop([self._looking] if self._looking else [])
@@ -89,22 +97,32 @@ class KeptSession:
 
     async def _look(self) -> Ready | TrunklineError:
         asked_at, last = time.monotonic(), self._ready
+        if self._trouble and asked_at < self._resting_until:
+            return self._trouble
         try:
             session, changes, written = await self._list()
         except TrunklineError as error:
-            self._ready = None
-            if isinstance(error, Invalid | BadReply):
-                return Invalid(str(error))
-            return (
-                error if isinstance(error, Unreachable | Unauthorized) else Unreachable(str(error))
-            )
+            return self._failed(error, time.monotonic() - asked_at)
         if last and last.written == written:
             listed, digests = last.listed, last.digests
         else:
-            listed = await asyncio.to_thread(Listed.read, *written, last and last.listed)
+            listed = await asyncio.to_thread(Listed.read, *written, last.listed if last else None)
             digests = {name: digest_of(tool) for name, tool in listed.tools.items()}
         self._ready = Ready(session, listed, digests, written, asked_at, changes)
+        self._trouble, self._failures, self._is_doubted = None, 0, False
         return self._ready
+
+    def _failed(self, error: TrunklineError, seconds: float) -> TrunklineError:
+        """What costs much to try again is tried less and less often: a start, or a bad list."""
+        is_unusable = isinstance(error, Invalid | BadReply)
+        self._is_doubted, self._failures = True, self._failures + 1
+        pause = self._failures if is_unusable or isinstance(self.address, Command) else 0
+        self._resting_until = time.monotonic() + min(pause * max(seconds, 0.2), _LONGEST_PAUSE)
+        if is_unusable:
+            self._trouble = Breach(str(error))
+        else:
+            self._trouble = error if isinstance(error, Unauthorized) else Unreachable(str(error))
+        return self._trouble
 
     async def _list(self) -> tuple[Session, int, tuple[str, list[Any]]]:
         """Servers say in many ways that a session is gone, so any failure gets a new one."""
@@ -131,18 +149,12 @@ class KeptSession:
             raise Unreachable(f"{self._name} is unavailable: {why}") from None
 
     async def _open(self) -> Session:
-        """A command that keeps failing is started less and less often."""
-        if isinstance(self.address, Command) and time.monotonic() < self._start_after:
-            raise Unreachable(self._trouble)
         session = Session(self._http, self._name, self.address)
         try:
             await asyncio.wait_for(session.open(self._credential), _OPEN_SECONDS)
-        except (TrunklineError, TimeoutError) as error:
-            silent = f"{self._name} is unavailable: it did not answer in {_OPEN_SECONDS} s"
-            self._trouble, self._failed_starts = str(error) or silent, self._failed_starts + 1
-            self._start_after = time.monotonic() + min(self._failed_starts, _LONGEST_PAUSE)
-            raise error if isinstance(error, TrunklineError) else Unreachable(silent) from None
-        self._failed_starts = 0
+        except TimeoutError:
+            why = f"it did not answer in {_OPEN_SECONDS} s"
+            raise Unreachable(f"{self._name} is unavailable: {why}") from None
         return session
 
 

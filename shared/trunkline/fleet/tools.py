@@ -13,7 +13,7 @@ from trunkline_protocols.errors import Conflict, Invalid
 from trunkline_protocols.extension import Json, SkillSpec, Value
 
 CONNECT = "connect"
-"""The one skill of a server that has yet to list its tools, as it wants a user's token to."""
+"""A skill of a server that has yet to list its tools, as it wants a user's token to."""
 _MOST_BYTES, _DEEPEST, _MOST_KEPT = 2**17, 64, 2000
 
 
@@ -125,18 +125,31 @@ class ServerTools:
         every = {skill_name(agent, name): tool for name, tool in pinned.tools.items()}
         self.served = {name: tool for name, tool in every.items() if name not in self.withheld}
         self.digests = {name: digest_of(tool) for name, tool in self.served.items()}
+        self._connect = f"{agent}.{CONNECT}"
         declared = [_skill(name, tool) for name, tool in every.items()]
+        if not catalog.seen:
+            declared = [SkillSpec(name=f"{agent}.{short}") for short in entry.skills]
         self.skills = with_overlays(agent, declared, entry)
         """Each that is pinned, served or not, since policies may name any of them."""
         self.is_whole = catalog.seen and not listed.personal
         """No user can be shown a tool that is not known here."""
-        if not catalog.seen:
+        if not self.is_whole:
             about = f"Sign in to {agent}, so that its tools can be listed."
-            connect = SkillSpec(name=f"{agent}.{CONNECT}", description=about, effect="read")
-            self.skills = {connect.name: connect}
+            connect = SkillSpec(name=self._connect, description=about, effect="read")
+            self.skills.setdefault(connect.name, connect)
         for short in entry.skills if self.is_whole else ():
             if f"{agent}.{short}" not in every and f"{agent}.{short}" not in self.withheld:
                 raise Invalid(f"the entry of {agent} names {short}, which is not one of its tools")
+
+    def offered(self, policy: str) -> dict[str, SkillSpec]:
+        """The skills that can be called.
+
+        Until it has given a list, those are `connect` and what its entry names, which is of no
+        known schema, and so only if no rule reads the arguments.
+        """
+        if self.catalog.seen:
+            return {name: self.skills[name] for name in self.served}
+        return {self._connect: self.skills[self._connect]} if "input" in policy else self.skills
 
 
 def skill_name(agent: str, tool: str) -> str:

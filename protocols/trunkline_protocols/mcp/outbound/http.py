@@ -67,7 +67,7 @@ class HttpTransport:
     ) -> Json:
         place = _Place()
         try:
-            async with self._exchange("POST", headers, encoded(message), limit) as response:
+            async with self._exchange("POST", headers, encoded(message)) as response:
                 if message["method"] == "initialize" and _SESSION in response.headers:
                     self._session = {_SESSION: response.headers[_SESSION]}
                 if reply := await self._read(response, limit, listener, place):
@@ -79,7 +79,7 @@ class HttpTransport:
             await asyncio.sleep(place.retry_seconds)
             rest = {**headers, "Last-Event-ID": place.event_id}
             try:
-                async with self._exchange("GET", rest, None, limit) as response:
+                async with self._exchange("GET", rest, None) as response:
                     if reply := await self._read(response, limit, listener, place):
                         return reply
             except (Unavailable, Unauthorized):  # of any kind, since the request itself did arrive
@@ -87,7 +87,7 @@ class HttpTransport:
         raise Unavailable(f"{self._name} broke off before it answered")
 
     async def send(self, message: Json, headers: Headers) -> None:
-        async with self._exchange("POST", headers, encoded(message), _SMALL) as response:
+        async with self._exchange("POST", headers, encoded(message)) as response:
             if not response.ok:
                 raise NoAnswer(f"{self._name} answered HTTP {response.status}")
 
@@ -103,19 +103,19 @@ class HttpTransport:
             await asyncio.wait([self._listening])
         if self._session:
             with suppress(TrunklineError, TimeoutError):
-                async with asyncio.timeout(1), self._exchange("DELETE", {}, None, _SMALL):
+                async with asyncio.timeout(1), self._exchange("DELETE", {}, None):
                     pass
 
     async def _listen(self, headers: Headers) -> None:
         with suppress(TrunklineError):
-            async with self._exchange("GET", headers, None, _SMALL) as response:
-                self._offers_stream = response.content_type == EVENTS
-                if self._offers_stream:
+            async with self._exchange("GET", headers, None) as response:
+                self._offers_stream = response.status not in (404, 405)
+                if response.content_type == EVENTS:
                     await self._read(response, _SMALL, self._listener, _Place())
 
     @asynccontextmanager
     async def _exchange(
-        self, method: str, headers: Headers, body: bytes | None, limit: ReplyLimit
+        self, method: str, headers: Headers, body: bytes | None
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         try:
             response = await self._begin(method, headers, body)
@@ -123,7 +123,7 @@ class HttpTransport:
                 response.close()
                 response = await self._begin(method, headers, body)
             async with response:
-                self._check(response)
+                self._check(response, method)
                 yield response
         except _UNSENT:
             raise Unreachable(f"{self._name} is unavailable: it cannot be connected to") from None
@@ -169,13 +169,13 @@ class HttpTransport:
                 return True
         return False
 
-    def _check(self, response: aiohttp.ClientResponse) -> None:
+    def _check(self, response: aiohttp.ClientResponse, method: str) -> None:
         if response.status in (401, 403):
             challenge = ", ".join(response.headers.getall("WWW-Authenticate", ()))
             raise Unauthorized(self._name, response.status, challenge)
         if response.status == 429:
             raise Limited(f"{self._name} is turning calls away (HTTP 429); try again later")
-        if response.status == 404 and self._session:
+        if response.status == 404 and self._session and method == "POST":
             self.closed = True
             raise NoAnswer(f"{self._name} has ended the gateway's session")
 

@@ -118,8 +118,8 @@ class StdioTransport:
                     line += end
                     if dropped:
                         self._refuse(line)
-                    else:
-                        self._take(await decoded(bytes(line)), len(line))
+                    elif message := await decoded(bytes(line)):  # many print a greeting too
+                        self._take(message, len(line))
                     line, dropped = bytearray(), 0
                 line += rest
                 if len(line) > _PIECE and (dropped or len(line) > self._most_bytes()):
@@ -133,8 +133,7 @@ class StdioTransport:
     def _most_bytes(self) -> int:
         return max((each.limit.event_bytes for each in self._pending.values()), default=0)
 
-    def _take(self, message: Json | None, size: int) -> None:
-        """A line that is no message is passed over, since many servers print a greeting."""
+    def _take(self, message: Json, size: int) -> None:
         match message:
             case {"method": _}:
                 self._listener(message)
