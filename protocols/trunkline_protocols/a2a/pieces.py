@@ -12,6 +12,8 @@ from trunkline_protocols.a2a import Artifact, Message, Part
 CHUNKED = "chunked"
 """In an artifact's metadata: it came in chunks, so nothing belongs between its parts."""
 
+MCP = "mcp"
+"""In an artifact's metadata: it is a tool's result, each of whose parts is a block of its own."""
 _STOPS = (".", "!", "?", ":", "…", "。")
 _WITHIN = (*_STOPS, ",", ";", "'", "、")
 _TOKEN_LENGTH, _SIGN_OFF_LENGTH = 12, 40
@@ -97,6 +99,8 @@ def glued(parts: Iterable[Part]) -> list[Part]:
 def whole_parts(holder: Artifact | Message) -> Sequence[Part]:
     """Its parts as a person should read them, with no text broken up."""
     parts = holder.parts
-    if len(parts) > 1 and (CHUNKED in holder.metadata or are_tokens([p.text for p in parts])):
+    if len(parts) < 2 or MCP in holder.metadata:
+        return list(parts)
+    if CHUNKED in holder.metadata or are_tokens([p.text for p in parts]):
         return glued(parts)
     return list(parts)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from trunkline.fleet.tools import CONNECT
 from trunkline_gateway.hop_parts import ToolCall
 from trunkline_gateway.hops import Hop
 from trunkline_gateway.registry import Snapshot

@@ -158,8 +158,9 @@ class ToolSender(Sender):
             return await self._follow(await self._send_answers(self._open))
         kept = servers.session(hop.agent, config, hop.principal.id if token else "")
         # A write lists first, which also finds a lost session before the write could be lost in it.
-        ready = await kept.ready(credential, max_age=FRESH_SECONDS if hop.effect == "read" else 0)
-        if kept.taken_up is not ready.listed:
+        is_known = hop.effect == "read" and kept.has_listed(hop.delivery.agent_version)
+        ready = await kept.ready(credential, max_age=FRESH_SECONDS if is_known else 0)
+        if not (is_known and ready.listed is kept.taken_up):
             await servers.take_up(hop.agent, ready.listed, by_user=bool(token))
             kept.taken_up = ready.listed
         if (hop.delivery.agent_version, hop.skill) == (CONNECT, f"{hop.agent}.{CONNECT}"):

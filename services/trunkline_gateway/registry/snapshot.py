@@ -15,7 +15,7 @@ from trunkline.fleet.limits import Limit, LimitKey, fleet_limit, limit_of
 from trunkline.fleet.model import Fleet
 from trunkline.fleet.models import PeriodBudget
 from trunkline.fleet.policies import PolicyFiles
-from trunkline.fleet.tools import Catalog
+from trunkline.fleet.tools import CONNECT, Catalog
 from trunkline_gateway.registry.instances import Instance
 from trunkline_gateway.registry.members import MAIN, Member, Version, leading, skills_of_all
 from trunkline_protocols.a2a.replies import ReplyLimit
@@ -88,8 +88,7 @@ class Listing:
         skills, member = skills_of_all(known), None
         tools, every = known[0].tools if known else None, skills.values()
         self.policies.validate(None if tools and not tools.is_whole else every or None)
-        if tools and tools.withheld:
-            skills = {name: each for name, each in skills.items() if name not in tools.withheld}
+        skills = tools.offered(self.policies.text) if tools else skills
         if self.member and (self.member.skills, self.member.draining) == (skills, self.draining):
             skills = self.member.skills  # so that no classifier is fitted again
         if known and (card := known[0].card):
@@ -137,6 +136,9 @@ class Snapshot:
         member = self.member(skill.partition(".")[0])
         if member.tools and (why := member.tools.withheld.get(skill)):
             raise NotFound(f"{skill} is not served: {why}", rule="tools.withheld")
+        if member.tools and not member.tools.catalog.seen and skill not in member.skills:
+            why = f"{member.name} lists its tools only to a user who has signed in"
+            raise NotFound(f"{why}; call {member.name}.{CONNECT} first")
         if skill not in member.skills:
             raise NotFound(f"unknown skill {skill!r}; {member.name}'s card lists its skills")
         return member

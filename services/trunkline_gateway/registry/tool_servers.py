@@ -73,10 +73,11 @@ class ToolServers:
         config = self._registry.current
         self.tidy()
         entry = config.listing(name).entry
+        kept = self.session(name, config)
         try:
             credential = await self.credential(name, entry)
             async with asyncio.timeout(_HEALTH_SECONDS):  # after which the session goes on trying
-                listed = (await self.session(name, config).ready(credential, max_age=0)).listed
+                listed = (await kept.ready(credential, max_age=0)).listed
         except TimeoutError:
             raise Unavailable(f"{name} has not listed its tools in {_HEALTH_SECONDS} s") from None
         except Unauthorized as refusal:
@@ -84,6 +85,7 @@ class ToolServers:
                 raise
             listed = None
         await self.take_up(name, listed)
+        kept.taken_up = listed
 
     async def list_as(self, name: str, user: str, token: str) -> Ready:
         """For a server that lists its tools only to a user. The first list is pinned."""

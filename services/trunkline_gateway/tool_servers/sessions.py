@@ -57,6 +57,10 @@ class KeptSession:
         looking = self._looking and not self._looking.done()
         return not (looking or (self._session and self._session.calls.open))
 
+    def has_listed(self, digest: str) -> bool:
+        """Whether its last list had that definition."""
+        return self._ready is not None and digest in self._ready.digests.values()
+
     async def ready(self, credential: Headers, *, max_age: float) -> Ready:
         """With a list that is no older. Callers who come together share one request for it.
 

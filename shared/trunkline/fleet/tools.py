@@ -32,11 +32,11 @@ class Listed(Value):
     def read(cls, instructions: str, listed: Iterable[Any], sound: Self | None = None) -> Self:
         """The tools in `sound` have been checked before."""
         named = [each for each in listed if isinstance(each, dict) and _is_name(each.get("name"))]
-        counts = Counter(skill_name("", each["name"]) for each in named)
+        counts = Counter(each["name"] for each in named)
         tools, broken = {}, {}
         for each in named:
             tool, name = {key: value for key, value in each.items() if key != "_meta"}, each["name"]
-            if counts[skill_name("", name)] > 1:
+            if counts[name] > 1:
                 broken[name] = "it is listed twice"
             elif fault := not (sound and sound.tools.get(name) == tool) and _fault_in(tool):
                 broken[name] = fault
@@ -154,8 +154,8 @@ class ServerTools:
 
 def skill_name(agent: str, tool: str) -> str:
     """It depends on no other tool, so a new one cannot take over a name or its rights."""
-    own = f".{tool}"
-    return agent + full_names("", [own])[own]
+    own = f"{agent}.{tool}"
+    return full_names(agent, [own])[own]
 
 
 def digest_of(definition: object) -> str:

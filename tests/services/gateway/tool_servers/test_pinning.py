@@ -217,7 +217,7 @@ async def test_search_finds_every_tool_and_words_reach_only_those_with_examples(
     assert (await lab.client().send("Send a message.")).hop["skill"] != "mail.send"
 
     async def best():
-        found = await lab.client().api("POST", "/api/search", json={"text": "send a message"})
+        found = await lab.client().api("GET", "/api/search", params={"text": "send a message"})
         return [each["skill"] for each in found.json()][:1] == ["mail.send"]
 
     await eventually(best)
