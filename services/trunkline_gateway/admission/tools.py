@@ -3,18 +3,15 @@
 from dataclasses import replace
 
 from trunkline.auth.tool_policy import ToolDecision
-from trunkline.config.schemas import resolved
-from trunkline_gateway.admission.contracts import misfit
+from trunkline_gateway.admission.arguments import check_arguments
 from trunkline_gateway.admission.project import outbox_for
-from trunkline_gateway.admission.request import Admission, Input, Request
+from trunkline_gateway.admission.request import Admission, Request
 from trunkline_gateway.audit import audit
 from trunkline_gateway.hops import Hop
 from trunkline_gateway.registry import Member, Snapshot
 from trunkline_protocols.a2a import parts
-from trunkline_protocols.errors import Denied, Invalid
-from trunkline_protocols.extension import OWNER, Approvers, Json, SkillSpec
-
-_LONGEST_PROBLEM = 300
+from trunkline_protocols.errors import Denied
+from trunkline_protocols.extension import OWNER, Approvers
 
 
 def authorize_call(hop: Hop, request: Request, member: Member, config: Snapshot) -> str:
@@ -29,31 +26,6 @@ def authorize_call(hop: Hop, request: Request, member: Member, config: Snapshot)
         return ToolDecision(member.policy, hop.principal, tool, arguments, granted).allowing_rule()
     except Denied as denial:
         raise _with_way_out(denial, hop, member) from None
-
-
-def check_arguments(tool: SkillSpec, input: Input) -> None:
-    message, schema = input.stored_form.message, tool.input_schema or {}
-    parts.check_one_object(message)
-    whole = resolved(schema, schema)
-    known = whole.get("properties", {})
-    listed = f"its arguments: {', '.join(known) or 'none'}"
-    if input.files or (input.text.strip() and input.fields is None):
-        raise Invalid(f"{tool.name} takes one data part, and no file ({listed})")
-    data = (parts.to_json(part.data, float) for part in message.parts if part.HasField("data"))
-    arguments = next(data, {})
-    if not _takes_others(whole) and (unknown := sorted(arguments.keys() - known.keys())):
-        raise Invalid(f"{tool.name} has no argument {unknown[0][:100]!r} ({listed})")
-    if problem := misfit(schema, arguments, whose=f"the input schema of {tool.name}"):
-        why = f"{problem.json_path}: {problem.message}"[:_LONGEST_PROBLEM]
-        raise Invalid(f"bad arguments for {tool.name}: {why} ({listed})")
-
-
-def _takes_others(schema: Json) -> bool:
-    """JSON Schema lets any extra through, and a server may act on one that no rule has seen."""
-    elsewhere = schema.keys() & {"allOf", "anyOf", "oneOf", "patternProperties", "if"}
-    if "properties" not in schema or elsewhere:
-        return True
-    return schema.get("additionalProperties", False) is not False
 
 
 def with_call(hop: Hop, at: Admission, member: Member) -> Hop:

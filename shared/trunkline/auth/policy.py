@@ -108,8 +108,7 @@ class Policy:
 
     def may_allow(self, principal: Principal, skill: str) -> bool:
         """Whether there is any input with which the call could be allowed."""
-        best = self._extremes[1] if self._extremes else self._lenient
-        return bool(self._ask(best, principal, skill, None, False).allowed)
+        return _allowed_at_best(self, principal, skill)
 
     @cached_property
     def _reading(self) -> list[tuple[set[str] | None, set[Path]]]:
@@ -244,6 +243,12 @@ def _asked_without_input(
 ) -> cedarpy.AuthzResult:
     """A `Policy` never changes, and these are all that its answer depends on."""
     return policy._ask(policy._lenient, principal, skill, None, granted)
+
+
+@lru_cache(maxsize=4096)
+def _allowed_at_best(policy: Policy, principal: Principal, skill: str) -> bool:
+    best = policy._extremes[1] if policy._extremes else policy._lenient
+    return bool(policy._ask(best, principal, skill, None, False).allowed)
 
 
 def _parsed(rules: Json) -> cedarpy.PolicySet:

@@ -89,6 +89,16 @@ async def test_a_person_approves_in_their_clients_form(office, alice, subject, p
     assert len(office.mail.sent(subject)) == 1
 
 
+@both_protocols
+async def test_a_stock_agents_write_is_a_form_in_its_users_client(office, alice, subject, protocol):
+    office.agents["helper"].next = {"tool": "mail_send", "arguments": outside(subject)}
+    person = Person({"approve": True})
+    async with connect(alice, protocol, person) as client:
+        result = await client.call_tool("helper_run", {"text": "tell them"})
+    assert "x@else.test" in person.shown[0]
+    assert said(result) == f"my tool said: sent {subject}"
+
+
 async def test_an_agent_cannot_approve(office, alice, subject):
     root, agent = await puppet_of(office, alice)
     person = Person({"approve": True})
