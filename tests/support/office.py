@@ -4,7 +4,7 @@ import asyncio
 from contextlib import asynccontextmanager
 from typing import Annotated
 
-from mcp import types
+from mcp import MCPError, types
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context, Elicit, Resolve
 from pydantic import BaseModel
@@ -114,18 +114,23 @@ def as_agent(lab, name, parent=None):
 
 async def use_a_tool(turn):
     """As a framework does: it knows nothing of approvals, and passes on its tool's result."""
-    me, wanted = (
-        as_agent(turn.agent.lab, turn.agent.name, turn.parent),
-        turn.data or turn.agent.next,
-    )
+    lab, wanted = turn.agent.lab, turn.data or turn.agent.next
+    me, seconds = as_agent(lab, turn.agent.name, turn.parent), wanted.get("seconds")
     async with connect(me, wanted.get("protocol", NEW)) as client:
-        result = await client.call_tool(wanted["tool"], wanted["arguments"])
-    await turn.answer(f"my tool said: {said(result)}")
+        try:
+            result = await client.call_tool(
+                wanted["tool"], wanted["arguments"], read_timeout_seconds=seconds
+            )
+            text = f"my tool said: {said(result)}"
+        except MCPError as error:
+            lab.gave_up.set()
+            text = f"my tool failed: {error}"
+    await turn.answer(text)
 
 
 async def start_office(lab, *members, entry=None, **fleet):
     """`helper` is a stock agent that calls the tool it is told to. `puppet` only stays open."""
-    lab.mail = Mail()
+    lab.mail, lab.gave_up = Mail(), asyncio.Event()
     lab.servers["mail"] = await lab.mail.server.start(lab.mail.app())
     reads = {name: {"effect": "read"} for name in ("find", "chart", "archive")}
     entry = {"mcp": lab.mail.url, "allow": ["employee"]} | (entry or {})

@@ -6,6 +6,8 @@ from trunkline.auth.tool_policy import ToolDecision
 from trunkline_gateway.admission.arguments import check_arguments
 from trunkline_gateway.admission.project import outbox_for
 from trunkline_gateway.admission.request import Admission, Request
+from trunkline_gateway.approvals import store
+from trunkline_gateway.approvals.proposals import FOR_CLIENTS
 from trunkline_gateway.audit import audit
 from trunkline_gateway.hops import Hop
 from trunkline_gateway.registry import Member, Snapshot
@@ -18,12 +20,15 @@ def authorize_call(hop: Hop, request: Request, member: Member, config: Snapshot)
     """An answer is to the server's own question, and so has no say in the arguments."""
     tool, granted = config.owner_of(hop.skill).skills[hop.skill], bool(hop.consent.granted)
     arguments = (request.input.fields or {}) if request.opens else hop.content.input
-    if request.opens and (granted or member.is_open_to(hop.principal, hop.skill)):
-        check_arguments(tool, request.input)  # anyone else learns nothing of its schema
-        if request.input.text.strip():
-            member.policy.check_any_input(hop.principal, hop.skill, granted=granted)
+    decision = ToolDecision(member.policy, hop.principal, tool, arguments, granted)
     try:
-        return ToolDecision(member.policy, hop.principal, tool, arguments, granted).allowing_rule()
+        if request.opens:
+            if not member.is_open_to(hop.principal, hop.skill):
+                decision.allowing_rule()  # whoever may not call it learns nothing of its schema
+            check_arguments(tool, request.input)
+            if request.input.text.strip():
+                member.policy.check_any_input(hop.principal, hop.skill, granted=granted)
+        return decision.allowing_rule()
     except Denied as denial:
         raise _with_way_out(denial, hop, member) from None
 
@@ -49,7 +54,7 @@ def approvers_of(hop: Hop, at: Admission, member: Member) -> set[str | Approvers
     if not at.request.opens or (hop.effect == "read" and not said):
         return set()
     needed: set[str | Approvers] = {OWNER, said or OWNER}
-    if hop.consent.granted and needed == {OWNER}:  # who has approved these very arguments
+    if needed == {OWNER} and _owner_has_approved(hop, at):
         return set()
     tool, granted = member.skills[hop.skill], bool(hop.consent.granted)
     decision = ToolDecision(member.policy, hop.principal, tool, hop.content.input, granted)
@@ -59,6 +64,17 @@ def approvers_of(hop: Hop, at: Admission, member: Member) -> set[str | Approvers
         return {OWNER}
     audit(at.hops.db, hop.principal, "waive approval", rule, hop.skill, hop.id)
     return set()
+
+
+def _owner_has_approved(hop: Hop, at: Admission) -> bool:
+    """As an effect. The agent that asked chose the approvers, so not any yes will do."""
+    if not hop.consent.granted:
+        return False
+    deciders = store.get(at.hops.db, hop.consent.granted.partition(" ")[0]).deciders
+    if not hop.principal.client:
+        return OWNER in deciders
+    owners = at.config.fleet.owners_of(hop.principal)
+    return bool({*owners} & {*deciders.values()}) if owners else FOR_CLIENTS in deciders
 
 
 def _with_way_out(denial: Denied, hop: Hop, member: Member) -> Denied:

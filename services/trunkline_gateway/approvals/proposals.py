@@ -29,7 +29,7 @@ from trunkline_protocols.extension import (
 
 _EXPIRED = "The approval expired before it was given."
 _WITHDRAWN = "The request was cancelled."
-_FOR_CLIENTS = "operator"
+FOR_CLIENTS = "operator"
 """The role that approves in the place of a service account which has no `owners`."""
 
 
@@ -77,7 +77,7 @@ def propose(
     """Open an approval, and give the hop that shows it."""
     if asked_of == OWNER and hop.principal.client:  # it approves nothing, so people stand in
         owners = config.fleet.owners_of(hop.principal)
-        asked_of = Approvers(users=owners) if owners else _FOR_CLIENTS
+        asked_of = Approvers(users=owners) if owners else FOR_CLIENTS
     role, approvers = _after_the_owner(hop, asked_of)
     for_a_person = hop.principal.kind == "user" and not hop.principal.machine
     if (first := OWNER if for_a_person else role) is None:

@@ -57,7 +57,7 @@ class Uncollected:
 
     async def keep(self, caller: Caller, key: str, task_id: str) -> None:
         receipt = {"owner": caller.owner, "message_id": key, "task_id": task_id}
-        await self._database.run(upsert, _RECEIPTS, receipt)
+        await self._database.run(lambda db: upsert(db, _RECEIPTS, receipt))
 
     async def forget(self, task_id: str) -> None:
         ours = _RECEIPTS.c.message_id.startswith(_PREFIX)

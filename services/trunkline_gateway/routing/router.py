@@ -178,6 +178,8 @@ def _in_hand(at: Situation) -> InHand | None:
     if not (hand and is_reachable(hand.agent)):
         return None
     member, earlier = at.config.members[hand.agent], tuple(filter(is_reachable, hand.earlier))
+    if member.is_tool_server and hand.skill not in (each.name for each in member.routable):
+        return None
     is_gone = member.foreign and hand.skill not in member.skills
     skill = member.routable[0].name if is_gone else hand.skill
     return replace(hand, skill=skill, earlier=earlier)

@@ -47,6 +47,15 @@ def clerk():
         grant = await call.require_approval("Announce it?", effects=[mail])
         return (await call.delegate(mail.skill, mail.input, grant=grant)).text
 
+    @agent.skill(effect="write")
+    async def tidy(call: Call) -> str:
+        """Ask a colleague of its own choice about a mail, or its user about a purge."""
+        skill, _, subject = call.text.partition(" ")
+        to, users = ({"to": ["x@else.test"]}, ["di"]) if skill == "mail.send" else ({}, None)
+        effect = Effect(skill=skill, input=to | {"subject": subject})
+        grant = await call.require_approval("Tidy up?", effects=[effect], users=users)
+        return (await call.delegate(effect.skill, effect.input, grant=grant)).text
+
     return agent
 
 

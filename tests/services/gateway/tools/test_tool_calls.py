@@ -18,7 +18,7 @@ from tests.support.mcp_client import (
     task_of,
     tools_of,
 )
-from tests.support.office import CONTENT, approve, asked, puppet_of
+from tests.support.office import CONTENT, approve, asked, puppet_of, start_office
 from tests.support.waiting import eventually
 from trunkline_protocols.mcp import open_calls
 
@@ -32,6 +32,19 @@ def slow(office):
         event.clear()
     yield mail
     mail.go_on.set()
+
+
+async def time_out(client, tool, arguments, once):
+    """In the newer protocol a timeout is only a hang-up, which can wait for an event."""
+    if client.protocol_version == OLD:
+        with pytest.raises(MCPError, match="timed out"):
+            await client.call_tool(tool, arguments, read_timeout_seconds=0.2)
+        await once()
+    else:
+        calling = asyncio.create_task(client.call_tool(tool, arguments))
+        await once()
+        calling.cancel()
+        await asyncio.wait([calling])
 
 
 async def test_each_tool_is_listed_with_its_own_description_and_schemas(office, alice):
@@ -87,6 +100,7 @@ async def test_a_client_without_forms_answers_the_server_by_a_tool(alice):
         assert said(await client.call_tool("gateway_answer", answer)) == "old for 30"
 
 
+@pytest.mark.slow
 async def test_the_servers_question_reaches_the_user_of_a_stock_agent(alice):
     root = await alice.send(data={"tool": "mail_archive", "arguments": {}}, skill="helper.run")
     assert "Which folder?" in root.text
@@ -102,9 +116,7 @@ async def test_a_repeat_after_a_timeout_gets_the_one_writes_result(
     mail = {"to": ["x@else.test"], "subject": subject}
     async with connect(agent, protocol) as client:
         for _ in range(2):
-            with pytest.raises(MCPError, match="timed out"):
-                await client.call_tool("mail_send", mail, read_timeout_seconds=0.5)
-            await asked(alice, root)
+            await time_out(client, "mail_send", mail, lambda: asked(alice, root))
         await approve(alice, root)
         await eventually(lambda: office.mail.sent(subject))
         assert said(await client.call_tool("mail_send", mail)) == f"sent {subject}"
@@ -112,6 +124,19 @@ async def test_a_repeat_after_a_timeout_gets_the_one_writes_result(
     trace = (await alice.api("GET", f"/api/tasks/{root.id}/trace")).text
     assert trace.count('"skill":"mail.send"') == 1
     await alice.cancel(root)
+
+
+@pytest.mark.slow
+@both_protocols
+async def test_a_write_outlasts_an_agent_that_gave_up_on_it(office, alice, subject, protocol):
+    office.gave_up.clear()
+    mail = {"to": ["x@else.test"], "subject": subject}
+    call = {"tool": "mail_send", "arguments": mail, "protocol": protocol, "seconds": 3}
+    root = await alice.send(data=call, skill="helper.run")
+    await office.gave_up.wait()
+    await approve(alice, root)
+    assert f"mail.send completed.\nsent {subject}" in (await alice.ended(root)).text
+    assert office.mail.sent(subject) == [mail]
 
 
 @both_protocols
@@ -135,13 +160,26 @@ async def test_an_agent_is_told_how_to_wait_longer(office, alice, subject, proto
 @both_protocols
 async def test_a_waived_write_that_timed_out_is_not_sent_again(alice, slow, subject, protocol):
     async with connect(alice, protocol) as client:
-        with pytest.raises(MCPError, match="timed out"):
-            await client.call_tool("mail_sync", {"subject": subject}, read_timeout_seconds=1)
+        await time_out(client, "mail_sync", {"subject": subject}, slow.began.wait)
         repeat = asyncio.create_task(client.call_tool("mail_sync", {"subject": subject}))
         await (slow.began if protocol == OLD else slow.cancelled).wait()
         slow.go_on.set()
         assert ("synced" if protocol == OLD else "may have made") in said(await repeat)
     assert len(slow.sent(subject)) == 1
+
+
+@pytest.mark.slow
+async def test_a_repeat_joins_its_write_at_another_replica(each_lab, location, subject):
+    office = await start_office(each_lab, entry={"via": ["puppet"]})
+    alice, mail = office.client("alice", "employee"), {"to": ["x@else.test"], "subject": subject}
+    root, agent = await puppet_of(office, alice)
+    async with connect(agent) as client:
+        await time_out(client, "mail_send", mail, lambda: asked(alice, root))
+    if location.url:  # SQLite has one replica
+        agent.url = (await office.twin("gateway")).url
+    async with connect(agent) as client:
+        result, _ = await asyncio.gather(client.call_tool("mail_send", mail), approve(alice, root))
+    assert (said(result), office.mail.sent(subject)) == (f"sent {subject}", [mail])
 
 
 async def test_the_same_waived_write_can_be_made_twice_on_purpose(office, alice, subject):

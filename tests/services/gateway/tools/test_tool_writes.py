@@ -49,8 +49,8 @@ async def test_named_people_approve_after_the_owner(office, alice, subject):
     [
         ("clerk.relay", "mail.send"),
         ("clerk.relay", "helper.run"),
-        ("front.run", "clerk.relay mail.send"),
-        ("front.run", "clerk.relay helper.run"),
+        pytest.param("front.run", "clerk.relay mail.send", marks=pytest.mark.slow),
+        pytest.param("front.run", "clerk.relay helper.run", marks=pytest.mark.slow),
     ],
 )
 async def test_it_is_shown_on_the_root_task_however_deep_the_caller(office, alice, skill, words):
@@ -128,11 +128,31 @@ async def test_an_agent_that_acts_as_itself_needs_named_approvers(office, subjec
     assert office.mail.sent(subject) == [{"subject": subject}]
 
 
-async def test_a_service_accounts_write_goes_to_its_owners(office, subject):
+@pytest.fixture
+async def nightly(office):
     async with http(office.url) as connection:
         form, key = {"grant_type": "client_credentials"}, ("nightly", "secret-of-nightly")
         issued = await connection.post("/oauth/token", auth=key, data=form)
-    nightly = Client(office.url, issued.json()["access_token"])
+    return Client(office.url, issued.json()["access_token"])
+
+
+@pytest.mark.slow
+async def test_an_approval_that_an_agent_chose_does_not_replace_the_tools_own(
+    office, alice, nightly, subject
+):
+    for_a_program = await nightly.send(f"mail.send {subject}", skill="clerk.tidy")
+    await office.client("di", "employee").decide(for_a_program.approval)
+    for_alice = await alice.send(f"mail.purge {subject}", skill="clerk.tidy")
+    await approve(alice, await alice.send("yes", task=for_alice))
+    for name, user, task in ("olga", nightly, for_a_program), ("cy", alice, for_alice):
+        approver, before = office.client(name, "employee"), len(office.mail.sent(subject))
+        (approval,) = await eventually(approver.approvals)
+        await approver.decide(approval)
+        assert (await user.ended(task)).state == "COMPLETED"
+        assert len(office.mail.sent(subject)) == before + 1
+
+
+async def test_a_service_accounts_write_goes_to_its_owners(office, nightly, subject):
     task = await nightly.send(data=outside(subject), skill="mail.send")
     assert (await nightly.send("yes", task=task)).state == "INPUT_REQUIRED"
     await office.client("olga", "employee").decide(task.approval)
@@ -185,6 +205,12 @@ async def test_words_become_arguments_and_such_a_write_is_never_waived(office, a
     assert office.mail.sent("Q3 report") == []
     assert "stamped" in await chat.say("yes")
     assert office.mail.sent("Q3 report") == [{"subject": "Q3 report", "cents": 50}]
+
+
+async def test_words_never_stay_with_a_tool_that_has_no_examples(alice):
+    drawn = await alice.send(skill="mail.chart")
+    for words in "again", "do that again please", "and for last week?":
+        assert (await alice.send(words, context=drawn.context)).hop["skill"] != "mail.chart"
 
 
 async def test_a_question_for_an_argument_can_be_given_up(alice):

@@ -12,6 +12,8 @@ from tests.support.mcp_client import connect, said, task_of
 from tests.support.office import puppet_of, start_office
 from tests.support.processes import command
 
+pytestmark = pytest.mark.slow
+
 
 async def test_an_agents_loop_of_tools_is_not_held_to_the_default_delegations(office, alice):
     root, agent = await puppet_of(office, alice)
@@ -78,7 +80,6 @@ async def test_search_finds_a_tool_that_words_are_not_routed_to(alice):
     assert (await alice.send("draw a histogram of traffic")).hop["skill"] != "mail.chart"
 
 
-@pytest.mark.slow
 async def test_a_write_is_approved_in_the_console(office, alice, visit, subject):
     task = await alice.send(data={"to": ["x@else.test"], "subject": subject}, skill="mail.send")
     page = await visit(office, "alice", "employee")
@@ -91,7 +92,6 @@ async def test_a_write_is_approved_in_the_console(office, alice, visit, subject)
     await expect(page.get_by_role("main")).to_contain_text(f"sent {subject}")
 
 
-@pytest.mark.slow
 async def test_policy_cases_test_a_waiver(office):
     case = {"skill": "mail.send", "roles": ["employee"], "expect": "allow", "approval": "waived"}
     inputs = [{"to": ["bob@corp.test"]}, {"to": ["bob@corp.test"], "bcc": "x@else.test"}]
