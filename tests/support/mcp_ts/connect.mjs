@@ -1,11 +1,11 @@
 // The stock client with its defaults, connected with the token in TOKEN.
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 
-export async function connect(url, protocol, fillIn) {
+export async function connect(url, protocol, fillIn, elicitation = { form: {} }) {
   const client = new Client(
     { name: "test", version: "1" },
     {
-      capabilities: { elicitation: { form: {} } },
+      capabilities: { elicitation },
       versionNegotiation: { mode: protocol < "2026" ? "legacy" : { pin: protocol } },
     },
   );
