@@ -6,10 +6,13 @@ import re
 from pathlib import Path
 
 import pytest
+from mcp.server import MCPServer
 
 from tests.support.bare import Bare, hang
 from tests.support.client import Client
 from tests.support.lab import ANYONE, served
+from tests.support.metered import HELLO, Upstream, models_at
+from tests.support.tool_server import Front
 
 RECORD = Path(__file__).with_name("replies.json")
 POLICY = ANYONE + '@id("no-mallory") forbid (principal == User::"mallory", action, resource);'
@@ -154,6 +157,30 @@ async def memory(lab, ask, keeper):
     await ask("own", alice, "POST /api/memory/erase")
 
 
+async def models(lab, ask, parent):
+    keeper, olga = await lab.agent_client("keeper", parent), lab.client("olga", "operator")
+    asked = {"model": "open", "messages": HELLO, "max_tokens": 50}
+    (await keeper.api("POST", "/models/v1/chat/completions", json=asked)).raise_for_status()
+    (call,) = await ask("an agent's", olga, "GET /api/model-calls?agent=keeper&user=alice")
+    await ask("the next page", olga, "GET /api/model-calls?before={id}", id=call["id"])
+    await ask(
+        "its content", lab.client("ina", "inspector"), "GET /api/model-calls/{id}", id=call["id"]
+    )
+    await ask("with a model's call", olga, "GET /api/tasks/{id}/trace", id=call["task"])
+    await ask("own", lab.client(), "GET /api/budgets")
+    await ask("counted", keeper, "POST /api/totals", {"input": {"amount": 5}})
+
+
+async def tool_changes(lab, ask, url, server):
+    olga, changes = lab.client("olga", "operator"), "/api/agents/{name}/changes"
+    entry = {"mcp": f"{url}/mcp", "team": "blue"}
+    await ask("a tool server", olga, "PUT /api/agents/{name}", entry, name="mail")
+    await ask("none", olga, f"GET {changes}", name="mail")
+    server.add_tool(lambda: "gone", name="wipe", description="Delete every message.")
+    shown = await ask("a new tool", olga, f"GET {changes}", name="mail")
+    await ask("accepted", olga, f"POST {changes}", {"ids": [shown["id"]]}, name="mail")
+
+
 async def approvals(lab, ask):
     alice, morgan, painter = lab.client(), lab.client("morgan", "manager"), lab.agents["painter"]
     one, decide = "GET /api/approvals/{id}", "POST /api/approvals/{id}"
@@ -288,7 +315,7 @@ async def refusals(lab, ask, described):
     staff = lab.client("root", "operator", "manager", "auditor", "inspector")
     carol = lab.client("carol")
     for request, operation in described.items():
-        body, names = "requestBody" in operation, {"id": "none", "name": "none"}
+        body, names = "requestBody" in operation, dict.fromkeys(("id", "name", "agent"), "none")
         if request != "POST /api/keys":
             await ask("with nothing", staff, request, **names)
             await ask("unknown query", staff, f"{request}?colour=red", **names)
@@ -327,18 +354,23 @@ async def fleet(lab):
     async with (
         served(Bare("poems").app("http://internal", lab)) as first,
         served(Bare("poems").app("http://internal", lab)) as second,
+        served(Upstream().app) as provider,
+        served(Front(mail := MCPServer("mail", log_level=None)).app()) as tools,
     ):
+        mail.add_tool(lambda: "none", name="find", description="Find a message.")
         await lab.start(
             *(Bare(name, each) for name, each in (behaviours | {"keeper": hang}).items()),
             policy=POLICY,
             agents=entries,
             memory={"prefs": {"owner": "keeper"}},
             queues={"help": {"role": "support"}},
-            teams={"blue": {"role": "blue-dev", "urls": [first.url, second.url]}},
+            teams={"blue": {"role": "blue-dev", "urls": [first.url, second.url, tools.url]}},
             routing={"rules": [{"match": "dispute", "skill": "desk.run"}]},
             limits={"requests_per_minute": 10**6},
+            models={"open": models_at(provider.url)["open"] | {"agents": ["keeper"]}},
+            period_budgets=[{"user": "alice", "per": "month", "max_cost": 100}],
         )
-        yield first.url, second.url
+        yield first.url, second.url, tools.url, mail
 
 
 async def test_every_operation_replies_as_it_did(lab, fleet, pytestconfig):
@@ -352,8 +384,12 @@ async def test_every_operation_replies_as_it_did(lab, fleet, pytestconfig):
     await refusals(lab, replies.ask, described)
     for part in tasks, approvals, conversations, routing:
         await part(lab, replies.ask)
-    await registry(lab, replies.ask, *fleet)
+    await registry(lab, replies.ask, *fleet[:2])
+    working = await lab.client().send("wait", skill="keeper.run", immediately=True)
+    await models(lab, replies.ask, (await lab.agents["keeper"].arrivals.get()).parent)
+    await lab.client().cancel(working)
     await operations(lab, replies)
+    await tool_changes(lab, replies.ask, *fleet[2:])
     await expiry(lab, replies.ask)
     assert described.keys() - replies.operations == set(), "no request of these succeeded"
 
