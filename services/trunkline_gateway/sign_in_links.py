@@ -85,5 +85,5 @@ def shown_by(db: sa.Connection, hop: Hop) -> Link | None:
     if hop.task.status.state != AUTH_REQUIRED:
         return None
     said, in_tree = text_of(hop.task.status.message), where(db, column.root_id == hop.root_id)
-    shown = (each for each in reversed(in_tree) if each.hop_id == hop.id or each.id in said)
-    return next(shown, None)
+    own = [each for each in in_tree if each.hop_id == hop.id]  # a guardrail may have masked it
+    return next(reversed([each for each in in_tree if each.id in said] or own), None)

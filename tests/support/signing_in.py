@@ -88,9 +88,9 @@ class ToolProvider:
 class Notes(Server):
     """The SDK's own server. It wants a token for everything, or with `lists_openly` for calls."""
 
-    def __init__(self, provider, *, lists_openly=True):
+    def __init__(self, provider):
         super().__init__()
-        self.provider, self.lists_openly = provider, lists_openly
+        self.provider, self.lists_openly, self.has_oauth = provider, True, True
         self.endpoint = f"{self.url}/mcp"
         self.added, self.tokens, self.turned_away = [], [], set()
 
@@ -144,6 +144,8 @@ class Notes(Server):
             token = dict(scope["headers"]).get(b"authorization", b"").decode().partition(" ")[2]
             if self.lists_openly and not token and b"tools/call" not in body:
                 scope["headers"] = [*scope["headers"], (b"authorization", b"Bearer nobody")]
+            if not self.has_oauth and (b"tools/call" in body or scope["path"] != "/mcp"):
+                return await Response(status_code=401)(scope, receive, send)
             if token and b'"purge"' in body and not await self._is_admin(token):
                 wanted = {"WWW-Authenticate": 'Bearer error="insufficient_scope", scope="admin"'}
                 return await Response(status_code=403, headers=wanted)(scope, receive, send)
@@ -205,5 +207,8 @@ class Browser:
         return await self.post("connect/finish", at, **answer)
 
     async def consent(self, task, *, allow=True):
-        page = (await self.begin(link_in(task))).raise_for_status().json()["url"]
+        return await self.follow(link_in(task), allow=allow)
+
+    async def follow(self, link, *, allow=True):
+        page = (await self.begin(link)).raise_for_status().json()["url"]
         return await self.finish(await self.answer(page, allow=allow))

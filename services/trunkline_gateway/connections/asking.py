@@ -2,6 +2,7 @@
 
 import math
 import secrets
+import string
 import time
 
 import sqlalchemy as sa
@@ -21,6 +22,8 @@ from trunkline_protocols.errors import Refused
 from trunkline_protocols.mcp.oauth import ISSUER, Offer
 
 CALLBACK = "/console/connected/"
+_ID_LETTERS = 26
+"""It has no digits, which a guardrail could take for a card or a telephone number."""
 
 
 def address_of(link: Link) -> str:
@@ -49,7 +52,7 @@ async def ask(
     redirect_uri, held = gateway + CALLBACK + ISSUER, server.tokens_in(seen)
     offer = await server.authorizer.discover(redirect_uri, challenge, held)
     link = Link(
-        id=secrets.token_hex(16),
+        id="".join(secrets.choice(string.ascii_lowercase) for _ in range(_ID_LETTERS)),
         principal=hop.principal.id,
         agent=server.name,
         url=server.url,

@@ -175,3 +175,18 @@ async def test_a_provider_that_the_fleet_does_not_allow_is_never_called(
     assert f"it leads to '{provider.url}/" in refused.text
     assert refused.text.endswith("teams.docs.urls" if by_a_team else "sign_in.urls")
     assert (await provider.set())["clients"] == []
+
+
+@pytest.mark.parametrize(
+    ("entry", "why"),
+    [
+        ({}, "If the server takes a fixed key, give api_key"),
+        ({"sign_in": False}, "401"),
+        ({"api_key": {"key": "wrong"}}, "401"),
+    ],
+)
+async def test_a_401_with_no_way_to_sign_in_is_a_clear_failure(lab, start, notes, entry, why):
+    notes.has_oauth = False
+    await start(entry=entry)
+    failed = await lab.client().send(skill="notes.whoami")
+    assert failed.state == "FAILED" and why in failed.text

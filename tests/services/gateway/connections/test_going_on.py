@@ -4,8 +4,12 @@ import asyncio
 import re
 
 import pytest
+from mcp.types import ElicitResult
 
 from tests.support.bare import Bare
+from tests.support.chat import Chat
+from tests.support.mcp_client import NEW, OLD, said
+from tests.support.mcp_client import connect as mcp_client
 from tests.support.processes import TRUNKLINE, environment
 from tests.support.signing_in import Browser, link_in
 from tests.support.waiting import eventually
@@ -40,13 +44,6 @@ def stock(name, target, how="waits"):
     return Bare(name, behave)
 
 
-async def asks_to_sign_in(client, task):
-    async def asking():
-        return (seen := await client.get(task)).state != "WORKING" and seen
-
-    return await eventually(asking)
-
-
 TREES = {
     "kit above kit": lambda: [kit("top", "mid.run"), kit("mid", "notes.whoami")],
     "kit above stock": lambda: [kit("top", "mid.run"), stock("mid", "notes.whoami")],
@@ -56,7 +53,10 @@ TREES = {
 }
 
 
-@pytest.mark.parametrize("tree", TREES)
+@pytest.mark.parametrize(
+    "tree",
+    [each if "kit" in each else pytest.param(each, marks=pytest.mark.slow) for each in TREES],
+)
 async def test_a_call_beneath_other_agents_goes_on_or_ends(lab, start, provider, tree):
     members = TREES[tree]()
     bare = [each for each in members if isinstance(each, Bare)]
@@ -143,6 +143,7 @@ async def test_an_agent_that_pauses_only_after_the_consent_is_not_left_waiting(l
     assert (await alice.ended(task)).text == "alice"
 
 
+@pytest.mark.slow
 async def test_the_terminal_shows_the_link_and_then_the_result(lab, start):
     await start()
     arguments = ("ask", "--to", "notes.whoami", "--wait", "--as", "alice")
@@ -155,7 +156,31 @@ async def test_the_terminal_shows_the_link_and_then_the_result(lab, start):
     )
     while not (link := re.search(r"http\S+", line := (await asking.stdout.readline()).decode())):
         assert line
-    browser = Browser(lab, "alice")
-    await browser.finish(await browser.answer((await browser.begin(link[0])).json()["url"]))
+    await Browser(lab, "alice").follow(link[0])
     assert b"alice" in (await asking.stdout.read()).splitlines()
     assert await asking.wait() == 0
+
+
+@pytest.mark.parametrize("protocol", [NEW, OLD])
+async def test_an_mcp_client_is_given_the_link_as_a_url_elicitation(lab, start, protocol):
+    async def person(context, asked):
+        assert asked.mode == "url"
+        (await Browser(lab, "alice").follow(asked.url)).raise_for_status()
+        return ElicitResult(action="accept")
+
+    await start()
+    async with mcp_client(lab.client(), protocol, person) as client:
+        assert said(await client.call_tool("notes_whoami", {})) == "alice"
+
+
+async def test_a_chat_user_signs_in_for_a_stock_agents_call_at_mcp(lab, start):
+    async def behave(turn):
+        async with mcp_client(await turn.gateway()) as client:
+            await turn.answer(f"you are {said(await client.call_tool('notes_whoami', {}))}")
+
+    await start(Bare("top", behave))
+    chat = Chat(alice := lab.client(), "top")
+    link = re.search(r"http\S+", await chat.say("who am I?"))[0]
+    (await Browser(lab, "alice").follow(link)).raise_for_status()
+    await alice.ended((await alice.list()).tasks[0].id)
+    assert "you are alice" in await chat.say("done")

@@ -179,15 +179,24 @@ async def test_tokens_move_to_a_new_sealing_key(lab, start, connect):
     assert (await whoami(lab)).text == "alice"
 
 
-async def test_a_user_lists_and_removes_their_own_connection(lab, start, notes, provider, connect):
+@pytest.mark.slow
+async def test_the_command_lists_and_removes(lab, start, notes, connect):
+    await start()
+    await connect("alice")
+    listed = await lab.command("connections", "--as", "alice")
+    assert listed.stdout == f"notes  connected  {notes.endpoint}  notes\n"
+    removed = await lab.command("connections", "remove", "notes", "--as", "alice")
+    assert removed.stdout == "Removed notes. Its provider has revoked its tokens.\n"
+
+
+async def test_a_user_lists_and_removes_their_own_connection(lab, start, provider, connect):
     await start()
     await connect("alice")
     await connect("bob")
-    listed = await lab.command("connections", "--as", "alice")
-    assert listed.stdout == f"notes  connected  {notes.endpoint}  notes\n"
+    assert await states(lab) == {"notes": "connected"}
     assert (await lab.client("cy").api("DELETE", "/api/connections/notes")).status_code == 404
-    removed = await lab.command("connections", "remove", "notes", "--as", "alice")
-    assert removed.stdout == "Removed notes. Its provider has revoked its tokens.\n"
+    removed = await lab.client().api("DELETE", "/api/connections/notes")
+    assert removed.json() == {"agent": "notes", "revoked": True}
     assert [await is_live(provider, each) for each in ("alice", "bob")] == [False, True]
     assert await states(lab) == {}
     assert link_in(await whoami(lab))
@@ -216,3 +225,18 @@ async def test_revoking_or_erasing_a_user_removes_their_connections(
     assert await states(lab) == {}
     assert (await Browser(lab, "alice").begin(link_in(stepping_up))).status_code == 404
     assert link_in(await whoami(lab))
+
+
+async def test_a_connection_to_a_server_that_has_left_can_still_be_revoked(
+    lab, start, provider, connect
+):
+    await start(entry={"sign_in": True})
+    await connect("alice")
+    edit(lab, agents={})
+
+    async def has_left():
+        return await states(lab) == {"notes": "expired"}
+
+    await eventually(has_left)
+    assert (await lab.client().api("DELETE", "/api/connections/notes")).json()["revoked"]
+    assert not await is_live(provider, "alice")
