@@ -48,7 +48,7 @@ async def ask(
         if link.is_open and link.url == server.url:
             if any(map(_declines, hop.task.history[link.heard :])):
                 raise Refused(STOPPED, rule="sign_in.consent")
-            return _status(link, hop)
+            return _status(link)
     redirect_uri, held = gateway + CALLBACK + ISSUER, server.tokens_in(seen)
     offer = await server.authorizer.discover(redirect_uri, challenge, held)
     link = Link(
@@ -62,7 +62,7 @@ async def ask(
         expires_ns=time.time_ns() + int(server.settings.expire_seconds * 1e9),
         flow=Flow(offer=await _with_client(database, server, offer)),
     )
-    return _status(link, hop) if await database.run(_open, link, seen) else None
+    return _status(link) if await database.run(_open, link, seen) else None
 
 
 async def _with_client(database: Database, server: Server, offer: Offer) -> Offer:
@@ -85,11 +85,11 @@ def _open(db: sa.Connection, link: Link, seen: Connection | None) -> bool:
     return True
 
 
-def _status(link: Link, hop: Hop) -> TaskStatus:
+def _status(link: Link) -> TaskStatus:
     minutes = max(1, math.ceil((link.expires_ns - time.time_ns()) / 60e9))
     request, url = f"Sign in to {link.agent} to go on.", address_of(link)
     text = (
-        f"{request} Open {url}\nThe link works only for {hop.principal.subject}, "
+        f"{request} Open {url}\nThe link works only for you, "
         f"for {minutes} minute{'s' * (minutes > 1)}. Your request then goes on by itself."
     )
     data = {"elicitation": {"mode": "url", "message": request, "url": url}}

@@ -101,7 +101,9 @@ def _shown(connection: Connection, config: Snapshot) -> api.Connection:
     )
 
 
-def _remove(hops: Hops, user_id: str, by: Principal, **agent: str) -> tuple[list[Connection], bool]:
+def _remove(
+    hops: Hops, /, user_id: str, by: Principal, **agent: str
+) -> tuple[list[Connection], bool]:
     """Also says whether any call was waiting for a sign-in. Each such call ends."""
     store.lock(hops.db, user_id)
     same = {"principal": user_id, **agent}

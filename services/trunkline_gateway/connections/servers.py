@@ -50,7 +50,7 @@ class Server:
             tls=_tls(),
             issuer=said.issuer,
             client_id=said.client_id,
-            client_secret=said.client_secret and said.client_secret.get_secret_value(),
+            client_secret=said.client_secret.get_secret_value() if said.client_secret else None,
             scope=said.scope,
             parameters=said.authorization_params,
         )

@@ -64,7 +64,7 @@ class StoredTokens:
                 return token
             self._credentials.check_not_revoked_since(hop.principal, hop.lineage.started_ns)
             gateway = (config.fleet.public_url or self._own_url()).rstrip("/")
-            challenge = refused.www_authenticate if refused else ""
+            challenge = (refused.www_authenticate or "Bearer") if refused else ""
             if asked := await ask(self._database, hop, server, gateway, challenge, seen):
                 return asked
 

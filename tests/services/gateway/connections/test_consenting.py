@@ -74,6 +74,7 @@ async def test_a_link_and_its_answer_work_once_for_their_own_user_in_one_browser
     assert "user:bob" in {each["who"] for each in refused}
 
 
+@pytest.mark.slow
 async def test_a_no_at_the_provider_or_in_the_chat_ends_the_task(lab, start, notes):
     await start()
     alice, browser = lab.client(), Browser(lab, "alice")
@@ -90,6 +91,7 @@ async def test_a_no_at_the_provider_or_in_the_chat_ends_the_task(lab, start, not
     assert (await alice.api("GET", "/api/connections")).json() == notes.tokens == []
 
 
+@pytest.mark.slow
 async def test_a_link_expires_and_its_task_with_it(lab, start):
     await start(entry={"sign_in": {"expire_seconds": 0.2}})
     asked = await lab.client().send(skill="notes.whoami")
@@ -97,6 +99,7 @@ async def test_a_link_expires_and_its_task_with_it(lab, start):
     assert (await Browser(lab, "alice").begin(link_in(asked))).status_code == 409
 
 
+@pytest.mark.slow
 async def test_a_call_that_policy_no_longer_allows_does_not_go_on(lab, start, notes):
     await start()
     asked = await lab.client().send(skill="notes.whoami")
@@ -106,6 +109,7 @@ async def test_a_call_that_policy_no_longer_allows_does_not_go_on(lab, start, no
     assert notes.tokens == []
 
 
+@pytest.mark.slow
 async def test_a_server_that_lists_nothing_without_a_token_becomes_usable(lab, start, notes):
     notes.lists_openly = False
     await start()
@@ -123,6 +127,7 @@ async def test_a_server_that_lists_nothing_without_a_token_becomes_usable(lab, s
     assert link_in(await lab.client("bob").send(skill="notes.whoami"))
 
 
+@pytest.mark.slow
 async def test_the_entrys_own_client_is_used_and_its_secret_is_not_stored(
     lab, start, provider, connect
 ):
@@ -133,6 +138,7 @@ async def test_the_entrys_own_client_is_used_and_its_secret_is_not_stored(
     assert OWN_CLIENT["client_secret"].encode() not in lab.stored()
 
 
+@pytest.mark.slow
 async def test_a_tool_that_needs_more_access_asks_for_it_and_keeps_the_rest(lab, start, connect):
     await start()
     await connect("alice")
@@ -158,6 +164,7 @@ async def test_a_caller_that_is_no_person_is_told_why_not(lab, start, notes, con
     assert notes.tokens == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by_a_team", [False, True])
 async def test_a_provider_that_the_fleet_does_not_allow_is_never_called(
     lab, start, notes, provider, by_a_team
@@ -177,6 +184,7 @@ async def test_a_provider_that_the_fleet_does_not_allow_is_never_called(
     assert (await provider.set())["clients"] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("entry", "why"),
     [

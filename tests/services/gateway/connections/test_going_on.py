@@ -1,6 +1,7 @@
 """After the user has consented, a task goes on by itself, wherever in a tree the call was."""
 
 import asyncio
+import os
 import re
 
 import pytest
@@ -55,7 +56,10 @@ TREES = {
 
 @pytest.mark.parametrize(
     "tree",
-    [each if "kit" in each else pytest.param(each, marks=pytest.mark.slow) for each in TREES],
+    [
+        each if each == "kit above stock" else pytest.param(each, marks=pytest.mark.slow)
+        for each in TREES
+    ],
 )
 async def test_a_call_beneath_other_agents_goes_on_or_ends(lab, start, provider, tree):
     members = TREES[tree]()
@@ -72,7 +76,7 @@ async def test_a_call_beneath_other_agents_goes_on_or_ends(lab, start, provider,
     assert not any(token in each.received for each in bare)
 
 
-@pytest.mark.parametrize("skill", ["notes.add", "clerk.file"])
+@pytest.mark.parametrize("skill", ["notes.add", pytest.param("clerk.file", marks=pytest.mark.slow)])
 async def test_an_approved_write_is_made_once_with_no_second_approval(lab, start, notes, skill):
     clerk = Agent("clerk", "Files notes")
 
@@ -94,6 +98,7 @@ async def test_an_approved_write_is_made_once_with_no_second_approval(lab, start
     assert notes.added == [("alice", "milk")]
 
 
+@pytest.mark.slow
 async def test_an_effect_of_a_grant_waits_for_the_sign_in(lab, start, notes):
     clerk = Agent("clerk", "Files notes")
 
@@ -113,6 +118,7 @@ async def test_an_effect_of_a_grant_waits_for_the_sign_in(lab, start, notes):
     assert notes.added == [("alice", "milk")]
 
 
+@pytest.mark.slow
 async def test_an_agent_that_pauses_only_after_the_consent_is_not_left_waiting(lab, start):
     """The user has followed another task's link."""
     consented = asyncio.Event()
@@ -144,13 +150,15 @@ async def test_an_agent_that_pauses_only_after_the_consent_is_not_left_waiting(l
 
 
 @pytest.mark.slow
-async def test_the_terminal_shows_the_link_and_then_the_result(lab, start):
+@pytest.mark.parametrize("typed", [True, False])
+async def test_the_terminal_shows_the_link_and_then_the_result(lab, start, typed):
     await start()
-    arguments = ("ask", "--to", "notes.whoami", "--wait", "--as", "alice")
+    arguments = ("ask", "--to", "notes.whoami", "--as", "alice", *["--wait"] * (not typed))
+    keyboard, terminal = os.openpty()
     asking = await asyncio.create_subprocess_exec(
         *(*TRUNKLINE, *arguments, "--gateway", lab.url, "--data", lab.folder),
         env=environment(),
-        stdin=-1,
+        stdin=terminal if typed else -3,
         stdout=-1,
         stderr=-2,
     )
@@ -159,9 +167,11 @@ async def test_the_terminal_shows_the_link_and_then_the_result(lab, start):
     await Browser(lab, "alice").follow(link[0])
     assert b"alice" in (await asking.stdout.read()).splitlines()
     assert await asking.wait() == 0
+    for end in keyboard, terminal:
+        os.close(end)
 
 
-@pytest.mark.parametrize("protocol", [NEW, OLD])
+@pytest.mark.parametrize("protocol", [NEW, pytest.param(OLD, marks=pytest.mark.slow)])
 async def test_an_mcp_client_is_given_the_link_as_a_url_elicitation(lab, start, protocol):
     async def person(context, asked):
         assert asked.mode == "url"
@@ -173,6 +183,7 @@ async def test_an_mcp_client_is_given_the_link_as_a_url_elicitation(lab, start, 
         assert said(await client.call_tool("notes_whoami", {})) == "alice"
 
 
+@pytest.mark.slow
 async def test_a_chat_user_signs_in_for_a_stock_agents_call_at_mcp(lab, start):
     async def behave(turn):
         async with mcp_client(await turn.gateway()) as client:

@@ -62,6 +62,7 @@ async def has_held(provider, count):
     return (await provider.set())["held"] >= count
 
 
+@pytest.mark.slow
 async def test_a_token_that_is_turned_away_is_refreshed_and_an_outage_loses_nothing(
     lab, start, notes, provider, connect
 ):
@@ -95,6 +96,7 @@ async def test_a_refused_refresh_asks_that_user_again_and_nobody_else(
     assert (await lab.client().ended(asked)).text == "alice"
 
 
+@pytest.mark.slow
 async def test_a_refresh_outlives_the_call_that_began_it(lab, start, notes, provider, connect):
     await start()
     await connect("alice")
@@ -167,6 +169,7 @@ async def test_a_token_is_never_sent_to_the_entrys_next_url(lab, start, notes, p
         await moved.stop()
 
 
+@pytest.mark.slow
 async def test_tokens_move_to_a_new_sealing_key(lab, start, connect):
     old, new = new_key(), new_key()
     lab.sealing_keys["gateway"] = (old,)
@@ -189,6 +192,7 @@ async def test_the_command_lists_and_removes(lab, start, notes, connect):
     assert removed.stdout == "Removed notes. Its provider has revoked its tokens.\n"
 
 
+@pytest.mark.slow
 async def test_a_user_lists_and_removes_their_own_connection(lab, start, provider, connect):
     await start()
     await connect("alice")
@@ -227,12 +231,13 @@ async def test_revoking_or_erasing_a_user_removes_their_connections(
     assert link_in(await whoami(lab))
 
 
+@pytest.mark.slow
 async def test_a_connection_to_a_server_that_has_left_can_still_be_revoked(
     lab, start, provider, connect
 ):
     await start(entry={"sign_in": True})
     await connect("alice")
-    edit(lab, agents={})
+    edit(lab, without=["notes"])
 
     async def has_left():
         return await states(lab) == {"notes": "expired"}
