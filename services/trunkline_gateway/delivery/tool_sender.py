@@ -138,7 +138,8 @@ class ToolSender(Sender):
                     refusals + 1,
                 )
             except Unavailable as error:
-                if self._has_left and hop.effect == "read" and tries < _READ_TRIES:
+                is_worth_it = tries < _READ_TRIES and not isinstance(error, Limited)
+                if self._has_left and hop.effect == "read" and is_worth_it:
                     await self._stop_agent()
                     self._has_left, tries = False, tries + 1
                     self._call, self._open = ToolCall(arguments=self._call.arguments), None
@@ -173,7 +174,7 @@ class ToolSender(Sender):
                     await self._leaving()
                     self._open = OpenCall(session, session.call(tool, params, self._limit))
                     outcome = await self._follow(self._open)
-            except (Unreachable, Limited, Unauthorized):
+            except (Unreachable, Unauthorized):
                 kept.doubt()
                 await self._stayed(hop)
                 raise

@@ -74,6 +74,8 @@ class Calls:
 
     def __init__(self, refuse: Callable[[Any, str], None]) -> None:
         self.open: dict[int, Call] = {}
+        self.cancelled: set[Call] = set()
+        """Those that the server may not yet know to have been cancelled, and so may ask about."""
         self._refuse = refuse
         self._unplaced: list[_Unplaced] = []
         self._askers: set[str] = set()
@@ -104,6 +106,9 @@ class Calls:
         elif call:
             call.open_questions.append(asked.id)
             call.events.put_nowait(asked)
+        elif self.cancelled:
+            self._unplaced.append(held := _Unplaced(asked, self.at_work))
+            self._give_up(held)
         else:
             self._unplaced.append(held := _Unplaced(asked, self.at_work))
             later = asyncio.get_running_loop().call_later

@@ -174,7 +174,7 @@ class HttpTransport:
             challenge = ", ".join(response.headers.getall("WWW-Authenticate", ()))
             raise Unauthorized(self._name, response.status, challenge)
         if response.status == 429:
-            raise Limited(f"{self._name} is turning calls away (HTTP 429); try again later")
+            raise Limited(f"{self._name} is over a rate limit (HTTP 429)")
         if response.status == 404 and self._session and method == "POST":
             self.closed = True
             raise NoAnswer(f"{self._name} has ended the gateway's session")

@@ -129,8 +129,7 @@ class Session:
     async def answer(self, call: Call, question_id: Any, result: Json) -> None:
         if question_id in call.open_questions:  # or the server has stopped waiting
             call.open_questions.remove(question_id)
-            reply = {"jsonrpc": "2.0", "id": question_id, "result": result}
-            await self._transport.send(reply, self._headers(""))
+            await self._send({"id": question_id, "result": result})
 
     def withdraw(self, call: Call) -> None:
         """Cancel it, unless it has ended. Over HTTP in 2026-07-28, hanging up is what says so."""
@@ -139,11 +138,21 @@ class Session:
         self.calls.ended(call, answered=False)
         assert call.task
         call.task.cancel()
+        if self._version != MODERN:
+            self.calls.cancelled.add(call)
         if self._version != MODERN or isinstance(self._address, Command):
-            params = {"requestId": call.id, "reason": "the task was stopped"}
-            self._send_aside({"method": "notifications/cancelled", "params": params})
-        for question_id in call.open_questions:
-            self._send_aside({"id": question_id, "result": {"action": "cancel"}})
+            self._aside(self._cancel(call))
+
+    async def _cancel(self, call: Call) -> None:
+        params = {"requestId": call.id, "reason": "the task was stopped"}
+        try:
+            await self._send({"method": "notifications/cancelled", "params": params})
+            for question_id in call.open_questions:
+                await self._send({"id": question_id, "result": {"action": "cancel"}})
+            if call in self.calls.cancelled:
+                await self._request("ping", {})  # once that is answered, it has read the rest
+        finally:
+            self.calls.cancelled.discard(call)
 
     async def _connect(self) -> None:
         if isinstance(self._address, Command):
@@ -178,8 +187,7 @@ class Session:
             raise Invalid(f"{self._name} speaks MCP {version!s:.20}, which the gateway does not")
         self._version = str(version)
         self._note(agreed)
-        ready = {"jsonrpc": "2.0", "method": "notifications/initialized"}
-        await self._transport.send(ready, self._headers(""))
+        await self._send({"method": "notifications/initialized"})
 
     def _note(self, about: Json) -> None:
         said, can = about.get("instructions"), about.get("capabilities")
@@ -241,11 +249,16 @@ class Session:
     def _refuse(self, request_id: Any, why: str, code: int = -32603) -> None:
         self._send_aside({"id": request_id, "error": {"code": code, "message": why}})
 
+    async def _send(self, message: Json) -> None:
+        await self._transport.send({"jsonrpc": "2.0"} | message, self._headers(""))
+
     def _send_aside(self, message: Json) -> None:
         if len(self._sending) < _MOST_SENDING:
-            sending = self._transport.send({"jsonrpc": "2.0"} | message, self._headers(""))
-            self._sending.add(task := asyncio.create_task(_if_possible(sending)))
-            task.add_done_callback(self._sending.discard)
+            self._aside(self._send(message))
+
+    def _aside(self, sending: Coroutine[Any, Any, None]) -> None:
+        self._sending.add(task := asyncio.create_task(_if_possible(sending)))
+        task.add_done_callback(self._sending.discard)
 
 
 async def _if_possible(sending: Coroutine[Any, Any, None]) -> None:

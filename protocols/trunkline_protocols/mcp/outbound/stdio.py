@@ -35,6 +35,7 @@ class StdioTransport:
 
     def __init__(self, name: str, process: Process, listener: Listener) -> None:
         self._name, self._process, self._listener = name, process, listener
+        self._exit = f"{name} is unavailable: its command has exited"
         self._pending: dict[int, _Pending] = {}
         self._reader = asyncio.create_task(self._read())
 
@@ -76,12 +77,12 @@ class StdioTransport:
         pipe = self._process.stdin
         assert pipe
         if self.closed or pipe.is_closing():
-            raise Unreachable(f"{self._name} is unavailable: its command has exited")
+            raise Unreachable(self._exit)
         try:
             pipe.write(encoded(message) + b"\n")
             await pipe.drain()
         except (OSError, RuntimeError):
-            raise Unavailable(f"the command of {self._name} exited before it answered") from None
+            raise Unavailable(self._exit) from None
 
     def listen(self, headers: Headers) -> None:
         """It always does."""
@@ -127,8 +128,7 @@ class StdioTransport:
                     del line[_EDGE:-_EDGE]
         finally:
             for request_id in self._pending:
-                gone = Unavailable(f"the command of {self._name} exited before it answered")
-                self._answer(request_id, gone)
+                self._answer(request_id, Unavailable(self._exit))
 
     def _most_bytes(self) -> int:
         return max((each.limit.event_bytes for each in self._pending.values()), default=0)

@@ -8,6 +8,7 @@ from mcp import MCPError
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.types import CallToolResult
+from playwright.async_api import expect
 
 from tests.support.guardrail import CARD, FORBIDDEN, MASK, Guardrail
 from tests.support.processes import Up
@@ -163,10 +164,39 @@ async def test_up_and_doctor_take_commands_even_beside_one_that_fails(tmp_path):
     agents = {"mail": mail, "broken": {"mcp": ["false"], "allow": ["customer"]}}
     file = tmp_path / "trunkline.yaml"
     file.write_text(yaml.safe_dump({"agents": agents, "routing": {"encoder": "none"}}))
-    with Up(tmp_path / "data", str(file)) as fleet:
+    with Up(tmp_path / "up", str(file)) as fleet:
         seen = await fleet.client("alice", "customer").send(data={}, skill="mail.look_around")
         assert not [name for name in seen.data["env"] if name.startswith("TRUNKLINE")]
-        where = "--gateway", fleet.url, "--data", fleet.folder
+        where = "--data", fleet.data
         report = (await trunkline("doctor", file, *where)).stdout
     lines = {line.split()[0] for line in report.splitlines() if " mail" in line}
     assert (lines, "stdio:broken is down" in report) == ({"ok"}, True)
+
+
+async def test_a_call_that_needs_a_link_visited_is_made_again_only_after_it(lab):
+    server, tries = MCPServer("desk", log_level=None), []
+    link = {"mode": "url", "message": "Pay.", "url": "http://127.0.0.1:1/pay", "elicitationId": "1"}
+
+    @server.tool(structured_output=False)
+    def book():
+        tries.append(None)
+        if len(tries) < 3:
+            raise MCPError(-32042, "pay first", {"elicitations": [link]})
+        return "booked"
+
+    await lab.start(agents={"desk": await lab.serve("desk", server, older=True)})
+    await lab.has_agents(1)
+    assert (await lab.client().send("no", task=await lab.call("desk.book"))).state == "REJECTED"
+    assert (await lab.client().send("done", task=await lab.call("desk.book"))).text == "booked"
+    assert len(tries) == 3
+
+
+@pytest.mark.slow
+async def test_the_console_lists_a_server_and_its_tools(lab, visit):
+    await lab.start(agents={"mail": await lab.serve("mail")})
+    await lab.has_agents(1)
+    page = await visit(lab, "olga", "operator", "inspector")
+    await page.goto(f"{lab.url}/console#/fleet")
+    await expect(page.get_by_role("main")).to_contain_text("mail")
+    await page.goto(f"{lab.url}/console#/skills/mail.find")
+    await expect(page.get_by_role("main")).to_contain_text("Find messages in the mailbox.")

@@ -4,6 +4,9 @@ import asyncio
 import os
 
 import pytest
+from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
+from mcp.server.streamable_http import EventMessage, EventStore
 from starlette.responses import JSONResponse, Response
 
 from tests.support.tool_server import command
@@ -48,7 +51,9 @@ async def test_a_lost_reply_has_a_read_sent_again_and_never_a_write(lab, older):
         losing_replies(lab.fronts["mail"], response)
         task = await lab.call("mail.send", to=str(n))
         assert (task.state, IN_DOUBT in task.text) == ("FAILED", True)
-    assert lab.notes("mail") == ["sent 0", "sent 1", "sent 2"]
+    losing_replies(lab.fronts["mail"], Response(status_code=429))
+    assert "HTTP 429" in (await lab.call("mail.send", to="3")).text
+    assert lab.notes("mail") == ["sent 0", "sent 1", "sent 2", "sent 3"]
 
 
 @pytest.mark.parametrize("status", [404, 400, 200])
@@ -165,3 +170,37 @@ async def test_a_command_that_ignores_the_end_of_its_input_is_killed(lab):
     await lab.down("gateway")
     with pytest.raises(ProcessLookupError):
         os.kill(int((lab.folder / "pid").read_text()), 0)
+
+
+class Events(EventStore):
+    def __init__(self):
+        self.kept = []
+
+    async def store_event(self, stream_id, message):
+        self.kept.append((stream_id, message))
+        return str(len(self.kept) - 1)
+
+    async def replay_events_after(self, last_event_id, send_callback):
+        stream, _ = self.kept[last := int(last_event_id)]
+        for number, (of, message) in enumerate(self.kept):
+            if number > last and of == stream and message:
+                await send_callback(EventMessage(message, str(number)))
+        return stream
+
+
+async def test_a_stream_that_its_server_closes_is_resumed_and_the_write_not_repeated(lab):
+    server = MCPServer("slow", log_level=None)
+
+    @server.tool(structured_output=False)
+    async def build(context: Context):
+        await context.report_progress(1)
+        await context.close_sse_stream()
+        return "built"
+
+    options = {"event_store": Events(), "retry_interval": 50, "streamable_http_path": "/mcp/"}
+    await lab.start(agents={"slow": await lab.serve("slow", server, older=True, **options)})
+    await lab.has_agents(1)
+    assert (await lab.call("slow.build")).text == "built"
+    front = lab.fronts["slow"]
+    assert front.count("tools/call") == 1
+    assert any("last-event-id" in headers for _, headers in front.seen)
