@@ -160,6 +160,7 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
             gateway, registry, trainer, database, memory, audit_log, engine.replicas, drained
         )
         routes = [
+            *await enter(mcp),  # first, since they are few and each route is tried in turn
             *bindings.routes("", "/agents/{agent}"),
             *chat_routes(Chats(gateway, engine)),
             *model_routes(Broker(meter, http, engine, guardrails), outlets),
@@ -169,7 +170,6 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
             Route("/agents", api),
             Route("/metrics", metrics.scrape),
             *console_routes(registry, sessions, bearers, issuer, audit_log, http, consents),
-            *await enter(mcp),
         ]
         app = application(
             routes, partial(_readiness, engine, registry, trainer), audit_log.refused_request

@@ -156,11 +156,12 @@ def reported_provenance(holder: Artifact | Message) -> Provenance:
 def provenance_of(task: Task) -> Provenance:
     """Of a gateway's task that has ended: what its agent reported, under what the gateway knows."""
     completed = task.status.state == COMPLETED
-    hop = to_json(task.metadata).get("hop", {})
+    hop = task.metadata.fields["hop"].struct_value.fields if "hop" in task.metadata else {}
+    skill, version = (str((key in hop and to_json(hop[key])) or "") for key in ("skill", "version"))
     known = {
-        "agent": (hop.get("skill") or "").partition(".")[0],
-        "version": hop.get("version", ""),
-        "skill": hop.get("skill") or "",
+        "agent": skill.partition(".")[0],
+        "version": version,
+        "skill": skill,
         "task": task.id,
         "status": state_name(task.status.state),
         "error": None if completed else error_of(task).wire.kind,

@@ -60,7 +60,8 @@ class Bookmark(NamedTuple):
     @classmethod
     def read(cls, event_id: str) -> Self | None:
         with suppress(ValueError):
-            return TypeAdapter(cls).validate_json(base64.urlsafe_b64decode(event_id))
+            if written := base64.urlsafe_b64decode(event_id):
+                return TypeAdapter(cls).validate_json(written)
         return None
 
 
@@ -102,6 +103,10 @@ class OpenCall:
         """Of the SDK's response, once the call is over."""
         self._stand_in, self._data = {secrets.token_hex(16): 0}, ""
         self._writing = asyncio.Lock()
+
+    @property
+    def wants_progress(self) -> bool:
+        return self._progress_token is not None
 
     def arguments(self) -> Json:
         """Read again, since the SDK's parser rounds numbers."""

@@ -32,6 +32,7 @@ from trunkline_protocols.errors import TrunklineError
 from trunkline_protocols.extension import Json, Value
 from trunkline_protocols.mcp import Caller, Ending, Exchange, Toolbox, Wait
 from trunkline_protocols.mcp.open_calls import Bookmark, OpenCall, Session, state_in
+from trunkline_protocols.mcp.single_calls import single_call
 from trunkline_protocols.mcp.toolbox import filled_form, toolbox_server
 
 _TIMED_OUT = re.compile(r"timed? ?-?out|deadline", re.IGNORECASE)
@@ -108,7 +109,8 @@ class ToolboxApp(Generic[Caller]):
             return await self._sdk.handle_request(scope, replaying(body, receive), send)
         call = OpenCall(request, body, message, session, resumed)
         async with self._holding(call):
-            return await call.serve(self._sdk.handle_request, scope, receive, send)
+            sdk = single_call(self._sdk.app, request, message) or self._sdk.handle_request
+            return await call.serve(sdk, scope, receive, send)
 
     def hear(self, text: str) -> bool:
         """Whether the call that this notice is about is here."""

@@ -105,7 +105,7 @@ def _exchange(context: Context, call: OpenCall, tool: str) -> Exchange[Any]:
         call.wait,
         tool,
         dict(context.meta or {}),
-        progress=call.report,
+        progress=call.report if call.wants_progress else None,
         shows_links=call.shows_links
         if call.session
         else context.session.check_client_capability(_LINKS),

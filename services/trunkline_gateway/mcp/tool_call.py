@@ -70,6 +70,17 @@ class ToolCall:
         message = await self._request(skill, text, data, conversation)
         return await self._after(await self._send(message))
 
+    async def read(self, skill: str, arguments: Json) -> ToolResult | Form:
+        """Call a tool server's read. Most ask nothing, and then their events need no following."""
+        task_id, task = await self._send(await self._request(skill, "", arguments, "")), None
+        self._exchange.state = before_any(task_id)
+        if not self._exchange.progress:
+            async with self._exchange.wait.limited():
+                task = await self.gateway.settled(task_id)
+        if task and task.status.state in ENDED:
+            return await self._reply(task)
+        return await self._after(task_id)
+
     async def write(self, skill: str, arguments: Json) -> ToolResult | Form:
         """Call a tool server's write, or go on with the same call if that has had no result."""
         message, key = await self._request(skill, "", arguments, ""), key_of(skill, arguments)

@@ -127,6 +127,7 @@ class FleetTools:
         self._registry = registry
         self._tool_call = partial(ToolCall, gateway, registry, trainer, Uncollected(database))
         self._named: dict[str, tuple[Member, SkillSpec]] = {}
+        self._offered: dict[str, Offer] = {}
         self._named_in: Snapshot | None = None
         self._own = [_offer(name, tool) for name, tool in _OWN.items()]
 
@@ -136,7 +137,7 @@ class FleetTools:
 
     def input_schema(self, tool: str) -> Json | None:
         found = self._find(tool)
-        return offer(*found).input_schema if found else None
+        return self._offer_of(tool, found).input_schema if found else None
 
     async def call(self, exchange: Exchange[Caller], arguments: Json) -> ToolResult | Form:
         tool, tool_call = exchange.tool, self._tool_call(exchange)
@@ -154,7 +155,7 @@ class FleetTools:
         elif skill.effect == "write":
             outcome = await tool_call.write(skill.name, arguments)
         else:
-            outcome = await tool_call.begin(skill.name, "", arguments)
+            outcome = await tool_call.read(skill.name, arguments)
         return await self._as_listed(tool, outcome)
 
     async def resume(self, exchange: Exchange[Caller], filled: Filled) -> ToolResult | Form:
@@ -172,8 +173,11 @@ class FleetTools:
             return naming_conversation(outcome)
         if isinstance(outcome, Form) or outcome.is_error or (found := self._find(tool)) is None:
             return outcome
-        schema = offer(*found).output_schema
-        problem = await asyncio.to_thread(unfit, schema, outcome.data) if schema else ""
+        problem = ""
+        if schema := self._offer_of(tool, found).output_schema:
+            check = partial(unfit, schema, outcome.data)
+            is_short = len(outcome.data or "") < _SHORT_RESULT
+            problem = check() if is_short else await asyncio.to_thread(check)
         if not problem:
             return outcome
         note = (
@@ -182,10 +186,15 @@ class FleetTools:
         )
         return ToolResult([*outcome.content, note], is_error=True, meta=outcome.meta)
 
+    def _offer_of(self, tool: str, found: tuple[Member, SkillSpec]) -> Offer:
+        if tool not in self._offered:
+            self._offered[tool] = offer(*found)
+        return self._offered[tool]
+
     def _find(self, tool: str) -> tuple[Member, SkillSpec] | None:
         """Listed for this caller or not: it is for `authorize` to refuse, on the record."""
         if self._named_in is not (config := self._registry.current):
-            self._named_in, members = config, config.members.values()
+            self._named_in, self._offered, members = config, {}, config.members.values()
             self._named = {tool_name(s.name): (m, s) for m in members for s in m.skills.values()}
         return self._named.get(tool)
 
@@ -195,6 +204,8 @@ def _offer(name: str, tool: type[_Own]) -> Offer:
     return Offer(name, name.replace("_", "."), getdoc(tool) or "", tool.effect, takes, gives)
 
 
+_SHORT_RESULT = 1024
+"""In characters. Checking one costs less than handing it to a thread."""
 _LONGEST = 64
 _LONGEST_TEXT = 4096
 _EXAMPLES = 3
