@@ -9,11 +9,12 @@ from typing import Any
 
 from google.protobuf.struct_pb2 import Struct, Value
 
-from trunkline_protocols.a2a import Artifact, Message, Part, Task, protojson, storable
+from trunkline_protocols.a2a import Artifact, Message, Part, Task, pieces, protojson, storable
 from trunkline_protocols.a2a.parts import agent_message, new_id
-from trunkline_protocols.a2a.pieces import MCP
 from trunkline_protocols.extension import Json
 
+MCP = pieces.MCP
+"""The metadata key of a result's artifact, of its parts, and of a message about the call."""
 _STRUCTURED = "structuredContent"
 _FOR_THE_GATEWAY = "io.modelcontextprotocol/"
 

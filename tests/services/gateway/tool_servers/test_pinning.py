@@ -121,6 +121,7 @@ async def test_pins_outlast_a_restart_and_so_do_the_instructions(lab, mail):
     assert [each["tool"] for each in (await lab.changes("mail"))["changes"]] == [None, "find"]
 
 
+@pytest.mark.slow
 async def test_a_tool_that_is_dropped_or_changed_back_needs_no_acceptance(lab, mail):
     rule = '@id("r") forbid (principal, action == Action::"mail.find", resource) when { false };'
     await start(lab, mail, policy=f'@id("all") permit (principal, action, resource);\n{rule}')
@@ -133,6 +134,7 @@ async def test_a_tool_that_is_dropped_or_changed_back_needs_no_acceptance(lab, m
     assert (await lab.call("mail.find")).state == "COMPLETED"
 
 
+@pytest.mark.slow
 async def test_replicas_withhold_and_accept_together(lab, mail, postgres):
     lab.database = postgres
     await start(lab, mail)
@@ -185,6 +187,7 @@ async def test_odd_names_are_called_as_written_and_a_broken_tool_is_left_out_alo
     assert "its inputSchema is not a JSON Schema" in (await lab.call("mail.bad0")).text
 
 
+@pytest.mark.slow
 async def test_pages_are_followed_and_a_list_without_bounds_fails_its_server_alone(lab):
     servers = {name: Lister() for name in ("paged", "vast", "circular", "endless")}
     many, numbers = [FIND | {"name": f"t{n}"} for n in range(5000)], itertools.count()
@@ -206,11 +209,13 @@ async def test_pages_are_followed_and_a_list_without_bounds_fails_its_server_alo
     assert (await lab.call("paged.t48")).text == "ran t48"
 
 
+@pytest.mark.slow
 async def test_an_entry_that_names_no_tool_of_its_server_is_refused(lab, mail):
     await lab.start(agents={"mail": await mail.entry(lab, skills={"sned": {"approval": "boss"}})})
     assert "names sned, which is not one of its tools" in await lab.until("mail", "refused")
 
 
+@pytest.mark.slow
 async def test_search_finds_every_tool_and_words_reach_only_those_with_examples(lab):
     weather = {"name": "forecast", "description": "Tomorrow's weather.", "inputSchema": {}}
     examples = ["will it rain tomorrow", "what is the forecast", "is it sunny tomorrow"]

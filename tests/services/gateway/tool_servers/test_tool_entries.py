@@ -97,6 +97,7 @@ async def test_a_key_is_sent_as_a_bearer_token_and_never_shown(lab, written):
     assert (await lab.call("mail.look_around")).data["authorization"] == "Bearer [hidden]"
 
 
+@pytest.mark.slow
 async def test_a_large_number_in_a_result_stays_as_it_was_written(lab):
     await lab.start(agents={"mail": await lab.serve("mail")})
     await lab.has_agents(1)
@@ -141,6 +142,7 @@ async def test_guardrails_see_every_text_of_a_result_and_leave_the_rest(lab):
         assert whole["content"] == EVERYTHING["content"]
 
 
+@pytest.mark.slow
 async def test_an_older_server_may_ask_and_answer_outside_the_calls_own_stream(lab):
     server = MCPServer("desk", log_level=None)
 
@@ -173,6 +175,7 @@ async def test_up_and_doctor_take_commands_even_beside_one_that_fails(tmp_path):
     assert (lines, "stdio:broken is down" in report) == ({"ok"}, True)
 
 
+@pytest.mark.slow
 async def test_a_call_that_needs_a_link_visited_is_made_again_only_after_it(lab):
     server, tries = MCPServer("desk", log_level=None), []
     link = {"mode": "url", "message": "Pay.", "url": "http://127.0.0.1:1/pay", "elicitationId": "1"}

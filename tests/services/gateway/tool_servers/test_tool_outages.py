@@ -73,6 +73,7 @@ async def test_an_expired_session_is_opened_again(lab, status):
 
 
 @both_protocols
+@pytest.mark.slow
 async def test_a_dead_server_fails_only_its_own_calls_and_is_reconnected(lab, older):
     agents = {name: await lab.serve(name, older=older) for name in ("mail", "other")}
     await lab.start(agents=agents | {"typo": {"mcp": ["no-such-program"]}})
@@ -93,6 +94,7 @@ async def test_a_dead_server_fails_only_its_own_calls_and_is_reconnected(lab, ol
     assert lab.notes("mail").count("sent bob") == 1
 
 
+@pytest.mark.slow
 async def test_an_approved_write_waits_for_a_server_that_it_cannot_have_reached(lab):
     entry = await lab.serve("mail") | {"skills": {"send": {"approval": "owner"}}}
     await lab.start(agents={"mail": entry})
@@ -106,6 +108,7 @@ async def test_an_approved_write_waits_for_a_server_that_it_cannot_have_reached(
     assert lab.notes("mail") == ["sent bob"]
 
 
+@pytest.mark.slow
 async def test_a_slow_call_ends_at_its_deadline_and_is_cancelled(lab):
     slow = {"wait": {"effect": "read", "limits": {"deadline_seconds": 1}}}
     await lab.start(agents={"mail": await lab.serve("mail") | {"skills": slow}})
@@ -132,6 +135,7 @@ async def test_after_a_restart_a_read_is_sent_again_and_a_write_is_not(lab):
 
 
 @both_protocols
+@pytest.mark.slow
 async def test_a_question_that_is_open_across_a_restart(lab, older):
     await start(lab, older=older)
     read = await lab.call("mail.pick", about="tax")
@@ -146,6 +150,7 @@ async def test_a_question_that_is_open_across_a_restart(lab, older):
 
 
 @both_protocols
+@pytest.mark.slow
 async def test_another_replica_takes_an_answer_or_a_cancellation(lab, postgres, older):
     lab.database = postgres
     await start(lab, older=older)
@@ -162,6 +167,7 @@ async def test_another_replica_takes_an_answer_or_a_cancellation(lab, postgres, 
     await eventually(lambda: "cancelled" in lab.notes("mail"))
 
 
+@pytest.mark.slow
 async def test_a_command_that_ignores_the_end_of_its_input_is_killed(lab):
     run = " ".join(command(lab.folder / "mail.notes"))
     script = f"trap '' TERM; echo $$ > pid; {run}; exec sleep 600"
@@ -188,6 +194,7 @@ class Events(EventStore):
         return stream
 
 
+@pytest.mark.slow
 async def test_a_stream_that_its_server_closes_is_resumed_and_the_write_not_repeated(lab):
     server = MCPServer("slow", log_level=None)
 
