@@ -61,7 +61,7 @@ async def run_typescript(program, user, *arguments):
         pytest.skip("needs the TypeScript client: npm install --prefix tests/support/mcp_ts")
     node = await asyncio.create_subprocess_exec(
         *("node", TYPESCRIPT / program, f"{user.url}/mcp", *map(str, arguments)),
-        env=environment({"TOKEN": user.token}),
+        env=environment({"TOKEN": user.token, "HEADERS": json.dumps(user.headers or {})}),
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.PIPE,
     )

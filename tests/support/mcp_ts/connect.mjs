@@ -10,7 +10,8 @@ export async function connect(url, protocol, fillIn, elicitation = { form: {} })
     },
   );
   client.setRequestHandler("elicitation/create", ({ params }) => fillIn(params));
-  const requestInit = { headers: { Authorization: `Bearer ${process.env.TOKEN}` } };
+  const others = JSON.parse(process.env.HEADERS ?? "{}");
+  const requestInit = { headers: { Authorization: `Bearer ${process.env.TOKEN}`, ...others } };
   await client.connect(new StreamableHTTPClientTransport(new URL(url), { requestInit }));
   return client;
 }

@@ -200,3 +200,21 @@ async def test_the_typescript_client_gets_it_all(office, alice, slow, subject, p
     assert seen["archived"]["content"][0]["text"] == "old for 30"
     assert seen["progress"] == {"progress": 3, "total": 8, "message": "syncing"}
     await eventually(slow.cancelled.is_set)
+
+
+@pytest.mark.slow
+@both_protocols
+async def test_a_typescript_agent_waits_out_a_slow_person(
+    office, alice, subject, protocol, monkeypatch
+):
+    monkeypatch.setattr(open_calls, "WAIT_SECONDS", 0.2)
+    root, agent = await puppet_of(office, alice)
+    mail = json.dumps({"to": ["x@else.test"], "subject": subject})
+    calling = asyncio.create_task(run_typescript("call.mjs", agent, protocol, "mail_send", mail))
+    await asked(alice, root)
+    await asyncio.sleep(0.5)  # longer than a call may now wait
+    await approve(alice, root)
+    seen = await calling
+    assert (seen["shown"], seen["result"]["content"][0]["text"]) == ([], f"sent {subject}")
+    assert len(office.mail.sent(subject)) == 1
+    await alice.cancel(root)
