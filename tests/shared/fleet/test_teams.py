@@ -109,7 +109,7 @@ def test_a_team_gives_its_agent_what_it_is_allowed(folder):
 def test_a_key_is_a_teams_to_give_only_once_it_is_listed_here():
     """Whoever adds one must first bound it in `allowances.py`."""
     listed = """url instances concurrency limits team allow skills api_key oauth card_keys
-        context headers history handoffs memory secret policies"""
+        context headers history handoffs memory secret policies via mcp sign_in"""
     assert FileEntry.model_fields.keys() == set(listed.split())
 
 
