@@ -3,6 +3,8 @@
 import difflib
 import json
 import re
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -179,6 +181,16 @@ async def tool_changes(lab, ask, url, server):
     server.add_tool(lambda: "gone", name="wipe", description="Delete every message.")
     shown = await ask("a new tool", olga, f"GET {changes}", name="mail")
     await ask("accepted", olga, f"POST {changes}", {"ids": [shown["id"]]}, name="mail")
+
+
+async def connections(lab, ask):
+    """One whose refresh was refused, since that needs no provider."""
+    row = {"principal": "user:alice", "agent": "mail", "url": "https://mail.test/mcp", "team": ""}
+    row |= {"made_ns": 10**18, "generation": "1", "refresher": "", "refreshing_until": 0}
+    with closing(sqlite3.connect(lab.folder / "gateway/hops.db")) as db, db:
+        db.execute(f"INSERT INTO connections ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
+    await ask("expired", lab.client(), "GET /api/connections")
+    await ask("removed", lab.client(), "DELETE /api/connections/{agent}", agent="mail")
 
 
 async def approvals(lab, ask):
@@ -390,6 +402,7 @@ async def test_every_operation_replies_as_it_did(lab, fleet, pytestconfig):
     await lab.client().cancel(working)
     await operations(lab, replies)
     await tool_changes(lab, replies.ask, *fleet[2:])
+    await connections(lab, replies.ask)
     await expiry(lab, replies.ask)
     assert described.keys() - replies.operations == set(), "no request of these succeeded"
 

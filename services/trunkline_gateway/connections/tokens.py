@@ -47,9 +47,8 @@ class StoredTokens:
     ) -> str | TaskStatus | None:
         """A token, the status that asks for one, or None if the call is to be tried without."""
         wanted = refused is not None or bool(config.listing(hop.agent).entry.sign_in)
-        if not (wanted or hop.agent in self._in_use) or not (
-            server := Server.named(hop.agent, config)
-        ):
+        server = Server.named(hop.agent, config) if wanted or hop.agent in self._in_use else None
+        if server is None:
             return None
         if refused and refused.status == 403 and not _lacking(refused, server):
             raise Denied(f"{server.name} does not allow this call (HTTP 403)", rule="sign_in.scope")
@@ -60,7 +59,9 @@ class StoredTokens:
         while True:
             seen = await self._database.run(store.get, hop.principal.id, hop.agent)
             token, seen = await self._from(seen, hop, server, refused)
-            if token or not wanted:
+            # Without its token, the server might answer them as it would a stranger.
+            has_lapsed = seen is not None and seen.url == server.url
+            if token or not (wanted or has_lapsed):
                 return token
             self._credentials.check_not_revoked_since(hop.principal, hop.lineage.started_ns)
             gateway = (config.fleet.public_url or self._own_url()).rstrip("/")
@@ -77,11 +78,8 @@ class StoredTokens:
         self, stored: Connection | None, hop: Hop, server: Server, refused: Refusal | None
     ) -> tuple[str | None, Connection | None]:
         """Its token, if it has one that may work, and the connection as that has left it."""
-        if not (
-            stored
-            and (tokens := server.tokens_in(stored))
-            and self._outlasts_revocations(stored, hop)
-        ):
+        tokens = server.tokens_in(stored)
+        if not (stored and tokens and self._outlasts_revocations(stored, hop)):
             return None, stored
         turned_away = refused is not None and refused.token == tokens.access_token
         if refused and turned_away and (lacking := _lacking(refused, server)):

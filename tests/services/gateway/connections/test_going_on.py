@@ -9,6 +9,7 @@ from mcp.types import ElicitResult
 
 from tests.support.bare import Bare
 from tests.support.chat import Chat
+from tests.support.guardrail import CARD, MASK, Guardrail
 from tests.support.mcp_client import NEW, OLD, said
 from tests.support.mcp_client import connect as mcp_client
 from tests.support.processes import TRUNKLINE, environment
@@ -195,3 +196,16 @@ async def test_a_chat_user_signs_in_for_a_stock_agents_call_at_mcp(lab, start):
     (await Browser(lab, "alice").follow(link)).raise_for_status()
     await alice.ended((await alice.list()).tasks[0].id)
     assert "you are alice" in await chat.say("done")
+
+
+@pytest.mark.slow
+async def test_what_is_sent_after_a_sign_in_is_what_a_guardrail_left(lab, start, notes):
+    async with Guardrail() as guardrail:
+        await start(guardrails=[{"url": guardrail.url}])
+        alice = lab.client()
+        asked = await alice.send(
+            "yes", task=await alice.send(data={"text": CARD}, skill="notes.add")
+        )
+        (await Browser(lab, "alice").consent(asked)).raise_for_status()
+        assert (await alice.ended(asked)).state == "COMPLETED"
+    assert notes.added == [("alice", MASK)]

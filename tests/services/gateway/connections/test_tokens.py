@@ -6,6 +6,7 @@ import json
 import pytest
 
 from tests.services.gateway.test_fleet_edits import edit
+from tests.support.bare import Bare
 from tests.support.processes import Apart
 from tests.support.signing_in import READS, Browser, Notes, link_in
 from tests.support.waiting import eventually
@@ -235,7 +236,7 @@ async def test_revoking_or_erasing_a_user_removes_their_connections(
 async def test_a_connection_to_a_server_that_has_left_can_still_be_revoked(
     lab, start, provider, connect
 ):
-    await start(entry={"sign_in": True})
+    await start(Bare("other"), entry={"sign_in": True})
     await connect("alice")
     edit(lab, without=["notes"])
 
