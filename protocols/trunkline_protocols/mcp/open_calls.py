@@ -122,10 +122,14 @@ class OpenCall:
         self._send = send
         if self.resumed:
             await self._write(_EVENTS, self._empty_event())  # so that it can be resumed again
-        chores = [asyncio.create_task(each) for each in (self._keep_alive(), self._watch(receive))]
+        chores = [asyncio.create_task(self._watch(receive))]
+        later = asyncio.get_running_loop().call_later(
+            _KEEP_ALIVE_SECONDS, lambda: chores.append(asyncio.create_task(self._keep_alive()))
+        )
         try:
             await sdk({**scope, OPEN_CALL: self}, replaying(self._body, receive), self._respond)
         finally:
+            later.cancel()
             for chore in chores:
                 chore.cancel()
 
@@ -160,12 +164,12 @@ class OpenCall:
     async def _keep_alive(self) -> None:
         """A proxy may close a connection on which nothing is sent."""
         while True:
-            await asyncio.sleep(_KEEP_ALIVE_SECONDS)
             asks = self.shows_forms or self.shows_links
             if self.resumed or asks or self._progress_token is not None:
                 await self._write(_EVENTS, self._empty_event())
             else:
                 await self._write(_JSON, b"\n")
+            await asyncio.sleep(_KEEP_ALIVE_SECONDS)
 
     async def _tell(self, message: Json) -> None:
         await self._write(_EVENTS, self._event(json.dumps({"jsonrpc": "2.0"} | message).encode()))

@@ -109,8 +109,7 @@ class ToolboxApp(Generic[Caller]):
             return await self._sdk.handle_request(scope, replaying(body, receive), send)
         call = OpenCall(request, body, message, session, resumed)
         async with self._holding(call):
-            sdk = single_call(self._sdk.app, request, message) or self._sdk.handle_request
-            return await call.serve(sdk, scope, receive, send)
+            return await call.serve(single_call(self._sdk, request, message), scope, receive, send)
 
     def hear(self, text: str) -> bool:
         """Whether the call that this notice is about is here."""

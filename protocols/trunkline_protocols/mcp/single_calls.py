@@ -1,10 +1,9 @@
-"""A tool call in a protocol before 2026-07-28, given straight to the SDK's handlers.
+"""A well-formed tool call, given straight to the SDK's handlers.
 
-For each request the SDK's stateless transport builds a connection, with costly streams and tasks.
+The SDK's transport reads each request again, and before 2026-07-28 builds streams and tasks for it.
 A call needs none of that, since `OpenCall` sends its progress and forms.
 """
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,8 +13,9 @@ from mcp.server import Server
 from mcp.server.connection import Connection
 from mcp.server.runner import modern_error_data, serve_one
 from mcp.server.streamable_http import check_accept_headers
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.shared import inbound
 from mcp.shared.exceptions import NoBackChannelError
-from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER
 from mcp.shared.message import ServerMessageMetadata
 from mcp.shared.transport_context import TransportContext
 from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
@@ -26,6 +26,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from trunkline_protocols.extension import Json
 
+_TRANSPORT = TransportContext(kind="streamable-http", can_send_request=False)
+
 
 @dataclass
 class _OneRequest:
@@ -33,7 +35,7 @@ class _OneRequest:
 
     request_id: types.RequestId
     message_metadata: ServerMessageMetadata
-    transport: TransportContext
+    transport: TransportContext = _TRANSPORT
     cancel_requested: anyio.Event = field(default_factory=anyio.Event)
     can_send_request: bool = False
 
@@ -47,33 +49,52 @@ class _OneRequest:
         pass
 
 
-def single_call(server: Server[Any], request: Request, message: Json) -> ASGIApp | None:
-    """What answers this call. None if anything about it is odd, and so for the SDK to judge."""
-    version, call = request.headers.get(MCP_PROTOCOL_VERSION_HEADER, ""), None
-    is_json = request.method == "POST" and request.headers.get("content-type") == "application/json"
-    if version in HANDSHAKE_PROTOCOL_VERSIONS and is_json and all(check_accept_headers(request)):
-        with suppress(ValidationError):
-            call = types.JSONRPCRequest.model_validate(message)
-    if call is None:
-        return None
+def single_call(sdk: StreamableHTTPSessionManager, request: Request, message: Json) -> ASGIApp:
+    """What answers this call. If anything about it is odd, that is the SDK's own transport."""
+    try:
+        call = types.JSONRPCRequest.model_validate(message)
+    except ValidationError:
+        return sdk.handle_request
+    if (connection := _connection(sdk.app, request, message)) is None:
+        return sdk.handle_request
 
     async def answer(scope: Scope, receive: Receive, send: Send) -> None:
         about = ServerMessageMetadata(request_context=Request(scope, receive))
-        transport = TransportContext(kind="streamable-http", can_send_request=False)
+        context = _OneRequest(call.id, about)
         reply: types.JSONRPCResponse | types.JSONRPCError
         try:
             result = await serve_one(
-                server,
-                _OneRequest(call.id, about, transport),
-                call.method,
-                call.params,
-                connection=Connection.from_envelope(version, None, None),
-                lifespan_state={},
+                sdk.app, context, call.method, call.params, connection=connection, lifespan_state={}
             )
             reply = types.JSONRPCResponse(jsonrpc="2.0", id=call.id, result=result)
+        except ValidationError:  # of its parameters, so nothing has been run
+            return await sdk.handle_request(scope, receive, send)
         except Exception as error:
             reply = types.JSONRPCError(jsonrpc="2.0", id=call.id, error=modern_error_data(error))
         written = reply.model_dump_json(by_alias=True, exclude_unset=True)
-        await Response(written, media_type="application/json")(scope, receive, send)
+        return await Response(written, media_type="application/json")(scope, receive, send)
 
     return answer
+
+
+def _connection(server: Server[Any], request: Request, message: Json) -> Connection | None:
+    """None unless the request passes each check that the SDK's transport would make."""
+    headers = dict(request.headers.items())
+    is_json = request.method == "POST" and headers.get("content-type") == "application/json"
+    has_repeats = len(headers) < len(request.headers)
+    if has_repeats or not (is_json and all(check_accept_headers(request))):
+        return None
+    if (version := headers.get(inbound.MCP_PROTOCOL_VERSION_HEADER)) in HANDSHAKE_PROTOCOL_VERSIONS:
+        return Connection.from_envelope(version, None, None)
+    route = inbound.classify_inbound_request(message, headers=headers)
+    if isinstance(route, inbound.InboundLadderRejection):
+        return None
+    name, arguments = message["params"].get("name"), message["params"].get("arguments") or {}
+    if not (isinstance(name, str) and isinstance(arguments, dict) and server.get_tool_input_schema):
+        return None
+    schema = server.get_tool_input_schema(name)
+    if schema is None or inbound.validate_mcp_param_headers(schema, arguments, headers):
+        return None
+    return Connection.from_envelope(
+        route.protocol_version, route.client_info, route.client_capabilities
+    )
