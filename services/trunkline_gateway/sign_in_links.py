@@ -2,27 +2,39 @@
 
 import time
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import sqlalchemy as sa
+from pydantic import BaseModel
 
 from trunkline.storage import upsert
-from trunkline.storage.columns import AsJson, Mapper, Nanoseconds, as_it_is
+from trunkline.storage.columns import Mapper, Nanoseconds, Whole, as_it_is
 from trunkline.storage.sealed import Sealed
 from trunkline_gateway.hops import HOPS, Hop
 from trunkline_protocols.a2a.parts import text_of
 from trunkline_protocols.a2a.tasks import AUTH_REQUIRED
-from trunkline_protocols.extension import Value
-from trunkline_protocols.mcp.oauth import Attempt, Offer
+
+if TYPE_CHECKING:
+    from trunkline_protocols.mcp.oauth import Flow
+else:
+    Flow = Any  # `Mapper` evaluates the annotations
 
 
-class Flow(Value):
-    """How far a sign-in has got. It has secrets: a client's, and PKCE's."""
+class OAuthJson(Whole):
+    """A column for one of `mcp.oauth`'s values. The SDK is imported when the first is read."""
 
-    offer: Offer
-    attempt: Attempt | None = None
-    session: str = ""
-    """The console session that began the attempt. No other can finish it."""
+    impl = sa.Text
+    cache_ok = True
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.name = name
+        self.dump, self.load = BaseModel.model_dump_json, self._read
+
+    def _read(self, stored: str) -> Any:
+        from trunkline_protocols.mcp import oauth
+
+        return getattr(oauth, self.name).model_validate_json(stored)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +51,7 @@ class Link:
     heard: int
     """How many messages the hop had had by then."""
     expires_ns: Nanoseconds
-    flow: Annotated[Flow, Sealed(AsJson(Flow))]
+    flow: Annotated[Flow, Sealed(OAuthJson("Flow"))]
     state: str = ""
     """A digest of the OAuth `state` of the attempt that is under way."""
     outcome: Annotated[Literal["open", "connected", "refused"], sa.Text()] = "open"

@@ -1,4 +1,7 @@
-"""The steps of signing a user in to an MCP server. The SDK takes each, and nothing is kept here."""
+"""The steps of signing a user in to an MCP server. The SDK takes each, and nothing is kept here.
+
+The SDK is slow to import, so import this module only where it is first needed.
+"""
 
 import ssl
 from collections.abc import Callable, Iterator, Mapping
@@ -17,6 +20,7 @@ from trunkline_protocols.proxies import proxy_for
 __all__ = [
     "Attempt",
     "Authorizer",
+    "Flow",
     "Lapsed",
     "Offer",
     "RegisteredClient",
@@ -24,9 +28,8 @@ __all__ = [
     "scopes_lacking",
 ]
 
-ISSUER = "{issuer_hash}"
-"""In a redirect URI. Each provider has its own, so none can pass off another's answer."""
-TOKEN_SECONDS = 20
+_ISSUER = "{issuer_hash}"
+"""It ends a redirect URI. Each provider has its own, so none can pass off another's answer."""
 _STEPS = oauth.OAuthSteps()
 _ADVICE = {
     "resource_mismatch": "its metadata is for another URL than the entry's",
@@ -58,6 +61,15 @@ class Offer(Value):
         return self.discovery.authorization_server.issuer
 
 
+class Flow(Value):
+    """How far a sign-in has got. It has secrets: a client's, and PKCE's."""
+
+    offer: Offer
+    attempt: Attempt | None = None
+    session: str = ""
+    """The console session that began the attempt. No other can finish it."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Authorizer:
     """An OAuth client for one server, which calls only the URLs that `check_url` lets by."""
@@ -72,8 +84,8 @@ class Authorizer:
     scope: str | None = None
     parameters: Mapping[str, str] = field(default_factory=dict)
 
-    async def discover(self, redirect_uri: str, challenge: str, held: Tokens | None) -> Offer:
-        """`challenge` is the server's `WWW-Authenticate`, if it has sent one."""
+    async def discover(self, callbacks: str, challenge: str, held: Tokens | None) -> Offer:
+        """`challenge` is the server's `WWW-Authenticate`, if any. `callbacks` ends in a slash."""
         context = replace(self._context(), challenge=_read(challenge, self.url), tokens=held)
         with self._explained():
             found = await _STEPS.discover(context)
@@ -83,7 +95,7 @@ class Authorizer:
         # The resource too, or a server could ask for a token that its host's other servers take.
         for url in page, found.authorization_server.token_endpoint, found.resource:
             self.check_url(url)
-        return Offer(discovery=found, scopes=tuple(scopes), redirect_uri=redirect_uri)
+        return Offer(discovery=found, scopes=tuple(scopes), redirect_uri=callbacks + _ISSUER)
 
     async def register(self, offer: Offer) -> RegisteredClient:
         with self._explained():
@@ -128,7 +140,6 @@ class Authorizer:
             scopes=None if self.scope is None else self.scope.split(),
             redirect_uri=redirect_uri,
             authorization_params=self.parameters,
-            token_timeout=TOKEN_SECONDS,
         )
         return oauth.StepContext(
             server_url=self.url,

@@ -4,6 +4,7 @@ import math
 import secrets
 import string
 import time
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
@@ -15,11 +16,13 @@ from trunkline_gateway.connections import store
 from trunkline_gateway.connections.servers import Server
 from trunkline_gateway.connections.store import Connection
 from trunkline_gateway.hops import Hop
-from trunkline_gateway.sign_in_links import Flow, Link
+from trunkline_gateway.sign_in_links import Link
 from trunkline_protocols.a2a import Message, Role, TaskStatus, tasks
 from trunkline_protocols.a2a.parts import agent_message, data_of, derived_id, text_of
 from trunkline_protocols.errors import Refused
-from trunkline_protocols.mcp.oauth import ISSUER, Offer
+
+if TYPE_CHECKING:
+    from trunkline_protocols.mcp.oauth import Offer
 
 CALLBACK = "/console/connected/"
 _ID_LETTERS = 26
@@ -41,6 +44,8 @@ async def ask(
     seen: Connection | None,
 ) -> TaskStatus | None:
     """None if the user's connection is no longer the one that was `seen`, and may now do."""
+    from trunkline_protocols.mcp.oauth import Flow
+
     own = await database.run(
         links.where, links.column.root_id == hop.root_id, links.column.hop_id == hop.id
     )
@@ -49,8 +54,7 @@ async def ask(
             if any(map(_declines, hop.task.history[link.heard :])):
                 raise Refused(STOPPED, rule="sign_in.consent")
             return _status(link)
-    redirect_uri, held = gateway + CALLBACK + ISSUER, server.tokens_in(seen)
-    offer = await server.authorizer.discover(redirect_uri, challenge, held)
+    offer = await server.authorizer.discover(gateway + CALLBACK, challenge, server.tokens_in(seen))
     link = Link(
         id="".join(secrets.choice(string.ascii_lowercase) for _ in range(_ID_LETTERS)),
         principal=hop.principal.id,
@@ -65,7 +69,7 @@ async def ask(
     return _status(link) if await database.run(_open, link, seen) else None
 
 
-async def _with_client(database: Database, server: Server, offer: Offer) -> Offer:
+async def _with_client(database: Database, server: Server, offer: "Offer") -> "Offer":
     """The entry's, or else one that every user and replica shares."""
     if server.settings.client_id:
         return offer

@@ -21,7 +21,7 @@ from trunkline_gateway.connections.store import Connection
 from trunkline_gateway.connections.tokens import StoredTokens
 from trunkline_gateway.hops import IS_OPEN, Hop, Hops, column
 from trunkline_gateway.registry import Registry
-from trunkline_gateway.sign_in_links import IS_UNSETTLED, Flow, Link
+from trunkline_gateway.sign_in_links import IS_UNSETTLED, Link
 from trunkline_protocols.errors import Conflict, Denied, NotFound, Refused
 
 _KEPT_NS = 86_400 * 10**9
@@ -47,7 +47,7 @@ class Consents:
         """The provider's page. An earlier attempt from the same link can no longer be finished."""
         link = await self.link(user, link_id)
         attempt = await self._server_of(link).authorizer.begin(link.flow.offer)
-        flow = Flow(offer=link.flow.offer, attempt=attempt, session=session)
+        flow = link.flow.model_copy(update={"attempt": attempt, "session": session})
 
         def note(hops: Hops) -> None:
             store.lock(hops.db, user.id)

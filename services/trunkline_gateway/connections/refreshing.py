@@ -9,6 +9,7 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
@@ -20,10 +21,13 @@ from trunkline_gateway.connections import store
 from trunkline_gateway.connections.store import Connection
 from trunkline_protocols.a2a.parts import new_id
 from trunkline_protocols.errors import Denied, TrunklineError, Unreachable
-from trunkline_protocols.mcp.oauth import TOKEN_SECONDS, Authorizer, Lapsed, Tokens
+
+if TYPE_CHECKING:
+    from trunkline_protocols.mcp.oauth import Authorizer, Tokens
 
 log = logging.getLogger(__name__)
-_CLAIM_SECONDS = TOKEN_SECONDS + 10
+_REFRESH_SECONDS = 20
+_CLAIM_SECONDS = _REFRESH_SECONDS + 10
 
 
 class Refresher:
@@ -40,10 +44,10 @@ class Refresher:
             yield
         finally:
             if underway := list(self._underway.values()):
-                await asyncio.wait(underway, timeout=TOKEN_SECONDS)
+                await asyncio.wait(underway, timeout=_REFRESH_SECONDS)
                 await stop(underway)
 
-    async def after(self, stale: Connection, authorizer: Authorizer) -> Connection | None:
+    async def after(self, stale: Connection, authorizer: "Authorizer") -> Connection | None:
         """What has taken its place, which has no tokens if the provider refused."""
 
         def done(task: asyncio.Task[Connection | None]) -> None:
@@ -56,7 +60,7 @@ class Refresher:
             self._underway[stale.generation].add_done_callback(done)
         return await asyncio.shield(self._underway[stale.generation])
 
-    async def _renew(self, stale: Connection, authorizer: Authorizer) -> Connection | None:
+    async def _renew(self, stale: Connection, authorizer: "Authorizer") -> Connection | None:
         backoff = Backoff(longest=0.25)
         while True:
             stored, ours = await self._query(self._claim, stale)
@@ -81,10 +85,12 @@ class Refresher:
         claimed = replace(stored, refresher=self._replica, refreshing_until=clock + _CLAIM_SECONDS)
         return store.save(db, claimed), True
 
-    async def _refresh(self, stale: Connection, authorizer: Authorizer) -> Connection | None:
+    async def _refresh(self, stale: Connection, authorizer: "Authorizer") -> Connection | None:
+        from trunkline_protocols.mcp.oauth import Lapsed
+
         assert stale.tokens
         try:
-            async with asyncio.timeout(TOKEN_SECONDS):
+            async with asyncio.timeout(_REFRESH_SECONDS):
                 fresh = await authorizer.refresh(stale.tokens)
         except Lapsed as refusal:
             return await self._query(_lapse, stale, refusal.client_unknown)
@@ -105,7 +111,7 @@ class Refresher:
         db.execute(store.CONNECTIONS.update().filter_by(**ours).values(refresher=""))
 
 
-def _replace(db: sa.Connection, stale: Connection, tokens: Tokens | None) -> Connection | None:
+def _replace(db: sa.Connection, stale: Connection, tokens: "Tokens | None") -> Connection | None:
     store.lock(db, stale.principal)
     stored = store.get(db, stale.principal, stale.agent)
     if stored is None or stored.generation != stale.generation:

@@ -34,7 +34,7 @@ def catch_up(hops: Hops, changed: Hop) -> None:
 
 def _settle(hops: Hops, link: Link, admit: Admit | None) -> None:
     hops.exclusive(link.root_id)
-    link = replace(link, state="", flow=links.Flow(offer=link.flow.offer))
+    link = replace(link, state="", flow=link.flow.model_copy(update={"attempt": None}))
     for hop in hops.where(column.root_id == link.root_id, _ASKS_TO_SIGN_IN):
         if (shown := links.shown_by(hops.db, hop)) and shown.id == link.id:
             link = _go_on(hops, hop, link, admit)

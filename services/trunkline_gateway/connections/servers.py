@@ -3,6 +3,7 @@
 import ssl
 from dataclasses import dataclass
 from functools import cache
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import httpx
@@ -15,8 +16,10 @@ from trunkline.fleet.teams import Team
 from trunkline_gateway.connections.store import Connection
 from trunkline_gateway.registry import Snapshot
 from trunkline_protocols.errors import Denied
-from trunkline_protocols.mcp.oauth import Authorizer, Tokens
 from trunkline_protocols.proxies import is_loopback
+
+if TYPE_CHECKING:
+    from trunkline_protocols.mcp.oauth import Authorizer, Tokens
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,9 @@ class Server:
         return cls(name, entry.mcp, entry.team, settings, team_urls)
 
     @property
-    def authorizer(self) -> Authorizer:
+    def authorizer(self) -> "Authorizer":
+        from trunkline_protocols.mcp.oauth import Authorizer
+
         said = self.settings
         return Authorizer(
             name=self.name,
@@ -55,7 +60,7 @@ class Server:
             parameters=said.authorization_params,
         )
 
-    def tokens_in(self, connection: Connection | None) -> Tokens | None:
+    def tokens_in(self, connection: Connection | None) -> "Tokens | None":
         """None unless they were given for this server, by a provider that it may still have."""
         if not (connection and (tokens := connection.tokens)):
             return None
@@ -86,7 +91,7 @@ class Server:
             raise Denied(f"cannot sign in to {self.name}: {why}", rule=rule)
 
 
-def revoker(connection: Connection, config: Snapshot) -> Authorizer:
+def revoker(connection: Connection, config: Snapshot) -> "Authorizer":
     """If the entry has changed or gone, one that has none of its secrets."""
     server, tokens = Server.named(connection.agent, config), connection.tokens
     if server and server.tokens_in(connection):

@@ -2,15 +2,18 @@
 
 import time
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
 from trunkline.storage import exclusive, upsert
-from trunkline.storage.columns import AsJson
 from trunkline.storage.sealed import Sealed
 from trunkline_gateway.hops import HOPS
+from trunkline_gateway.sign_in_links import OAuthJson
 from trunkline_protocols.a2a.parts import new_id
-from trunkline_protocols.mcp.oauth import RegisteredClient, Tokens
+
+if TYPE_CHECKING:
+    from trunkline_protocols.mcp.oauth import RegisteredClient, Tokens
 
 CONNECTIONS = sa.Table(
     "connections",
@@ -19,7 +22,7 @@ CONNECTIONS = sa.Table(
     sa.Column("agent", sa.Text, primary_key=True),
     sa.Column("url", sa.Text, nullable=False),
     sa.Column("team", sa.Text, nullable=False),
-    sa.Column("tokens", Sealed(AsJson(Tokens))),
+    sa.Column("tokens", Sealed(OAuthJson("Tokens"))),
     sa.Column("made_ns", sa.BigInteger, nullable=False),
     sa.Column("generation", sa.Text, nullable=False),
     sa.Column("refresher", sa.Text, nullable=False),
@@ -31,7 +34,7 @@ CLIENTS = sa.Table(
     sa.Column("key", sa.Text, primary_key=True),
     sa.Column("agent", sa.Text, nullable=False),
     sa.Column("client_id", sa.Text, nullable=False),
-    sa.Column("client", Sealed(AsJson(RegisteredClient)), nullable=False),
+    sa.Column("client", Sealed(OAuthJson("RegisteredClient")), nullable=False),
 )
 
 
@@ -44,7 +47,7 @@ class Connection:
     url: str
     """The only one to which its token is ever sent."""
     team: str
-    tokens: Tokens | None
+    tokens: "Tokens | None"
     """None once the provider has refused to refresh them."""
     made_ns: int = field(default_factory=time.time_ns)
     generation: str = field(default_factory=new_id)
@@ -82,14 +85,16 @@ def servers(db: sa.Connection) -> frozenset[str]:
     return frozenset(db.scalars(sa.select(CONNECTIONS.c.agent).distinct()))
 
 
-def client(db: sa.Connection, key: str) -> RegisteredClient | None:
+def client(db: sa.Connection, key: str) -> "RegisteredClient | None":
     """Unless its secret expires within a day."""
     found: RegisteredClient | None = db.scalar(sa.select(CLIENTS.c.client).filter_by(key=key))
     expires = found and found.client_secret_expires_at
     return None if expires and expires < time.time() + 86_400 else found
 
 
-def keep_client(db: sa.Connection, key: str, agent: str, new: RegisteredClient) -> RegisteredClient:
+def keep_client(
+    db: sa.Connection, key: str, agent: str, new: "RegisteredClient"
+) -> "RegisteredClient":
     """If two replicas have registered at once, both go on with the first one's."""
     exclusive(db, f"oauth client {key}")
     if first := client(db, key):
@@ -98,11 +103,11 @@ def keep_client(db: sa.Connection, key: str, agent: str, new: RegisteredClient) 
     return new
 
 
-def forget_client(db: sa.Connection, agent: str, doubted: RegisteredClient | None) -> None:
+def forget_client(db: sa.Connection, agent: str, doubted: "RegisteredClient | None") -> None:
     """The next sign-in registers another. Tokens carry their own copy, and so keep working."""
     if doubted:
         db.execute(CLIENTS.delete().filter_by(agent=agent, client_id=_id_of(doubted)))
 
 
-def _id_of(client: RegisteredClient) -> str:
+def _id_of(client: "RegisteredClient") -> str:
     return ascii(client.client_id)  # a provider chose it, and PostgreSQL cannot store a NUL

@@ -16,7 +16,6 @@ from trunkline_gateway.replicated import ReplicatedState
 from trunkline_gateway.tool_servers.users import Refusal
 from trunkline_protocols.a2a import TaskStatus
 from trunkline_protocols.errors import Denied, Unavailable, Unreachable
-from trunkline_protocols.mcp.oauth import scopes_lacking
 
 
 class StoredTokens:
@@ -107,6 +106,8 @@ class StoredTokens:
 
 
 def _lacking(refused: Refusal, server: Server) -> set[str]:
+    from trunkline_protocols.mcp.oauth import scopes_lacking
+
     return scopes_lacking(refused.www_authenticate, server.url)
 
 
