@@ -20,6 +20,7 @@ from mcp.shared.message import ServerMessageMetadata
 from mcp.shared.transport_context import TransportContext
 from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from pydantic import ValidationError
+from pydantic_core import to_json
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -92,8 +93,10 @@ def _connection(server: Server[Any], request: Request, message: Json) -> Connect
     name, arguments = message["params"].get("name"), message["params"].get("arguments") or {}
     if not (isinstance(name, str) and isinstance(arguments, dict) and server.get_tool_input_schema):
         return None
-    schema = server.get_tool_input_schema(name)
-    if schema is None or inbound.validate_mcp_param_headers(schema, arguments, headers):
+    if (schema := server.get_tool_input_schema(name)) is None:
+        return None
+    names_headers = b"x-mcp-header" in to_json(schema)  # far quicker than the SDK's walk of it
+    if names_headers and inbound.validate_mcp_param_headers(schema, arguments, headers):
         return None
     return Connection.from_envelope(
         route.protocol_version, route.client_info, route.client_capabilities

@@ -58,12 +58,14 @@ def toolbox_server(toolbox: Toolbox[Any], **about: Any) -> Server[Any]:
             log.exception("a tool call failed")  # the SDK may send its text to the caller
             return _failure(Failed("internal error; the service's log has the details"))
 
-    return Server(
+    server: Server[Any] = Server(
         on_list_tools=list_tools,
         on_call_tool=call_tool,
         get_tool_input_schema=toolbox.input_schema,  # or each call would first list every tool
         **about,
     )
+    server.middleware.clear()  # the SDK's span, which would be a trace apart from the task's own
+    return server
 
 
 async def _outcome(
