@@ -31,6 +31,7 @@ OPEN_CALL = "trunkline.open_call"
 _PYTHON_WAIT_SECONDS = 290
 """The Python client has no timeout of its own, and frameworks that give it one choose 300."""
 _KEEP_ALIVE_SECONDS = 15
+_CLOSING_SECONDS = 2
 _JSON, _EVENTS = b"application/json", b"text/event-stream"
 
 
@@ -90,6 +91,8 @@ class OpenCall:
         self.exchange: Exchange[Any] | None = None
         self.form_id = ""
         """Of the last form that was shown."""
+        self.is_given_up = False
+        """Its client has sent a cancel."""
         self.refusal: tuple[str, str] | None = None
         """Why that form's answer was not taken: the words, and the kind of error."""
         _, takes_events = check_accept_headers(request)
@@ -98,7 +101,7 @@ class OpenCall:
         self._reported: float | None = None
         self._progress_token = _progress_token(message) if takes_events else None
         self._takes_empty_events = request.headers.get(MCP_PROTOCOL_VERSION_HEADER) == "2025-11-25"
-        self._media_type = b""
+        self._is_python, self._media_type = is_python, b""
         self._start: Message | None = None
         """Of the SDK's response, once the call is over."""
         self._stand_in, self._data = {secrets.token_hex(16): 0}, ""
@@ -198,9 +201,18 @@ class OpenCall:
                 self._media_type = media_type
             await self._send({"type": "http.response.body", "body": body, "more_body": True})
 
+    async def _let_the_client_close(self) -> None:
+        """The Python client fails if plain JSON arrives as it closes, as it may after a cancel."""
+        if self._media_type == _JSON:
+            await asyncio.sleep(_CLOSING_SECONDS)
+        else:
+            await self._write(_EVENTS, b":\n\n")
+
     async def _respond(self, event: Message) -> None:
         """The SDK's response, as it is, or as the end of the one that we have begun."""
         if self._start is None:
+            if self.is_given_up and self._is_python:
+                await self._let_the_client_close()
             self._start = event
             return
         body = event["body"].replace(to_json(self._stand_in), self._data.encode())

@@ -117,7 +117,7 @@ class ToolboxApp(Generic[Caller]):
         notice = _Notice.model_validate_json(rest)
         for call in self._calls.get(session_id, ()):
             if notice.about == _key(call.form_id if notice.ending == "dismissed" else call.id):
-                call.refusal = notice.refusal
+                call.refusal, call.is_given_up = notice.refusal, notice.ending != "dismissed"
                 call.wait.end(notice.ending)
                 return True
         return False

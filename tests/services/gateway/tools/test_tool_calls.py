@@ -169,6 +169,18 @@ async def test_a_waived_write_that_timed_out_is_not_sent_again(alice, slow, subj
 
 
 @pytest.mark.slow
+async def test_a_client_can_close_as_soon_as_it_has_timed_out(office, alice, subject):
+    root, agent = await puppet_of(office, alice)
+    for _ in range(10):
+        async with connect(agent, OLD) as client:
+            with pytest.raises(MCPError, match="timed out"):
+                await client.call_tool(
+                    "mail_send", {"to": ["x@else.test"], "subject": subject}, 0.3
+                )
+    await alice.cancel(root)
+
+
+@pytest.mark.slow
 async def test_a_repeat_joins_its_write_at_another_replica(each_lab, location, subject):
     office = await start_office(each_lab, entry={"via": ["puppet"]})
     alice, mail = office.client("alice", "employee"), {"to": ["x@else.test"], "subject": subject}
