@@ -3,6 +3,7 @@
 import ast
 import re
 from importlib import import_module
+from itertools import takewhile
 
 import jsonschema
 import pytest
@@ -30,7 +31,8 @@ def test_each_command_exists_and_takes_those_options():
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
         flags = {flag for each in command.params for flag in (*each.opts, *each.secondary_opts)}
-        unknown += [word for word in words if word.startswith("--") and word not in flags]
+        own = takewhile(lambda word: word != "--", words)  # the rest is another program's
+        unknown += [word for word in own if word.startswith("--") and word not in flags]
     assert unknown == []
 
 
