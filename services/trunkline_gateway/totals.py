@@ -15,6 +15,7 @@ from typing import Annotated
 import sqlalchemy as sa
 
 from trunkline.auth.principal import Principal
+from trunkline.auth.tool_policy import ToolDecision
 from trunkline.fleet.totals import SMALLEST, Amounts, Total, check_limits
 from trunkline.storage import upsert
 from trunkline.storage.columns import Mapper, Nanoseconds
@@ -113,7 +114,8 @@ def amounts_of(config: Snapshot, call: Call, *, complete: bool) -> dict[str, Dec
         amount = total.amount_in(call.input)
         missing = amount is None and complete and call.skill in total.skills
         if missing or (call.unread and total.field):
-            how = "" if call.member.reports_input else ", in a data part with nothing beside it"
+            reads_words = not (call.member.reports_input or call.member.is_tool_server)
+            how = ", in a data part with nothing beside it" if reads_words else ""
             why = f"{call.skill} is limited by the total {name}, so it needs {total.field}{how}"
             raise Denied(why, rule=f"totals.{name}")
         amounts[name] = amount or Decimal(0)
@@ -138,9 +140,10 @@ def judge(hops: Hops, config: Snapshot, call: Call, rises: Amounts) -> None:
             policy.check_any_input(
                 who, call.skill, granted=call.granted, whole=whole, totals=would_be
             )
-        policy.authorize(
-            who, call.skill, call.input, granted=call.granted, whole=whole, totals=would_be
-        )
+        input = call.input
+        if call.member.is_tool_server and (tool := call.member.skills.get(call.skill)):
+            input = ToolDecision(policy, who, tool, input).input
+        policy.authorize(who, call.skill, input, granted=call.granted, whole=whole, totals=would_be)
     except Denied as denial:
         standings = [declared[n].standing(n, who.subject, would_be[n]) for n in sorted(read)]
         raise Denied("; ".join([str(denial), *standings]), rule=denial.rule) from None
