@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from trunkline_gateway.admission.contents import all_of, visibly
 from trunkline_gateway.admission.request import Admission, Kind
-from trunkline_gateway.approvals.proposals import propose
+from trunkline_gateway.approvals.proposals import check_approvers, own_approval, propose
 from trunkline_gateway.hops import Hop, Hops, column
 from trunkline_protocols.errors import Denied
 from trunkline_protocols.extension import CONFIRM, OWNER, Terms
@@ -37,7 +37,12 @@ def carry_doubt(hop: Hop, at: Admission) -> Hop:
 
 def hold_for_approval(hop: Hop, at: Admission) -> Hop:
     """An answer can ask for anything, so it is held too, unless it is the approver's own."""
-    if at.request.kind is Kind.RESUMPTION or (outbox := hop.content.outbox) is None:
+    if (outbox := hop.content.outbox) is None:
+        return hop
+    if at.request.kind is Kind.RESUMPTION:
+        if (own := own_approval(at.hops, hop)) and own.held and own.state == "pending":
+            for named in at.target.approvers(hop, at) - {OWNER}:
+                check_approvers(own, hop, named)
         return hop
     needed = at.target.approvers(hop, at) | ({OWNER} if _we_must_confirm(hop, at) else set())
     own_answer = at.request.kind is Kind.ANSWER and at.request.in_person

@@ -5,7 +5,7 @@ from dataclasses import replace
 from trunkline.auth.tool_policy import ToolDecision
 from trunkline_gateway.admission.arguments import check_arguments
 from trunkline_gateway.admission.project import outbox_for
-from trunkline_gateway.admission.request import Admission, Request
+from trunkline_gateway.admission.request import Admission, Kind, Request
 from trunkline_gateway.approvals import store
 from trunkline_gateway.approvals.proposals import FOR_CLIENTS
 from trunkline_gateway.audit import audit
@@ -51,7 +51,7 @@ def approvers_of(hop: Hop, at: Admission, member: Member) -> set[str | Approvers
     """Its owner for any write, and whoever the entry names. A guess is never waived."""
     overlay = member.entry.skills.get(hop.skill.removeprefix(f"{member.name}."))
     said = overlay.approval if overlay else None
-    if not at.request.opens or (hop.effect == "read" and not said):
+    if at.request.kind is Kind.ANSWER or (hop.effect == "read" and not said):
         return set()
     needed: set[str | Approvers] = {OWNER, said or OWNER}
     if needed == {OWNER} and _owner_has_approved(hop, at):
@@ -62,7 +62,8 @@ def approvers_of(hop: Hop, at: Admission, member: Member) -> set[str | Approvers
         return needed
     if hop.route.unconfirmed and hop.effect == "write" and not granted:
         return {OWNER}
-    audit(at.hops.db, hop.principal, "waive approval", rule, hop.skill, hop.id)
+    if at.request.opens:
+        audit(at.hops.db, hop.principal, "waive approval", rule, hop.skill, hop.id)
     return set()
 
 

@@ -116,6 +116,17 @@ def _after_the_owner(hop: Hop, asked_of: str | Approvers) -> tuple[str | None, A
     return (asked_of.role, None) if asked_of.is_a_role else (NAMED, asked_of)
 
 
+def check_approvers(approval: ApprovalRecord, hop: Hop, named: str | Approvers) -> None:
+    """Raises `Denied` if people could give it who would not satisfy the entry as it is now."""
+    role, approvers = _after_the_owner(hop, named)
+    needed = approvers or Approvers.model_construct(role=role)
+    asked = approval.approvers or Approvers.model_construct(role=approval.role)
+    are_named = {*asked.users} <= {*needed.users} and asked.role in (None, needed.role)
+    if not (approval.role and are_named and asked.count >= needed.count):
+        why = f"since this was asked, {hop.skill} has come to need approval by {needed}"
+        raise Denied(f"{why}, so it was not sent; ask again", rule="approver")
+
+
 def own_approval(hops: Hops, hop: Hop) -> ApprovalRecord | None:
     """The one that it is showing or was continued by, unless that is a child's."""
     found = store.last_of(hops, hop)
