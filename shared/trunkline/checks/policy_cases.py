@@ -18,7 +18,7 @@ from trunkline.config.values import Section
 from trunkline.fleet.cards import overlaid_skills
 from trunkline.fleet.credentials import ForeignCredentials
 from trunkline.fleet.entry import TeamEntry
-from trunkline.fleet.file import load_fleet, read_list
+from trunkline.fleet.file import load_fleet, read_list, with_credentials
 from trunkline.fleet.policies import PolicyStore
 from trunkline.fleet.teams import team_that_owns
 from trunkline.fleet.totals import Sum, check_fields, check_limits
@@ -79,7 +79,7 @@ class OfflinePolicies:
     """A fleet's policies, loaded only as asked for, so that a team needs nobody else's code."""
 
     def __init__(self, fleet_file: Path) -> None:
-        self._folder = fleet_file.parent
+        self._file = fleet_file
         self.fleet = load_fleet(fleet_file, secrets=False)
         self._store = PolicyStore(self.fleet)
         self._policies: dict[str, tuple[Policy, bool]] = {}
@@ -137,7 +137,8 @@ class OfflinePolicies:
         if agent not in self.fleet.agents:
             raise NotFound(f"unknown agent {agent!r}")
         if agent not in self._policies and self.fleet.agents[agent].is_tool_server:
-            tools = asyncio.run(tools_of(self.fleet, agent))
+            entry = with_credentials(self._file, self.fleet, agent)
+            tools = asyncio.run(tools_of(agent, entry, self.fleet.reading.folder))
             check_fields(self.fleet.totals, skills := tools.skills.values())
             self._tools |= tools.skills
             text = self._store.read(agent, skills if tools.is_whole else None).text
@@ -153,13 +154,17 @@ class OfflinePolicies:
     def _card(self, agent: str) -> AgentCard:
         entry = self.fleet.agents[agent]
         if entry.run:
-            sys.path.insert(0, str(self._folder))
+            sys.path.insert(0, str(self._file.parent))
             skills = [skill.spec for skill in load_agent(entry.run).skills.values()]
             return build_card(agent, "", "", "", skills)
 
         async def fetch() -> AgentCard:
             async with http_client(tls.for_client()) as http:
-                credential = partial(ForeignCredentials(http).headers, agent, entry)
+
+                async def credential() -> dict[str, str]:
+                    whole = with_credentials(self._file, self.fleet, agent)
+                    return await ForeignCredentials(http).headers(agent, whole)
+
                 return await fetch_card(http, agent, entry.url or "", credential)
 
         return asyncio.run(fetch())

@@ -5,14 +5,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from trunkline.config.files import find
 from trunkline.fleet.commands import are_bridged, give_bridges, without_commands
+from trunkline.fleet.entry import ApiKey, Entry, OAuth, TeamEntry
 from trunkline.fleet.model import Fleet, Reading
 from trunkline.fleet.overlays import laid_over, section_of
 from trunkline.fleet.policies import read_policy
-from trunkline.fleet.team_files import with_team_files
+from trunkline.fleet.team_files import entries_written_in, with_team_files
 from trunkline.fleet.teams import team_that_owns
 from trunkline.fleet.yaml_files import (
     Written,
@@ -59,6 +60,25 @@ def load_without_team_files(path: Path, *, secrets: bool = True, gateway: bool =
         if removed[name] is None and not team_that_owns(str(name), checked.teams):
             raise Invalid(f"{path} removes the agent {name}, which no file that it extends has")
     return checked
+
+
+def with_credentials(path: Path, fleet: Fleet, agent: str) -> Entry:
+    """Its entry in a fleet that was loaded without secrets, with those that it is called with."""
+    entry = fleet.agents[agent]
+    if isinstance(entry, TeamEntry) and entry.file:
+        written = entries_written_in(path := entry.file)[agent]
+    else:
+        written = fleet_as_written(path)[0]["agents"][agent]
+    kinds: dict[str, type[BaseModel]] = {"api_key": ApiKey, "oauth": OAuth}
+    try:
+        read = {
+            key: kind.model_validate(resolved(written[key], path))
+            for key, kind in kinds.items()
+            if getattr(entry, key)
+        }
+    except ValidationError as error:
+        raise Invalid(f"{path}: agents.{agent}: {explain(error)}") from None
+    return entry.model_copy(update=read)
 
 
 def for_gateway(written: Json) -> Json:
