@@ -12,6 +12,7 @@ from trunkline_protocols.errors import Busy, Canceled
 _STOPPING = "the gateway is shutting down; try again"
 _READ_ON_SECONDS = 10
 """After its caller has gone, a stream is read for this long, since its counts come last."""
+_RUN, _QUICK_SECONDS, _GATHER_SECONDS = 10, 0.01, 0.02
 
 
 class Outlet:
@@ -25,6 +26,7 @@ class Outlet:
         """The gateway is shutting down, and can wait no longer."""
         self._receive, self._send = receive, send
         self._send_piece: Send = scope[SERVERS_SEND]
+        self._wrote_at, self._quick_writes = 0.0, 0
         self._streams = False
         self._timeout: asyncio.Timeout | None = None
 
@@ -68,11 +70,25 @@ class Outlet:
         with suppress(OSError):
             await self._send({"type": "http.response.start", "status": status, "headers": raw})
 
-    async def write(self, body: bytes, *, more: bool = True) -> None:
-        """No middleware reads the middle of a stream, and passing them was a sixth of its cost."""
-        send = self._send_piece if more else self._send
+    async def write(self, piece: bytes) -> None:
+        """No middleware reads the middle of a stream, so it goes past them.
+
+        Each write has its cost. So after a run of quick ones it pauses, and what comes meanwhile
+        goes in one. A stream's opening, with its first token, is never part of such a run.
+        """
         with suppress(OSError):
-            await send({"type": "http.response.body", "body": body, "more_body": more})
+            await self._send_piece({"type": "http.response.body", "body": piece, "more_body": True})
+        now = asyncio.get_running_loop().time
+        self._quick_writes = (
+            self._quick_writes + 1 if now() - self._wrote_at < _QUICK_SECONDS else 0
+        )
+        if self._quick_writes >= _RUN:
+            await asyncio.sleep(_GATHER_SECONDS)
+        self._wrote_at = now()
+
+    async def end(self, rest: bytes) -> None:
+        with suppress(OSError):
+            await self._send({"type": "http.response.body", "body": rest})
 
 
 class Outlets:

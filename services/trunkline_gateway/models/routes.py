@@ -75,7 +75,7 @@ class _Call:
             scope[AS_IT_IS] = True
             if not outlet.begun:
                 await outlet.begin(rest.status, _headers_of(rest))
-            await outlet.write(rest.body, more=False)
+            await outlet.end(rest.body)
 
     def _ours(self, error: TrunklineError, outlet: Outlet) -> Reply:
         """The gateway's own error: as a response or, in mid-stream, as the last event."""

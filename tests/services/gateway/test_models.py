@@ -7,6 +7,7 @@ from decimal import Decimal
 import anthropic
 import openai
 import pytest
+from starlette.responses import StreamingResponse
 
 from tests.support.metered import HELLO, KEY, metered
 from tests.support.waiting import eventually
@@ -318,3 +319,16 @@ async def test_a_limit_is_sent_under_the_name_that_the_entry_gives(lab):
         await fleet.call()
         limits = [{k: v for k, v in body.items() if "max" in k} for body in fleet.upstream.bodies]
         assert limits == [{"max_completion_tokens": 9}, {"max_completion_tokens": 16_384}]
+
+
+async def test_a_quick_stream_loses_nothing_as_its_events_are_gathered(fleet):
+    chunk = 'data: {"choices": [{"delta": {"content": "%d"}}]}\n\n'
+    sent = [*(chunk % number for number in range(200)), "data: [DONE]\n\n"]
+
+    async def quickly():
+        for event in sent:
+            yield event
+            await asyncio.sleep(0.001)
+
+    fleet.upstream.faults = [StreamingResponse(quickly(), media_type="text/event-stream")]
+    assert (await fleet.call(stream=True)).text == "".join(sent)
