@@ -183,7 +183,9 @@ def settle_lost(db: sa.Connection, replica: str, in_flight: Collection[str]) -> 
 
 def attach_routing(hops: Hops, caller: Caller, message_id: str, task_id: str) -> None:
     """The router's calls for a message came before its task, and now join that task's tree."""
-    theirs = CALLS.c.hop_id == _until_it_is_a_task(caller, message_id)
+    if not (key := _until_it_is_a_task(caller, message_id)):
+        return  # an empty key is that of every call which is for no task
+    theirs = CALLS.c.hop_id == key
     if calls := model_calls.read(hops.db, model_calls.SELECT.where(theirs)):
         hop = hops.brief(task_id)
         place = {"hop_id": hop.id, "root_id": hop.root_id}

@@ -279,3 +279,14 @@ def test_a_mistake_in_the_fleet_file_is_named(section, cause):
         Fleet.model_validate(
             {"agents": {"hr": {"url": place["url"]}}} | section | {"models": models}
         )
+
+
+async def test_an_agents_message_takes_no_other_call_into_its_tree(lab):
+    model = {"url": lab.url, "name": "never-asked", "price": PRICE}
+    async with metered(lab, routing={"model": model}) as fleet:
+        assert (await fleet.call()).is_success
+        task, parent = await fleet.task()
+        agent = await lab.agent_client("hr", parent["Trunkline-Parent"])
+        await agent.send("Hello", skill="it.run", immediately=True)
+        assert [call["task"] for call in await fleet.calls()] == [None]
+        assert (await fleet.trace(task))["tokens"] == 0
