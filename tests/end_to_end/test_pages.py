@@ -24,6 +24,10 @@ def examples(kind):
     return found
 
 
+def prose_of(page):
+    return re.sub(r"(?ms)^```.*?^```", "", text_of(page))
+
+
 def test_each_command_exists_and_takes_those_options():
     root, unknown = typer.main.get_command(cli.app), []
     for words in (words for block in examples("sh") for words in command_lines(block)):
@@ -65,11 +69,11 @@ def test_each_policy_is_cedar():
 
 @pytest.mark.parametrize("page", PAGES)
 def test_each_link_leads_to_its_page_and_heading(page):
-    for file, heading in re.findall(r"\]\(([^):#]*)(?:#([^)]*))?\)", text_of(page)):
+    for file, heading in re.findall(r"\]\(([^):#]*)(?:#([^)]*))?\)", prose_of(page)):
         target = (ROOT / page).parent / file if file else ROOT / page
         assert target.exists(), file
         if heading:
-            titles = re.findall(r"(?m)^#+ (.*)", text_of(target).lower())
+            titles = re.findall(r"(?m)^#+ (.*)", prose_of(target).lower())
             assert heading in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in titles]
 
 

@@ -6,7 +6,7 @@ import shlex
 
 from tests.support.processes import ROOT
 
-PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
+PAGES = ["README.md", *sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))]
 _COMMAND = r"""(?m)^(?:\w+=(?:'[^']*'|\S+) +)*trunkline (.*)"""
 
 
@@ -16,6 +16,11 @@ def text_of(page):
 
 def blocks(page, kind):
     return re.findall(rf"(?ms)^```{kind}\n(.*?)^```", text_of(page))
+
+
+def block_with(page, kind, words):
+    """The first of a page's examples that has these words."""
+    return next(block for block in blocks(page, kind) if words in block)
 
 
 def command_lines(block):
