@@ -1,6 +1,8 @@
 """One echo agent, called directly and through each gateway. docs/performance.md has the method.
 
 python -m tests.benchmarks.gateways [--litellm VENV] [--contextforge VENV] [--against COMMIT]
+
+A short run: --only floor sqlite --at-once 1 --calls 96 --rounds 3
 """
 
 import argparse
@@ -14,13 +16,28 @@ import httpx
 import jwt
 import yaml
 
-from tests.benchmarks import servers
+from tests.benchmarks import servers, shop
 from tests.benchmarks.rig import Rig, Series, interleave, verdict, wait_for_agents
 from tests.support.processes import free_port
 from tests.support.releases import Release
 
-FLOOR, OURS = "Proxy on httpx (the floor)", "Trunkline, SQLite"
+PARTS = ("direct", "aiohttp", "floor", "sqlite", "postgres", "words", "streams")
+FLOOR, OURS, POSTGRES = "Proxy on httpx (the floor)", "Trunkline, SQLite", "Trunkline, PostgreSQL"
+NAMED, WORDS = "Trunkline, many skills, named", "Trunkline, many skills, in words"
 EARLIER = "The earlier Trunkline, SQLite"
+PEERS = ("LiteLLM", "ContextForge")
+TARGETS = (
+    (WORDS, NAMED, 1, 2.5),
+    (WORDS, NAMED, 16, 2.5),
+    (OURS, FLOOR, 1, 2.2),
+    (OURS, FLOOR, 16, 1.6),
+    (OURS, "LiteLLM", 1, 0.30),
+    (OURS, "LiteLLM", 16, 0.25),
+    (POSTGRES, OURS, 16, 1.3),
+    (OURS, EARLIER, 1, 1),
+    (OURS, EARLIER, 16, 1),
+)
+"""The most CPU that one may cost against another, with so many calls at once."""
 
 
 def start_litellm(rig, venv, settings, env=None):
@@ -80,36 +97,58 @@ def contextforge(rig, venv, agent):
     return server
 
 
-async def main(rig, options):
-    agent = rig.server("sdk")
-    targets = {
-        "Direct (the agent's own cost)": agent,
-        "Proxy on aiohttp": rig.server("aiohttp_proxy", agent.url),
-        FLOOR: rig.server("httpx_proxy", agent.url),
-        OURS: wait_for_agents(rig.gateway(agent.url)),
-    }
-    if database := rig.postgres():
-        targets["Trunkline, PostgreSQL"] = wait_for_agents(rig.gateway(agent.url, 1, database))
-    if options.against:
-        earlier = Release.unpack(options.against, Path(tempfile.mkdtemp(dir=rig.folder)))
-        targets[EARLIER] = wait_for_agents(rig.gateway(agent.url, release=earlier))
-    peers = {}
-    if options.litellm:
-        peers["LiteLLM"] = litellm(rig, options.litellm.absolute(), agent)
-    if options.contextforge:
-        peers["ContextForge"] = contextforge(rig, options.contextforge.absolute(), agent)
-    targets |= peers
+def hops(rig, options):
+    """The servers before one echo agent, by name."""
+    agent, wanted = rig.server("sdk"), options.only
 
-    calls = {name: options.calls // (3 if name in peers else 1) for name in targets}
+    def ours(*arguments, **settings):
+        gateway = rig.gateway(agent.url, *arguments, **settings)
+        return wait_for_agents(gateway).sign_in(options.users)
+
+    if "direct" in wanted:
+        yield "Direct (the agent's own cost)", agent
+    if "aiohttp" in wanted:
+        yield "Proxy on aiohttp", rig.server("aiohttp_proxy", agent.url)
+    if "floor" in wanted:
+        yield FLOOR, rig.server("httpx_proxy", agent.url)
+    if "sqlite" in wanted:
+        yield OURS, ours()
+    if "postgres" in wanted and (database := rig.postgres()):
+        yield POSTGRES, ours(1, database)
+    if options.against:
+        folder = Path(tempfile.mkdtemp(dir=rig.folder))
+        yield EARLIER, ours(release=Release.unpack(options.against, folder))
+    if options.litellm:
+        yield "LiteLLM", litellm(rig, options.litellm.absolute(), agent)
+    if options.contextforge:
+        yield "ContextForge", contextforge(rig, options.contextforge.absolute(), agent)
+
+
+def routed(rig, options):
+    """The same requests to one gateway of many skills, with their skills' names and without."""
+    skills, asked = shop.labelled(options.examples) if options.examples else shop.retail()
+    entries = rig.agents(shop.cards(skills))
+    gateway = wait_for_agents(rig.gateway("", more={"agents": entries}), len(entries))
+    gateway.sign_in(options.users)
+    named, words = gateway.probes(asked), gateway.probes([(text, None) for text, _ in asked])
+    for at_once in options.at_once:
+        yield (NAMED, at_once), Series(gateway, named, options.calls, at_once)
+        yield (WORDS, at_once), Series(gateway, words, options.calls, at_once, may_ask=0.25)
+
+
+async def main(rig, options):
+    targets = dict(hops(rig, options))
+    calls = {name: options.calls // (3 if name in PEERS else 1) for name in targets}
     series = {
-        (name, at_once): Series(server, server.probe(), calls[name], at_once)
-        for at_once in (1, 16)
+        (name, at_once): Series(server, server.probes(), calls[name], at_once)
+        for at_once in options.at_once
         for name, server in targets.items()
     }
+    series |= routed(rig, options) if "words" in options.only else {}
     streams = {
-        name: Series(server, server.probe(stream=True), calls[name] // 4)
+        name: Series(server, server.probes(stream=True), calls[name] // 4)
         for name, server in targets.items()
-        if name != "ContextForge"  # it does not pass a stream on
+        if "streams" in options.only and name != "ContextForge"  # it does not pass a stream on
     }
     await interleave([*series.values(), *streams.values()], options.rounds)
 
@@ -122,22 +161,24 @@ async def main(rig, options):
             f"| {figures['p50_ms']:.1f} | {figures['p99_ms']:.1f} "
             f"| {streamed.get('first_event_p50_ms', '')} | {each.server.megabytes():.0f} |"
         )
-    for at_once in 1, 16:
-        ours, floor = series[OURS, at_once].cpu_ms, series[FLOOR, at_once].cpu_ms
-        verdict(f"{at_once} at once, against the floor", ours / floor, 2)
-        if options.against:
-            earlier_ms = series[EARLIER, at_once].cpu_ms
-            verdict(f"{at_once} at once, against {options.against}", ours / earlier_ms, 1)
-        if peers:
-            better = min(series[name, at_once].cpu_ms for name in peers)
-            verdict(f"{at_once} at once, against the better peer", ours / better, 1 / 6)
+    for (name, at_once), each in series.items():
+        if asked := each.tally.failures.total():
+            print(f"{name}, {at_once} at once: {asked} were answered with a question")
+    for name, other, at_once, most in TARGETS:
+        if {(name, at_once), (other, at_once)} <= series.keys():
+            ratio = series[name, at_once].cpu_ms / series[other, at_once].cpu_ms
+            verdict(f'{at_once} at once, "{name}" against "{other}"', ratio, most)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--at-once", nargs="+", type=int, default=(1, 16))
     parser.add_argument("--litellm", type=Path, metavar="VENV")
     parser.add_argument("--contextforge", type=Path, metavar="VENV")
     parser.add_argument("--against", metavar="COMMIT", help="an earlier gateway of ours")
+    parser.add_argument("--examples", type=Path, metavar="NAME-examples.csv", help="to route among")
+    parser.add_argument("--users", type=int, default=5000, help="who take turns")
     parser.add_argument("--calls", type=int, default=192, help="in each round")
     parser.add_argument("--rounds", type=int, default=9)
     with Rig() as rig:

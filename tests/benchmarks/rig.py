@@ -1,5 +1,6 @@
 """Starting the processes of a benchmark, and measuring them in turns."""
 
+import json
 import os
 import signal
 import socket
@@ -8,8 +9,10 @@ import sys
 import tempfile
 import time
 import uuid
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import cycle, repeat
 from pathlib import Path
 from statistics import median
 
@@ -35,6 +38,8 @@ forbid (principal, action, resource) when { context.chain.contains("marketing") 
 """
 _NO_LIMIT = {"requests_per_minute": 10**8, "open_streams": 10**4, "body_bytes": 2**21}
 """The limits are still checked."""
+_TUNING = ("_NUM_THREADS", "_MAXIMUM_THREADS", "PYTHONDONTWRITEBYTECODE", "_DRAIN_SECONDS")
+"""The endings of variables that a developer or the tests may have set, and a user has not."""
 
 
 @dataclass
@@ -43,12 +48,27 @@ class Server:
     process: psutil.Process
     headers: dict = field(default_factory=dict)
     folder: Path | None = None
+    users: Iterator[dict] | None = None
+    """The headers of each user, round and round."""
 
     def probe(self, text=TEXT, skill="echo.say", **options):
         """Every target is sent the same message. Only Trunkline reads its metadata."""
-        metadata = {"skillId": skill, "context": {"tier": "gold", "email": "a@example.com"}}
+        metadata = {"context": {"tier": "gold", "email": "a@example.com"}}
+        metadata |= {"skillId": skill} if skill else {}
         message = {"parts": [{"text": text}], "metadata": metadata}
         return load.Probe(self.url, message, self.headers, **{"expect": text} | options)
+
+    def probes(self, requests=((TEXT, "echo.say"),), **options):
+        """Each text and its skill, round and round, and each from the next user."""
+        users = self.users or repeat(self.headers)
+        for (text, skill), headers in zip(cycle(requests), users):
+            yield replace(self.probe(text, skill, **options), headers=headers)
+
+    def sign_in(self, count):
+        issuer = Issuer.open(self.folder)
+        users = (Principal(subject=f"user{n}", roles=("customer",)) for n in range(count))
+        self.users = cycle([{"Authorization": f"Bearer {issuer.bearer(u, 86_400)}"} for u in users])
+        return self
 
     def cpu_seconds(self):
         return sum(sum(each.cpu_times()[:2]) for each in self._processes())
@@ -68,10 +88,11 @@ class Rig(ExitStack):
     def start(self, command, port, env=None):
         """Returns once it listens."""
         log = self.folder / f"{port}.log"
+        untuned = {k: v for k, v in environment(env).items() if not k.endswith(_TUNING)}
         with log.open("w") as output:
             process = subprocess.Popen(
                 list(map(str, command)),
-                env=environment(env),
+                env=untuned | {k: str(v) for k, v in (env or {}).items()},
                 cwd=self.folder,
                 stdout=output,
                 stderr=output,
@@ -98,7 +119,7 @@ class Rig(ExitStack):
         port = free_port()
         folder = self.folder / str(port)
         folder.mkdir()
-        fleet = {"agents": {}, "limits": _NO_LIMIT, "routing": {"encoder": "none"}}
+        fleet = {"agents": {}, "limits": _NO_LIMIT}
         fleet["budget"] = {"deadline_seconds": 3600}
         for name in ["echo", *(f"echo{number}" for number in range(1, agents))]:
             (folder / f"{name}.cedar").write_text(POLICY.replace("NAME", name))
@@ -113,6 +134,21 @@ class Rig(ExitStack):
         )
         server.headers, server.folder = {"Authorization": f"Bearer {token}"}, folder
         return server
+
+    def agents(self, cards):
+        """One echo agent behind many cards, and the fleet file's entry for each."""
+        (file := self.folder / "cards.json").write_text(json.dumps(cards))
+        agent, entries = self.server("sdk", "", file), {}
+        for name, skills in cards.items():
+            policy = POLICY.replace('== Action::"NAME.say"', "").replace("action ,", "action,")
+            (self.folder / f"{name}.cedar").write_text(policy)
+            entries[name] = {
+                "url": f"{agent.url}{name}",
+                "policies": [str(self.folder / f"{name}.cedar")],
+                "context": ["tier"],
+                "skills": {skill["id"]: {"effect": "read"} for skill in skills},
+            }
+        return entries
 
     def postgres(self):
         """A new database on the tests' server, or "" if there is none."""
@@ -154,20 +190,25 @@ async def metered(http, gateway, task):
 
 @dataclass
 class Series:
-    """One request to one server, over several rounds."""
+    """One kind of request to one server, over several rounds."""
 
     server: Server
-    probe: load.Probe
+    probe: load.Probe | Iterator[load.Probe]
     calls: int
     at_once: int = 1
     tally: load.Tally = field(default_factory=load.Tally)
     costs: list = field(default_factory=list)
+    may_ask: float = 0
+    """The share of the requests that the gateway may answer with a question."""
 
     async def round(self, http):
         before = self.server.cpu_seconds()
         await load.run(http, self.probe, self.calls, self.at_once, self.tally)
         self.costs.append((self.server.cpu_seconds() - before) / self.calls * 1000)
-        assert not self.tally.failures, (self.server.url, self.tally.failures)
+        failures = self.tally.failures
+        asked = sum(count for why, count in failures.items() if why.startswith("INPUT_REQUIRED"))
+        allowed = min(asked, self.may_ask * len(self.tally.latencies))
+        assert failures.total() <= allowed, (self.server.url, failures)
 
     @property
     def cpu_ms(self):

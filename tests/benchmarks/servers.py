@@ -7,6 +7,7 @@ import asyncio
 import json
 import sys
 import uuid
+from pathlib import Path
 
 import uvicorn
 
@@ -26,8 +27,11 @@ def card(url):
     }
 
 
-def sdk(url, database=""):
-    """An echo agent on the bare SDK, with its tasks in memory or in this SQLite file."""
+def sdk(url, database="", cards=""):
+    """An echo agent on the bare SDK, with its tasks in memory or in this SQLite file.
+
+    `cards` is a JSON file of other agents' skills. It serves their cards, each under /NAME.
+    """
     from a2a import helpers, types
     from a2a.server import routes, tasks
     from a2a.server.agent_execution import AgentExecutor
@@ -36,6 +40,8 @@ def sdk(url, database=""):
     from sqlalchemy import event
     from sqlalchemy.ext.asyncio import create_async_engine
     from starlette.applications import Starlette
+    from starlette.responses import JSONResponse
+    from starlette.routing import Route
 
     class Echo(AgentExecutor):
         async def execute(self, context, event_queue):
@@ -60,7 +66,14 @@ def sdk(url, database=""):
     ours = ParseDict(card(url), types.AgentCard())
     handler = DefaultRequestHandler(Echo(), store, ours)
     rpc = routes.create_jsonrpc_routes(handler, "/", enable_v0_3_compat=True)
-    return Starlette(routes=routes.create_agent_card_routes(ours) + rpc)
+
+    async def another_card(request):
+        name = request.path_params["name"]
+        skills = json.loads(await asyncio.to_thread(Path(cards).read_text))[name]
+        return JSONResponse(card(url) | {"name": name, "skills": skills})
+
+    others = Route("/{name}/.well-known/agent-card.json", another_card)
+    return Starlette(routes=[*routes.create_agent_card_routes(ours), *rpc, others])
 
 
 def scripted(url):

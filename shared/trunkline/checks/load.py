@@ -9,8 +9,9 @@ import math
 import time
 import uuid
 from collections import Counter
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice, repeat
 
 import aiohttp
 
@@ -62,13 +63,18 @@ def session() -> aiohttp.ClientSession:
 
 
 async def run(
-    http: aiohttp.ClientSession, probe: Probe, calls: int, at_once: int, tally: Tally | None = None
+    http: aiohttp.ClientSession,
+    probes: Probe | Iterator[Probe],
+    calls: int,
+    at_once: int,
+    tally: Tally | None = None,
 ) -> Tally:
     """Each of `at_once` callers sends again when it has its reply. It adds to any `tally`."""
-    tally, left = tally or Tally(), iter(range(calls))
+    tally = tally or Tally()
+    left = islice(repeat(probes) if isinstance(probes, Probe) else probes, calls)
 
     async def caller() -> None:
-        for _ in left:
+        for probe in left:
             began = time.perf_counter()
             try:
                 first_event = await _call(http, probe)
