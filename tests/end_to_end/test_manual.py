@@ -22,7 +22,9 @@ def fleet(tmp_path_factory):
 
 
 def test_a_new_specialist_takes_under_thirty_lines_and_one_entry(tmp_path):
-    code, fleet_file = (blocks("docs/kit.md", kind)[0] for kind in ("python", "yaml"))
+    code, fleet_file = (
+        blocks("docs/how-to/write-an-agent.md", kind)[0] for kind in ("python", "yaml")
+    )
     assert code.count("\n") < 30
     (tmp_path / "shipping.py").write_text(code)
     (tmp_path / "trunkline.yaml").write_text(fleet_file)

@@ -15,16 +15,13 @@ import pytest
 
 from tests.support.bare import Bare
 from tests.support.lab import served
+from tests.support.manual import blocks
 from tests.support.processes import ROOT, environment, free_port, is_ready
 from tests.support.waiting import PATIENCE, until
 from trunkline.cli.new import new
 from trunkline_protocols.errors import Invalid
 
-PAGE = (ROOT / "docs/new-service.md").read_text()
-
-
-def blocks(kind):
-    return re.findall(rf"```{kind}\n(.*?)```", PAGE, re.DOTALL)
+PAGE = "docs/how-to/create-a-service.md"
 
 
 @pytest.fixture
@@ -80,16 +77,17 @@ class Terminal:
 
 def test_the_manual_leads_from_nothing_to_a_call_through_the_gateway(here, python):
     terminal = Terminal(python)
-    (make, enter, test, up), asks, (company, serve), (add, ask) = map(str.splitlines, blocks("sh"))
+    typed = map(str.splitlines, blocks(PAGE, "sh"))
+    (make, enter, test, up), asks, (company, serve), (add, ask) = typed
     assert re.findall(r"^  (.+)", terminal.run(make), re.MULTILINE) == [enter, test, up, *asks]
     os.chdir(enter.removeprefix("cd "))
-    Path("tests/test_manual.py").write_text(*blocks("python"))
+    Path("tests/test_manual.py").write_text(blocks("docs/how-to/test-an-agent.md", "python")[0])
     assert "6 passed" in terminal.run(test)
     with terminal.running(up) as printed:
         assert printed.readline().startswith("ready ")
         assert list(map(terminal.run, asks)) == ["Note 1: Buy milk\n"] * 2
 
-    Path("company.yaml").write_text(terminal.local(*blocks("yaml")))
+    Path("company.yaml").write_text(terminal.local(*blocks(PAGE, "yaml")))
     with terminal.running(company) as printed, terminal.running(serve):
         assert printed.readline().startswith("ready ")
         until(lambda: is_ready(terminal.local("http://127.0.0.1:8101"), "healthz"))
