@@ -40,11 +40,6 @@ def test_each_command_exists_and_takes_those_options():
     assert unknown == []
 
 
-def test_each_command_is_in_the_list_of_commands():
-    listed = set(re.findall(r"`(?:trunkline )?([a-z-]+)", text_of("docs/commands.md")))
-    assert typer.main.get_command(cli.app).commands.keys() - listed == set()
-
-
 def test_python_uses_only_what_the_kit_has():
     for node in (node for block in examples("python") for node in ast.walk(ast.parse(block))):
         match node:

@@ -10,11 +10,12 @@ import pytest
 import typer
 from starlette.routing import Mount
 
+from scripts.reference_pages.python import public_names
+from scripts.reference_pages.settings import public_variables
 from tests.support.bare import Bare
 from tests.support.processes import ROOT
 from trunkline import cli
-from trunkline.fleet.model import Fleet, variable
-from trunkline.kit.settings import _Variables
+from trunkline.fleet.model import Fleet
 from trunkline_gateway import app
 from trunkline_gateway.api import create_api
 from trunkline_protocols import extension
@@ -29,24 +30,8 @@ BUNDLED = [
 ]
 
 
-def in_code(text):
-    return re.findall(r"`([^`]+)`", text)
-
-
-def chosen():
-    """From the manual's page, by module and name: whether users make one, and its members."""
-    modules = {}
-    for section in (ROOT / "docs/python.md").read_text(encoding="utf-8").split("\n## ")[1:]:
-        modules[in_code(section)[0]] = {
-            name.removesuffix("(…)"): (name.endswith("(…)"), in_code(members))
-            for names, members in re.findall(r"(?m)^\| (`.+?) \|.*\|(.*)\|$", section)
-            for name in in_code(names)
-        }
-    return modules
-
-
 def python():
-    for module, names in chosen().items():
+    for module, names in public_names().items():
         for name, (made, members) in names.items():
             value = getattr(import_module(module), name)
             yield from thing(f"{module}.{name}", value, made)
@@ -72,17 +57,7 @@ def attribute(name, kind, member):
 
 
 def variables():
-    """Those that the manual shows and the code reads."""
-
-    def named_in(*patterns):
-        files = [file for each in patterns for file in ROOT.glob(each)]
-        text = "".join(file.read_text(encoding="utf-8") for file in files)
-        return set(re.findall(r"\bTRUNKLINE_[A-Z_]*[A-Z]\b", text))
-
-    read = named_in("shared/**/*.py", "services/trunkline_gateway/**/*.py")
-    read |= {field.alias for field in _Variables.model_fields.values()}
-    read |= {variable("shipping", each) for each in ("URL", "SECRET")}
-    return {f"${name}" for name in read & named_in("docs/*.md")}
+    return {"$" + name.replace("<AGENT>", "SHIPPING") for name in public_variables()}
 
 
 def wire():
@@ -146,13 +121,13 @@ def keys(path, schema, root):
             yield from keys(f"{path}*.", inner, root)
 
 
-@pytest.mark.parametrize("module", chosen())
+@pytest.mark.parametrize("module", public_names())
 def test_a_module_exports_just_what_the_manual_lists(module):
-    assert sorted(import_module(module).__all__) == sorted(chosen()[module])
+    assert sorted(import_module(module).__all__) == sorted(public_names()[module])
 
 
 def test_the_bundled_services_import_only_public_names():
-    public = {f"{module}.{name}" for module, names in chosen().items() for name in names}
+    public = {f"{module}.{name}" for module, names in public_names().items() for name in names}
     ours = ("trunkline", "trunkline_protocols", "trunkline_gateway")
     private = [
         (file.name, name)

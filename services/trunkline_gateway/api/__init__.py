@@ -15,6 +15,9 @@ from trunkline_gateway.api import agents, connections, models, operations, peopl
 from trunkline_gateway.audit import AuditLog
 from trunkline_protocols.errors import Invalid, TrunklineError, explain
 
+ROUTERS = [
+    each.router for each in (agents, routing, tasks, models, people, connections, operations)
+]
 _BAD = {"body": "bad request body: ", "query": "bad query: ", "path": ""}
 
 
@@ -38,8 +41,8 @@ def create_api(*parts: object) -> FastAPI:
         },
     )
     api.state.parts = {type(part): part for part in parts}
-    for module in agents, routing, tasks, models, people, connections, operations:
-        api.include_router(module.router)
+    for router in ROUTERS:
+        api.include_router(router)
     return api
 
 
