@@ -88,7 +88,7 @@ async def test_the_mcp_client_cancels_an_order(fleet):
 
 
 def test_the_first_flow_drafts_a_notice_and_has_it_signed_off(offline):
-    exec(blocks("docs/flows.md", "python")[0], page := {"__name__": "page"})
+    exec(blocks("docs/how-to/write-a-flow.md", "python")[0], page := {"__name__": "page"})
     notices = offline(page["agent"], models={"default": Scripted("Fire drill at noon.")})
     asked = notices.call("notice", "the fire drill")
     assert asked.answer("yes").text == "Fire drill at noon."

@@ -83,7 +83,7 @@ def test_what_cannot_be_drawn_is_named(arguments, cause):
 
 
 def test_the_manuals_first_flow_runs(offline):
-    page, names = (ROOT / "docs/flows.md").read_text(), {}
+    page, names = (ROOT / "docs/how-to/write-a-flow.md").read_text(), {}
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
     notices = offline(names["agent"], models={"default": Scripted("Drill at ten.", "Another.")})
     assert notices.call("notice", "the fire drill").answer("yes").text == "Drill at ten."
