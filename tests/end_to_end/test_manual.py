@@ -51,7 +51,7 @@ def test_the_readme_leads_from_a_question_to_an_approved_refund(fleet):
     ("page", "first", "says"),
     [
         ("commands", "trunkline ask", "#W1000002"),
-        ("retail", "trunkline up retail\n", "gift card"),
+        ("reference/retail-fleet", "trunkline up retail\n", "gift card"),
         ("routing", "trunkline route explain", "send the boots back,orders.return_items"),
         ("registry", "trunkline agents list", "orders.status"),
         ("policy", "trunkline policy check", "denied by default-deny"),
