@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from trunkline.api.tasks import StepSummary
 from trunkline.tasks.records import ERASED, erased_id
+from trunkline_gateway.approvals.history import DECISIONS
 from trunkline_gateway.approvals.store import APPROVALS
 from trunkline_gateway.chat_turns import TURNS
 from trunkline_gateway.conversations import CONVERSATIONS
@@ -17,6 +18,7 @@ from trunkline_gateway.hops import HOPS, Hop, Hops, column
 from trunkline_gateway.model_calls import CALLS, blank_calls
 from trunkline_gateway.observability.steps import STEPS
 from trunkline_gateway.spending import CHARGES
+from trunkline_gateway.stamps import STAMPS
 from trunkline_protocols.a2a import Task, TaskStatus, protojson
 from trunkline_protocols.a2a.parts import agent_message
 from trunkline_protocols.a2a.tasks import error_of, set_status
@@ -39,7 +41,7 @@ def blank_trees(hops: Hops, roots: Collection[str], tree: Collection[Hop]) -> No
         db.execute(ended.where(~goes_on))
     db.execute(APPROVALS.delete().where(APPROVALS.c.root_id.in_(roots)))
     blank_calls(db, CALLS.c.root_id.in_(roots))
-    for table in TURNS, HOPS.pushes:
+    for table in TURNS, HOPS.pushes, STAMPS, DECISIONS:
         db.execute(table.delete().where(table.c.task_id.in_(ids)))
     for table, erased in (STEPS, _erased_step), (CHARGES, _erased_charge):
         theirs = table.c.hop_id.in_(ids)

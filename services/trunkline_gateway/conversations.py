@@ -21,6 +21,9 @@ from trunkline_protocols.a2a.tasks import COMPLETED, INPUT_REQUIRED, WORKING, st
 from trunkline_protocols.errors import Conflict, Denied, Invalid
 from trunkline_protocols.extension import HANDOFF, Handoff, Packet
 
+STAFF = "staff"
+"""In the metadata of what a person in a queue wrote: the queue. Its user is not told who."""
+
 CONVERSATIONS = sa.Table(
     "conversations",
     HOPS.metadata,
@@ -149,7 +152,10 @@ def principal_after(hop: Hop, offer: Handoff) -> Principal:
 
 def transfer(hop: Hop, offer: Handoff) -> Hop:
     """The hop as its next owner has it, with a new handle."""
-    heir = offer.to.partition(".")[0]
+    heir, task = offer.to.partition(".")[0], copy(hop.task)
+    for metadata in [each.metadata for each in task.history] + [a.metadata for a in task.artifacts]:
+        if STAFF in metadata:  # no agent's words may pass for a person's
+            del metadata[STAFF]
     permit = replace(
         hop.permit, handle=new_handle(hop.id), agent=heir, rule=offer.when, verdicts=()
     )
@@ -164,7 +170,7 @@ def transfer(hop: Hop, offer: Handoff) -> Hop:
         delivery=replace(
             hop.delivery, agent_version="", upstream_id="", upstream_context="", activated=None
         ),
-        content=replace(hop.content, handoff=offer),
+        content=replace(hop.content, task=task, handoff=offer),
     ).with_status(status(WORKING))
 
 

@@ -35,6 +35,7 @@ from trunkline_gateway.routing.clarify import (
 from trunkline_gateway.routing.incoming import Placement, as_a_new_request
 from trunkline_gateway.routing.router import Router
 from trunkline_gateway.routing.turns import place
+from trunkline_gateway.stamps import note_reply
 from trunkline_protocols.a2a import Message, SendMessageRequest, Task
 from trunkline_protocols.a2a.parts import copy, derived_id, new_id, text_of
 from trunkline_protocols.a2a.tasks import add_turn
@@ -179,6 +180,9 @@ def admit_and_record(hops: Hops, arrival: Arrival, admit: Admit) -> str:
         task_id = _take(hops, arrival, admit)
     if arrival.waiting:  # even if that changed nothing, its question is now the last one shown
         mark_heard(hops, task_id)
+        if task_id in hops.moved or task_id in hops.restated:
+            asking = arrival.by_way_of.line[0] if arrival.by_way_of else arrival.waiting
+            note_reply(hops, asking, message)
     return task_id
 
 

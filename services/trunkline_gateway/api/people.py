@@ -3,13 +3,12 @@
 from functools import partial
 from typing import Annotated
 
-import sqlalchemy as sa
 from fastapi import Depends, Query
 
 from trunkline.api import people
 from trunkline.api.operations import Done
 from trunkline.auth.principal import Principal
-from trunkline_gateway import conversations, queued
+from trunkline_gateway import conversations, own_conversations, queued
 from trunkline_gateway.admission.pipeline import Pipeline
 from trunkline_gateway.admission.totals import count_reported
 from trunkline_gateway.api.dependencies import (
@@ -21,10 +20,11 @@ from trunkline_gateway.api.dependencies import (
     part,
     serving,
 )
-from trunkline_gateway.approvals import decisions, store
+from trunkline_gateway.approvals import decisions, history, store
+from trunkline_gateway.approvals.standing import detail
 from trunkline_gateway.approvals.underway import UNDERWAY
 from trunkline_gateway.guardrails import notes
-from trunkline_gateway.hops import Hop
+from trunkline_gateway.hops import Hop, Hops
 from trunkline_gateway.identity.credentials import Credentials
 from trunkline_gateway.memory import Access, SharedMemory
 from trunkline_protocols.errors import Invalid, NotFound
@@ -32,6 +32,7 @@ from trunkline_protocols.extension import NAMED, Approval, Grant
 
 router = new_router()
 Which = Annotated[people.ConversationQuery, Query()]
+Page = Annotated[people.PageQuery, Query()]
 
 
 async def _access(caller: Calling, memory: Annotated[SharedMemory, part(SharedMemory)]) -> Access:
@@ -46,21 +47,18 @@ async def list_approvals(
     wanted: Annotated[people.ApprovalQuery, Query()], caller: Calling, engine: Engine
 ) -> list[people.ApprovalDetail | Approval]:
     """What the caller may decide or, with `underway`, what they approved that is not yet done."""
-    person, column = caller.principal, store.column
-    if wanted.underway:
-        found = await engine.query(store.where, UNDERWAY)
-        return [each.detail(person, underway=True) for each in found if each.took_part(person)]
-    concerns = (column.requester == person.id) | column.approver.in_([*person.roles, NAMED])
-    return [
-        each.detail(person, underway=False) if wanted.detail else each.shown
-        for each in await engine.query(store.where, column.state == "pending", concerns)
-        if each.may_decide(person) and not each.overdue
-    ]
+    return await engine.commit(_approvals_for, caller.principal, wanted)
+
+
+@router.get("/api/decisions")
+async def list_decisions(page: Page, caller: Calling, engine: Engine) -> people.Decisions:
+    """What the caller has approved or denied for others, latest first."""
+    return await engine.commit(history.decided_by, caller.principal, page)
 
 
 @router.get("/api/approvals/{id}")
 async def get_approval(id: str, caller: Calling, engine: Engine) -> people.ApprovalDetail:
-    return await engine.query(_approval_for, caller.principal, id)
+    return await engine.commit(_approval_for, caller.principal, id)
 
 
 @router.post("/api/approvals/{id}")
@@ -73,13 +71,13 @@ async def decide_approval(
     guardrails: Guarding,
 ) -> people.ApprovalDetail:
     if verdict.reason and caller.config.has_guardrails:
-        await engine.query(_approval_for, caller.principal, id)
+        await engine.commit(_approval_for, caller.principal, id)
         asker = await engine.get((await engine.query(store.get, id)).hop_id)
         check = guardrails.on(caller.config, asker)
         reason = await notes.checked_text(check, "request", verdict.reason)
         verdict = verdict.model_copy(update={"reason": reason})
     decided = await pipeline.decide(caller, id, verdict)
-    return decided.detail(caller.principal, underway=decided.state == "approved")
+    return await engine.commit(detail, decided, caller.principal)
 
 
 @router.post("/api/approvals/{id}/commit")
@@ -127,6 +125,20 @@ async def answer_queued(
     check = guardrails.on(caller.config, hop)
     said = said.model_copy(update={"text": await notes.checked_text(check, "response", said.text)})
     return await engine.commit(queued.reply, hop, caller.principal, said, fleet, check.verdicts)
+
+
+@router.get("/api/conversations")
+async def list_conversations(page: Page, caller: Calling, engine: Engine) -> people.Conversations:
+    """The caller's own, latest first. No role can list another's."""
+    return await engine.commit(own_conversations.listed, caller.owner, page)
+
+
+@router.get("/api/conversation/tasks")
+async def read_conversation(
+    asked: Annotated[people.ConversationPageQuery, Query()], caller: Calling, engine: Engine
+) -> people.Conversation:
+    """What was said in one of the caller's own conversations, from its end."""
+    return await engine.commit(own_conversations.read, caller.owner, asked)
 
 
 @router.get("/api/conversation")
@@ -180,9 +192,23 @@ async def erase_memory(
     return people.Erased(erased=await memories.erase(whose.user))
 
 
-def _approval_for(db: sa.Connection, person: Principal, approval_id: str) -> people.ApprovalDetail:
-    found = store.get(db, approval_id)
+def _approvals_for(
+    hops: Hops, person: Principal, wanted: people.ApprovalQuery
+) -> list[people.ApprovalDetail | Approval]:
+    if wanted.underway:
+        found = store.where(hops.db, UNDERWAY)
+        return [detail(hops, each, person) for each in found if each.took_part(person)]
+    column = store.column
+    concerns = (column.requester == person.id) | column.approver.in_([*person.roles, NAMED])
+    return [
+        detail(hops, each, person) if wanted.detail else each.shown
+        for each in store.where(hops.db, column.state == "pending", concerns)
+        if each.may_decide(person) and not each.overdue
+    ]
+
+
+def _approval_for(hops: Hops, person: Principal, approval_id: str) -> people.ApprovalDetail:
+    found = store.get(hops.db, approval_id)
     if not (found.may_decide(person) or found.took_part(person)):
         raise NotFound(f"approval {approval_id} not found")
-    underway = store.where(db, store.column.id == found.id, UNDERWAY)
-    return found.detail(person, underway=bool(underway))
+    return detail(hops, found, person)

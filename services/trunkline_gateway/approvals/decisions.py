@@ -10,7 +10,7 @@ from trunkline.auth.principal import Principal
 from trunkline.auth.tokens import Issuer
 from trunkline.dialogue.consent import named_approval, read_answer
 from trunkline_gateway import totals
-from trunkline_gateway.approvals import store, waiting
+from trunkline_gateway.approvals import history, store, waiting
 from trunkline_gateway.approvals.proposals import expire
 from trunkline_gateway.approvals.store import ApprovalRecord
 from trunkline_gateway.audit import audit
@@ -47,7 +47,8 @@ def on_owner_reply(
     if approval.overdue:
         expire(hops, approval.id)
     elif said is False:  # the owner may also withdraw while others are awaited
-        _deny(hops, approval, person, "You said no.")
+        withdrawn = "" if approval.approver == OWNER else ", so the request is withdrawn"
+        _deny(hops, approval, person, f"You said no{withdrawn}.")
     elif said and owners_turn:
         _approve(hops, approval, person, readmit)
     else:
@@ -82,7 +83,7 @@ def decide(
         why = f"this approval is for {who} to decide, with their own token"
         raise errors.Denied(why, rule="approver")
     if approval.state != "pending" or approval.overdue:
-        state = "expired" if approval.state == "pending" else approval.state
+        state = "expired" if approval.state == "pending" else approval.shown_state
         raise errors.Conflict(f"approval {approval_id} is {state} already")
     said = _sentence(approval, person, verdict)
     if _on_one_line(verdict.reason):
@@ -155,6 +156,7 @@ def _approve(hops: Hops, approval: ApprovalRecord, person: Principal, readmit: R
     if agreed.given and not refusal:
         asker = replace(asker, route=asker.route.model_copy(update={"unconfirmed": False}))
     hops.save(asker, moved=False)
+    history.note(hops, approval, person, approved=True)
     store.audit_decision(hops, approval, person, refusal or capacity)
     if refusal:
         waiting.close(hops, approval, "denied", str(refusal))
@@ -172,6 +174,7 @@ def _show_again(hops: Hops, approval: ApprovalRecord) -> None:
 
 def _deny(hops: Hops, approval: ApprovalRecord, person: Principal, said: str) -> None:
     capacity = approval.capacity_of(person)
+    history.note(hops, approval, person, approved=False)
     store.audit_decision(hops, approval, person, errors.Refused(said, rule=capacity))
     waiting.refuse(hops, replace(approval, denier={capacity: person.subject}), "denied", said)
 

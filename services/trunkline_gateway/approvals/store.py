@@ -8,7 +8,7 @@ from typing import Annotated
 
 import sqlalchemy as sa
 
-from trunkline.api.people import ApprovalDetail, ApprovalState
+from trunkline.api.people import ApprovalState, People
 from trunkline.auth.principal import Principal
 from trunkline.storage import upsert
 from trunkline.storage.columns import AnyText, Mapper, Nanoseconds
@@ -101,23 +101,35 @@ class ApprovalRecord:
         """Why it was closed, or else what its approvers have said."""
         return self.reason or " ".join(self.remarks)
 
-    def detail(self, person: Principal, *, underway: bool) -> ApprovalDetail:
-        return ApprovalDetail(
-            **dict(self.shown),
-            task=self.root_id,
-            requester=self.requester.partition(":")[2],
-            summary=self.summary,
-            state=self.state,
-            reason=self.told,
-            decidable=self.state == "pending" and not self.overdue and self.may_decide(person),
-            underway=underway,
-            expires=self.expires,
-            agreed=len(self.seconders),
-        )
+    @property
+    def requester_name(self) -> str:
+        return self.requester.partition(":")[2]
+
+    @property
+    def denied_by(self) -> dict[str, str]:
+        """Whoever said no, if a person did. Release 0.1 kept only their capacity, in `reason`."""
+        if self.denier or self.state != "denied":
+            return self.denier
+        if self.reason.startswith(("You said no.", "You denied it.")):
+            return {OWNER: self.requester_name}
+        return {self.approver: ""} if " denied it. " in self.reason else {}
+
+    @property
+    def shown_state(self) -> ApprovalState:
+        """Its owner's no, once others are awaited, withdraws it."""
+        is_taken_back = OWNER in self.denied_by and self.approver != OWNER
+        return "withdrawn" if is_taken_back else self.state
+
+    def people(self, by_capacity: dict[str, str], *, named: bool) -> People:
+        """Unless they are to be `named`, as its requester is told of them."""
+        return {
+            capacity: name if name and (named or self.names(name)) else None
+            for capacity, name in by_capacity.items()
+        }
 
     def took_part(self, person: Principal) -> bool:
-        named = person.id == self.requester or person.subject in self.deciders.values()
-        return person.in_person and named
+        decided = person.subject in (*self.deciders.values(), *self.denier.values())
+        return person.in_person and (decided or person.id == self.requester)
 
     def may_decide(self, person: Principal) -> bool:
         """Nobody approves their own request in another capacity, and nobody counts twice."""

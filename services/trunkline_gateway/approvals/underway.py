@@ -65,7 +65,7 @@ def account_for_changes(hops: Hops, hop: Hop, *, early: bool = False) -> Hop:
         with suppress(NotFound):
             asker = hop if approval.hop_id == hop.id else hops.brief(approval.hop_id)
             if asker.task.status.state == COMPLETED:
-                failures, untried = _effects_not_made(hops, approval)
+                failures, untried = effects_not_made(hops, approval)
                 dropped += [(approval, why) for why in failures]
                 unused += untried
                 made += [] if failures or untried or asker is hop else [approval]
@@ -98,7 +98,7 @@ def with_remarks(hop: Hop, approvals: list[ApprovalRecord]) -> Hop:
     return hop
 
 
-def _effects_not_made(
+def effects_not_made(
     hops: Hops, approval: ApprovalRecord
 ) -> tuple[list[TrunklineError], list[str]]:
     """Why each that was sent did not complete, and the skill of each that was never sent."""

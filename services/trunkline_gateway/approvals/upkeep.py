@@ -74,7 +74,7 @@ async def announce_waiting(
 
 def _notice(approval: ApprovalRecord, gateway: str) -> Json:
     """It says that something waits, and for whom, and nothing of its content."""
-    owner = Approvers.model_construct(users=(approval.requester.partition(":")[2],))
+    owner = Approvers.model_construct(users=(approval.requester_name,))
     return {
         "id": approval.id,
         "action": approval.terms.action,

@@ -13,6 +13,7 @@ from trunkline.auth.principal import Principal
 from trunkline.config.values import GATEWAY
 from trunkline_gateway import model_calls
 from trunkline_gateway.approvals import store
+from trunkline_gateway.approvals.standing import outcome_of
 from trunkline_gateway.audit import audit
 from trunkline_gateway.callers import Caller
 from trunkline_gateway.hop_parts import Leg
@@ -84,7 +85,7 @@ def trace(hops: Hops, caller: Caller, task_id: str) -> Trace:
         handoffs=len(root.legs),
         **dict(_spent(charges)),
         budget=caller.config.fleet.budget,
-        approvals=[_approval(each, named=anyones) for each in store.in_tree(hops, root.id)],
+        approvals=[_approval(hops, each, named=anyones) for each in store.in_tree(hops, root.id)],
         hops=nodes(root, None),
     )
 
@@ -102,21 +103,16 @@ def _amount(charges: Sequence[sa.Row[Any]]) -> Amount:
     return Amount(tokens=sum(each.tokens for each in charges), cost=str(cost) if priced else None)
 
 
-def _approval(approval: store.ApprovalRecord, *, named: bool) -> TracedApproval:
-    def people(by_capacity: dict[str, str]) -> dict[str, str | None]:
-        return {
-            capacity: name if named or approval.names(name) else None
-            for capacity, name in by_capacity.items()
-        }
-
+def _approval(hops: Hops, approval: store.ApprovalRecord, *, named: bool) -> TracedApproval:
     return TracedApproval(
         hop=approval.hop_id,
         action=approval.terms.action,
-        state=approval.state,
+        state=approval.shown_state,
+        outcome=outcome_of(hops, approval)[0],
         approver=approval.approver,
         approvers=approval.approvers,
-        deciders=people(approval.deciders),
-        denier=people(approval.denier),
+        deciders=approval.people(approval.deciders, named=named),
+        denier=approval.people(approval.denied_by, named=named),
     )
 
 

@@ -5,9 +5,28 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from trunkline_protocols.extension import Approval, Json, Packet, Value
+from trunkline_protocols.extension import Approval, CamelValue, Json, Packet, Value
 
 ApprovalState = Literal["pending", "approved", "committed", "denied", "expired", "withdrawn"]
+ApprovalOutcome = Literal[
+    "pending",
+    "underway",  # it was given, and its task is at work on it
+    "approved",  # it was given, and its task has gone on to ask something else
+    "completed",
+    "not_completed",  # it was given, and then rejected, failed or never taken up
+    "denied",  # by a person
+    "refused",  # by the gateway, whose rules no longer allowed it when someone said yes
+    "withdrawn",
+    "expired",
+]
+People = dict[str, str | None]
+"""By capacity, such as `manager`. The requester is told a name only if the approval names it."""
+
+
+class PageQuery(Value, extra="forbid"):
+    before: str = Field(default="", pattern=r"^([0-9]{1,19}_[0-9a-f-]{1,64})?$")
+    """The `next` of the page before."""
+    limit: int = Field(default=20, ge=1, le=100)
 
 
 class ApprovalQuery(Value, extra="forbid"):
@@ -27,6 +46,27 @@ class ApprovalDetail(Approval):
     expires: str
     agreed: int = 0
     """How many have approved it so far, apart from its owner."""
+    outcome: ApprovalOutcome | None = None
+    """What has come of it. Release 0.1 does not say."""
+    failure: str = ""
+    """Why it did not complete, for its requester and those who decided it."""
+    deciders: People = {}
+    denier: People = {}
+
+
+class Decided(Value):
+    """One person's decision, with how its approval stands now."""
+
+    decision: Literal["approve", "deny"]
+    at: float
+    """In seconds since 1970."""
+    approval: ApprovalDetail
+
+
+class Decisions(Value):
+    decisions: list[Decided]
+    next: str | None
+    """The `before` of the next page, if there is one."""
 
 
 class Verdict(Value, extra="forbid"):
@@ -57,6 +97,43 @@ class ConversationOwner(Value):
     skill: str | None
 
 
+Turn = Literal["user", "staff"]
+Awaited = Literal[Turn, "approver"]
+
+
+class ConversationSummary(CamelValue):
+    context_id: str
+    title: str
+    """The start of its first request."""
+    updated: float
+    waits_for: Awaited | None
+
+
+class Conversations(Value):
+    conversations: list[ConversationSummary]
+    next: str | None
+    """The `before` of the next page, if there is one. A short page need not be the last."""
+
+
+class ConversationPageQuery(PageQuery):
+    context_id: str = Field(alias="contextId", pattern=r"^[^\x00]+$")
+
+
+class ConversationTask(Value):
+    task: Json
+    """As A2A gives it."""
+    times: dict[str, float]
+    """When each message was said, by its id, in seconds since 1970."""
+    whole: bool
+    """If not, its result was too large to include. A2A's `GetTask` has it."""
+
+
+class Conversation(Value):
+    tasks: list[ConversationTask]
+    """The one that its user last spoke to comes first."""
+    next: str | None
+
+
 class Said(Value):
     """A message in a queued conversation."""
 
@@ -64,6 +141,10 @@ class Said(Value):
     text: str
     author: str = Field(default="", exclude_if=lambda author: not author)
     """The agent of an earlier task, or the queue for its staff. Unset, it is `user` or `from`."""
+    staff: str = Field(default="", exclude_if=lambda staff: not staff)
+    """The member of staff who wrote it."""
+    at: float | None = None
+    """In seconds since 1970. Release 0.1 does not say."""
 
 
 class Queued(Value, validate_by_name=True, serialize_by_alias=True):
@@ -76,14 +157,20 @@ class Queued(Value, validate_by_name=True, serialize_by_alias=True):
     packet: Packet
     messages: list[Said]
     """The conversation so far, oldest first."""
+    turn: Turn | None = None
+    """Who is to write next, unless it is closed."""
 
     def author_of(self, said: Said) -> str:
+        if said.staff:
+            return f"{said.staff} ({said.author})"
         return said.author or (self.user if said.role == "user" else self.agent)
 
 
 class StaffReply(Value, extra="forbid"):
     text: str = Field(min_length=1)
     close: bool = False
+    id: str = Field(default="", max_length=200)
+    """The same for each try of one reply, so that it is posted once."""
 
 
 Kind = Literal["fact", "judgement"]

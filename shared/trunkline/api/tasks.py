@@ -7,6 +7,7 @@ from pydantic import Field
 
 from trunkline.api.agents import RouteSummary
 from trunkline.api.models import Amount, ModelCallSummary
+from trunkline.api.people import ApprovalOutcome
 from trunkline.api.verdicts import GuardrailVerdict
 from trunkline.fleet.sections import Budget
 from trunkline_protocols.extension import Approvers, Decider, Value
@@ -93,6 +94,7 @@ class TracedApproval(Value):
     """A customer learns that a manager decided, and not which. A named user is named."""
     denier: dict[str, str | None] = {}
     approvers: Approvers | None = None
+    outcome: ApprovalOutcome | None = None
 
 
 class Trace(Spent):

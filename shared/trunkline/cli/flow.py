@@ -208,8 +208,13 @@ def _lines(
 
 
 def _approval(approval: "TracedApproval") -> str:
-    facts = [f"approval {'approved' if approval.state == 'committed' else approval.state}"]
-    for did, people in ("agreed", approval.deciders), ("denied", approval.denier):
+    state = "approved" if approval.state == "committed" else approval.state
+    unlike = {
+        "not_completed": "given, but not completed",
+        "refused": "refused by the gateway",
+    }
+    facts = [f"approval {unlike.get(approval.outcome or '', state)}"]
+    for did, people in ("agreed", approval.deciders), (state, approval.denier):
         if people:
             facts.append(f"{did} by {', '.join(_person(*each) for each in people.items())}")
     return "; ".join(facts)

@@ -1,9 +1,11 @@
 """The commands about people: what waits for them, what is kept of them, and their tokens."""
 
+import asyncio
 import json
 import threading
 import webbrowser
 from dataclasses import replace
+from datetime import datetime
 from textwrap import indent
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -16,25 +18,37 @@ from trunkline.config import tls
 from trunkline_protocols.errors import Invalid
 
 if TYPE_CHECKING:
-    from trunkline.api.people import ApprovalDetail, Queued
+    from trunkline.api.people import ApprovalDetail, Decided, Queued
     from trunkline.client.connection import Profile
+
+_LOOKS, _LOOK_SECONDS = 25, 0.2
+"""How long `approve` waits to see what comes of a yes."""
 
 
 @options.as_manager
 async def approvals(
     profile: "Profile",
-    action: Annotated[Literal["list", "approve", "deny"], Argument()] = "list",
+    action: Annotated[Literal["list", "approve", "deny", "history"], Argument()] = "list",
     id: Annotated[str, Argument(help="The approval to decide.")] = "",
     reason: Annotated[str, Option(help="Why. The requester is told.")] = "",
+    before: Annotated[str, Option(help="For history: where the last page ended.")] = "",
     as_json: options.AsJson = False,
 ) -> None:
     """List what waits for your decision, or decide it. With --as, the default role is manager."""
-    if (action == "list") == bool(id) or (reason and not id):
-        raise Invalid("use `approvals list`, `approvals approve ID` or `approvals deny ID`")
+    if (action in ("list", "history")) == bool(id) or (reason and not id):
+        raise Invalid("use `approvals list`, `history`, `approve ID` or `deny ID`")
+    if action == "history":
+        page = await profile.api.decisions(before)
+        more = [f"For more: --before {page.next}"] if page.next else []
+        lines = [*map(_describe_decision, page.decisions), *more]
+        return report(page, "\n".join(lines) or "You have decided nothing.", as_json)
     if id:
         decided = await profile.api.decide(id, approve=action == "approve", reason=reason)
-        state = _waits_for(decided) if decided.state == "pending" else decided.state
-        return report(decided, f"{decided.id}: {state}", as_json)
+        for _ in range(0 if as_json else _LOOKS):
+            if decided.outcome == "underway":
+                await asyncio.sleep(_LOOK_SECONDS)
+                decided = await profile.api.approval(id)
+        return report(decided, f"{decided.id}: {_outcome(decided)}", as_json)
     waiting = await profile.api.approvals()
     if as_json:
         return print_json(waiting)
@@ -43,6 +57,33 @@ async def approvals(
         say("\nApproved, and not finished yet:\n", bold=True)
         say("\n\n".join(map(_describe_approval, underway)))
     return None
+
+
+def _outcome(approval: "ApprovalDetail") -> str:
+    match approval.outcome or approval.state:
+        case "pending":
+            return _waits_for(approval)
+        case "underway":
+            return f"approved, and waiting for {approval.action.partition('.')[0]} to carry it out"
+        case "completed":
+            return "approved"
+        case "not_completed":
+            return f"approved, but it did not complete: {approval.failure}"
+        case "refused":
+            return f"refused by the gateway: {approval.reason}"
+        case other:
+            return other
+
+
+def _describe_decision(decided: "Decided") -> str:
+    asked, did = decided.approval, "approved" if decided.decision == "approve" else "denied"
+    line = f"{_clock(decided.at)}  {asked.id}  you {did} {asked.action} for {asked.requester}"
+    now = _outcome(asked)
+    return line if now == did else f"{line}\n{indent(now, '  ')}"
+
+
+def _clock(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds).astimezone():%Y-%m-%d %H:%M}"
 
 
 def _waits_for(approval: "ApprovalDetail") -> str:
@@ -93,6 +134,9 @@ def _describe_queued(waiting: "Queued") -> str:
         for message in waiting.messages
     ]
     heading = f"{waiting.task}  {waiting.user}, from {waiting.agent}, in {waiting.queue}"
+    if waiting.turn and (since := waiting.messages[-1].at):
+        awaited = "staff" if waiting.turn == "staff" else waiting.user
+        heading += f", waiting for {awaited} since {_clock(since)}"
     return "\n".join([heading, indent("\n".join([str(waiting.packet), *said]), "  ")])
 
 

@@ -26,7 +26,15 @@ from trunkline.api.agents import (
 )
 from trunkline.api.connections import Connection, Removed
 from trunkline.api.operations import ErasureReport, FleetStatus, Key
-from trunkline.api.people import ApprovalDetail, Erased, InputReport, Memory, Note, Queued
+from trunkline.api.people import (
+    ApprovalDetail,
+    Decisions,
+    Erased,
+    InputReport,
+    Memory,
+    Note,
+    Queued,
+)
 from trunkline.api.tasks import Activity, State, Step, TaskSummary, Trace
 from trunkline.auth.principal import Principal
 from trunkline.fleet.cards import Incumbent
@@ -194,6 +202,13 @@ class GatewayClient:
             return await self._call(list[ApprovalDetail], "GET", "/api/approvals?underway=true")
         except Invalid:  # release 0.1 does not know the question
             return []
+
+    async def approval(self, approval: str) -> ApprovalDetail:
+        return await self._call(ApprovalDetail, "GET", _path("approvals", approval))
+
+    async def decisions(self, before: str = "") -> Decisions:
+        """A page of the caller's past decisions. `before` is the `next` of the page before."""
+        return await self._call(Decisions, "GET", _path("decisions", before=before or None))
 
     async def decide(self, approval: str, *, approve: bool, reason: str = "") -> ApprovalDetail:
         body = {"decision": "approve" if approve else "deny"}

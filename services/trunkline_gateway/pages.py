@@ -1,0 +1,23 @@
+"""Paging back through rows by their time and id, so that a late page costs what the first does."""
+
+from typing import Any, TypeVarTuple
+
+import sqlalchemy as sa
+
+Columns = TypeVarTuple("Columns")
+
+
+def token(time_ns: int, id: str) -> str:
+    """A page's `next`, from its last row. `PageQuery` checks the form of one that comes back."""
+    return f"{time_ns}_{id}"
+
+
+def before(
+    query: sa.Select[*Columns], token: str, time: sa.ColumnElement[Any], id: sa.ColumnElement[Any]
+) -> sa.Select[*Columns]:
+    """Latest first, from after the row that the token was made of, if there is one."""
+    if token:
+        digits, _, last = token.partition("_")
+        time_ns = min(int(digits), 2**63 - 1)
+        query = query.where(time <= time_ns, (time < time_ns) | (id < last))
+    return query.order_by(time.desc(), id.desc())
