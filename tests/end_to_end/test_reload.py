@@ -30,7 +30,7 @@ class Editing(Up):
         found = {}
         for each in self.children():
             with suppress(psutil.NoSuchProcess, IndexError):  # it is just ending
-                found[each.cmdline()[5].rpartition("/")[2]] = each.pid
+                found[" ".join(each.cmdline()).split()[5].rpartition("/")[2]] = each.pid
         return found
 
     async def edit(self, file, text, *expected):

@@ -11,6 +11,7 @@ protobuf message in the process and in the store, and on no wire.
 
 import json
 import math
+import os
 import re
 import secrets
 import sys
@@ -29,9 +30,21 @@ _ESCAPED = "\\u0001"
 _FREE_FORM = ("data", "metadata")
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,308})(\.\d+)?([eE][-+]?\d+)?", re.ASCII)
 _WHOLE_DOUBLE = re.compile(rb"\.0[,}\]]")
-_UNQUOTED = secrets.token_hex(16)
-"""Tags the strings that `dumps` turns into numbers. It never leaves the process."""
-_TAGGED = re.compile(f'"{_UNQUOTED}([^"]*)"'.encode())
+
+
+class _Tag:
+    """Marks the strings that `dumps` turns into numbers. It never leaves the process."""
+
+    def __init__(self) -> None:
+        self._draw()
+        os.register_at_fork(after_in_child=self._draw)  # `up` forks its services
+
+    def _draw(self) -> None:
+        self.text = secrets.token_hex(16)
+        self.strings = re.compile(f'"{self.text}([^"]*)"'.encode())
+
+
+_TAG = _Tag()
 
 Leaf = Callable[[Any, bool], Any]
 """Given a scalar, and whether it is in a `data` or a `metadata`."""
@@ -60,7 +73,7 @@ def dumps(value: Any) -> bytes:
 def indented(value: Any) -> str:
     """As `dumps`, for a person to read: in ASCII, and with keys in order."""
     written = json.dumps(_walk(value, _to_write, False), indent=2, sort_keys=True)
-    return _TAGGED.sub(rb"\1", written.encode()).decode()
+    return _TAG.strings.sub(rb"\1", written.encode()).decode()
 
 
 def incoming(body: bytes) -> bytes:
@@ -203,7 +216,7 @@ def _may_change(written: bytes) -> bool:
 
 
 def _unmarked(value: Any) -> bytes:
-    return _TAGGED.sub(rb"\1", to_json(_walk(value, _to_write, False)))
+    return _TAG.strings.sub(rb"\1", to_json(_walk(value, _to_write, False)))
 
 
 def _to_write(value: Any, inside: bool) -> Any:
@@ -211,5 +224,5 @@ def _to_write(value: Any, inside: bool) -> Any:
         return whole(value)
     if inside and isinstance(value, str) and value.startswith(MARK):
         number = number_in(value)
-        return _UNQUOTED + number if number else unescaped(value)
+        return _TAG.text + number if number else unescaped(value)
     return value

@@ -6,6 +6,7 @@ import socket
 import sys
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import httpx
 
@@ -19,6 +20,19 @@ _GRACE_SECONDS = 10
 _START_SECONDS = 120
 
 
+class Child(Protocol):
+    """A running process, whether it was spawned or forked."""
+
+    @property
+    def returncode(self) -> int | None: ...
+
+    async def wait(self) -> int | None: ...
+
+    def terminate(self) -> None: ...
+
+    def kill(self) -> None: ...
+
+
 @dataclass
 class Process:
     """A gateway, a service or a tool server, and how to start it."""
@@ -29,29 +43,38 @@ class Process:
     environment: dict[str, str] = field(repr=False)
     run: str = ""
     """The MODULE:AGENT that it loads, unless it is the gateway."""
-    _child: asyncio.subprocess.Process | None = field(default=None, compare=False)
+    child: Child | None = field(default=None, compare=False)
 
     @property
     def exit_code(self) -> int | None:
-        return self._child.returncode if self._child else None
+        return self.child.returncode if self.child else None
 
     @property
     def credential(self) -> tuple[str, str]:
         return self.environment["TRUNKLINE_NAME"], self.environment["TRUNKLINE_SECRET"]
 
+    @property
+    def command(self) -> list[str]:
+        return [sys.executable, "-P", "-m", "trunkline", *self.arguments]
+
+    @property
+    def whole_environment(self) -> dict[str, str]:
+        return {DRAIN: "3"} | self.environment | {LIFELINE: "1"}
+
     async def start(self) -> None:
-        self._child = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "trunkline", *self.arguments),
-            env={DRAIN: "3"} | self.environment | {LIFELINE: "1"},
+        """In a new interpreter, which reads all code as it is now."""
+        self.child = await asyncio.create_subprocess_exec(
+            *self.command,
+            env=self.whole_environment,
             stdin=asyncio.subprocess.PIPE,
             stdout=sys.stderr,  # ours is for `ready URL` alone
         )
 
     async def keep_running(self) -> None:
         backoff = Backoff(longest=30)
-        while self._child:
+        while self.child:
             started = asyncio.get_running_loop().time()
-            code = await self._child.wait()
+            code = await self.child.wait()
             await asyncio.sleep(0.5)  # a Ctrl-C reaches it and us at once, and then we stop here
             log.warning("%s stopped (exit code %s); starting it again", self.name, code)
             if asyncio.get_running_loop().time() - started > 60:
@@ -60,15 +83,15 @@ class Process:
             await self.start()
 
     async def stop(self) -> None:
-        if self._child is None:
+        if self.child is None:
             return
         with suppress(ProcessLookupError):
-            self._child.terminate()
+            self.child.terminate()
         try:
-            await asyncio.wait_for(self._child.wait(), _GRACE_SECONDS)
+            await asyncio.wait_for(self.child.wait(), _GRACE_SECONDS)
         except TimeoutError:
-            self._child.kill()
-            await self._child.wait()
+            self.child.kill()
+            await self.child.wait()
 
 
 async def until_ready(processes: list[Process]) -> None:
@@ -81,7 +104,7 @@ async def until_ready(processes: list[Process]) -> None:
                     raise Unavailable(f"{dead[0]} could not start; its own error is above")
                 if asyncio.get_running_loop().time() > deadline:
                     raise Unavailable(f"{process.name} is not ready after {_START_SECONDS} s")
-                await asyncio.sleep(0.1)
+                await asyncio.sleep(0.05)
 
 
 async def _is_ready(http: httpx.AsyncClient, process: Process) -> bool:

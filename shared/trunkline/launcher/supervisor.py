@@ -20,6 +20,7 @@ from trunkline.fleet.file import files_of_fleet, load_fleet
 from trunkline.fleet.folder import STARTED, STARTED_FILE, Started
 from trunkline.fleet.model import Fleet, needing_restart
 from trunkline.fleet.policies import PolicyStore
+from trunkline.launcher.forking import start_together
 from trunkline.launcher.process import Process, until_ready
 from trunkline_protocols.errors import TrunklineError
 
@@ -46,8 +47,7 @@ class Supervisor:
         await self._changing.acquire()  # an edit that is made while they start waits its turn
         try:
             async with in_background(self._follow_fleet(), self._follow_sources()):
-                for process in self._processes.values():
-                    await process.start()
+                await start_together(self._gateway, self._services)
                 await until_ready([*self._processes.values()])
                 for name, process in self._processes.items():
                     self._keepers[name] = asyncio.create_task(process.keep_running())
