@@ -5,7 +5,6 @@ from mimetypes import guess_type
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import jwt
 import rfc8785
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 from pydantic.alias_generators import to_camel
@@ -331,4 +330,6 @@ class Grant(Value):
     @property
     def deciders(self) -> dict[str, str]:
         """Who approved, as the token says. A skill that is sent a grant reads `call.granted`."""
+        import jwt  # with its cryptography, a quarter of the start of a quick command
+
         return dict(jwt.decode(self.token, options={"verify_signature": False})["deciders"])

@@ -9,7 +9,6 @@ from typing import Any, Literal, Protocol
 from urllib.parse import quote
 
 import httpx
-from a2a.client import ClientCallContext
 from a2a.compat.v0_3 import a2a_v0_3_pb2, conversions, proto_utils
 from a2a.types import CancelTaskRequest, GetTaskRequest, SubscribeToTaskRequest
 from google.protobuf.json_format import MessageToDict
@@ -164,6 +163,8 @@ class OverGrpc:
             await self._transports.popitem()[1].close()
 
     async def replies(self, call: Call) -> AsyncGenerator[Reply, None]:
+        from a2a.client import ClientCallContext
+
         if (transport := self._transports.get(call.limit.bytes)) is None:
             transport = self._transport(self._channel(replace(call.limit, echo=0)), None)
             self._transports[call.limit.bytes] = transport

@@ -10,7 +10,6 @@ from typing import Any
 
 import jwt
 import rfc8785
-from a2a.client.card_resolver import parse_agent_card
 from a2a.utils import signing
 from a2a.utils.errors import InvalidParamsError
 from a2a.utils.proto_utils import validate_proto_required_fields
@@ -57,6 +56,8 @@ def build_card(
 
 def read_card(card: Json) -> AgentCard:
     """Of either version."""
+    from a2a.client.card_resolver import parse_agent_card  # which imports httpx2
+
     return parse_agent_card(deepcopy(card))
 
 

@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 from a2a import types
 from a2a.compat.v0_3.versions import is_legacy_version
 from a2a.server.context import ServerCallContext
-from a2a.server.request_handlers import RequestHandler
+from a2a.server.request_handlers.request_handler import RequestHandler
 from a2a.utils import errors as sdk
 from a2a.utils.proto_utils import validate_proto_required_fields
 from a2a.utils.task import apply_history_length, validate_history_length, validate_page_size

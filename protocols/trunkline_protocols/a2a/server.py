@@ -9,7 +9,9 @@ from functools import partial
 
 from a2a.compat.v0_3.a2a_v0_3_pb2 import SendMessageRequest
 from a2a.server.context import ServerCallContext
-from a2a.server.routes import ServerCallContextBuilder, create_jsonrpc_routes, create_rest_routes
+from a2a.server.routes.common import ServerCallContextBuilder
+from a2a.server.routes.jsonrpc_routes import create_jsonrpc_routes
+from a2a.server.routes.rest_routes import create_rest_routes
 from a2a.utils.proto_utils import parse_lenient
 from google.protobuf.json_format import ParseError
 from starlette.datastructures import Headers, MutableHeaders

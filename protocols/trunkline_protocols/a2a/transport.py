@@ -13,7 +13,6 @@ from typing import Any
 
 import aiohttp
 import httpx
-from a2a.client.transports.http_helpers import parse_sse_stream
 from httpx_aiohttp.transport import AiohttpTransport, map_aiohttp_exceptions
 
 from trunkline_protocols.a2a.replies import SLICE, UNLIMITED, ReplyLimit, bounded
@@ -130,6 +129,8 @@ class Incoming:
                 for text in filter(None, body.splitlines()) if by_line else [body]:
                     yield text
                 return
+        from a2a.client.transports.http_helpers import parse_sse_stream  # which imports gRPC
+
         source: Any = SimpleNamespace(aiter_bytes=lambda: self._to_the_end(body))
         async with aclosing(parse_sse_stream(source)) as events:
             async for name, data in events:

@@ -16,7 +16,6 @@ from typer import Argument, Option
 from trunkline.cli.options import Host, Port, with_options
 from trunkline.cli.output import say
 from trunkline.cli.running import until_signalled
-from trunkline.server.serving import listen, start_logging
 from trunkline_protocols.errors import Invalid
 
 if TYPE_CHECKING:
@@ -128,6 +127,7 @@ def bridge(
     """Run a stdio MCP server for a gateway elsewhere, which has TRUNKLINE_BRIDGE_KEY."""
     from trunkline.config.environment import setting
     from trunkline.deployment.bridged import unpacked
+    from trunkline.server.serving import listen, start_logging
     from trunkline_protocols.bridge import KEY, serving
 
     if len(key := setting(KEY)) < _SHORTEST_KEY or not (key.isascii() and key.isprintable()):

@@ -17,8 +17,6 @@ from typer import Argument, Option
 
 from trunkline.cli.options import DEFAULT_DATA, Data, Host, Port, with_profile
 from trunkline.cli.output import say
-from trunkline.server import serving
-from trunkline.telemetry.logs import log_format
 from trunkline_protocols.errors import Failed, Invalid
 from trunkline_protocols.extension import SKILL_ID
 
@@ -46,6 +44,7 @@ def up(
 ) -> None:
     """Start a fleet, one process for each service, and print `ready URL`."""
     from trunkline.launcher.fleet import running_fleet
+    from trunkline.server import serving
 
     async def run() -> None:
         with_link = _offers_link(fleet)  # now, since by `ready` the file may be half edited
@@ -64,6 +63,7 @@ def serve(target: Target, port: Port = 8000, host: Host = "127.0.0.1") -> None:
     from trunkline.kit.agent import load_agent
     from trunkline.kit.app import agent_app
     from trunkline.kit.settings import Settings
+    from trunkline.server import serving
 
     agent = load_agent(target)
     needs = "TRUNKLINE_GATEWAY", "TRUNKLINE_SECRET"
@@ -82,6 +82,7 @@ def gateway(fleet: FleetName = "retail", port: Port = 8000, host: Host = "127.0.
     from trunkline.config.values import GATEWAY
     from trunkline.fleet.file import find_fleet, load_fleet
     from trunkline.fleet.folder import ADDRESS_FILE
+    from trunkline.server import serving
     from trunkline.storage import Location
 
     serving.start_logging(GATEWAY)
@@ -109,6 +110,7 @@ def tools(
     from trunkline.kit.agent import load_agent
     from trunkline.kit.settings import Settings
     from trunkline.kit.tool_hosting import serve_stdio, tools_app
+    from trunkline.server import serving
 
     agent = load_agent(target)
     needs = () if port is None else ("TRUNKLINE_SECRET",)
@@ -127,6 +129,7 @@ def guard(
 ) -> None:
     """Check each call to an agent in any language, from TRUNKLINE_GATEWAY, _NAME and _SECRET."""
     from trunkline.guard import sidecar_app
+    from trunkline.server import serving
 
     if not re.fullmatch(r"https?://[^/@\s]+/?", upstream):
         raise Invalid(f"give the agent's origin, such as http://127.0.0.1:9000, not {upstream!r}")
@@ -143,6 +146,7 @@ def console(profile: "Profile") -> None:
 def _offers_link(fleet: str) -> bool:
     """Not among logs that are being collected, where it would sign in whoever read it first."""
     from trunkline.fleet.file import find_fleet, load_fleet
+    from trunkline.telemetry.logs import log_format
 
     return log_format() == "text" and load_fleet(find_fleet(fleet)).identity.local_users
 
@@ -188,6 +192,7 @@ def demo() -> None:
     """Start the retail fleet on its sample shop, and walk through real requests."""
     from trunkline.fleet.yaml_files import read_yaml
     from trunkline.launcher.fleet import running_fleet
+    from trunkline.server import serving
 
     async def run() -> None:
         script = read_yaml(entry_points(group="trunkline.demos")["retail"].load())

@@ -23,7 +23,6 @@ from trunkline.client.gateway import GatewayClient, request_json
 from trunkline.config import tls
 from trunkline.fleet.folder import FleetFolder
 from trunkline.fleet.identity import section_of
-from trunkline.server.serving import listen
 from trunkline_protocols.a2a import Event, Message, Task
 from trunkline_protocols.a2a.client import Remote, http_client
 from trunkline_protocols.a2a.tasks import SETTLED, fold
@@ -179,6 +178,8 @@ async def sign_in(
     offer = await _offer(gateway, http, name)
     provider = await discover(http, offer.issuer)
     login = offer.client(gateway + offer.exchange if offer.exchange else provider.token_endpoint)
+    from trunkline.server.serving import listen
+
     listener = listen("127.0.0.1", port)
     port = listener.getsockname()[1]
     attempt = Attempt(
