@@ -56,7 +56,7 @@ def test_the_readme_leads_from_a_question_to_an_approved_refund(fleet):
         ("registry", "trunkline agents list", "orders.status"),
         ("policy", "trunkline policy check", "denied by default-deny"),
         ("security", "trunkline audit search", '"action":"call"'),
-        ("operations", "trunkline backup", "Restored into restored"),
+        ("how-to/back-up-and-restore", "trunkline backup", "Restored into restored"),
     ],
 )
 def test_a_pages_commands_run_on_the_retail_fleet(fleet, page, first, says):
