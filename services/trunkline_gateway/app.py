@@ -22,7 +22,7 @@ from trunkline.fleet.models import unpriced
 from trunkline.models import Served
 from trunkline.server.serving import Drainable
 from trunkline.server.web import application
-from trunkline.storage import Database, Location
+from trunkline.storage import Database, Location, audit
 from trunkline.storage.sealing import Secrets
 from trunkline.tasks.bindings import Bindings
 from trunkline.tasks.engine import TaskEngine
@@ -92,7 +92,7 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
     """`path` is the file that the fleet was read from, which is watched for edits."""
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
-        database = await enter(Database.open(data, "hops", MIGRATIONS, SECRETS))
+        database = await enter(Database.open(data, "hops", MIGRATIONS, SECRETS, repeatable=True))
         http = await enter(http_client(tls.for_client(), _ANY_REPLY))
 
         engine, audit_log = TaskEngine(database, HOPS), AuditLog(database)
@@ -138,6 +138,7 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
             regularly(partial(database.run, forget_expired), seconds=60),
             regularly(partial(database.run, totals.forget_old), seconds=60),
             regularly(partial(database.run, spending.forget_old), seconds=3600),
+            regularly(partial(audit.seal, database), seconds=audit.SEAL_SECONDS),
             regularly(meter.settle_lost),
             regularly(consents.expire_overdue),
             regularly(drainer.round, seconds=1),
@@ -175,7 +176,7 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
             routes, partial(_readiness, engine, registry, trainer), audit_log.refused_request
         )
         guarded = Authenticate(
-            Limiter(app, registry, engine, audit_log),
+            Limiter(app, registry, database, engine.replicas, audit_log),
             Identify(registry, bearers, engine, audit_log),
             partial(is_public, registry),
             partial(challenge, registry),

@@ -3,9 +3,9 @@
 import time
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import insert
 
-from trunkline.storage import now
+from trunkline.storage import Database, now
+from trunkline.storage.prepared import Prepared
 from trunkline_gateway.hops import HOPS
 
 BUCKETS = sa.Table(
@@ -13,6 +13,17 @@ BUCKETS = sa.Table(
     HOPS.metadata,
     sa.Column("key", sa.Text, primary_key=True),
     sa.Column("full_at", sa.Double, nullable=False),
+)
+_CLOCK = "CAST(extract(epoch FROM clock_timestamp()) AS double precision)"
+_ONE_MORE = f"greatest(buckets.full_at, {_CLOCK}) + :cost"
+_UNSYNCED, _TAKE, _WAIT = (
+    Prepared(sa.text(sql))
+    for sql in (
+        "SET LOCAL synchronous_commit = off",
+        f"INSERT INTO buckets (key, full_at) VALUES (:whose, {_CLOCK} + :cost) ON CONFLICT (key) "
+        f"DO UPDATE SET full_at = {_ONE_MORE} WHERE {_ONE_MORE} - {_CLOCK} <= 60 RETURNING key",
+        f"SELECT {_ONE_MORE} - {_CLOCK} - 60 FROM buckets WHERE key = :whose",
+    )
 )
 
 
@@ -36,18 +47,16 @@ class Buckets:
         return 0
 
 
-def take_shared(db: sa.Connection, key: str, per_minute: int) -> float:
+async def take_shared(database: Database, key: str, per_minute: int) -> float:
     """As `Buckets.wait_for`, from a bucket that all replicas draw on. It needs PostgreSQL."""
-    db.exec_driver_sql("SET LOCAL synchronous_commit = off")  # a crash may forgive a few requests
-    cost, clock = 60 / per_minute, now(db)
-    full_at = sa.func.greatest(BUCKETS.c.full_at, clock) + cost
-    take = insert(BUCKETS).values(key=key, full_at=clock + cost)
-    take = take.on_conflict_do_update(
-        index_elements=["key"], set_={"full_at": full_at}, where=full_at - clock <= 60
-    )
-    if db.execute(take.returning(BUCKETS.c.key)).first():
-        return 0
-    return max(db.scalar(sa.select(full_at - clock - 60).where(BUCKETS.c.key == key)) or 0, 1e-3)
+
+    def take(db: sa.Connection) -> float:
+        _UNSYNCED(db)  # a crash may forgive a few requests
+        if _TAKE(db, whose=key, cost=60 / per_minute):
+            return 0
+        return max([1e-3, *(wait for (wait,) in _WAIT(db, whose=key, cost=60 / per_minute))])
+
+    return await database.begin(take, alone=True)  # a whole team may be waiting for this row
 
 
 def drop_full(db: sa.Connection) -> None:

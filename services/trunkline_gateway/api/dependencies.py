@@ -11,6 +11,7 @@ from starlette.datastructures import MutableHeaders
 
 from trunkline.auth.principal import Principal
 from trunkline.auth.tokens import Issuer
+from trunkline.storage import Database
 from trunkline.tasks.engine import TaskEngine
 from trunkline_gateway.callers import Caller
 from trunkline_gateway.guardrails.check import Guardrails
@@ -57,6 +58,7 @@ async def _caller(request: Request) -> object:
 Calling = Annotated[Caller, Depends(_caller)]
 Operator = Annotated[Principal, role("operator")]
 Engine = Annotated[TaskEngine[Hop], part(TaskEngine)]
+TheDatabase = Annotated[Database, part(Database)]
 Trainer = Annotated[ClassifierTrainer, part(ClassifierTrainer)]
 Guarding = Annotated[Guardrails, part(Guardrails)]
 Signer = Annotated[Issuer, part(Issuer)]

@@ -8,13 +8,14 @@ from trunkline.api import audit
 from trunkline.api.operations import Erasure, ErasureReport, FleetStatus, Force, Key, Revocation
 from trunkline.auth.principal import Principal
 from trunkline.fleet.models import unpriced
-from trunkline.storage.audit import page
+from trunkline.storage.audit import count, page, seal
 from trunkline_gateway.api.connections import Stored
 from trunkline_gateway.api.dependencies import (
     Calling,
     Engine,
     Operator,
     Signer,
+    TheDatabase,
     new_router,
     part,
     role,
@@ -28,6 +29,7 @@ from trunkline_protocols.errors import Conflict
 
 router = new_router()
 StoredKeys = Annotated[Keys, part(Keys)]
+AuditQuery = Annotated[audit.Query, Query()]
 
 
 @router.get("/api/fleet")
@@ -44,10 +46,16 @@ async def get_fleet_status(_: Operator, caller: Calling) -> FleetStatus:
 
 
 @router.get("/api/audit", dependencies=[role("auditor", "operator")])
-async def search_audit_log(
-    query: Annotated[audit.Query, Query()], engine: Engine
-) -> list[audit.Entry]:
-    return await engine.query(page, query)
+async def search_audit_log(query: AuditQuery, database: TheDatabase) -> list[audit.Entry]:
+    """Up to 1,000 entries of the audit log: oldest first or, given `before`, newest first."""
+    await seal(database)
+    return await database.read(page, query)
+
+
+@router.get("/api/audit/count", dependencies=[role("auditor", "operator")])
+async def count_audit_log(query: AuditQuery, database: TheDatabase) -> audit.Count:
+    """How many entries of the audit log match."""
+    return await database.read(count, query)
 
 
 @router.get("/api/keys")

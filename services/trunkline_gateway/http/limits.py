@@ -14,11 +14,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from trunkline.fleet.limits import Limit, fleet_limit
 from trunkline.fleet.sections import Limits
 from trunkline.server.web import buffered, error_response
-from trunkline.tasks.engine import TaskEngine
+from trunkline.storage import Database
+from trunkline.tasks.replicas import Replicas
 from trunkline_gateway.admission.limits import too_large
 from trunkline_gateway.audit import AuditLog
 from trunkline_gateway.callers import Caller
-from trunkline_gateway.hops import Hop
 from trunkline_gateway.rates import Buckets, take_shared
 from trunkline_gateway.registry import Registry
 from trunkline_protocols.a2a import OPERATION
@@ -44,11 +44,17 @@ class Limiter:
     """ASGI middleware that bounds rates, bodies and open requests, once the caller is known."""
 
     def __init__(
-        self, app: ASGIApp, registry: Registry, engine: TaskEngine[Hop], audit_log: AuditLog
+        self,
+        app: ASGIApp,
+        registry: Registry,
+        database: Database,
+        replicas: Replicas,
+        audit_log: AuditLog,
     ) -> None:
         self._app = app
         self._registry = registry
-        self._engine = engine
+        self._database = database
+        self._replicas = replicas
         self._audit_log = audit_log
         self._buckets = Buckets()
         self._open: Counter[str] = Counter()
@@ -96,8 +102,8 @@ class Limiter:
             if (team := fleet.teams.get(name)) and team.requests_per_minute:
                 rate, setting = team.requests_per_minute, f"teams.{name}.requests_per_minute"
         wait = self._buckets.wait_for(who, rate)  # first, so that a flood costs no transaction
-        if not wait and len(self._engine.replicas.living) > 1:
-            wait = await self._engine.query(take_shared, who, rate)
+        if not wait and len(self._replicas.living) > 1:
+            wait = await take_shared(self._database, who, rate)
         if wait:
             error = Limited(_said(f"{rate} requests a minute for {who}", setting), rule=setting)
             error.retry_seconds = math.ceil(wait)

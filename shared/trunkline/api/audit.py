@@ -4,8 +4,9 @@ import hashlib
 import json
 from collections.abc import Iterable
 from datetime import datetime
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from trunkline_protocols.errors import Invalid
 from trunkline_protocols.extension import Json, Value
@@ -15,28 +16,65 @@ _CANONICAL = json.JSONEncoder(sort_keys=True)
 
 
 class Entry(Value, extra="forbid"):
+    """One decision of the gateway."""
+
     number: int = 0
+    """Its place in the chain, from 1."""
     time: str = ""
+    """When it was decided, in UTC."""
     who: str
+    """The user or agent that acted."""
     for_whom: str
+    """The user or agent that it acted for."""
     action: str
+    """What was asked for, such as `call` or `approve`."""
     target: str = ""
+    """The skill, model or other thing that it was asked of."""
     task: str = ""
+    """The id of the task that it concerns."""
     allowed: bool
+    """False if it was refused."""
     rule: str
+    """The rule that decided."""
     hash: str = ""
+    """SHA-256 of the previous entry's hash, followed by this entry's other fields."""
+
+
+def _trimmed(typed: object) -> object:
+    return (typed.strip() or None) if isinstance(typed, str) else typed
+
+
+_Typed = Annotated[Annotated[str, Field(pattern=r"^[^\x00]+$")] | None, BeforeValidator(_trimmed)]
 
 
 class Query(Value, extra="forbid"):
-    who: str | None = Field(default=None, pattern=r"^[^\x00]+$")
+    """Which entries are wanted. Spaces around a name are ignored."""
+
+    who: _Typed = None
     """A user or an agent, whether it acted or was acted for."""
-    target: str | None = Field(default=None, pattern=r"^[^\x00]+$")
-    task: str | None = Field(default=None, pattern=r"^[^\x00]+$")
+    target: _Typed = None
+    """A skill, or an agent for all of its skills."""
+    task: _Typed = None
+    """A task's id."""
     allowed: bool | None = None
+    """Only what was allowed, or only what was refused."""
     since: datetime | None = None
+    """At or after this time, which is in UTC unless it names a zone."""
+    until: datetime | None = None
+    """Before this time."""
     after: int = Field(default=0, ge=0, lt=2**63)
+    """Read forwards from the entry after this number."""
     before: int | None = Field(default=None, ge=0, lt=2**63)
-    """Read backwards from here."""
+    """Read backwards from the entry before this number."""
+
+
+class Count(Value):
+    """How many entries match a query."""
+
+    entries: int
+    """All of them."""
+    unsealed: int
+    """Those among them that are stored, and not yet sealed into the chain."""
 
 
 def verify(entries: Iterable[Entry], head: str | None = None) -> Entry | None:

@@ -3,10 +3,12 @@
 import asyncio
 import csv
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from pydantic import ValidationError
@@ -14,9 +16,11 @@ from typer import Argument, Option
 
 from trunkline.cli.options import AsJson, as_operator
 from trunkline.cli.output import inert, say
-from trunkline_protocols.errors import Invalid
+from trunkline_protocols.errors import Invalid, NotFound
 
 if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
     from trunkline.api.audit import Entry, Query
     from trunkline.client.connection import Profile
 
@@ -29,19 +33,24 @@ def search(
     profile: "Profile",
     who: Annotated[str | None, Option(help="A user or an agent.")] = None,
     target: Annotated[str | None, Option(help="A skill, or an agent for all its own.")] = None,
-    task: Annotated[str | None, Option(metavar="ID")] = None,
-    allowed: Annotated[bool | None, Option("--allowed/--refused")] = None,
-    since: Annotated[datetime | None, Option(help="In UTC.")] = None,
+    task: Annotated[str | None, Option(metavar="ID", help="Only this task's.")] = None,
+    allowed: Annotated[
+        bool | None, Option("--allowed/--refused", help="Only those with this outcome.")
+    ] = None,
+    since: Annotated[datetime | None, Option(help="At or after this time, in UTC.")] = None,
+    until: Annotated[datetime | None, Option(help="Before this time, in UTC.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show decisions, oldest first."""
-    query = {"who": who, "target": target, "task": task, "allowed": allowed, "since": since}
-    for entry in _entries(profile, query):
+    from trunkline.api.audit import Query
+
+    query = Query(who=who, target=target, task=task, allowed=allowed, since=since, until=until)
+    for entry in _entries(profile, query, unsealed=True):
         behalf = "" if entry.for_whom == entry.who else f" for {entry.for_whom}"
         what = " ".join(filter(None, [entry.action, entry.target]))
         verdict = f"{'allowed' if entry.allowed else 'REFUSED'} by {entry.rule}"
-        line = f"{entry.number}  {entry.time}  {entry.who or 'unknown'}{behalf}  {what}  {verdict}"
-        say(entry.model_dump_json() if as_json else f"{line}  {entry.task}".rstrip())
+        line = f"{entry.time}  {entry.who or 'unknown'}{behalf}  {what}  {verdict}  {entry.task}"
+        say(entry.model_dump_json() if as_json else f"{entry.number or '-'}  {line}".rstrip())
 
 
 @app.command()
@@ -53,11 +62,18 @@ def verify(
         str | None, Option(metavar="HASH", help="A head noted earlier, which must be there.")
     ] = None,
 ) -> None:
-    """Check the whole chain, here and not at the gateway, and print its head."""
+    """Check the whole chain, here and not at the gateway.
+
+    It prints the chain's head, and how many entries are not yet sealed into the chain.
+    """
     from trunkline.api import audit
 
-    last = audit.verify(_exported(file) if file else _entries(profile, {}), head)
-    say(f"{last.number} entries, unbroken. Head: {last.hash}" if last else "The log is empty.")
+    last = audit.verify(_exported(file) if file else _entries(profile, audit.Query()), head)
+    unsealed = "" if file else f" {_count_unsealed(profile)} not yet sealed."
+    if last:
+        say(f"{last.number} entries, unbroken.{unsealed} Head: {last.hash}")
+    else:
+        say(f"The chain is empty.{unsealed}")
 
 
 @app.command()
@@ -66,10 +82,10 @@ def export(
     profile: "Profile",
     as_csv: Annotated[bool, Option("--csv", help="For a spreadsheet.")] = False,
 ) -> None:
-    """Write the whole log to standard output, as JSON lines that `verify` can check."""
-    from trunkline.api.audit import Entry
+    """Write the whole chain to standard output, as JSON lines that `verify` can check."""
+    from trunkline.api.audit import Entry, Query
 
-    entries, table = _entries(profile, {}), csv.writer(sys.stdout)
+    entries, table = _entries(profile, Query()), csv.writer(sys.stdout)
     if as_csv:
         table.writerow(Entry.model_fields)
     for entry in entries:
@@ -77,37 +93,58 @@ def export(
             table.writerow(inert(str(value)) for _, value in entry)
         else:
             print(entry.model_dump_json(ensure_ascii=True))
+    if not profile.gateway and (left := _count_unsealed(profile)):
+        say(f"{left} more are not yet sealed; a running gateway seals them", aside=True)
 
 
-def _entries(profile: "Profile", query: dict[str, Any]) -> Iterator["Entry"]:
-    """From the gateway's API or, with --data, from its database, whether or not it is running."""
-    from trunkline.api import audit
+def _entries(profile: "Profile", query: "Query", *, unsealed: bool = False) -> Iterator["Entry"]:
+    """From the gateway's API or, with --data, from its database, whether or not it is running.
 
-    def page(wanted: audit.Query) -> list[audit.Entry]:
-        if profile.gateway:
-            return asyncio.run(profile.api.audit(wanted))
-        return _stored_page(profile.data, wanted)
+    The gateway seals what is waiting before it answers. A reader of the database changes nothing.
+    """
+    if profile.gateway:
+        yield from _pages(lambda wanted: asyncio.run(profile.api.audit(wanted)), query)
+        return
+    from trunkline.storage import audit
 
-    wanted = audit.Query(**{name: value for name, value in query.items() if value != ""})
-    while entries := page(wanted):
+    with _database(profile.data) as db:
+        yield from _pages(partial(audit.page, db), query)
+        yield from audit.unsealed(db, query) if unsealed else ()
+
+
+def _pages(page: Callable[["Query"], list["Entry"]], query: "Query") -> Iterator["Entry"]:
+    while entries := page(query):
         yield from entries
-        wanted = wanted.model_copy(update={"after": entries[-1].number})
+        query = query.model_copy(update={"after": entries[-1].number})
 
 
-def _stored_page(data: Path, wanted: "Query") -> "list[Entry]":
+def _count_unsealed(profile: "Profile") -> int:
+    from trunkline.api.audit import Query
+
+    if profile.gateway:
+        with suppress(NotFound):  # a gateway without this route chains each entry as it is made
+            return asyncio.run(profile.api.audit_count(Query(after=2**63 - 1))).unsealed
+        return 0
+    from trunkline.storage import audit
+
+    with _database(profile.data) as db:
+        return len(audit.unsealed(db, Query()))
+
+
+@contextmanager
+def _database(data: Path) -> Iterator["Connection"]:
     import sqlalchemy as sa
 
     from trunkline.config.values import GATEWAY
     from trunkline.fleet.folder import FleetFolder
     from trunkline.storage import Location
-    from trunkline.storage.audit import page
 
     folder = FleetFolder(data)
     folder.issuer()  # which says so if no fleet has run here
     engine = Location.from_environment(GATEWAY, folder.gateway).engine("hops")
     try:
-        with engine.connect() as db:
-            return page(db, wanted)
+        with engine.connect() as db:  # with no transaction to time out while a pager is open
+            yield db.execution_options(isolation_level="AUTOCOMMIT")
     except sa.exc.DatabaseError as error:
         raise Invalid(f"cannot read the gateway's database: {error.orig}") from None
     finally:

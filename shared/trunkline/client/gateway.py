@@ -10,7 +10,6 @@ from urllib.parse import quote, urlencode
 import httpx
 from pydantic import TypeAdapter, ValidationError
 
-from trunkline.api import audit
 from trunkline.api.agents import (
     AgentStatus,
     AgentSummary,
@@ -24,6 +23,7 @@ from trunkline.api.agents import (
     Skill,
     ToolChanges,
 )
+from trunkline.api.audit import Count, Entry, Query
 from trunkline.api.connections import Connection, Removed
 from trunkline.api.operations import ErasureReport, FleetStatus, Key
 from trunkline.api.people import (
@@ -258,9 +258,13 @@ class GatewayClient:
 
     # Operations
 
-    async def audit(self, query: audit.Query) -> list[audit.Entry]:
+    async def audit(self, query: Query) -> list[Entry]:
         path = _path("audit", **query.model_dump(mode="json"))
-        return await self._call(list[audit.Entry], "GET", path)
+        return await self._call(list[Entry], "GET", path)
+
+    async def audit_count(self, query: Query) -> Count:
+        path = _path("audit", "count", **query.model_dump(mode="json"))
+        return await self._call(Count, "GET", path)
 
     async def keys(self) -> list[Key]:
         return await self._call(list[Key], "GET", "/api/keys")

@@ -89,7 +89,12 @@ class Location:
         except (sa.exc.ArgumentError, ValueError):
             raise Invalid(f"{SETTING} is not a valid URL") from None
         url = url.set(query={**_PATIENCE, **url.query})
-        engine = sa.create_engine(url, pool_pre_ping=True, hide_parameters=True)
+        pool = {
+            "pool_size": 12,
+            "pool_use_lifo": True,
+            "pool_pre_ping": True,
+        }  # one for each thread
+        engine = sa.create_engine(url, hide_parameters=True, **pool)
         schema = engine.dialect.identifier_preparer.quote_identifier(self.schema(name))
 
         @sa.event.listens_for(engine, "connect", insert=True)

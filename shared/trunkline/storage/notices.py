@@ -1,21 +1,29 @@
 """Short messages between the processes that share a PostgreSQL schema."""
 
+import json
 import logging
 from collections.abc import Callable
 
 import sqlalchemy as sa
 
 from trunkline.concurrency import Backoff
+from trunkline.storage.deferred import defer
 from trunkline.storage.prepared import Prepared
 
 log = logging.getLogger(__name__)
-_NOTIFY = Prepared(sa.text("SELECT pg_notify(:channel, :text)"))
+_NOTIFY = Prepared(
+    sa.text("SELECT pg_notify(each ->> 0, each ->> 1) FROM json_array_elements(:notices) AS each")
+)
 
 
 def notify(db: sa.Connection, channel: str, text: str) -> None:
     """It is sent if the transaction commits, and when it does. A SQLite file has no listeners."""
     if db.dialect.name == "postgresql":
-        _NOTIFY(db, channel=channel, text=text)
+        defer(_send, (channel, text))
+
+
+def _send(db: sa.Connection, notices: list[tuple[str, str]]) -> None:
+    _NOTIFY(db, notices=json.dumps(notices))
 
 
 async def listen(

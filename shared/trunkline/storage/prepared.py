@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql
 
 
 class _Compiled(NamedTuple):
     sql: str
     constants: Mapping[str, Any]
-    order: Sequence[str] | None
-    """Of its parameters, for a driver that takes them by position."""
+    order: Sequence[str]
+    """Of its parameters."""
 
 
 class Prepared:
@@ -25,17 +26,26 @@ class Prepared:
 
     def __call__(self, db: sa.Connection, **values: object) -> Sequence[Sequence[Any]]:
         if (key := (db.dialect.name, *values)) not in self._compiled:
-            made: Any = self._statement.compile(db, column_keys=list(values))
-            self._compiled[key] = _Compiled(str(made), made.params, made.positiontup)
+            self._compiled[key] = self._compile(db.dialect, list(values))
         sql, constants, order = self._compiled[key]
         given = {**constants, **values}
+        parameters = [given[name] for name in order]
         driver: Any = db.connection.driver_connection
         try:
-            cursor = driver.execute(sql, given if order is None else [given[at] for at in order])
-            return cursor.fetchall() if cursor.description else ()
+            if db.dialect.name == "sqlite":
+                return list(driver.execute(sql, parameters))
+            cursor = db.dialect.loaded_dbapi.RawCursor(driver).execute(sql, parameters)
+            return () if cursor.rownumber is None else list(cursor.fetchall())
         except db.dialect.loaded_dbapi.Error as error:
             if lost := db.dialect.is_disconnect(error, driver, None):
                 db.invalidate(error)
             raise sa.exc.DBAPIError.instance(
                 sql, None, error, db.dialect.loaded_dbapi.Error, connection_invalidated=lost
             ) from error
+
+    def _compile(self, dialect: sa.Dialect, names: list[str]) -> _Compiled:
+        """With PostgreSQL's own `$1`, since psycopg would parse a long statement at each call."""
+        if dialect.name == "postgresql":
+            dialect = postgresql.psycopg.dialect(paramstyle="numeric_dollar")
+        made: Any = self._statement.compile(dialect=dialect, column_keys=names)
+        return _Compiled(str(made), made.params, made.positiontup)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import sqlite3
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -50,13 +51,13 @@ async def reseal_if_agreed(database: Database, standings: sa.Select[str, str]) -
 async def _vacuum(database: Database, columns: list[sa.Column[Any]]) -> None:
     if database.location.url:
         for column in columns:
-            await database.run(_rewrite_table, column)
+            await database.begin(partial(_rewrite_table, column), alone=True)
         await asyncio.to_thread(_vacuum_statistics, database.engine)
     else:
         await asyncio.to_thread(_vacuum_file, database)
 
 
-def _rewrite_table(db: sa.Connection, column: sa.Column[Any]) -> None:
+def _rewrite_table(column: sa.Column[Any], db: sa.Connection) -> None:
     """VACUUM leaves dead rows' bytes in place, and VACUUM FULL copies any that a reader may want.
 
     Changing a column copies only the live rows, and drops the planner's samples of it.

@@ -22,7 +22,9 @@ def validator():
 
 def test_every_bundled_fleet_and_the_manuals_example_fit(validator):
     files = [*ROOT.glob("services/*/trunkline.yaml"), *ROOT.glob("services/*/*/trunkline.yaml")]
-    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/how-to/fleet-file.md").read_text(), re.DOTALL)[1]
+    example = re.search(
+        r"```yaml\n(.*?)```", (ROOT / "docs/how-to/fleet-file.md").read_text(), re.DOTALL
+    )[1]
     assert len(files) > 5
     for text in example, *(file.read_text() for file in files):
         validator.validate(yaml.safe_load(text))

@@ -1,0 +1,213 @@
+"""Running transactions on threads, so that those which are waiting share one commit.
+
+A failure undoes only its own work, and nothing is reported done before its commit.
+"""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
+from traceback import clear_frames
+from typing import Any
+
+import sqlalchemy as sa
+
+from trunkline.storage.batches import Batches
+from trunkline.storage.connections import Connections, code_of, is_the_databases
+from trunkline.storage.deferred import DEFERRED, write_deferred
+from trunkline.storage.prepared import Prepared
+from trunkline_protocols.errors import TrunklineError
+
+_DEADLOCK = "40P01"
+_TOGETHER = 64
+_THREADS, _READERS = 5, 2
+_BEGIN, _BEGIN_READING, _MARK, _UNDO, _KEEP = (
+    Prepared(sa.text(sql))
+    for sql in ("BEGIN IMMEDIATE", "BEGIN", "SAVEPOINT job", "ROLLBACK TO job", "RELEASE job")
+)
+_BE_QUICK = Prepared(sa.text("SET LOCAL statement_timeout = '50ms'"))
+
+
+@dataclass
+class Job:
+    """One caller's transaction, and what came of it."""
+
+    work: Callable[[sa.Connection], Any]
+    future: asyncio.Future[Any]
+    asked: float = field(default_factory=time.monotonic)
+    result: Any = None
+    error: BaseException | None = None
+
+    def do(self, db: sa.Connection) -> None:
+        try:
+            self.result = self.work(db)
+        except TrunklineError as refusal:
+            # It will be in a cycle with this job, and would hold all that the work had read.
+            clear_frames(refusal.__traceback__)
+            raise
+
+
+class SqliteCommits:
+    """SQLite has one writer, so one thread runs the jobs, each within a savepoint."""
+
+    def __init__(self, connections: Connections) -> None:
+        self.writing = threading.Lock()
+        self._connections = connections
+        self._shared = Batches(self._finish, threads=1, most=_TOGETHER)
+        self._readers = ThreadPoolExecutor(_READERS)
+
+    def add(self, job: Job, *, alone: bool = False) -> None:
+        self._shared.add(job)
+
+    def read(self, job: Job) -> None:
+        self._readers.submit(self._read, job)
+
+    def close(self) -> None:
+        self._shared.close()
+        self._readers.shutdown()
+
+    def _read(self, job: Job) -> None:
+        with _reporting([job]), self._connections.transaction(job.asked) as db:
+            _BEGIN_READING(db)
+            job.do(db)
+
+    def _finish(self, jobs: list[Job]) -> None:
+        if not (jobs := _still_wanted(jobs)):
+            return
+        do = Job.do if len(jobs) == 1 else _do_in_a_savepoint
+        transaction = self._connections.transaction(jobs[-1].asked, kept=True)
+        with _reporting(jobs), self.writing, transaction as db:
+            _BEGIN(db)  # SQLite has no row locks, so take its one lock now
+            for job in jobs:
+                do(job, db)
+            write_deferred(db)
+
+
+def _do_in_a_savepoint(job: Job, db: sa.Connection) -> None:
+    earlier = len(deferred := DEFERRED.get())
+    _MARK(db)
+    try:
+        job.do(db)
+    except Exception as error:
+        if is_the_databases(error):
+            raise
+        job.error = error
+        _UNDO(db)
+        del deferred[earlier:]
+    _KEEP(db)
+
+
+class PostgresCommits:
+    """On PostgreSQL a savepoint costs a round trip, so jobs that share a commit have none.
+
+    If one fails, or waits for a lock, or is slow, the transaction is rolled back. That job then has
+    one of its own, on another thread, and those before it run again. So jobs are shared only if
+    they are `repeatable`: they have no effect outside the database.
+    """
+
+    def __init__(self, connections: Connections, *, repeatable: bool) -> None:
+        self.writing = nullcontext()
+        self._connections = connections
+        self._apart, self._readers = ThreadPoolExecutor(_THREADS), ThreadPoolExecutor(_READERS)
+        self._shared = (
+            Batches(self._share, threads=_THREADS, most=_TOGETHER) if repeatable else None
+        )
+
+    def add(self, job: Job, *, alone: bool = False) -> None:
+        if self._shared and not alone:
+            self._shared.add(job)
+        else:
+            self._apart.submit(self._finish_alone, job)
+
+    def read(self, job: Job) -> None:
+        self._readers.submit(self._finish_alone, job)
+
+    def close(self) -> None:
+        if self._shared:
+            self._shared.close()
+        self._apart.shutdown()
+        self._readers.shutdown()
+
+    def _finish_alone(self, job: Job) -> None:
+        if job.future.cancelled():
+            return
+        with _reporting([job]):
+            while True:
+                with suppress(_GaveWay), self._connections.transaction(job.asked) as db:
+                    try:
+                        job.do(db)
+                        write_deferred(db)
+                    except sa.exc.DatabaseError as error:
+                        if code_of(error) == _DEADLOCK:  # PostgreSQL chose this one to give way
+                            raise _GaveWay(slice(1)) from error
+                        raise
+                    return
+
+    def _share(self, jobs: list[Job]) -> None:
+        while len(jobs := _still_wanted(jobs)) > 1:
+            try:
+                with _reporting(jobs), self._connections.transaction(jobs[-1].asked) as db:
+                    _do_together(jobs, db)
+                return
+            except _GaveWay as gave_way:
+                culprits = gave_way.culprits
+            for job in jobs[culprits]:
+                self.add(job, alone=True)
+            self._share(jobs[: culprits.start])
+            jobs = jobs[culprits.stop :]
+        for job in jobs:
+            self._finish_alone(job)
+
+
+class _GaveWay(Exception):
+    """A transaction was rolled back, and its jobs are to be run again."""
+
+    def __init__(self, culprits: slice) -> None:
+        self.culprits = culprits
+
+
+def _do_together(jobs: list[Job], db: sa.Connection) -> None:
+    culprits = everyone = slice(0, len(jobs))
+    try:
+        _BE_QUICK(db)
+        for position, job in enumerate(jobs):
+            culprits = slice(position, position + 1)
+            job.do(db)
+        culprits = everyone
+        write_deferred(db)
+        driver: Any = db.connection.driver_connection
+        spoilt = driver.info.transaction_status.name != "INTRANS"
+    except Exception:
+        spoilt = True
+    if spoilt:  # also by an error that a job caught, after which COMMIT would silently roll back
+        raise _GaveWay(culprits)
+
+
+def _still_wanted(jobs: list[Job]) -> list[Job]:
+    return [job for job in jobs if not job.future.cancelled()]
+
+
+@contextmanager
+def _reporting(jobs: list[Job]) -> Iterator[None]:
+    """Around their transaction. If that fails, they all have."""
+    try:
+        yield
+    except _GaveWay:
+        raise
+    except BaseException as error:
+        for job in jobs:
+            job.error = error
+    for loop in {job.future.get_loop() for job in jobs}:
+        with suppress(RuntimeError):  # it has closed
+            loop.call_soon_threadsafe(_report, [j for j in jobs if j.future.get_loop() is loop])
+
+
+def _report(jobs: list[Job]) -> None:
+    for job in _still_wanted(jobs):
+        if job.error is None:
+            job.future.set_result(job.result)
+        else:
+            job.future.set_exception(job.error)
