@@ -50,12 +50,12 @@ def test_the_readme_leads_from_a_question_to_an_approved_refund(fleet):
 @pytest.mark.parametrize(
     ("page", "first", "says"),
     [
-        ("commands", "trunkline ask", "#W1000002"),
+        ("how-to/command-line", "trunkline ask", "#W1000002"),
         ("reference/retail-fleet", "trunkline up retail\n", "gift card"),
-        ("routing", "trunkline route explain", "send the boots back,orders.return_items"),
-        ("registry", "trunkline agents list", "orders.status"),
-        ("policy", "trunkline policy check", "denied by default-deny"),
-        ("security", "trunkline audit search", '"action":"call"'),
+        ("how-to/tune-routing", "trunkline route explain", "boots back,orders.return_items"),
+        ("how-to/manage-agents", "trunkline agents list", "orders.status"),
+        ("how-to/write-policy", "trunkline policy check", "denied by default-deny"),
+        ("how-to/search-the-audit-log", "trunkline audit search", '"action":"call"'),
         ("how-to/back-up-and-restore", "trunkline backup", "Restored into restored"),
     ],
 )
@@ -73,7 +73,8 @@ def test_a_pages_commands_run_on_the_retail_fleet(fleet, page, first, says):
 
 
 async def test_the_mcp_client_cancels_an_order(fleet):
-    code = blocks("docs/mcp.md", "python")[0].replace("http://127.0.0.1:8000", fleet.url)
+    code = blocks("docs/how-to/connect-mcp-client.md", "python")[0]
+    code = code.replace("http://127.0.0.1:8000", fleet.url)
     ran = await asyncio.to_thread(
         subprocess.run,
         [sys.executable, "-c", code.replace("W1000001", "W2000001")],

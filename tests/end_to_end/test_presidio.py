@@ -50,7 +50,7 @@ uvicorn.run("guardrail:app", port=int(sys.argv[1]), loop="asyncio")
 @pytest.fixture
 def presidio(tmp_path):
     if not (python := RECIPE / ".venv/bin/python").exists():
-        pytest.skip("needs the environment that docs/guardrails.md describes")
+        pytest.skip("needs the environment that docs/how-to/add-guardrail.md describes")
     url, command = f"http://127.0.0.1:{(port := free_port())}", [python, "-c", OFFLINE, str(port)]
     with (
         (log := tmp_path / "presidio.log").open("w") as out,
@@ -64,7 +64,7 @@ def presidio(tmp_path):
 
 
 async def test_no_database_dump_log_trace_or_span_has_a_masked_value(tmp_path, presidio, location):
-    (listed,) = yaml.safe_load(blocks("docs/guardrails.md", "yaml")[0])["guardrails"]
+    (listed,) = yaml.safe_load(blocks("docs/how-to/add-guardrail.md", "yaml")[0])["guardrails"]
     listed["url"] = listed["url"].replace("http://127.0.0.1:8100", presidio)
     agents = {"desk": {"run": "desk:agent", "allow": ["customer"]}}
     fleet_file = {"agents": agents, "guardrails": [listed], "routing": {"encoder": "none"}}

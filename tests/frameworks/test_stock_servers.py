@@ -8,7 +8,7 @@ import yaml
 
 from tests.frameworks.running import Recipe, helpdesk_lab
 from tests.support.chat import Chat
-from tests.support.manual import blocks
+from tests.support.manual import block_with
 from tests.support.stock_servers import path_with_stock_servers
 
 
@@ -30,7 +30,8 @@ def handbook(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 async def fleet(tmp_path_factory, handbook, one_loop):
-    entries = yaml.safe_load(blocks("docs/stock-servers.md", "yaml")[0])["agents"]
+    shown = block_with("docs/how-to/add-tool-server.md", "yaml", "mcp-server-git")
+    entries = yaml.safe_load(shown)["agents"]
     recipe, folder = Recipe("pydantic_ai", "caller"), tmp_path_factory.mktemp("stock")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", path_with_stock_servers())

@@ -1,4 +1,4 @@
-"""The recipe in docs/swaps.md, run as it is printed."""
+"""The recipe in docs/how-to/swap-framework.md, run as it is printed."""
 
 import re
 
@@ -22,13 +22,13 @@ def customer(context):
 
 def save(heading, folder, **files):
     """Each kind of code block in that section, to the file named for it."""
-    section = (ROOT / "docs/swaps.md").read_text().partition(f"\n## {heading}\n")[2]
+    section = (ROOT / "docs/how-to/swap-framework.md").read_text().partition(f"\n## {heading}\n")[2]
     for kind, name in files.items():
         (folder / name).write_text(re.search(rf"```{kind}\n(.*?)```", section, re.DOTALL)[1])
 
 
 async def test_an_existing_agent_is_wrapped_in_the_kit(tmp_path):
-    save("Wrapping an existing agent in the kit", tmp_path, python="wrapped.py", yaml="fleet.yaml")
+    save("Wrap an existing agent in the kit", tmp_path, python="wrapped.py", yaml="fleet.yaml")
     (tmp_path / "helpdesk.py").write_text(HELPDESK)
     with Up(tmp_path, "fleet.yaml") as fleet:
         task = await fleet.client("alice").send("how do I descale my kettle?")

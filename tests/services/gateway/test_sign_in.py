@@ -1,4 +1,4 @@
-"""The recipes of docs/sign-in.md, at a gateway, against a mock of each provider."""
+"""The recipes of docs/how-to/set-up-sign-in.md, at a gateway, against a mock of each provider."""
 
 import asyncio
 import json
@@ -27,7 +27,9 @@ OKTA = PROVIDERS["Okta"].access_token
 
 
 def printed(name):
-    return re.search(rf"(?s)### {name}\n\n```yaml\n(.*?)```", text_of("docs/sign-in.md"))[1]
+    return re.search(
+        rf"(?s)### {name}\n\n```yaml\n(.*?)```", text_of("docs/how-to/set-up-sign-in.md")
+    )[1]
 
 
 def recipe(mock, name, **changes):

@@ -23,7 +23,9 @@ async def test_an_order_is_cancelled_in_talk_and_the_managers_approval_is_learnt
 
 
 def test_the_manuals_example_runs(shop, alice):
-    code = blocks("docs/chat.md", "python")[0].replace("#W1000002", alice.large)
+    code = blocks("docs/how-to/connect-chat-client.md", "python")[0].replace(
+        "#W1000002", alice.large
+    )
     ran = subprocess.run(
         [sys.executable, "-c", code.replace("http://127.0.0.1:8000", shop.url)],
         env=environment({"TRUNKLINE_TOKEN": alice.token}),

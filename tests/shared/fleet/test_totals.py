@@ -14,8 +14,8 @@ from trunkline.checks.policy_cases import OfflinePolicies, PolicyCase, read_case
 from trunkline.fleet.totals import Total
 from trunkline_gateway.totals import most_needed
 
-FLEET, WITH_RULES, CASES = blocks("docs/totals.md", "yaml")
-(RULES,) = blocks("docs/totals.md", "cedar")
+FLEET, WITH_RULES, CASES = blocks("docs/how-to/limit-totals.md", "yaml")
+(RULES,) = blocks("docs/how-to/limit-totals.md", "cedar")
 
 
 @pytest.fixture
