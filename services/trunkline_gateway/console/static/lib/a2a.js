@@ -6,6 +6,9 @@ export const stateOf = (status) => status.state.replace("TASK_STATE_", "");
 export const isWaiting = (state) => state === "INPUT_REQUIRED" || state === "AUTH_REQUIRED";
 export const isOpen = (state) => state === "WORKING" || state === "SUBMITTED" || isWaiting(state);
 
+/** The queue in which a task is, or was, by the gateway's word. */
+export const queueOf = ({ metadata }) => /^queue:(.*)/.exec(metadata?.hop?.skill)?.[1];
+
 export function textOf({ parts = [] } = {}) {
   return parts.flatMap((part) => part.text ?? []).join("\n");
 }

@@ -1,5 +1,7 @@
 // The gateway's API, called with a short-lived bearer token that is kept only in memory.
 
+import { isShown, signedOut } from "./tabs.js";
+
 /** An answer other than success. `status` is 0 if there was no answer at all. */
 export class Refusal extends Error {
   constructor(message, status) {
@@ -56,12 +58,16 @@ class Client {
 }
 
 /** As the person who is signed in. */
-export const api = new Client(() =>
-  withCookie("POST", "token").catch((error) => {
+export const api = new Client(async () => {
+  try {
+    const pass = await withCookie("POST", "token");
+    if (!isShown(pass)) throw new Refusal("Someone else has signed in.", 401);
+    return pass;
+  } catch (error) {
     if (error.status === 401) dispatchEvent(new Event("signed-out"));
     throw error;
-  }),
-);
+  }
+});
 
 /** As a demo user, which only the operator of a local fleet is allowed. */
 export function apiAs(subject, roles) {
@@ -71,7 +77,7 @@ export function apiAs(subject, roles) {
 export const session = {
   ways: () => withCookie("GET", "ways"),
   begin: (link) => withCookie("POST", "session", { link }),
-  end: () => withCookie("DELETE", "session"),
+  end: () => withCookie("DELETE", "session").then(signedOut),
   async me() {
     const { subject, roles, demo } = await api.pass();
     return {

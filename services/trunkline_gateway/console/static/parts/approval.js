@@ -1,92 +1,70 @@
 // An approval: exactly what is asked, how it stands, and buttons for whoever may decide it.
 
 import { api, at } from "../lib/api.js";
+import { deliberate } from "../lib/deliberate.js";
 import { h } from "../lib/dom.js";
+import { pause } from "../lib/live.js";
+import { awaited, news, outcomeBadge, outcomeTone } from "./outcome.js";
 import { terms } from "./terms.js";
 import { badge, button, dialog, muted, time, toast } from "./widgets.js";
 
-const CLOSED = {
-  approved: ["good", "This was approved."],
-  denied: ["bad", "This was denied."],
-  expired: ["neutral", "This has expired, and can no longer be decided."],
-  withdrawn: ["neutral", "This was withdrawn, and can no longer be decided."],
-};
+const LOOKS = 20;
 
-/** `refresh` is called after a decision. `links` go in its footer. */
+/** `refresh` is called when a decision has changed it. `links` go in its footer. */
 export function approvalCard(request, refresh, ...links) {
-  const { id, action, requester, summary, state, expires, decidable, underway } = request;
-  const { label, tone, news } = standing(request);
-  const canExpire = state === "pending" || (state === "approved" && underway);
-
-  const decide = (decision, verb, look, outcome) => async () => {
-    const question = `${verb} ${action} for ${requester}?`;
-    const why = h("textarea", { rows: 2, maxlength: 1000 });
-    const asked = [terms(request), h("label.stack.tight", `Reason (optional), for ${requester}`, why)];
-    if (!(await dialog(question, asked, { label: verb, tone: look }))) return;
-    const reason = why.value.trim() || undefined;
-    await api.post(at`api/approvals/${id}`, { decision, reason }).finally(refresh);
-    toast(outcome);
-  };
+  const { id, action, requester, approver, summary, state, expires, decidable, underway } = request;
+  const isPending = request.outcome === "pending";
+  const canExpire = isPending || (state === "approved" && underway);
+  const needs = approver === "owner" ? "yours to confirm" : `needs ${awaited(request)}`;
+  const offer = (verb, tone, look) =>
+    deliberate(
+      button(verb, () => decide(request, verb, tone, refresh), {
+        class: look,
+        "data-key": `${verb} ${id}`,
+      }),
+    );
 
   return h(
     "article.card",
     { "aria-label": `Approval for ${requester}` },
     h(
       "h2.title",
-      `${requester} ${state === "pending" ? "asks" : "asked"} for ${action}`,
-      badge(label, tone),
+      `${requester} ${isPending ? "asks" : "asked"} for ${action}`,
+      decidable ? badge(needs, "warn") : outcomeBadge(request),
     ),
-    news && h("p.notice", { class: tone, role: "status" }, news),
+    news(request) && h("p.notice", { class: outcomeTone(request), role: "status" }, news(request)),
     h("p.text", summary),
     terms(request),
     h(
       "footer.actions",
       h("span.row.first", canExpire && muted("Expires ", time(Date.parse(expires) / 1000)), links),
-      decidable && [
-        button("Deny", decide("deny", "Deny", "danger", "Denied"), { "data-key": `deny ${id}` }),
-        button("Approve", decide("approve", "Approve", "primary", "Approved"), {
-          class: "primary",
-          "data-key": `approve ${id}`,
-        }),
-      ],
+      decidable && [offer("Deny", "danger"), offer("Approve", "primary", "primary")],
     ),
   );
 }
 
-const oneWith = (role) => `${/^[aeio]/i.test(role) ? "an" : "a"} ${role}`;
+async function decide(request, verb, tone, refresh) {
+  const { id, action, requester } = request;
+  const why = h("textarea", { rows: 2, maxlength: 1000 });
+  const asked = [terms(request), h("label.stack.tight", `Reason (optional), for ${requester}`, why)];
+  if (!(await dialog(`${verb} ${action} for ${requester}?`, asked, { label: verb, tone }))) return;
+  const verdict = { decision: verb.toLowerCase(), reason: why.value.trim() || undefined };
+  let decided = await api.post(at`api/approvals/${id}`, verdict).finally(refresh);
+  if (document.activeElement === document.body) document.querySelector("main").focus();
 
-/** Whoever is to decide next, in words. */
-export function awaited({ approver, approvers }) {
-  if (approver === "owner") return "its owner";
-  if (!approvers) return oneWith(approver);
-  const { users, role, count } = approvers;
-  const anyone = role ? [count === 1 ? oneWith(role) : `those with the role ${role}`] : [];
-  const list = new Intl.ListFormat("en-GB", { type: count === 1 ? "disjunction" : "conjunction" });
-  const some = count > 1 && (role || count < users.length);
-  return (some ? `${count} of ` : "") + list.format([...users, ...anyone]);
+  // Its agent may yet turn it down, as it does a second request for the same refund.
+  for (let looks = 0; decided.outcome === "underway" && looks < LOOKS; looks++) {
+    await pause(0.25);
+    decided = await api.get(at`api/approvals/${id}`).catch(() => decided);
+  }
+  toast(...whatCameOf(decided));
+  await refresh();
 }
 
-function standing(request) {
-  const { action, approver, state, reason, decidable, underway, agreed } = request;
-  if (underway) {
-    const news = `This was approved, and is waiting for ${action.split(".")[0]} to carry it out.`;
-    return { label: "not finished", tone: "busy", news };
-  }
-  if (state === "pending") {
-    const who = awaited(request);
-    const news = [
-      !decidable && `Waiting for ${who} to decide.`,
-      agreed && `${agreed} approved so far.`,
-      reason,
-    ];
-    const yours = approver === "owner" ? "yours to confirm" : `needs ${who}`;
-    return {
-      label: decidable ? yours : "waiting",
-      tone: "warn",
-      news: news.filter(Boolean).join(" "),
-    };
-  }
-  const label = state === "committed" ? "approved" : state;
-  const [tone, news] = CLOSED[label];
-  return { label, tone, news: reason || news };
+function whatCameOf({ outcome, failure, reason }) {
+  if (outcome === "not_completed") return [`It did not go through: ${failure}`, "bad"];
+  if (outcome === "refused") return [`It did not go through: ${reason}`, "bad"];
+  if (outcome === "completed") return ["Approved, and completed"];
+  if (["denied", "withdrawn", "expired"].includes(outcome)) return [outcome, "neutral"];
+  return ["Your yes is recorded. The request has not finished yet", "neutral"];
 }

@@ -4,11 +4,15 @@ import { h } from "../lib/dom.js";
 import { percent, whyRouted } from "../lib/format.js";
 import { badge, meter, muted } from "./widgets.js";
 
+const STOPPED = ["blocked", "failed"];
+
 export function decider(who) {
   return who && h("span.badge", { class: `by-${who}`, title: `Decided by ${who}` }, who);
 }
 
 export function decision(route) {
+  if (!route.skill && route.guardrails?.some(({ outcome }) => STOPPED.includes(outcome)))
+    return h("p.muted", "A guardrail stopped it before it was routed.");
   return h(
     "div.stack.tight",
     h(
@@ -16,7 +20,7 @@ export function decision(route) {
       h("code.name", route.skill ?? "Not routed"),
       route.skill || route.stage === "small_talk" ? decider(route.decider) : badge("unsure", "warn"),
     ),
-    h("p.muted", whyRouted(route)),
+    h("p.muted", whyRouted(route), !route.skill && route.why && `. ${route.why}`),
     scores(route),
   );
 }

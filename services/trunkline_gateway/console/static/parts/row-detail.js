@@ -38,7 +38,7 @@ export function hopDetail(hop, audited) {
   );
 }
 
-function verdict({ guardrail, inputType, outcome }) {
+export function verdict({ guardrail, inputType, outcome }) {
   const tone = { passed: "good", masked: "warn", skipped: "warn" }[outcome] ?? "bad";
   return badge(`${guardrail}: ${inputType} ${outcome}`, tone);
 }

@@ -1,5 +1,6 @@
 // The small pieces that every view is made of.
 
+import { deliberate } from "../lib/deliberate.js";
 import { h } from "../lib/dom.js";
 import { clock, fromNow, sentence } from "../lib/format.js";
 import { icon } from "./icons.js";
@@ -165,7 +166,8 @@ export function dialog(title, content, confirm) {
     h(
       "div.actions",
       button(confirm ? "Go back" : "Close", () => shown.close(), { autofocus: true }),
-      confirm && button(confirm.label, () => shown.close("yes"), { class: confirm.tone }),
+      confirm &&
+        deliberate(button(confirm.label, () => shown.close("yes"), { class: confirm.tone })),
     ),
   );
   document.body.appendChild(shown).showModal();

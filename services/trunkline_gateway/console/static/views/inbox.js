@@ -1,76 +1,35 @@
-// What waits for this person: approvals, and conversations in their queues.
+// What waits for this person: approvals, and conversations in their queues. Then what they decided.
 
 import { api, at } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { live } from "../lib/live.js";
 import { approvalCard } from "../parts/approval.js";
-import { fields } from "../parts/terms.js";
-import { bubble } from "../parts/transcript.js";
-import { badge, button, empty, facts, muted, toast, view } from "../parts/widgets.js";
+import { handoverCard, replyBox } from "../parts/handover.js";
+import { news, outcomeBadge } from "../parts/outcome.js";
+import { paged } from "../parts/paged.js";
+import { card, empty, muted, time, view } from "../parts/widgets.js";
 
 export async function waitingWork() {
   const [approvals, conversations] = await Promise.all([
     api.get("api/approvals", { detail: true }),
     api.get("api/queues"),
   ]);
-  const detail = approvals.length + conversations.length;
+  const detail = approvals.length + conversations.filter(({ turn }) => turn === "staff").length;
   dispatchEvent(new CustomEvent("inbox-counted", { detail }));
   return { approvals, conversations };
 }
 
 export function inbox({ me, signal }) {
-  const drafts = new Map();
+  const boxes = new Map();
+  const refresh = () => Promise.all([list.refresh(), past.refresh()]);
   const traceLink = (task) =>
     me.has("operator", "auditor") && h("a", { href: at`#/tasks/${task}` }, "Trace");
-  const approval = (request) => approvalCard(request, list.refresh, traceLink(request.task));
+  const approval = (request) => approvalCard(request, refresh, traceLink(request.task));
 
-  function conversation({ task, queue, user, from, packet, messages }) {
-    if (!drafts.has(task))
-      drafts.set(
-        task,
-        h("textarea", {
-          rows: 2,
-          required: true,
-          "aria-label": `Reply to ${user}`,
-          placeholder: `Reply to ${user}`,
-          "data-key": task,
-        }),
-      );
-    const draft = drafts.get(task);
-    const reply = (close, outcome) => async () => {
-      if (!draft.reportValidity()) return;
-      await api.post(at`api/queues/${task}`, { text: draft.value, close }).finally(list.refresh);
-      toast(outcome);
-      draft.value = "";
-    };
-    return h(
-      "article.card",
-      { "aria-label": `Conversation with ${user}` },
-      h("h2.title", `${user} is waiting for a person`, badge(queue, "busy")),
-      h(
-        "div.call",
-        facts([
-          ["Goal", packet.goal],
-          ["Confirmed", Object.keys(packet.facts).length > 0 && fields(packet.facts)],
-          ["Done", packet.actions.join("\n")],
-          ["Open", packet.questions.join("\n")],
-          ["Asked of you", packet.ask],
-        ]),
-      ),
-      h(
-        "div.transcript.theirs",
-        messages.map(({ role, text, author = role === "user" ? user : from }) =>
-          bubble(role, muted(author), h("p.text", text)),
-        ),
-      ),
-      draft,
-      h(
-        "footer.actions",
-        h("span.row.first", muted(`Handed over by ${from}`), traceLink(task)),
-        button("Reply and close", reply(true, "Closed"), { "data-key": `close ${task}` }),
-        button("Reply", reply(false, "Sent"), { class: "primary", "data-key": `reply ${task}` }),
-      ),
-    );
+  function conversation(queued) {
+    const { task } = queued;
+    if (!boxes.has(task)) boxes.set(task, replyBox(queued));
+    return handoverCard(queued, boxes.get(task), list.refresh, traceLink(task));
   }
 
   async function load() {
@@ -82,6 +41,7 @@ export function inbox({ me, signal }) {
   }
 
   function draw({ approvals, conversations, underway }) {
+    const whoseTurnIs = (who) => conversations.filter(({ turn }) => turn === who);
     return [
       !(approvals.length || conversations.length || underway.length) &&
         empty(
@@ -90,18 +50,42 @@ export function inbox({ me, signal }) {
           "Approvals and handed-over conversations arrive here.",
         ),
       approvals.map(approval),
-      conversations.map(conversation),
+      [...whoseTurnIs("staff"), ...whoseTurnIs("user")].map(conversation),
       underway.length > 0 && h("h2", "Approved, and not finished yet"),
       underway.map(approval),
     ];
   }
 
   const list = live({ load, draw, seconds: 3, signal });
+  const past = paged({
+    name: "decisions",
+    load: (before) => api.get("api/decisions", { before, limit: 10 }),
+    draw: ({ decisions }) =>
+      decisions.length > 0 && card("Your past decisions", h("ol.entries", decisions.map(decided))),
+    seconds: 10,
+    signal,
+  });
   return h(
     "div.narrow",
     view(
       { title: "Inbox", about: "Approvals to decide, and conversations handed to a person." },
       list,
+      past,
     ),
+  );
+}
+
+function decided({ decision, at: seconds, approval }) {
+  const { id, action, requester, outcome, summary } = approval;
+  const did = decision === "approve" ? "approved" : "denied";
+  return h(
+    "li",
+    h(
+      "div.row.spread",
+      h("a", { href: at`#/approvals/${id}` }, `You ${did} ${action} for ${requester}`),
+      h("span.row", outcomeBadge(approval), muted(time(seconds))),
+    ),
+    h("small.clipped", summary),
+    outcome !== "underway" && h("small", news(approval)),
   );
 }

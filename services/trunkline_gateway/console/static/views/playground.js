@@ -1,81 +1,108 @@
-// A conversation with the fleet, and beside it how each request was routed.
+// A conversation with the fleet. Beside it are how it was routed, and the person's other ones.
 
-import { api, apiAs, at } from "../lib/api.js";
+import { api, apiAs } from "../lib/api.js";
 import { Conversation } from "../lib/conversation.js";
 import { fill, h } from "../lib/dom.js";
-import { duration, sentence } from "../lib/format.js";
+import { drafts } from "../lib/drafts.js";
 import { live } from "../lib/live.js";
-import { awaited } from "../parts/approval.js";
-import { decision } from "../parts/decision.js";
+import { nextMoves } from "../parts/moves.js";
+import { addressOf, ownConversations } from "../parts/own-conversations.js";
 import { Transcript } from "../parts/transcript.js";
-import {
-  badge,
-  button,
-  card,
-  empty,
-  field,
-  form,
-  muted,
-  stateBadge,
-  toneOf,
-  view,
-} from "../parts/widgets.js";
+import { turnCards } from "../parts/turn.js";
+import { button, card, empty, field, form, muted, view } from "../parts/widgets.js";
 
-let user = null;
 let talk = null;
 
-function begin(me) {
-  user ??= me.demo && { subject: "alice", roles: [me.demo.role] };
+const demoUser = (me) =>
+  me.demo && (drafts.get("demo user") ?? { subject: "alice", roles: [me.demo.role] });
+
+/** A new conversation, or one that the gateway has kept. */
+function begin(me, contextId) {
+  const user = demoUser(me);
   talk?.close();
-  talk = new Conversation(user ? apiAs(user.subject, user.roles) : api, new Transcript());
+  talk = new Conversation(user ? apiAs(user.subject, user.roles) : api, new Transcript(), contextId);
+  if (contextId) talk.restore();
+  drafts.set("conversation", contextId ?? null);
 }
 
 export function playground({ me, query, signal }) {
-  if (!talk || query.has("skill")) begin(me);
   let skill = query.get("skill");
-  history.replaceState(null, "", "#/playground");
+  const wanted = query.get("conversation") || drafts.get("conversation") || undefined;
+  if (skill) begin(me);
+  else if (!talk || (wanted && wanted !== talk.contextId)) begin(me, wanted);
 
-  const [scroller, replies, side] = [h("div.scroller"), h("div.replies"), h("aside.stack")];
+  const [scroller, replies] = [h("div.scroller"), h("div.replies")];
+  const [turn, others] = [h("div.stack"), h("div")];
   const input = h(
     "textarea",
     { rows: 1, "aria-label": "Message", autofocus: true, onkeydown },
     query.get("say"),
   );
+  const earlier = button("Show earlier messages", showEarlier, { class: "plain earlier" });
+  let [drawn, returned, listed, leaving] = ["", "", null, null];
 
   function onkeydown(event) {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
-    input.form.requestSubmit();
+    if (!event.repeat) input.form.requestSubmit();
   }
 
   function say(text) {
     if (talk.busy || !text.trim()) return;
-    const named = skill;
-    skill = null;
-    talk.say(text, named);
+    drafts.set("conversation", talk.contextId);
+    showAddress();
+    talk.say(text, skill);
     input.focus();
   }
 
   function submit() {
     if (talk.busy) return;
-    say(input.value);
+    const text = input.value;
     input.value = "";
+    say(text);
+  }
+
+  async function showEarlier() {
+    const fromTheEnd = scroller.scrollHeight - scroller.scrollTop;
+    await talk.showEarlier();
+    if (!talk.earlier) earlier.remove();
+    scroller.scrollTop = scroller.scrollHeight - fromTheEnd;
+  }
+
+  function showAddress() {
+    const kept = drafts.get("conversation");
+    history.replaceState(null, "", kept ? addressOf(kept) : "#/playground");
   }
 
   function draw() {
-    const { element } = talk.transcript;
-    if (element.hasChildNodes() && !element.isConnected) fill(scroller, element);
-    fill(replies, nextMoves(say));
-    fill(side, routing(talk.task));
+    const { task, transcript, unsent } = talk;
+    if (task) skill = null;
+    if (transcript.element.hasChildNodes() && !transcript.element.isConnected)
+      fill(scroller, transcript.element);
+    if (talk.earlier && !earlier.isConnected) scroller.prepend(earlier);
+    if (unsent !== returned && input.value === returned) input.value = unsent;
+    returned = unsent;
     input.placeholder = talk.open ? "Your answer" : `Ask ${skill ?? "the fleet"}`;
-    scroller.scrollTop = scroller.scrollHeight;
+    fill(turn, turnCards(task));
+
+    // A button that is drawn again must be waited for again, so that is done only for a change.
+    const asked = [task, ...talk.setAside.values()].map((each) => [each?.id, each?.status]);
+    const now = JSON.stringify([talk.trouble, talk.busy, task?.queue, asked]);
+    const isAtTheEnd = scroller.scrollHeight - scroller.scrollTop < 2 * scroller.clientHeight;
+    if (now !== drawn) fill(replies, nextMoves(talk, say, { inboxLink: me.demo }));
+    if (now !== drawn && !talk.busy) listed.refresh();
+    if (now !== drawn || isAtTheEnd) scroller.scrollTop = scroller.scrollHeight;
+    drawn = now;
   }
 
   function attach() {
     const { element } = talk.transcript;
+    leaving?.abort();
+    leaving = new AbortController();
     fill(scroller, element.hasChildNodes() ? element : suggestions(say, skill));
+    fill(others, (listed = ownConversations(talk, AbortSignal.any([signal, leaving.signal]))));
     talk.onchange = () => signal.aborted || draw();
-    talk.onunsent = (text) => (input.value ||= text);
+    showAddress();
     queueMicrotask(draw);
   }
 
@@ -92,16 +119,21 @@ export function playground({ me, query, signal }) {
       about: me.demo
         ? "Talk to the fleet as a demo user. What they change is really changed."
         : `Talk to the fleet as ${me.subject}. What you change is really changed.`,
-      tools: [me.demo && userPicker(restart), button("New conversation", restart)],
+      tools: [me.demo && userPicker(demoUser(me), restart), button("New conversation", restart)],
     },
-    h("div.split", h("section.card.chat", scroller, replies, composer), side),
+    h(
+      "div.split",
+      h("section.card.chat", scroller, replies, composer),
+      h("aside.stack", turn, card("Your conversations", others)),
+    ),
   );
 }
 
-function userPicker(restart) {
+function userPicker(user, restart) {
   function onchange() {
     if (!(subject.reportValidity() && subject.value.trim())) return;
-    user = { subject: subject.value.trim(), roles: roles.value.split(/[\s,]+/).filter(Boolean) };
+    const listed = roles.value.split(/[\s,]+/).filter(Boolean);
+    drafts.set("demo user", { subject: subject.value.trim(), roles: listed });
     restart();
   }
   const subject = field("Demo user", { value: user.subject, required: true, onchange });
@@ -130,70 +162,4 @@ function suggestions(say, named) {
       );
     },
   });
-}
-
-function nextMoves(say) {
-  const { choices, approval, queue, elicitation } = talk.question;
-  // Only the id is taken, since an agent may have chosen the rest.
-  const toSignIn = /#\/connections\/\w+$/.exec(elicitation?.url)?.[0];
-  // By a double click's second half, the next question's button may be in the same place.
-  const answer = (label, text, look) =>
-    button(label, ({ detail: clicks }) => clicks > 1 || say(text), { class: look });
-  const other = approval ? approval.approver !== "owner" && awaited(approval) : queue;
-  return [
-    talk.trouble && h("p.notice.bad", { role: "alert" }, sentence(talk.trouble)),
-    talk.busy && h("span.working", { role: "status" }, talk.progress || "Working"),
-    Array.isArray(choices) &&
-      choices.map(({ value, label }) => answer(String(label || value), String(value), "chip")),
-    approval?.approver === "owner" && [
-      answer("Yes, go ahead", "yes", "primary"),
-      answer("No", "no"),
-    ],
-    toSignIn && h("a.button.primary", { href: toSignIn, target: "_blank" }, "Sign in"),
-    other &&
-      h(
-        "span.working",
-        { role: "status" },
-        h(
-          "span",
-          `Waiting in the `,
-          h("a", { href: "#/inbox" }, "inbox"),
-          ` for ${other}`,
-        ),
-      ),
-    talk.open &&
-      button("Cancel the task", () => talk.cancel(), { class: "plain last", "data-key": "cancel" }),
-  ];
-}
-
-function routing(task) {
-  if (!task?.hops.length)
-    return card(
-      "Routing decision",
-      h("p.muted", "Send a message to see where it goes, and who decided."),
-    );
-  const hops = task.hops.filter((hop) => hop.skill);
-  return [
-    card("Routing decision", decision(hops[0] ?? task.hops[0])),
-    card(
-      ["Hops", stateBadge(task.state)],
-      h("ol.hops", hops.map(hopLine)),
-      h("a", { href: at`#/tasks/${task.id}` }, "Open the trace"),
-    ),
-  ];
-}
-
-function hopLine(hop) {
-  return h(
-    "li",
-    { class: toneOf(hop.state), style: { "--depth": hop.depth } },
-    h(
-      "div.row.spread",
-      h("code.name", hop.skill),
-      hop.stage === "handoff"
-        ? badge("handoff", "busy")
-        : hop.state === "COMPLETED" && hop.depth > 0 && muted(duration(hop.seconds)),
-    ),
-    h("small", hop.allowedBy ? `allowed by ${hop.allowedBy}` : "not allowed"),
-  );
 }

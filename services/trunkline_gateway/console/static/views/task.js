@@ -5,14 +5,12 @@ import { api, at, unlessHidden } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { clock, cost, count } from "../lib/format.js";
 import { live } from "../lib/live.js";
-import { awaited } from "../parts/approval.js";
 import { rowsOf } from "../lib/timeline.js";
+import { approvalLine } from "../parts/outcome.js";
 import { hopDetail, stepDetail } from "../parts/row-detail.js";
 import { Transcript } from "../parts/transcript.js";
 import { waterfall } from "../parts/waterfall.js";
-import { badge, button, card, meter, muted, stateBadge, tile } from "../parts/widgets.js";
-
-const APPROVAL_TONES = { pending: "warn", approved: "good", committed: "good", denied: "bad" };
+import { button, card, meter, muted, stateBadge, tile } from "../parts/widgets.js";
 
 export function task({ me, id, signal }) {
   const detail = h("aside.stack.sticks");
@@ -71,7 +69,7 @@ export function task({ me, id, signal }) {
         h(
           "div.stack",
           card(["Call tree", inspecting], waterfall(rows, chosen, choose)),
-          trace.approvals.length > 0 && card("Approvals", trace.approvals.map(approval)),
+          trace.approvals.length > 0 && card("Approvals", trace.approvals.map(approvalLine)),
           plans(shown.filter((step) => step.kind === "plan")),
           conversation?.history && card("Conversation", transcriptOf(conversation)),
         ),
@@ -115,30 +113,6 @@ function budget(trace, rows) {
     used("Handoffs", trace.handoffs, budget.max_handoffs),
     used("Tokens", trace.tokens, budget.max_tokens),
     used("Cost", trace.cost, budget.max_cost, cost),
-  );
-}
-
-function people(byCapacity) {
-  return Object.entries(byCapacity).map(([capacity, name]) => {
-    if (capacity === `user:${name}`) return name;
-    return name ? `${name} (${capacity})` : `the ${capacity}`;
-  });
-}
-
-function approval({ action, state, approver, approvers, deciders, denier }) {
-  const agreed = people(deciders);
-  const next = approvers ? awaited({ approver, approvers }) : `the ${approver}`;
-  const story = [
-    agreed.length && `agreed by ${agreed.join(" and ")}`,
-    state === "pending" && `waiting for ${next}`,
-    state === "denied" && `denied by ${people(denier)[0] ?? next}`,
-  ];
-  const label = state === "committed" ? "approved" : state;
-  return h(
-    "div.row",
-    badge(label, APPROVAL_TONES[state]),
-    h("code.name", action),
-    muted(story.filter(Boolean).join("; ")),
   );
 }
 
