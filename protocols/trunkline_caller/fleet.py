@@ -15,13 +15,19 @@ class Fleet:
     """
 
     def __init__(self, gateway: str = "", name: str = "", secret: str = "") -> None:
-        self.url = _setting("gateway", gateway).rstrip("/")
-        self.mcp_url = f"{self.url}/mcp"
-        self.openai_url, self.anthropic_url = f"{self.url}/models/v1", f"{self.url}/models"
+        self.url: str = _setting("gateway", gateway).rstrip("/")
+        """The gateway's URL."""
+        self.mcp_url: str = f"{self.url}/mcp"
+        """The URL of the gateway's MCP server."""
+        self.openai_url: str = f"{self.url}/models/v1"
+        """The base URL for OpenAI's SDK."""
+        self.anthropic_url: str = f"{self.url}/models"
+        """The base URL for Anthropic's SDK."""
         self._origin = _origin(self.url)
         if self._origin[0] not in ("http", "https") or not self._origin[1]:
             raise ValueError("the gateway's URL must begin with http:// or https:// and a host")
-        self.key = f"{_setting('name', name)}:{_setting('secret', secret)}"
+        self.key: str = f"{_setting('name', name)}:{_setting('secret', secret)}"
+        """The API key for either SDK, which is `NAME:SECRET`."""
 
     def agent_url(self, name: str) -> str:
         """Where an A2A client finds that agent and its card."""

@@ -22,7 +22,10 @@ class TrunklineError(Exception):
 
 
 class Invalid(TrunklineError):
-    """A malformed request, file or setting."""
+    """A malformed request, file or setting.
+
+    It ends a task `REJECTED`.
+    """
 
 
 class TooLarge(Invalid):
@@ -34,31 +37,52 @@ class Unauthenticated(TrunklineError):
 
 
 class Denied(TrunklineError):
-    """A refusal of a known caller, who may not do this."""
+    """A refusal of a known caller, who may not do this.
+
+    It ends a task `REJECTED`.
+    """
 
 
 class NotFound(TrunklineError):
-    """A request for something that does not exist, or is someone else's."""
+    """A request for something that does not exist, or is someone else's.
+
+    It ends a task `REJECTED`.
+    """
 
 
 class Refused(TrunklineError):
-    """A no from a business rule or a person."""
+    """A no from a business rule or a person.
+
+    It ends a task `REJECTED`.
+    """
 
 
 class OverBudget(TrunklineError):
-    """A refusal of a call tree that has used up what it may spend."""
+    """A refusal of a call tree that has used up what it may spend.
+
+    It ends a task `REJECTED`.
+    """
 
 
 class TimedOut(TrunklineError):
-    """The end of a task that passed its deadline, and was stopped."""
+    """The end of a task that passed its deadline, and was stopped.
+
+    It ends a task `FAILED`.
+    """
 
 
 class Breach(TrunklineError):
-    """A result that is not what the agent's contract asked for."""
+    """A result that is not what the agent's contract asked for.
+
+    It ends a task `FAILED`.
+    """
 
 
 class Conflict(TrunklineError):
-    """A request for something that is no longer in the state that it needs."""
+    """A request for something that is no longer in the state that it needs.
+
+    It ends a task `REJECTED`.
+    """
 
 
 class NotCancelable(TrunklineError):
@@ -70,7 +94,10 @@ class Canceled(TrunklineError):
 
 
 class Unavailable(TrunklineError):
-    """No answer from something needed. What was sent to it may or may not have happened."""
+    """No answer from something needed. What was sent to it may or may not have happened.
+
+    It ends a task `FAILED`.
+    """
 
 
 class Unreachable(Unavailable):
@@ -88,7 +115,10 @@ class Busy(Limited):
 
 
 class Failed(TrunklineError):
-    """A fault of the service's own. Its log has the details."""
+    """A fault of the service's own. Its log has the details.
+
+    It ends a task `FAILED`.
+    """
 
 
 class Wire(NamedTuple):

@@ -72,21 +72,32 @@ class SkillSpec(Value):
     """A skill as its card declares it. A2A has no place for the last three fields."""
 
     name: str
+    """Its name."""
     description: str = ""
+    """What it does."""
     examples: tuple[str, ...] = ()
+    """Things that users say to ask for it."""
     tags: tuple[str, ...] = ()
+    """Its tags on the card."""
     effect: EffectKind = "write"
+    """Whether it only reads, or changes something."""
     input_schema: Json | None = None
+    """The JSON Schema of its input."""
     output_schema: Json | None = None
+    """The JSON Schema of its result."""
 
 
 class File(Value, ser_json_bytes="base64", val_json_bytes="base64"):
     """A file part: its content, or else where it is."""
 
     name: str = ""
+    """The file's name."""
     media_type: str = ""
+    """Its media type, such as `text/csv`."""
     content: bytes | None = None
+    """Its bytes, or None if it has a `url` instead."""
     url: str | None = None
+    """Where it is, or None if it has `content` instead."""
 
     @model_validator(mode="after")
     def _is_in_one_place(self) -> Self:
@@ -96,6 +107,7 @@ class File(Value, ser_json_bytes="base64", val_json_bytes="base64"):
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """Make one from a file on disk."""
         try:
             content = path.read_bytes()
         except OSError as error:
@@ -107,17 +119,25 @@ class Provenance(CamelValue):
     """Where a result came from, and how each task beneath it ended."""
 
     agent: str
+    """The agent that gave the result."""
     version: str = ""
+    """That agent's version."""
     skill: str = ""
+    """The skill that ran."""
     task: str = ""
+    """The id of its task."""
     status: str = "COMPLETED"
+    """The A2A state in which that ended, such as `COMPLETED`."""
     error: str | None = None
     """The kind of error, unless it completed."""
     uncertainty: tuple[str, ...] = ()
+    """What the agent says that its result may have wrong."""
     tools: tuple[str, ...] = ()
+    """The tools that it called."""
     tool_calls: int | None = None
-    """None from an agent that does not report its work, as one without the kit may not."""
+    """How many tool calls it made, or None from an agent that does not report its work."""
     sources: tuple["Provenance", ...] = ()
+    """The same for each task that it delegated."""
 
     @property
     def doubts(self) -> tuple[str, ...]:
@@ -130,26 +150,34 @@ class Contract(Value, extra="forbid"):
     """What a delegation asks for, and how far the other agent may go."""
 
     goal: str = ""
+    """What the other agent is to achieve, in words."""
     output_schema: Json | None = None
+    """A JSON Schema that its result must fit."""
     tools: tuple[str, ...] | None = None
     """Which of its own tools it may use. None is any."""
     sources: tuple[str, ...] | None = None
     """The agents or skills that it, and all beneath it, may call. None is any."""
     read_only: bool = False
+    """Whether it, and all beneath it, may only read."""
     seconds: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    """The most time that it may take. It can only shorten the deadline."""
     boundaries: tuple[str, ...] = ()
-    """In words, for the agent to heed. No code can check these."""
+    """Limits in words, for the agent to heed. No code can check these."""
 
 
 class Packet(Value, extra="forbid"):
     """What the next owner of a conversation needs, so that the user need not repeat it."""
 
     goal: str = Field(min_length=1)
+    """What the user wants."""
     facts: Json = {}
-    """Only what has been confirmed."""
+    """What is known. Give only what has been confirmed."""
     actions: tuple[str, ...] = ()
+    """What has been done so far."""
     questions: tuple[str, ...] = ()
+    """What is still not known."""
     ask: str = Field(min_length=1)
+    """What the next owner is asked to do."""
 
     def __str__(self) -> str:
         lines = [
@@ -176,7 +204,9 @@ class Effect(Value):
     """One exact downstream write that an approval covers."""
 
     skill: str
+    """The skill that makes the write, as `AGENT.SKILL`."""
     input: Json
+    """Exactly what that skill is to be given."""
     compensates: int | None = Field(default=None, exclude_if=lambda index: index is None)
     """The position of the effect that this one undoes, if it is a compensation."""
 
@@ -185,8 +215,11 @@ class Terms(Value):
     """What a person is asked to approve, and all that a grant permits."""
 
     action: str
+    """The skill that asks for the approval."""
     input: Json = {}
+    """That skill's input."""
     effects: tuple[Effect, ...] = ()
+    """The exact writes that it will cause at other agents."""
 
     @model_validator(mode="after")
     def _effects_are_unambiguous(self) -> Self:
@@ -219,8 +252,11 @@ class Approvers(Value, extra="forbid", coerce_numbers_to_str=True):
     """Who must agree after the owner: `count` different people, each named or with the role."""
 
     users: Annotated[tuple[_Name, ...], Field(max_length=50)] = ()
+    """The users who may approve."""
     role: _Name | None = None
+    """A role, with which anyone may approve."""
     count: Annotated[int, Field(ge=1, le=50, strict=True)] = 1
+    """How many different people must approve."""
 
     @field_validator("users")
     @classmethod
@@ -280,9 +316,11 @@ class Approval(Terms):
     """
 
     id: str = ""
+    """Its id, which the gateway gives it."""
     approver: _Name = OWNER
+    """Who is to decide next: `owner`, a role, or `named approver`."""
     approvers: Approvers | None = Field(default=None, exclude_if=lambda named: named is None)
-    """Who `NAMED` stands for."""
+    """The people whom `named approver` stands for."""
 
     @model_validator(mode="before")
     @classmethod
@@ -316,7 +354,9 @@ class Grant(Value):
     """The gateway's signed word that people approved these terms."""
 
     token: str
+    """The signed token, which `call.delegate` sends with each effect."""
     terms: Terms
+    """What was approved."""
     masked: bool = Field(default=False, exclude_if=lambda masked: not masked)
     """A guardrail may have changed the terms since they were proposed, before anyone saw them."""
     proposed: Terms | None = Field(default=None, exclude=True, repr=False)

@@ -6,11 +6,16 @@ from trunkline_protocols.extension import CamelValue
 
 
 class Connection(CamelValue):
+    """A user's sign-in to one tool server."""
+
     agent: str
+    """The server's name in the fleet."""
     url: str
+    """The server's URL."""
     state: Literal["connected", "waiting", "expired"]
     """`waiting`: a call needs you to sign in now. `expired`: the next call will."""
     provider: str | None
+    """Where the user signs in, if that is known."""
     scopes: tuple[str, ...]
     """What was allowed or, while it is waiting, what will be asked for."""
     since: float | None = None
@@ -20,6 +25,9 @@ class Connection(CamelValue):
 
 
 class Removed(CamelValue):
+    """A connection that has been removed."""
+
     agent: str
+    """The server's name in the fleet."""
     revoked: bool
     """Whether its provider has confirmed that the tokens are no longer good."""

@@ -17,46 +17,62 @@ class Amount(CamelValue):
     """Tokens and money."""
 
     tokens: int
+    """The number of tokens."""
     cost: str | None
-    """A decimal, or None if any part has no known price."""
+    """What they cost, as a decimal. None if any part has no known price."""
 
 
 class ModelCallSummary(Amount):
     """One request that the gateway made to a provider. It has no content."""
 
     id: str
+    """The call's id."""
     task: str | None
+    """The task that it was made for, if any."""
     principal: str
+    """Whom it was made for."""
     agent: str
+    """The agent that made it."""
     model: str
-    """Its name in the fleet file."""
+    """The model's name in the fleet file."""
     name: str
-    """Its name at the provider."""
+    """The model's name at the provider."""
     format: str
+    """Which of the provider's APIs it used."""
     status: str
     """"ok", "waiting", "lost", or the kind of error."""
     basis: Basis
+    """Where its counts come from."""
     started: float
+    """When it began, in seconds since 1970."""
     seconds: float
+    """How long it took."""
     input_tokens: int
-    """With those that were read from the provider's cache, or written to it."""
+    """The prompt's tokens, with those that were read from the provider's cache or written to it."""
     output_tokens: int
-    """With the reasoning."""
+    """The reply's tokens, with the reasoning."""
     cached_tokens: int
+    """The input tokens that were read from the cache."""
     cache_written_tokens: int
+    """The input tokens that were written to the cache."""
     reasoning_tokens: int
+    """The output tokens that were reasoning."""
 
 
 class ModelCallDetail(ModelCallSummary):
-    """With the request as it was sent and the reply as it came, if they are stored."""
+    """A call to a model, with its content if that is stored."""
 
     request: Any
+    """The request, as it was sent."""
     reply: Any
+    """The reply, as it came."""
 
 
 class ModelCallQuery(Value, extra="forbid"):
     agent: _Name | None = None
+    """Only the calls by this agent."""
     user: _Name | None = None
+    """Only the calls for this user."""
     before: _Name | None = None
     """The id of the last call of the page before."""
 
@@ -65,10 +81,18 @@ class BudgetUse(CamelValue):
     """One budget over time, and how much of it has gone. Calls in flight count as reserved."""
 
     kind: PayerKind
+    """What kind of payer it is for."""
     name: str
+    """The name of that user, agent or team."""
     per: Literal["day", "month"]
+    """Its period."""
     tokens: int
+    """The tokens that have gone in this period."""
     cost: str
+    """The money that has gone in this period, as a decimal."""
     max_tokens: int | None
+    """Its limit on tokens, if it has one."""
     max_cost: str | None
+    """Its limit on money, if it has one."""
     refills: datetime
+    """When the next period begins."""

@@ -14,9 +14,11 @@ class OfferedModel(Value):
     id: str
     """Its name in the fleet file."""
     provider: Literal["openai", "anthropic"]
+    """Whose wire format it speaks."""
     name: str
     """Its name at the provider."""
     token_limit_field: str
+    """The field in which a chat request gives its limit on output."""
 
 
 def offered_to(agent: str, team: str, models: Mapping[str, GatewayModel]) -> list[OfferedModel]:

@@ -14,9 +14,12 @@ class Done(Value, extra="forbid"):
 
 
 class Refusal(Value):
+    """Why an operation failed."""
+
     error: str
     """Its kind, such as `denied`."""
     message: str
+    """The reason, in words for the caller."""
 
 
 class FleetStatus(CamelValue):
@@ -35,28 +38,45 @@ class FleetStatus(CamelValue):
 
 
 class Key(Value):
+    """One of the keys with which the gateway signs tokens and grants."""
+
     id: str
+    """Its id, which tokens have as `kid`."""
     signing: bool
+    """Whether new tokens are signed with it."""
 
 
 class Force(Value, extra="forbid"):
     force: bool = False
+    """Go ahead even while an approved change may need the key."""
 
 
 class Revocation(Value, extra="forbid"):
+    """A caller whose credentials are to stop working."""
+
     kind: Literal["user", "agent", "client"]
+    """What it is. A `client` is a service account."""
     subject: _Subject
+    """Its name."""
 
 
 class Erasure(Value, extra="forbid"):
+    """A request to erase a user."""
+
     user: _Subject
+    """The user's name."""
 
 
 class ErasureReport(CamelValue):
+    """What an erasure removed, and what it could not."""
+
     tasks: int
+    """How many tasks had their content erased."""
     memories: int
+    """How many entries of memory were erased."""
     corrections: int = Field(0, exclude_if=lambda count: not count)
     """The routing corrections that quoted the user."""
     pending: list[str]
     """The services that are down, and will erase when they are back."""
     not_reached: list[str]
+    """The agents that the gateway cannot tell to erase, which may still have content."""

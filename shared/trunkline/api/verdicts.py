@@ -13,5 +13,8 @@ class GuardrailVerdict(CamelValue):
     """What one guardrail made of a hop's text. It has none of that text."""
 
     guardrail: str
+    """The guardrail's name."""
     input_type: InputType
+    """Whether the text was on its way to an agent or a model, or had come from one."""
     outcome: Outcome
+    """Its verdict. With none, the text was refused (`failed`) or let through (`skipped`)."""

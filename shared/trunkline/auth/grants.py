@@ -14,8 +14,11 @@ class Granted:
     """A verified grant, and the place in it of the effect that this call makes."""
 
     approval_id: str
+    """The approval's id. Store it and `position` with the write, to make that only once."""
     position: int
+    """The place of this call's write in `effects`."""
     effects: tuple[Effect, ...]
+    """All the writes that were approved."""
     approvers: frozenset[str]
     """As what each person agreed: "owner", a role, or "user:NAME" for one who was named."""
     deciders: Mapping[str, str] = field(default_factory=dict)

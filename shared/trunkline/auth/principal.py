@@ -14,15 +14,19 @@ class Principal(Value):
     """A user, or an agent acting as itself. It only ever comes from a verified token."""
 
     subject: str
+    """The name of the user or the agent."""
     kind: Literal["user", "agent"] = "user"
+    """Whether it is a user, or an agent acting as itself."""
     roles: tuple[str, ...] = ()
+    """The roles that the user has."""
     chain: tuple[str, ...] = ()
     """The agents that the request has come through, outermost first."""
     machine: bool = Field(default=False, exclude_if=lambda machine: not machine)
-    """A service account, ours or the identity provider's. It approves nothing."""
+    """Whether it is a service account, ours or the identity provider's. It approves nothing."""
 
     @classmethod
     def of_client(cls, name: str, roles: tuple[str, ...] = ()) -> Self:
+        """The principal of the service account with this name."""
         return cls(subject=f"{CLIENT}:{name}", roles=roles, machine=True)
 
     @property
@@ -33,7 +37,7 @@ class Principal(Value):
 
     @property
     def id(self) -> str:
-        """Unlike `subject`, never the same for a user and an agent."""
+        """Its kind and its name. Unlike `subject`, it is never the same for a user and an agent."""
         return f"{self.kind}:{self.subject}"
 
     @property
@@ -43,10 +47,10 @@ class Principal(Value):
 
     @property
     def direct(self) -> bool:
-        """A user, whether a person or a machine, calling with its own token and through nobody."""
+        """Whether it is a user, even a machine, calling with its own token through nobody."""
         return self.kind == "user" and not self.chain
 
     @property
     def in_person(self) -> bool:
-        """A person, calling directly. Nobody else can approve."""
+        """Whether it is a person who is calling directly. Nobody else can approve."""
         return self.direct and not self.machine

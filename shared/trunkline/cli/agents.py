@@ -22,6 +22,7 @@ app = typer.Typer(
 )
 Force = Annotated[bool, Option("--force", help="Even if it breaks callers or open tasks.")]
 as_team_member = with_profile("operator", user_roles=["customer"])
+AgentName = Annotated[str, Argument(help="The agent's name in the fleet.")]
 
 
 @app.command("list")
@@ -38,7 +39,11 @@ async def list_agents(profile: "Profile", as_json: AsJson = False) -> None:
 
 @app.command()
 @as_team_member
-async def search(profile: "Profile", text: str, as_json: AsJson = False) -> None:
+async def search(
+    profile: "Profile",
+    text: Annotated[str, Argument(help="What you want done, in plain words.")],
+    as_json: AsJson = False,
+) -> None:
     """The skills that you may use that are nearest in meaning to some words."""
     found = await profile.api.search(as_typed(text))
     lines = [f"{each.confidence:>6.1%}  {each.skill}  {each.description}" for each in found]
@@ -47,7 +52,7 @@ async def search(profile: "Profile", text: str, as_json: AsJson = False) -> None
 
 @app.command()
 @as_team_member
-async def show(profile: "Profile", name: str, as_json: AsJson = False) -> None:
+async def show(profile: "Profile", name: AgentName, as_json: AsJson = False) -> None:
     """One of your team's agents: its skills, its versions, and what routing holds back."""
     agent = await profile.api.agent(name)
     report(agent, _described(agent), as_json)
@@ -57,8 +62,8 @@ async def show(profile: "Profile", name: str, as_json: AsJson = False) -> None:
 @as_team_member
 async def add(
     profile: "Profile",
-    name: str,
-    url: str,
+    name: AgentName,
+    url: Annotated[str, Argument(help="Where it runs.")],
     team: Annotated[str | None, Option(help="The team that owns it.")] = None,
     allow: Annotated[
         list[str] | None, Option(metavar="ROLE", help="Who may call it. May repeat.")
@@ -100,7 +105,7 @@ def _hand_over(secret: str, file: Path | None) -> None:
 
 @app.command()
 @as_team_member
-async def changes(profile: "Profile", name: str, as_json: AsJson = False) -> None:
+async def changes(profile: "Profile", name: AgentName, as_json: AsJson = False) -> None:
     """How an MCP server's tools differ from those that are pinned, and so are not served."""
     found = await profile.api.tool_changes(name)
     report(found, _changes_described(name, found), as_json)
@@ -110,7 +115,7 @@ async def changes(profile: "Profile", name: str, as_json: AsJson = False) -> Non
 @as_team_member
 async def accept(
     profile: "Profile",
-    name: str,
+    name: AgentName,
     ids: Annotated[list[str], Argument(help="As `agents changes` showed them.")],
 ) -> None:
     """Serve the changes to an MCP server's tools that you have read."""
@@ -138,7 +143,13 @@ def _difference(change: "ToolChange") -> str:
 
 @app.command()
 @as_team_member
-async def weigh(profile: "Profile", name: str, url: str, weight: int, force: Force = False) -> None:
+async def weigh(
+    profile: "Profile",
+    name: AgentName,
+    url: Annotated[str, Argument(help="Where it runs.")],
+    weight: Annotated[int, Argument(help="Its share, relative to the other versions.")],
+    force: Force = False,
+) -> None:
     """Give the version at URL its share of new tasks. A new URL is added, and 0 drains one."""
     say(_described(await profile.api.weigh(name, url, weight, force=force)))
 
@@ -147,7 +158,7 @@ async def weigh(profile: "Profile", name: str, url: str, weight: int, force: For
 @as_team_member
 async def remove(
     profile: "Profile",
-    name: str,
+    name: AgentName,
     url: Annotated[str | None, Argument(help="To remove only this version.")] = None,
     force: Force = False,
 ) -> None:
@@ -161,7 +172,7 @@ async def remove(
 
 @app.command("check-file")
 def check_file(
-    team: str,
+    team: Annotated[str, Argument(help="The name of the team.")],
     file: Annotated[
         Path | None, Argument(help="In place of the one that the fleet file names.")
     ] = None,

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 
 Words = Annotated[str, Argument(help="The request, in plain words.")]
-SkillName = Annotated[str | None, Option(metavar="AGENT.SKILL", help="Skip routing.")]
+SkillName = Annotated[
+    str | None, Option(metavar="AGENT.SKILL", help="Call this skill, with no routing.")
+]
 SkillInput = Annotated[str | None, Option(metavar="JSON", help="The skill's input.")]
 Hops = Annotated[bool, Option("--hops", help="Show each hop as it happens.")]
 
@@ -32,13 +34,16 @@ async def ask(
     file: Annotated[
         list[Path] | None, Option(metavar="PATH", help="Send this file too. May repeat.")
     ] = None,
-    yes: Annotated[bool, Option("--yes", help="Confirm what this request asks.")] = False,
+    yes: Annotated[
+        bool, Option("--yes", help="Say yes to each approval that this request asks of you.")
+    ] = False,
     task: Annotated[str, Option(metavar="ID", help="Answer, or look at, this task.")] = "",
     conversation: Annotated[
         str, Option(metavar="ID", help="Go on with this conversation: an A2A contextId.")
     ] = "",
     context: Annotated[
-        str | None, Option(metavar="JSON", help="For the agents whose allowlists have it.")
+        str | None,
+        Option(metavar="JSON", help="Context, for the agents whose entries list its keys."),
     ] = None,
     wait: Annotated[
         bool, Option("--wait", help="Wait while another person decides, or you sign in.")
@@ -111,7 +116,7 @@ def bench(
     calls: Annotated[int, Option(min=1, help="How many to send.")] = 500,
     concurrency: Annotated[int, Option(min=1, help="How many at once.")] = 1,
     stream: Annotated[bool, Option("--stream", help="Time the first event too.")] = False,
-    yes: Annotated[bool, Option("--yes", help="Even if it may write.")] = False,
+    yes: Annotated[bool, Option("--yes", help="Do not ask, even if it may write.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Send one request many times, and time it. Each is really run, so it asks before a write."""

@@ -80,7 +80,7 @@ def verify(
 @as_operator
 def export(
     profile: "Profile",
-    as_csv: Annotated[bool, Option("--csv", help="For a spreadsheet.")] = False,
+    as_csv: Annotated[bool, Option("--csv", help="Write CSV, for a spreadsheet.")] = False,
 ) -> None:
     """Write the whole chain to standard output, as JSON lines that `verify` can check."""
     from trunkline.api.audit import Entry, Query

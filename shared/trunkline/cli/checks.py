@@ -49,7 +49,7 @@ def doctor(
 
 
 def schema(
-    team: Annotated[bool, Option("--team", help="That of a team's own file.")] = False,
+    team: Annotated[bool, Option("--team", help="Print that of a team's own file.")] = False,
 ) -> None:
     """Print the fleet file's JSON Schema, for an editor or for CI."""
     from trunkline.fleet.schema import fleet_schema, team_file_schema
@@ -60,20 +60,20 @@ def schema(
 @with_profile("operator", "customer")
 async def check(
     profile: "Profile",
-    url: str,
+    url: Annotated[str, Argument(help="Where the agent runs.")],
     replaces: Annotated[
-        str | None, Option(metavar="AGENT", help="Whose contract it must keep.")
+        str | None, Option(metavar="AGENT", help="An agent whose contract it must keep.")
     ] = None,
     examples: Annotated[Path | None, Option(metavar="FILE", help="Calls to try, in YAML.")] = None,
     record: Annotated[
-        Path | None, Option(metavar="FILE", help="Write them here, with its answers.")
+        Path | None, Option(metavar="FILE", help="Write the calls here, with its answers.")
     ] = None,
     bearer: Annotated[
         str | None, Option(help="Without --replaces, a token that it accepts.")
     ] = None,
     api_key: Annotated[str | None, Option(metavar="KEY", help="A key that it wants.")] = None,
     api_key_header: Annotated[
-        str, Option(metavar="NAME", help="Where the key goes.")
+        str, Option(metavar="NAME", help="The header for that key.")
     ] = "X-API-Key",
     send: Annotated[
         str | None,
@@ -146,17 +146,24 @@ def _say_result(words: str, is_fault: bool) -> bool:
 
 @policy.command("check")
 def check_policy(
-    skill: Annotated[str | None, Argument(metavar="[AGENT.SKILL]")] = None,
-    user: Annotated[str | None, Option("--as", metavar="USER")] = None,
+    skill: Annotated[
+        str | None, Argument(metavar="AGENT.SKILL", help="The skill that is called.")
+    ] = None,
+    user: Annotated[str | None, Option("--as", metavar="USER", help="The user who calls.")] = None,
     role: Roles = None,
     agent: Annotated[str | None, Option(help="An agent as itself, with no user.")] = None,
     via: Annotated[
-        list[str] | None, Option(metavar="AGENT", help="May repeat, outermost first.")
+        list[str] | None,
+        Option(
+            metavar="AGENT", help="An agent that it comes through. May repeat, outermost first."
+        ),
     ] = None,
-    input: Annotated[str, Option(metavar="JSON")] = "{}",
+    input: Annotated[str, Option(metavar="JSON", help="The skill's input.")] = "{}",
     granted: Annotated[bool, Option("--granted", help="As an approved effect.")] = False,
     totals: Annotated[str, Option(metavar="JSON", help="Running totals, before the call.")] = "{}",
-    cases: Annotated[Path | None, Option(metavar="FILE", help="A table, in YAML.")] = None,
+    cases: Annotated[
+        Path | None, Option(metavar="FILE", help="Calls to check, with what is expected, in YAML.")
+    ] = None,
     fleet: Annotated[str, Option(help="A fleet file, or a bundled fleet.")] = "retail",
 ) -> None:
     """Say whether a call is allowed, and by which rule. With no call, validate every policy.

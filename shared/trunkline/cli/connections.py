@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @options.with_profile("customer", without=["role"])
 async def connections(
     profile: "Profile",
-    action: Annotated[Literal["list", "remove"], Argument()] = "list",
+    action: Annotated[Literal["list", "remove"], Argument(help="What to do.")] = "list",
     server: Annotated[str, Argument(help="The one to remove.")] = "",
     as_json: options.AsJson = False,
 ) -> None:

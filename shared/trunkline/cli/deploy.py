@@ -38,10 +38,12 @@ class Wanted:
     )
     out: Annotated[Path, Option(metavar="DIR", help="Where to write.")] = Path()
     replicas: Annotated[
-        int, Option(min=1, max=100, help="Of each agent. With 1, its data folder is a volume.")
+        int,
+        Option(min=1, max=100, help="Copies of each agent. With 1, its data folder is a volume."),
     ] = 1
     dockerfile: Annotated[
-        Path | None, Option(metavar="FILE", help="Your own, which is built in its folder.")
+        Path | None,
+        Option(metavar="FILE", help="A Dockerfile of your own, which is built in its folder."),
     ] = None
     force: Annotated[bool, Option("--force", help="Replace files that were edited.")] = False
 
@@ -50,8 +52,8 @@ class Wanted:
 @with_options(Wanted)
 def compose(
     wanted: Wanted,
-    name: Annotated[str, Option(help="The project's, if not its folder's.")] = "",
-    port: Annotated[int, Option(min=1, max=65535, help="Published on 127.0.0.1.")] = 8000,
+    name: Annotated[str, Option(help="The Compose project's name, if not its folder's.")] = "",
+    port: Annotated[int, Option(min=1, max=65535, help="The port to publish on 127.0.0.1.")] = 8000,
 ) -> None:
     """Write compose.yaml and deploy/, with PostgreSQL and nginx."""
     from trunkline.deployment.compose import SECRETS_SCRIPT, compose_files
@@ -81,10 +83,16 @@ def compose(
 def kubernetes(
     wanted: Wanted,
     image: Annotated[str, Option(help="The name under which you push the image.")] = _IMAGE,
-    namespace: Annotated[str, Option(help="The fleet's own.")] = "trunkline",
+    namespace: Annotated[
+        str, Option(help="The Kubernetes namespace, which is the fleet's alone.")
+    ] = "trunkline",
     opened: Annotated[
         list[str] | None,
-        Option("--open", metavar="AGENT", help="It may call anything. May repeat."),
+        Option(
+            "--open",
+            metavar="AGENT",
+            help="An agent that may reach any network address. May repeat.",
+        ),
     ] = None,
 ) -> None:
     """Write deploy/kubernetes, for `kubectl apply -k`."""
@@ -120,7 +128,7 @@ def kubernetes(
 
 
 def bridge(
-    words: Annotated[list[str], Argument(metavar="-- COMMAND...")],
+    words: Annotated[list[str], Argument(metavar="-- COMMAND...", help="The server's command.")],
     port: Port = 8000,
     host: Host = "127.0.0.1",
 ) -> None:

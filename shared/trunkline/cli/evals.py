@@ -26,7 +26,7 @@ def evaluate(
     options: RunOptions,
     name: SuiteName,
     structure: Annotated[
-        str | None, Option(metavar="NAME", help="Which of the suite's. Default: its last.")
+        str | None, Option(metavar="NAME", help="One of the suite's structures. Default: its last.")
     ] = None,
     to: Annotated[
         str | None, Option(metavar="AGENT.SKILL", help="A skill or a flow instead.")
@@ -75,7 +75,9 @@ def compare(
     to: Annotated[
         Several, Option(metavar="AGENT.SKILL", help="Skills or flows, simplest first.")
     ] = None,
-    url: Annotated[Several, Option("--url", metavar="URL", help="A2A agents.")] = None,
+    url: Annotated[
+        Several, Option("--url", metavar="URL", help="A2A agents to compare. May repeat.")
+    ] = None,
     ablations: Annotated[bool, Option(help="Run the suite's ablations too.")] = True,
 ) -> None:
     """Run several structures on the same cases, and write a report and a decision record."""

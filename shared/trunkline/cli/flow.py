@@ -179,7 +179,7 @@ def show_trace(tree: "Trace") -> None:
 
 
 @as_operator
-async def stop(profile: "Profile", task: str) -> None:
+async def stop(profile: "Profile", task: Annotated[str, Argument(help="The task to end.")]) -> None:
     """As an operator, end a task and all beneath it, even half way through an approved change."""
     await profile.api.stop(task)
     say(f"Stopped. See how far it had got with `trunkline trace {task}`.")

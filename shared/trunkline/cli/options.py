@@ -34,7 +34,7 @@ def _or_the_gateways(context: Context, data: Path) -> Path:
     return data if is_a_services else Path(own)
 
 
-Data = Annotated[Path, Option(metavar="DIR", help="A local fleet's state and keys.")]
+Data = Annotated[Path, Option(metavar="DIR", help="The folder of a local fleet's state and keys.")]
 KeysData = Annotated[
     Path,
     Option(
@@ -45,19 +45,21 @@ KeysData = Annotated[
 ]
 GatewayUrl = Annotated[
     str | None,
-    Option("--gateway", metavar="URL", help="The gateway, if not the one in --data."),
+    Option("--gateway", metavar="URL", help="The gateway's URL, if not the one in --data."),
 ]
 User = Annotated[
-    str | None, Option("--as", metavar="USER", help="Mint this user's token from --data.")
+    str | None, Option("--as", metavar="USER", help="Call as this user, with the keys in --data.")
 ]
-Roles = Annotated[list[str] | None, Option("--role", metavar="ROLE", help="May repeat.")]
+Roles = Annotated[
+    list[str] | None, Option("--role", metavar="ROLE", help="A role for that user. May repeat.")
+]
 Token = Annotated[
     str | None,
     Option(envvar="TRUNKLINE_TOKEN", help="A bearer token, or a client's NAME:SECRET."),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Host = Annotated[str, Option(help="The address to listen on.")]
-Port = Annotated[int, Option(min=0, max=65535, help="0 is any free port.")]
+Port = Annotated[int, Option(min=0, max=65535, help="The port to listen on. 0 is any free port.")]
 _running = partial(Option, rich_help_panel="Instead of starting a fleet")
 
 
@@ -66,34 +68,44 @@ class RunOptions:
     """The options that `eval` and `compare` share."""
 
     cases_file: Annotated[
-        Path | None, Option("--cases", metavar="FILE", help="In place of the suite's own.")
+        Path | None, Option("--cases", metavar="FILE", help="Cases in place of the suite's own.")
     ] = None
     settings: Annotated[
         list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="For the suite's generator. May repeat."),
+        Option(
+            "--set", metavar="NAME=VALUE", help="A setting for the suite's generator. May repeat."
+        ),
     ] = None
     limit: Annotated[int | None, Option(min=1, metavar="N", help="Only the first N cases.")] = None
     repeats: Annotated[int, Option(min=1, metavar="K", help="Attempts at each case.")] = 1
     concurrency: Annotated[int, Option(min=1, max=256, metavar="N", help="Cases at a time.")] = 4
-    seconds: Annotated[float | None, Option(min=0.001, help="The most that a case may take.")] = (
-        None
-    )
+    seconds: Annotated[
+        float | None, Option(min=0.001, help="The most time that a case may take.")
+    ] = None
     alpha: Annotated[float, Option(min=0.001, max=0.5, help="The rate of false findings.")] = 0.05
     out: Annotated[
         Path | None,
-        Option(metavar="DIR", help=f"For the results. Default: a new one in {RUNS}."),
+        Option(metavar="DIR", help=f"A folder for the results. Default: a new one in {RUNS}."),
     ] = None
     resume: Annotated[bool, Option("--resume", help="Go on with the run that was interrupted.")] = (
         False
     )
     as_json: AsJson = False
-    gateway: Annotated[str | None, _running(metavar="URL", help="A running gateway.")] = None
-    data: Annotated[Path | None, _running(metavar="DIR", help="A running fleet's keys.")] = None
-    token: Annotated[str | None, _running("--token", help="For every case, at --gateway.")] = None
+    gateway: Annotated[
+        str | None, _running(metavar="URL", help="Use the gateway that runs here.")
+    ] = None
+    data: Annotated[
+        Path | None, _running(metavar="DIR", help="Use the local fleet that runs here.")
+    ] = None
+    token: Annotated[
+        str | None, _running("--token", help="The token for every case, at --gateway.")
+    ] = None
     url_token: Annotated[
         str | None, _running(envvar="TRUNKLINE_URL_TOKEN", help="A bearer token for --url.")
     ] = None
-    yes: Annotated[bool, _running("--yes", help="Let cases write to it, and approve.")] = False
+    yes: Annotated[bool, _running("--yes", help="Let cases write to that fleet, and approve.")] = (
+        False
+    )
 
 
 def with_options(build: Callable[..., T], without: Collection[str] = ()) -> Decorator[T]:

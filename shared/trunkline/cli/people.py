@@ -34,7 +34,11 @@ async def approvals(
     before: Annotated[str, Option(help="For history: where the last page ended.")] = "",
     as_json: options.AsJson = False,
 ) -> None:
-    """List what waits for your decision, or decide it. With --as, the default role is manager."""
+    """List what waits for your decision, or decide it. With --as, the default role is manager.
+
+    The list also has the changes that you asked for or approved and that have not finished, with
+    the agent that each waits for. With --json it has only what you can decide.
+    """
     if (action in ("list", "history")) == bool(id) or (reason and not id):
         raise Invalid("use `approvals list`, `history`, `approve ID` or `deny ID`")
     if action == "history":
@@ -111,12 +115,15 @@ def _describe_approval(approval: "ApprovalDetail") -> str:
 @options.as_manager
 async def queue(
     profile: "Profile",
-    action: Annotated[Literal["list", "reply", "close"], Argument()] = "list",
-    task: Annotated[str, Argument()] = "",
+    action: Annotated[Literal["list", "reply", "close"], Argument(help="What to do.")] = "list",
+    task: Annotated[str, Argument(help="The task to answer.")] = "",
     text: Annotated[str, Argument(help="What to tell the user.")] = "",
     as_json: options.AsJson = False,
 ) -> None:
-    """List the conversations handed to your role, or answer one. With --as, it is manager."""
+    """List the conversations handed to your role, or answer one.
+
+    With --as, the default role is manager.
+    """
     if (action == "list") == bool(task and text):
         raise Invalid("use `queue list`, `queue reply TASK TEXT` or `queue close TASK TEXT`")
     if action == "list":
@@ -143,8 +150,10 @@ def _describe_queued(waiting: "Queued") -> str:
 @options.with_profile("customer", without=["role"])
 async def memory(
     profile: "Profile",
-    action: Annotated[Literal["show", "erase"], Argument()] = "show",
-    whose: Annotated[str, Argument(metavar="[USER]", help="For an operator to erase.")] = "",
+    action: Annotated[Literal["show", "erase"], Argument(help="What to do.")] = "show",
+    whose: Annotated[
+        str, Argument(metavar="USER", help="For an operator: whose memory to erase.")
+    ] = "",
 ) -> None:
     """Show or erase what the fleet remembers about you. An operator can erase anyone's."""
     if whose and not profile.user:
@@ -163,7 +172,7 @@ async def memory(
 
 
 def token(
-    subject: str,
+    subject: Annotated[str, Argument(help="The user's name.")],
     role: options.Roles = None,
     seconds: Annotated[int, Option(min=1, help="How long it lasts.")] = 3600,
     data: options.KeysData = options.DEFAULT_DATA,
@@ -219,9 +228,11 @@ def logout(profile: "Profile") -> None:
 @options.as_operator
 async def keys(
     profile: "Profile",
-    action: Annotated[Literal["list", "rotate", "retire"], Argument()] = "list",
+    action: Annotated[Literal["list", "rotate", "retire"], Argument(help="What to do.")] = "list",
     id: Annotated[str, Argument(help="The key to retire.")] = "",
-    force: Annotated[bool, Option("--force", help="Even while a saga may need it.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="Retire it even while an approved change may need it.")
+    ] = False,
 ) -> None:
     """List the gateway's signing keys, start signing with a new one, or retire an old one."""
     if (action == "retire") != bool(id):
@@ -235,7 +246,14 @@ async def keys(
 
 
 @options.as_operator
-async def revoke(profile: "Profile", kind: Literal["agent", "client", "user"], name: str) -> None:
+async def revoke(
+    profile: "Profile",
+    kind: Annotated[
+        Literal["agent", "client", "user"],
+        Argument(help="What it is. A client is a service account."),
+    ],
+    name: Annotated[str, Argument(help="Its name.")],
+) -> None:
     """Revoke an agent's or a client's secret with its tokens, or a user's tokens so far."""
     await profile.api.revoke(kind, name)
     then = "They can sign in again." if kind == "user" else "Give it a new secret."

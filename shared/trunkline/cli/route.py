@@ -204,7 +204,11 @@ def _report(report: dict[str, Any], as_json: bool) -> None:
 
 @app.command()
 @as_operator_or_user
-async def explain(profile: "Profile", text: str, as_json: AsJson = False) -> None:
+async def explain(
+    profile: "Profile",
+    text: Annotated[str, Argument(help="A request, in plain words.")],
+    as_json: AsJson = False,
+) -> None:
     """Show where the gateway would send a text: the stage, confidence and runners-up."""
     route = await profile.api.route(as_typed(text))
     if as_json:
@@ -226,7 +230,7 @@ def _described(route: "Explanation | RoutedPart") -> str:
 @as_operator
 async def correct(
     profile: "Profile",
-    text: str,
+    text: Annotated[str, Argument(help="A request, in plain words.")],
     label: Annotated[str | None, Argument(help="A skill, or oos for none.")] = None,
     remove: Annotated[bool, Option("--remove", help="Take a correction back.")] = False,
     dry_run: Annotated[

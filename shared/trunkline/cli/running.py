@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 
 
 FleetName = Annotated[str, Argument(help="A fleet file, or the name of a bundled fleet.")]
-Target = Annotated[str, Argument(metavar="MODULE:AGENT")]
+Target = Annotated[
+    str, Argument(metavar="MODULE:AGENT", help="A module, and the name of the `Agent` in it.")
+]
 _KEYHOLDER = ("operator", "manager", "inspector")
 _REAL_DATA = ("RETAIL_DATA", "RETAIL_REFUND_LIMIT", "TRUNKLINE_DATABASE", "TRUNKLINE_DATABASE_FILE")
 _HANDOVER_SECONDS = 5
@@ -42,7 +44,11 @@ def up(
         bool, Option("--reload", help="Restart a service when its source changes.")
     ] = False,
 ) -> None:
-    """Start a fleet, one process for each service, and print `ready URL`."""
+    """Start a fleet, one process for each service, and print `ready URL`.
+
+    It also prints a link to the console, on standard error. It restarts a service that dies.
+    SIGINT or SIGTERM stops them all. Each service has a folder of its own in --data.
+    """
     from trunkline.launcher.fleet import running_fleet
     from trunkline.server import serving
 

@@ -43,16 +43,23 @@ class Step(Section):
     """One request, how its questions are to be answered, and how it must end."""
 
     text: str = ""
+    """The request's words."""
     skill: str | None = None
+    """The skill to call. Without one, the words are routed."""
     input: Json | None = None
+    """The skill's input, as data."""
     context: Json | None = None
+    """The request's `metadata.context`."""
     files: tuple[Annotated[File, pydantic.BeforeValidator(_beside_the_cases)], ...] = ()
+    """Files to send with it."""
     answers: Annotated[tuple[Answer, ...], pydantic.BeforeValidator(_listed)] = ()
+    """The answers to its questions, in order."""
     approve: bool | tuple[str, ...] = True
     """Everyone approves, nobody does, or only these: "owner", and any roles and named users."""
     succeeds: bool = True
-    """If not, it must be refused. A crash is no refusal."""
+    """Whether it must complete. If not, it must be refused. A crash is no refusal."""
     contains: Annotated[tuple[str, ...], pydantic.BeforeValidator(_listed)] = ()
+    """Texts that the reply must have."""
     returns: Json | None = None
     """Fields that the result's data must have."""
 
@@ -70,10 +77,15 @@ class Case(Section):
     """One user's requests, and what must come of them."""
 
     id: Word
+    """The case's name, which no other in its suite has."""
     user: Word = "alice"
+    """The user who makes the requests."""
     roles: tuple[Word, ...] = ("customer",)
+    """That user's roles."""
     tags: tuple[str, ...] = ()
+    """Labels by which results are grouped."""
     steps: Annotated[tuple[Step, ...], pydantic.AfterValidator(_some)]
+    """The requests, in order."""
     then: tuple[Step, ...] = ()
     """Requests that look at the end state. Their time and cost are not counted."""
     expect: Json | None = None
@@ -95,8 +107,11 @@ class Reply:
     """The end of one step: its result, or else its refusal or its open question."""
 
     state: str
+    """The task's A2A state, such as `COMPLETED`."""
     text: str
+    """The result's text, or else the refusal or the question."""
     data: Any = None
+    """The result's data."""
     approvals: tuple[str, ...] = ()
     """Who was asked to approve, in order."""
     artifacts: list[tuple[str, str, Any]] = field(default_factory=list)
@@ -106,7 +121,8 @@ class Reply:
 class Ask(Protocol):
     """A function that calls a skill as the case's user, and gives its data."""
 
-    def __call__(self, skill: str, /, **input: Any) -> Awaitable[Any]: ...
+    def __call__(self, skill: str, /, **input: Any) -> Awaitable[Any]:
+        """Call the skill, with the keywords as its input."""
 
 
 def read_cases(path: Path) -> list[Case]:

@@ -93,8 +93,11 @@ class Incumbent(Value):
     """What the gateway says of the agent that is to be replaced."""
 
     name: str
+    """The agent's name."""
     skills: dict[str, SkillSpec]
+    """Its skills, by name."""
     overlays: dict[str, Overlay]
+    """What its entry says of those skills."""
     tokens: dict[str, str]
     """A hop token for each read skill that the caller may use."""
 

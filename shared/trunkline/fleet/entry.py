@@ -54,28 +54,37 @@ def _only_a_url(
 
 
 class Overlay(Section):
-    """What the fleet says of a skill, over what its card says."""
+    """What the fleet file says of a skill. It overrides the agent's card."""
 
     examples: tuple[str, ...] = ()
+    """More things that users say to ask for it. A tool needs some to be routed to."""
     effect: EffectKind | None = None
+    """Whether it only reads. A tool, or a skill without the kit, is otherwise a write."""
     input_schema: Json | None = None
+    """The JSON Schema of its input."""
     output_schema: Json | None = None
+    """The JSON Schema of its result."""
     approval: Annotated[
         Literal[False] | str | Approvers | None, BeforeValidator(_role_or_people)
     ] = None
-    """Who must approve before the gateway forwards: "owner", or a role or users as well.
+    """Who must approve before the gateway forwards a call.
 
-    False, for a tool of an MCP server, lets it write without its owner's approval.
+    `owner` is the user who asked. A role's name, or a section that names people, needs them as
+    well. `false`, for a tool of an MCP server, lets it write without its owner's approval.
     """
     limits: OwnLimits = Field(default=OwnLimits(), exclude_if=lambda own: own == OwnLimits())
+    """Its own deadline and sizes, in place of its agent's."""
 
 
 class HandoffRule(Section):
+    """One case in which an agent may hand its conversation over."""
+
     to: str
+    """The skill that takes over, as `AGENT.SKILL`, or a queue, as `queue:NAME`."""
     when: str
-    """The condition that the agent must cite."""
+    """A name for the condition. The agent must give it when it hands off."""
     match: re.Pattern[str] | None = None
-    """What the user must have said, for the gateway to believe it."""
+    """A pattern that the user must have said, or the gateway refuses the handoff."""
 
     def is_borne_out_by(self, said: Iterable[str]) -> bool:
         return self.match is None or any(map(self.match.search, said))
@@ -105,15 +114,21 @@ def _linear(pattern: str) -> SchemaValidator:
 
 
 class MemoryAccess(Section):
-    """Namespaces of shared memory."""
+    """The namespaces of shared memory that an agent may use."""
 
     read: tuple[Name, ...] = ()
+    """The namespaces that it may read."""
     write: tuple[Name, ...] = ()
+    """The namespaces that it may write."""
 
 
 class ApiKey(Section):
+    """A fixed key that the gateway sends with each call to an agent or a tool server."""
+
     key: SecretStr
+    """The key itself."""
     header: Annotated[str, Field(pattern=r"^[A-Za-z0-9-]+$")] = "X-API-Key"
+    """The header that it is sent in."""
 
     @model_validator(mode="after")
     def _fits_in_a_header(self) -> Self:
@@ -123,10 +138,16 @@ class ApiKey(Section):
 
 
 class OAuth(Section):
+    """The OAuth client with which the gateway gets a token for an agent or a tool server."""
+
     token_url: Url
+    """The token endpoint, which is asked with the client credentials grant."""
     client_id: str
+    """The client's id."""
     client_secret: SecretStr
+    """The client's secret."""
     scope: str = ""
+    """The scopes to ask for, with spaces between them."""
 
 
 class Foreign(Section):
@@ -136,31 +157,52 @@ class Foreign(Section):
     """
 
     url: Url | None = None
+    """Where an A2A agent runs: any address of the agent or of its card.
+
+    The gateway calls this host, whatever the card says.
+    """
     mcp: Annotated[Url | tuple[str, ...] | None, BeforeValidator(_url_or_command)] = Field(
         default=None, exclude_if=lambda server: server is None
     )
     """An MCP server, whose tools are its skills: a URL, or a command as a list."""
     instances: tuple[Url, ...] = ()
-    """Where more copies of it run."""
+    """More URLs at which copies of it run."""
     concurrency: PositiveInt | None = None
+    """How many tasks it is sent at once, in place of `limits.agent_concurrency`."""
     limits: OwnLimits = Field(default=OwnLimits(), exclude_if=lambda own: own == OwnLimits())
+    """Its own deadline and sizes, in place of its team's or the fleet's."""
     team: str = ""
+    """The team that owns it. That team's policy files and rate limit apply to it."""
     allow: tuple[str, ...] = ()
+    """The roles whose users may call each of its skills directly."""
     via: tuple[Name | Literal["*"], ...] = Field(default=(), exclude_if=lambda own: not own)
-    """The agents that may call it for a user whom `allow` lets in."""
+    """The agents that may call it for a user whom `allow` lets in. `*` is any agent."""
     skills: dict[str, Overlay] = {}
+    """By the name of a skill or a tool, what overrides the agent's card."""
     api_key: ApiKey | None = None
+    """A key that it wants of its caller."""
     oauth: OAuth | None = None
+    """An OAuth client, if it wants a token of its caller."""
     sign_in: SignInSetting = Field(default=None, exclude_if=lambda said: said is None)
+    """With `mcp`, how each user signs in to it.
+
+    Unset, they are asked when the server wants that, unless it has `api_key` or `oauth`. `true`
+    asks before their first call, and `false` never asks.
+    """
     card_keys: tuple[PublicKey, ...] = ()
-    """If there are any, its card must be signed with one."""
+    """Public keys, as JWKs. If there are any, its card must be signed with one."""
     context: tuple[str, ...] = ()
+    """The keys of a request's `metadata.context` that it is sent, such as `customer.tier`."""
     headers: tuple[Header, ...] = ()
+    """The caller's HTTP headers that it is sent."""
     history: History = 0
+    """How many of the conversation's last turns it is sent."""
     handoffs: tuple[HandoffRule, ...] = ()
+    """To whom it may hand a conversation over, and when."""
     memory: MemoryAccess = Field(
         default=MemoryAccess(), exclude_if=lambda own: own == MemoryAccess()
     )
+    """The namespaces that it may use, beside those that list it."""
 
     @model_validator(mode="after")
     def _is_for_someone(self) -> Self:
@@ -225,15 +267,25 @@ class SaidByTeam(Foreign):
 
 
 class Entry(Foreign):
-    """One agent in a fleet file."""
+    """One agent or tool server. Give it one of `run`, `url` and `mcp`."""
 
     run: Annotated[str, Field(pattern=r"^[\w.]+:\w+$")] | None = None
+    """A kit agent for `trunkline up` to start, as `MODULE:AGENT`."""
     secret: SecretStr | None = None
+    """Its credential for calling the gateway.
+
+    With `run`, one is generated. Without one, it can be called and cannot call.
+    """
     policies: tuple[Path, ...] = ()
+    """Cedar files for this agent alone."""
     tools: Literal["in-process", "stdio", "http"] | None = None
+    """With `run`, where its own tools run: in its process (the default), or in another."""
     env: dict[str, str] = {}
+    """More environment variables, for an agent with `run` or a command under `mcp`."""
     models: Endpoints = {}
+    """With `run`, language models that it calls itself, by the names that its code uses."""
     guardrails: Guardrails = Field(default=(), exclude_if=lambda own: not own)
+    """Guardrails for this agent, beside the fleet's and its team's."""
 
     @model_validator(mode="after")
     def _runs_in_one_place(self) -> Self:

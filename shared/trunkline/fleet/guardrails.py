@@ -15,12 +15,15 @@ class Guardrail(Section):
     """One service that speaks LiteLLM's generic guardrail format."""
 
     url: Url
+    """Where each text is sent, in a POST at exactly this URL."""
     name: Name | None = None
     """What traces and refusals call it. By default that is its place, such as `fleet-1`."""
     key: SecretStr | None = None
-    """Sent as `X-API-Key`."""
+    """A key for it, which is sent as `X-API-Key`."""
     checks: Annotated[tuple[InputType, ...], Field(min_length=1)] = ("request", "response")
+    """Which text it sees: that on its way to an agent or a model, that from one, or both."""
     timeout_seconds: float = Field(default=10, gt=0, le=300)
+    """How long it has to answer."""
     on_failure: Literal["refuse", "allow"] = "refuse"
     """What becomes of the text if the guardrail is down or slow, or answers with no verdict."""
 

@@ -48,25 +48,32 @@ class Oidc(Section):
     """An OpenID Connect provider, and how its tokens become users with roles."""
 
     issuer: _Texts
-    """Its URL. In a list, the others are further spellings of it that its tokens have."""
+    """The provider's URL. In a list, the others are further spellings of it that its tokens have.
+    """
     audience: _Texts
     """A token must be for one of these, or for the gateway's own URL."""
     algorithms: Annotated[tuple[Algorithm, ...], Field(min_length=1)] = ("RS256", "ES256")
+    """The algorithms with which a token may be signed."""
     clock_skew_seconds: Annotated[int, Field(ge=0, le=600)] = 60
+    """How far the provider's clock may differ from the gateway's."""
     require: dict[str, _Allowed] = {}
     """Claims that every token must have, each with the value or values that it may have."""
     subject_claim: str = "sub"
+    """The claim that names the user."""
     roles_claim: str = "groups"
+    """The claim that has the user's groups or roles."""
     roles: dict[str, str] = {}
-    """From a value of that claim to a role. Any other value gives none."""
+    """From a value of `roles_claim` to a role in the fleet. Any other value gives none."""
     default_roles: tuple[str, ...] = ()
+    """Roles that every user of this provider has."""
     client_id: str | None = None
     """The client with which `trunkline login` and the console sign people in."""
     client_secret: _Secret | None = None
-    """It never leaves the gateway, except for the provider."""
+    """That client's secret. It never leaves the gateway, except for the provider."""
     scope: str = "openid"
+    """The scopes that are asked for at sign-in, with spaces between them."""
     authorization_params: dict[str, str] = {}
-    """Added to the address of the provider's sign-in page."""
+    """Parameters to add to the address of the provider's sign-in page."""
 
     @property
     def url(self) -> str:
@@ -93,8 +100,12 @@ class Oidc(Section):
 
 
 class Identity(Section):
+    """Whose tokens the gateway accepts."""
+
     hop_token_seconds: Annotated[int, Field(ge=2, le=3600)] = 60
+    """The life of the token that the gateway sends with each call to an agent."""
     oidc: Oidc | None = None
+    """The company's sign-in provider."""
     providers: dict[Name, Oidc] = {}
     """Further providers. The users of each are known as `NAME:SUBJECT`."""
     local_users: bool = True
@@ -136,6 +147,8 @@ class ServiceAccount(Section):
     """A caller that serves nothing, such as a nightly job."""
 
     secret: _Secret
+    """Its credential. It calls with `NAME:SECRET`, or gets a token at `/oauth/token`."""
     roles: tuple[_Text, ...] = ()
+    """The roles that it has."""
     owners: tuple[_Text, ...] = ()
     """The users of whom any one decides, when a skill asks for the approval of its caller."""

@@ -38,34 +38,54 @@ class Fleet(Section):
     """A whole fleet file, checked."""
 
     agents: dict[Name, Entry] = {}
+    """The agents and tool servers, by name."""
     teams: dict[str, Team] = {}
+    """By name, what applies to all of a team's agents, and what it may set for itself."""
     policies: tuple[Path, ...] = ()
+    """Cedar files that apply to every agent."""
     queues: dict[Name, sections.Queue] = {}
+    """By name, the groups of people to whom a conversation can be handed."""
     memory: dict[Name, sections.Namespace] = {}
+    """By name, the namespaces of the memory that agents share about each user."""
     public_url: Url | None = None
+    """The gateway's address in cards and links. Set it when the gateway is behind a proxy."""
     public_metrics: bool = False
     """Whether `/metrics` needs no token."""
     allowed_urls: tuple[UrlPattern, ...] | None = None
+    """Where agents, guardrails, the webhook and the URLs of file parts may be.
+
+    Unset, only the origins in this file are allowed, and no file part may have a URL.
+    """
     push_urls: tuple[UrlPattern, ...] = ()
+    """Where callers may have A2A push notifications sent. With none, they are off."""
     cors_origins: tuple[Origin, ...] = ()
     """The sites whose pages may call the gateway from a browser."""
     grpc: sections.Grpc | None = None
+    """Serves A2A over gRPC too."""
     routing: sections.Routing = sections.Routing()
+    """How the gateway chooses a skill from a user's words."""
     budget: sections.Budget = sections.Budget()
+    """What one request, with all the calls that it leads to, may spend."""
     period_budgets: tuple[PeriodBudget, ...] = ()
     """What each user, agent and team may spend in a day or a month."""
     models: GatewayModels = {}
-    """The providers' models that agents call through the gateway."""
+    """By the name that agents use, the providers' models that they call through the gateway."""
     limits: sections.Limits = sections.Limits()
+    """Limits on rates and sizes."""
     retention: sections.Retention = sections.Retention()
+    """How long tasks and traces are kept."""
     approvals: sections.Approvals = sections.Approvals()
+    """When approvals expire, and where approvers are told of them."""
     totals: dict[Name, Total] = {}
     """Running totals, such as each user's refunds in a day."""
     identity: Identity = Identity()
+    """Who gives users their tokens, such as the company's sign-in provider."""
     clients: dict[Name, ServiceAccount] = {}
     """Service accounts: callers that serve nothing, such as a nightly job."""
     discovery: sections.Discovery = sections.Discovery()
+    """What the public cards show."""
     guardrails: Guardrails = ()
+    """Services that mask or block text, for every agent."""
     reading: SkipJsonSchema[InstanceOf[Reading]] = Field(Reading(), exclude=True)
 
     @model_validator(mode="after")

@@ -20,13 +20,15 @@ class GatewayModel(AgentEndpoint):
     """A provider's model, which agents call through the gateway."""
 
     agents: tuple[Name, ...] = ()
+    """The agents that may use it."""
     teams: tuple[str, ...] = ()
-    """Every agent of these may use it too."""
+    """Teams whose every agent may use it too."""
     require_parent: bool = False
-    """Whether it refuses a call that is made for no task."""
+    """Whether it refuses a call with no `Trunkline-Parent`, which is made for no task."""
     max_tokens: Annotated[int, Field(ge=16, le=10**7)] = 16_384
     """The most output for a request that sets no limit of its own."""
     policies: tuple[Path, ...] = ()
+    """Cedar files that narrow who may use it."""
 
     def lists(self, agent: str, team: str) -> bool:
         return agent in self.agents or team in self.teams
@@ -49,14 +51,20 @@ PayerKind = Literal["user", "agent", "team"]
 
 
 class PeriodBudget(Section):
-    """What a user, an agent or a team may spend in a day or a month. `"*"` is each of them."""
+    """What a user, an agent or a team may spend in a day or a month. Name one of the three."""
 
     user: str = ""
+    """The user that it is for, or `"*"` for each user."""
     agent: str = ""
+    """The agent that it is for, or `"*"` for each agent."""
     team: str = ""
+    """The team that it is for, or `"*"` for each team."""
     per: Literal["day", "month"]
+    """The period, by the calendar in UTC."""
     max_tokens: Annotated[NonNegativeInt, Field(le=10**15)] | None = None
+    """The most tokens in a period."""
     max_cost: Annotated[Decimal, Field(ge=0, le=10**9)] | None = None
+    """The most money in a period."""
 
     @model_validator(mode="after")
     def _limits_someone(self) -> Self:

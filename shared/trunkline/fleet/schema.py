@@ -23,7 +23,7 @@ _IN_LISTS = (Rule, HandoffRule)
 
 def fleet_schema() -> Json:
     schema = Fleet.model_json_schema(schema_generator=_AsWritten)
-    about = "A fleet file or a bundled fleet, which this one adds to."
+    about = "Another fleet file or a bundled fleet, which this file adds to."
     schema["properties"]["extends"] = {"type": "string", "description": about}
     placed = {"oneOf": [{"required": [key]} for key in ("run", "url", "mcp")]}
     whole = {
@@ -67,7 +67,7 @@ class _AsWritten(GenerateJsonSchema):
 
 def _docstrings(section: type[Section]) -> dict[str, str]:
     """Pydantic's own option for this would read the source at every start of every process."""
-    classes = [each for each in section.__mro__ if issubclass(each, Section)]
+    classes = [each for each in reversed(section.__mro__) if issubclass(each, Section)]
     return {
         ast.unparse(field.target): inspect.cleandoc(ast.literal_eval(after.value))
         for each in classes

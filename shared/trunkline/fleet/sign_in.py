@@ -13,17 +13,22 @@ _OUR_PARAMETERS = frozenset(
 
 
 class UserSignIn(Section):
-    """How users sign in to one server. What is left out is discovered."""
+    """How users sign in to one tool server. What is left out is discovered from the server."""
 
     issuer: Url | None = None
+    """The sign-in provider. By default it is the first that the server names."""
     client_id: Annotated[str, Field(min_length=1, max_length=2000)] | None = None
+    """A client that you have registered there. By default the gateway registers one."""
     client_secret: SecretStr | None = None
+    """That client's secret."""
     scope: Annotated[str, Field(pattern=r"^[ !#-\[\]-~]*$", max_length=2000)] | None = None
+    """The scopes to ask for. By default they are those that the server asks for."""
     authorization_params: dict[str, str] = {}
+    """Parameters to add to the address of the provider's sign-in page."""
     urls: tuple[UrlPattern, ...] = ()
     """Where else the provider's endpoints may be."""
     expire_seconds: Annotated[float, Field(gt=0, le=86_400)] = 1800
-    """How long a link works, and its task waits."""
+    """How long a sign-in link works, and its task waits."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

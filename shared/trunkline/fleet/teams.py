@@ -19,31 +19,40 @@ class Allowance(Section):
     """The most that a team may give an agent, in its own file or while the gateway runs."""
 
     context: tuple[str, ...] = ()
+    """The context keys that its agents may be sent."""
     headers: tuple[Header, ...] = ()
+    """The headers that its agents may be sent."""
     history: History = 0
+    """The most earlier turns that its agents may be sent."""
     handoffs: tuple[Pattern, ...] = ()
-    """Their targets, such as `billing.dispute`, `billing.*` or `queue:disputes`."""
+    """Where its agents may hand off, such as `billing.dispute`, `billing.*` or `queue:disputes`."""
     memory: MemoryAccess = MemoryAccess()
+    """The namespaces of memory that its agents may use."""
 
 
 class Team(Section):
+    """What applies to all of a team's agents, and what the team may set for itself."""
+
     file: Path | None = None
     """The team's own file of agents."""
     names: tuple[Pattern, ...] | None = None
-    """The agents' names that are its alone. With `file`, the default is TEAM and `TEAM-*`."""
+    """The agents' names that only it may use. With `file`, the default is `TEAM` and `TEAM-*`."""
     variables: tuple[Pattern, ...] = ()
-    """Those that its file may read."""
+    """The environment variables that its file may read. A `*` at the end is any ending."""
     urls: tuple[UrlPattern, ...] = ()
-    """Where the agents that it adds may be."""
+    """Where the agents in its file, and those that it adds, may be."""
     may_give: Allowance = Allowance()
+    """The most that it may give those agents."""
     role: str | None = None
-    """People with it manage the team's agents while the gateway runs."""
+    """The role of the people who manage its agents while the gateway runs."""
     policies: tuple[Path, ...] = ()
+    """Cedar files for all its agents, beside the fleet's."""
     guardrails: Guardrails = ()
-    """For each of its agents, beside the fleet's."""
+    """Guardrails for all its agents, beside the fleet's."""
     requests_per_minute: PositiveInt | None = None
+    """One rate for all its agents, in place of `limits.team_requests_per_minute`."""
     limits: OwnLimits = OwnLimits()
-    """For each of its agents. One that the team adds can set its own no higher."""
+    """The deadline and sizes for its agents. One that it adds can set its own no higher."""
 
     @model_validator(mode="after")
     def _its_agents_can_be_somewhere(self) -> Self:

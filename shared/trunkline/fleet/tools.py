@@ -51,10 +51,11 @@ class ToolChange(Value):
     id: str
     """A digest of both sides, so that accepting it accepts nothing else."""
     tool: str | None
-    """None for the server's instructions."""
+    """The tool's name, or None for the server's instructions."""
     pinned: Json | str | None
-    """None for a new tool."""
+    """The definition that was accepted, or None for a new tool."""
     listed: Json | str
+    """The definition that the server now gives."""
 
 
 class Catalog(Value):

@@ -28,11 +28,13 @@ class Total(Section):
     """A sum over the calls to some skills, which starts again in each period."""
 
     skills: Annotated[tuple[str, ...], Field(min_length=1)]
+    """The skills whose calls count, each as `AGENT.SKILL`."""
     field: Annotated[str, Field(min_length=1)] | None = None
     """The input's field that is added up, with dots if it is nested. Unset, each call adds 1."""
     per: Literal["user", "fleet"] = "user"
+    """Whether each user has a total of their own, or the fleet has one for everyone."""
     period: Literal["hour", "day", "week", "month"] = "day"
-    """By the calendar, in UTC. A week starts on Monday."""
+    """When it starts again: by the calendar, in UTC. A week starts on Monday."""
     limit: Sum | None = None
     """The most that it may come to. Cedar rules can set others, on `context.totals`."""
 

@@ -19,7 +19,9 @@ class Score(Value, json_schema_extra=omit_docstring):
     """An evaluator's judgement of one draft."""
 
     value: FiniteFloat
+    """How good the draft is. Higher is better."""
     feedback: str = ""
+    """What the next draft should do better."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,9 @@ class Attempt(Generic[T]):
     """One draft, with its score."""
 
     draft: T
+    """The draft."""
     score: Score
+    """What the judge made of it."""
 
 
 @dataclass(frozen=True)
@@ -35,16 +39,20 @@ class Refined(Generic[T]):
     """The result of refining: every attempt, and why they stopped."""
 
     attempts: tuple[Attempt[T], ...]
+    """Each draft with its score, in order."""
     stop: Literal["passed", "rounds", "plateau"]
+    """Why it stopped."""
     accepted: bool = False
     """It fell short, and a person took it as it is."""
 
     @property
     def best(self) -> Attempt[T]:
+        """The attempt with the highest score."""
         return max(self.attempts, key=lambda attempt: attempt.score.value)
 
     @property
     def record(self) -> str:
+        """A line for each attempt, with its score and its feedback."""
         scores = enumerate((attempt.score for attempt in self.attempts), start=1)
         return "\n".join(f"Draft {n} scored {s.value:g}. {s.feedback}".strip() for n, s in scores)
 
@@ -67,11 +75,13 @@ async def refine(
     patience: int = 1,
     escalate: Callable[[Call, Refined[T]], Awaitable[bool]] | None = ask_the_caller,
 ) -> Refined[T]:
-    """Each draft is given the best attempt so far, with its feedback.
+    """Write drafts and judge them, until one is good enough.
 
-    It stops at `target`, after `rounds`, or once `patience` drafts in a row have failed to beat
-    the best by `min_gain`. Short of the target, `escalate` puts the best draft and the record to
-    a person, whose no is `Refused`. With None, the caller must look at `stop` itself.
+    Each draft is given the best attempt so far, with its feedback.
+
+    It stops at `target`, after `rounds`, or once `patience` drafts in a row have failed to beat the
+    best by `min_gain`. Short of the target, `escalate` puts the best draft and the record to a
+    person, whose no is `Refused`. With None, the caller must look at `stop` itself.
     """
     if rounds < 1:
         raise Invalid(f"refining needs at least 1 round, not {rounds}")
@@ -101,7 +111,9 @@ class Remark(Value, json_schema_extra=omit_docstring):
     """What one member of a group chat said in one turn."""
 
     speaker: str
+    """The member's name."""
     text: str
+    """What it said."""
 
     def __str__(self) -> str:
         return f"{self.speaker}: {self.text}"
@@ -112,7 +124,9 @@ class Discussion:
     """The result of a group chat."""
 
     remarks: tuple[Remark, ...]
+    """All that was said, in order."""
     stop: Literal["settled", "turns"]
+    """Why it ended."""
 
 
 async def group_chat(
@@ -126,7 +140,9 @@ async def group_chat(
     characters: int = 2000,
     choose: Callable[[Call, Sequence[Remark]], Awaitable[str | None]] | None = None,
 ) -> Discussion:
-    """Members can only read. Each hears the last `window` remarks, cut to `characters` each.
+    """Let several members discuss a topic, in turns.
+
+    Members can only read. Each hears the last `window` remarks, cut to `characters` each.
 
     They speak in order, unless `choose` names a member. `until` is given every remark.
     """

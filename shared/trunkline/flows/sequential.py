@@ -33,7 +33,10 @@ async def answer(
     using: str = "default",
     stream: str = "",
 ) -> str:
-    """`memory` is a namespace of the user's. The conversation's history goes in too, if any."""
+    """Answer a question with the model, from the sources that `retrieve` finds.
+
+    `memory` is a namespace of the user's. The conversation's history goes in too, if any.
+    """
     sources = await retrieve(call, question)
     if not sources:
         call.unsure("no source was found for the question")
@@ -61,6 +64,7 @@ class Chain:
         self._tries, self._asks = max(tries, 1), asks
 
     async def then(self, step: Callable[[Call, A], Awaitable[B]], value: A) -> B:
+        """Run the next step on the value, and give its result."""
         return await self._timed(_name(step), lambda call: step(call, value))
 
     async def gated(
@@ -69,10 +73,12 @@ class Chain:
         value: A,
         gate: Callable[[B], str | None],
     ) -> B:
-        """While the gate names a problem, this step alone runs again, and is told the problem.
+        """Run the next step on the value, and check its result with `gate`.
 
-        After `tries`, the caller is asked for advice, with which it runs once more. After `asks`
-        of those it is refused. Nobody can wave a result through.
+        While the gate names a problem, this step alone runs again, and is told the problem. After
+        `tries` runs, the caller is asked for advice, with which it runs once more. If the gate
+        still fails after the caller has been asked `asks` times, the task is refused. No answer can
+        override the gate.
         """
         name, problem = _name(step), ""
         for attempt in range(self._tries + self._asks):

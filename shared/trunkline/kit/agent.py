@@ -140,7 +140,8 @@ class Agent:
         version: str = "1.0.0",
     ) -> None:
         """`models` stand in while its settings name none, as a scripted one does in an example."""
-        self.name = name
+        self.name: str = name
+        """The agent's name."""
         self.description = description
         self.version = version
         self.tools = Tools() if tools is None else tools

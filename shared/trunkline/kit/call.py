@@ -56,6 +56,7 @@ class Call:
 
     @property
     def principal(self) -> Principal:
+        """The user whom the request is for."""
         return self._turn.hop.principal
 
     @property
@@ -65,7 +66,7 @@ class Call:
 
     @property
     def files(self) -> list[File]:
-        """Those that came with the request, and with any answer since."""
+        """The files that came with the request, and with any answer since."""
         return list(map(File.model_validate_json, self._turn.files))
 
     @property
@@ -90,6 +91,7 @@ class Call:
 
     @property
     def memory(self) -> Memories:
+        """What the fleet remembers of the user."""
         return Memories(self._ctx)
 
     @property
@@ -112,10 +114,11 @@ class Call:
         return carrying.assume(self._ctx, field, self._text if text is None else text)
 
     def carry(self, **fields: Any) -> None:
-        """Leave these for the conversation's next request, such as the id of something new."""
+        """Keep fields for the conversation's next request, such as the id of something new."""
         self._ctx.leaves.update(as_json(fields))
 
     async def progress(self, text: str) -> None:
+        """Tell the caller how the work is going, as a status message."""
         now = status(WORKING, agent_message(text))
         self._ctx.publish(lambda task: status_event(task, status=now))
 
@@ -145,11 +148,13 @@ class Call:
     async def ask(
         self, question: str, choices: Choices = None, *, read: Callable[[str], Any] | None = None
     ) -> Any:
-        """The caller's answer or, given choices, the one chosen (its key, for key to label).
+        """Ask the caller a question, and wait for the answer.
 
-        With `read`, it is whatever that makes of the answer. An answer that names no single
-        choice, or that `read` gives None for, is asked again. Backing out, as with "no, cancel
-        that", raises `Refused`. If the words could be either, the caller is asked which.
+        The caller's answer or, given choices, the one chosen (its key, for key to label).
+
+        With `read`, it is whatever that makes of the answer. An answer that names no single choice,
+        or that `read` gives None for, is asked again. Backing out, as with "no, cancel that",
+        raises `Refused`. If the words could be either, the caller is asked which.
         """
         return await people.ask(self._ctx, question, choices, read)
 

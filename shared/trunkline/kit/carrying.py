@@ -19,7 +19,7 @@ class _Mark:
 
 
 Carried: TypeAlias = Annotated[T, _Mark()]
-"""As in `order_id: Carried[str]`."""
+"""Marks a field that goes on to the conversation's next request: `order_id: Carried[str]`."""
 
 
 def assume(ctx: RunContext, name: str, text: str) -> Any:

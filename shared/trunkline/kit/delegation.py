@@ -28,10 +28,14 @@ class Branch:
     """One delegation. With no skill, the gateway routes its words."""
 
     skill: str | None
+    """The skill to call, as `AGENT.SKILL`."""
     input: BaseModel | Json | str | None = None
+    """Its input, as data or as words."""
     _: KW_ONLY
     contract: Contract | None = None
+    """The bounds that it must keep."""
     context_keys: Sequence[str] | None = None
+    """The only context keys that it, and all beneath it, may be given."""
 
     def within(self, seconds: float | None) -> Self:
         contract = self.contract or Contract()
@@ -60,23 +64,30 @@ class Result(Value):
     """How another agent's task ended. If it failed, `text` says why."""
 
     text: str
+    """The result's text, or why there is no result."""
     data: Any = None
+    """The result's data."""
     provenance: Provenance
+    """Where it came from."""
 
     @property
     def task_id(self) -> str:
+        """The id of the task."""
         return self.provenance.task
 
     @property
     def status(self) -> str:
+        """The A2A state in which it ended, such as `COMPLETED`."""
         return self.provenance.status
 
     @property
     def error(self) -> str | None:
+        """The kind of error, unless it completed."""
         return self.provenance.error
 
     @property
     def uncertainty(self) -> tuple[str, ...]:
+        """What it, or any task beneath it, may have wrong."""
         return self.provenance.doubts
 
     @classmethod
@@ -94,7 +105,9 @@ class Gathered(Value):
     """The result of a fan-out, with each branch under its name and in the order given."""
 
     results: dict[str, Result]
+    """The results of the branches that completed."""
     missing: dict[str, Result]
+    """How each of the other branches ended."""
 
     @property
     def shortfall(self) -> list[str]:

@@ -22,9 +22,11 @@ class Memories:
         self._reader = ctx.client(keep=True)
 
     async def all(self, namespace: str) -> list[Memory]:
+        """Every entry of a namespace."""
         return await self._reader.recall(namespace)
 
     async def get(self, namespace: str, key: str) -> Memory | None:
+        """One entry, or None if there is none."""
         return next(iter(await self._reader.recall(namespace, key)), None)
 
     async def put(
@@ -38,7 +40,10 @@ class Memories:
         version: int = 0,
         expire_seconds: float | None = None,
     ) -> Memory:
-        """`version` is the one that was read, or 0 for a new entry. A stale one is a `Conflict`."""
+        """Write an entry. `source` says what it rests on.
+
+        `version` is the one that was read, or 0 for a new entry. A stale one is a `Conflict`.
+        """
         self._ctx.check_may("change what is remembered")
         value = to_jsonable_python(value)
         try:
@@ -55,6 +60,7 @@ class Memories:
         return await self._writer({key: value}).remember(namespace, key, note)
 
     async def delete(self, namespace: str, key: str, *, version: int) -> None:
+        """Delete an entry. `version` is the one that was read. A stale one is a `Conflict`."""
         self._ctx.check_may("change what is remembered")
         await self._writer({"forget": key}).forget(namespace, key, version)
 

@@ -33,8 +33,9 @@ class Usage:
     """Tokens and money, as reserved or as spent."""
 
     tokens: int
+    """The number of tokens."""
     cost: Decimal | None
-    """None if the price is not known."""
+    """The money, or None if the price is not known."""
 
 
 @asynccontextmanager

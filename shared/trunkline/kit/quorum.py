@@ -18,7 +18,9 @@ class Joined(Generic[T]):
     """The ends of branches that ran at once, each under its name and in the order given."""
 
     results: dict[str, T]
+    """The results of the branches that succeeded."""
     missing: dict[str, TrunklineError]
+    """The error of each branch that did not."""
 
 
 def least_of(need: Need, branches: int) -> int:

@@ -57,9 +57,12 @@ class Settings:
     """A service's configuration, usually from its `TRUNKLINE_*` variables."""
 
     name: str
+    """The agent's name in the fleet."""
     gateway: str
+    """The gateway's URL."""
     secret: str = field(repr=False)
     data: Location
+    """Where the service keeps its data."""
     tools: str = "in-process"
     """Or "stdio", or the URL of the tool server."""
     grpc: str = ""

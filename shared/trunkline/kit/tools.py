@@ -32,9 +32,11 @@ class ToolUse(Generic[Resource]):
     """A tool's first parameter."""
 
     principal: Principal
+    """The user whom the request is for."""
     key: str
     """The same each time that this one step is tried. A write should happen once per key."""
     resource: Resource
+    """The value that the function given to `Tools` yielded, such as a database."""
 
 
 class Tools:

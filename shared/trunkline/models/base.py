@@ -32,6 +32,7 @@ class Model(ABC):
     """A language model. Use it inside `async with`, as the kit does for an agent's own."""
 
     name: str
+    """The model's name in traces and replies."""
     provider = "trunkline"
     price: Price | None = None
     fallback: str | None = None

@@ -17,14 +17,17 @@ class Price(Section):
     """A model's price per million tokens. A rate that is left out is that of input or output."""
 
     input: _Rate
+    """The price of the prompt."""
     output: _Rate
+    """The price of the reply."""
     cached: _Rate | None = None
-    """Input that was read from the provider's cache."""
+    """The price of input that was read from the provider's cache."""
     cache_write: _Rate | None = None
-    """Input that was written to it."""
+    """The price of input that was written to that cache."""
     cache_write_1h: _Rate | None = None
-    """Input that was written to it for an hour. Left out, it is `cache_write`."""
+    """The same, if it was cached for an hour. Left out, it is `cache_write`."""
     reasoning: _Rate | None = None
+    """The price of the model's reasoning."""
 
 
 def _one_line(key: SecretStr) -> SecretStr:
@@ -40,14 +43,19 @@ class Endpoint(Section):
     """A language model's API. The defaults suit a router, which has other ways to decide."""
 
     url: Url
+    """The API's base URL, such as `https://api.openai.com/v1`."""
     name: Annotated[str, Field(min_length=1, max_length=200)]
+    """The model's name at the provider."""
     provider: Literal["openai", "anthropic"] = "openai"
     """Whose wire format it speaks."""
     key: Annotated[SecretStr, AfterValidator(_one_line), _SHOWN_IN_JSON] | None = None
+    """The provider's API key."""
     seconds: Seconds = 5
-    """For one request, with its retries."""
+    """The time for one request, with its retries."""
     retries: Annotated[int, Field(ge=0, le=10)] = 0
+    """How many more times a request is tried after a passing failure."""
     price: Price | None = None
+    """What it costs. Left out, that is looked up by its name."""
     reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = (
         None
     )
@@ -102,7 +110,7 @@ class AgentEndpoint(Endpoint):
     seconds: Seconds = 120
     retries: Annotated[int, Field(ge=0, le=10)] = 2
     fallback: Name | None = None
-    """Another of the agent's models, for when this one gives no answer."""
+    """The name of another of these models, for when this one gives no answer."""
 
 
 E = TypeVar("E", bound=AgentEndpoint)

@@ -21,8 +21,11 @@ class ToolSpec(Value):
     """A tool as it is described to a model."""
 
     name: str
+    """Its name."""
     description: str
+    """What it does."""
     parameters: Json
+    """The JSON Schema of its arguments."""
 
 
 class Signature(Value):
@@ -48,31 +51,43 @@ class ToolCall(Value):
     """A model's request to call a tool."""
 
     name: str
+    """The tool's name."""
     arguments: Json | str = {}
-    """Text, if what the model wrote is no JSON object."""
+    """Its arguments. They are text, if what the model wrote is no JSON object."""
     id: str = ""
+    """The id by which the tool's result answers this call."""
     signature: Signature | None = Field(default=None, exclude_if=_is_empty)
+    """What the provider attached to the call, and wants back."""
 
 
 class Message(Value):
     """One message in a conversation with a model."""
 
     role: Literal["user", "assistant", "tool"]
+    """Who it is from."""
     text: str = ""
+    """Its words."""
     calls: tuple[ToolCall, ...] = ()
     """Those that the assistant made, or the one that a tool's message answers."""
     thoughts: tuple[Thought, ...] = Field(default=(), exclude_if=_is_empty)
+    """The assistant's reasoning, as its provider gave it."""
 
 
 class Prompt(Value):
     """One request to a model."""
 
     messages: tuple[Message, ...]
+    """The conversation so far."""
     instructions: str = ""
+    """The system prompt."""
     tools: tuple[ToolSpec, ...] = ()
+    """The tools that the model may call."""
     output_schema: Json | None = None
+    """A JSON Schema that the reply must fit."""
     max_tokens: PositiveInt = 1024
+    """The most tokens that the reply may have, with its reasoning."""
     temperature: float | None = None
+    """How freely the model chooses words. None is the provider's default."""
 
     @property
     def text(self) -> str:
@@ -93,21 +108,29 @@ class Completion(Value):
     """A model's reply, with what it cost."""
 
     text: str = ""
+    """What the model wrote."""
     calls: tuple[ToolCall, ...] = ()
+    """The tools that it asks to call."""
     thoughts: tuple[Thought, ...] = Field(default=(), exclude_if=_is_empty)
+    """Its reasoning, which its provider wants back with the next request."""
     model: str
+    """The name of the model that replied."""
     scripted: bool = False
+    """Whether it came from a script, and not from a real model."""
     cut_short: bool = False
     """It ran into the prompt's `max_tokens`."""
     ended_by: str = ""
     """What else ended it before it was whole, such as "refusal" or "content_filter"."""
     input_tokens: int = 0
-    """With those that were read from the provider's cache, or written to it."""
+    """The prompt's tokens, with those that were read from the provider's cache or written to it."""
     output_tokens: int = 0
-    """With the reasoning."""
+    """The reply's tokens, with the reasoning."""
     cached_tokens: int = Field(default=0, exclude_if=_is_empty)
+    """The input tokens that were read from the cache."""
     cache_written_tokens: int = Field(default=0, exclude_if=_is_empty)
+    """The input tokens that were written to the cache."""
     reasoning_tokens: int = Field(default=0, exclude_if=_is_empty)
+    """The output tokens that were reasoning."""
     estimated: bool = False
     """The tokens were guessed from the sizes, as the model counted none."""
     cost: Decimal | None = None
@@ -115,6 +138,7 @@ class Completion(Value):
 
     @property
     def tokens(self) -> int:
+        """The input and output tokens together."""
         return self.input_tokens + self.output_tokens
 
     @property

@@ -23,12 +23,17 @@ class Row:
     """One row's cells, by column."""
 
     cells: dict[str, str]
+    """The text of each cell, by the name of its column."""
     place: str
     """The file and line, for error messages."""
 
 
 def read_rows(file: File, columns: Columns, name: str = "", *, otherwise: str = "") -> list[Row]:
-    """`otherwise` is the way out for a file with other headings."""
+    """Read a CSV file, in any common encoding and with any common delimiter.
+
+    `columns` has the headings that each column may have. `name` is what errors call the file.
+    `otherwise` is advice to add to the error for a file with other headings.
+    """
     name = name or file.name or "the file"
     content = from_bytes(file.content or b"").best()
     if content is None:

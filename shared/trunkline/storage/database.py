@@ -77,7 +77,9 @@ class Database:
     async def run(
         self, work: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Call `work` on a thread, with a SQLAlchemy connection, as one transaction.
+        """Run `work` in one transaction, on one of the database's threads.
+
+        Call `work` on a thread, with a SQLAlchemy connection, as one transaction.
 
         To read a row and then change it, select it `with_for_update()`.
         """

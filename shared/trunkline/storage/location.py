@@ -34,6 +34,7 @@ class Location:
 
     service: str
     folder: Path
+    """The service's own folder."""
     url: str = field(default="", repr=False)
     lease_seconds: float = 10
     """How long a replica can be silent before the others take over its work."""

@@ -51,6 +51,7 @@ def words(text: str) -> list[Word]:
 
 
 def stems(text: str) -> list[str]:
+    """A text's words, each in a form that can be compared."""
     return [word.stem for word in words(text)]
 
 

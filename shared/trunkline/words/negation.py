@@ -31,7 +31,10 @@ NEGATED = re.compile(rf"(?:(?:{_NOT}|{_APART})(?: \w+)?|(?<!: )\b(?:no|without) 
 """Any negation. Right for what is claimed: a reason, a status."""
 
 SPARED = re.compile(rf"(?:{'|'.join(_SETTING_ASIDE)}){_REST}")
-"""Only what is set aside. Right for things: "I don't want the lamp" is about the lamp."""
+"""A `negation` for `sides` that counts only what is set aside, as in "all but the lamp".
+
+Use it for things: "I don't want the lamp" is about the lamp.
+"""
 
 
 class Sides(NamedTuple):
@@ -42,15 +45,20 @@ class Sides(NamedTuple):
 
 
 def readable(text: str) -> str:
-    """Reading costs the square of the length. A cut could lose a "not", so it is all or nothing."""
+    """The text if it is short enough to read, or else "".
+
+    Reading costs the square of the length. A cut could lose a "not", so it is all or nothing.
+    """
     return text if len(text) <= _LONGEST else ""
 
 
 def plain(text: str) -> str:
+    """The text in lower case, with plain spaces and punctuation."""
     return re.sub(r"[^\S\n]+", " ", text.translate(_ASCII).lower())
 
 
 def sides(text: str, negation: re.Pattern[str] = NEGATED) -> Sides:
+    """Part what a text affirms from what it denies, as `.affirmed` and `.denied`."""
     text = plain(text)
     affirmed = negation.sub(lambda match: " " * len(match[0]), text)
     denied = "".join(c if c != a else " " for c, a in zip(text, affirmed, strict=True))

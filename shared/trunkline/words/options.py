@@ -40,8 +40,9 @@ class Description:
     """The options that a text asks for, and those that it refuses."""
 
     asked: list[set[Setting]] = field(default_factory=list)
-    """Of each set, one must hold."""
+    """The options that it asks for, as names and values. Of each set, one must hold."""
     refused: set[Setting] = field(default_factory=set)
+    """The options that it refuses, each as a name and a value."""
     unknown: bool = False
     """It names a colour, a size or a figure that none of them has."""
 
@@ -49,11 +50,12 @@ class Description:
         return bool(self.asked or self.refused)
 
     def fits(self, options: Options) -> bool:
+        """Whether a variant with these options is what the text asks for."""
         settings = set(options.items())
         return all(each & settings for each in self.asked) and not self.refused & settings
 
     def ask_for(self, settings: set[Setting]) -> None:
-        """Two values of one option are alternatives."""
+        """Add options that are asked for. Two values of one option are alternatives."""
         for earlier in self.asked:
             if {option for option, _ in earlier} == {option for option, _ in settings}:
                 earlier |= settings

@@ -26,11 +26,12 @@ _WITH = re.compile(r"\bwith\b")
 
 @dataclass(frozen=True)
 class Wish:
-    """Some of the units at these places in the list."""
+    """A wish for some of the items that have one name."""
 
     among: tuple[int, ...]
+    """The places in the list of the items that it could mean."""
     count: int | None
-    """None if the words do not say how many."""
+    """How many it is for, or None if the words do not say."""
     wanted: str = ""
     """The words about what they are to become."""
     other_name: str | None = None
@@ -40,6 +41,7 @@ class Wish:
 
     @property
     def says_what_for(self) -> bool:
+        """Whether the words say what the items are to become."""
         return bool(self.other_name or PIVOT.match(self.wanted))
 
 
@@ -48,6 +50,7 @@ class Wishes:
     """All that a text asks of the items."""
 
     wishes: list[Wish] = field(default_factory=list)
+    """A wish for each kind of item that was asked for."""
     absent: list[str] = field(default_factory=list)
     """What was named, and is not in the list."""
     wanted: str = ""

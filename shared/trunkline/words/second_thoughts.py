@@ -23,17 +23,20 @@ class Corrected(Exception):
 
 
 def has_second_thoughts(answer: str) -> bool:
+    """Whether an answer goes back on the request, as with "no, wait"."""
     return bool(_MARKED.search(plain(answer).strip()))
 
 
 def restated(answer: str) -> str:
-    """Without its "no wait", which in a request of its own would make the rest doubtful."""
+    """The answer without its "no, wait", which would make the rest doubtful in a new request."""
     return _OPENING.sub("", plain(answer).strip())
 
 
 def adds(answer: str) -> bool:
+    """Whether an answer adds to what was asked for."""
     return bool(_ADDS.search(restated(answer)))
 
 
 def narrows(answer: str) -> bool:
+    """Whether an answer cuts down what was asked for."""
     return bool(_NARROWS.search(plain(answer)))
