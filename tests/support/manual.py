@@ -15,7 +15,9 @@ def text_of(page):
 
 
 def blocks(page, kind):
-    return re.findall(rf"(?ms)^```{kind}\n(.*?)^```", text_of(page))
+    """A page's examples in one language, with those that are indented under a numbered step."""
+    found = re.findall(rf"(?ms)^( *)```{kind}\n(.*?)^\1```", text_of(page))
+    return [re.sub(rf"(?m)^{indent}", "", block) for indent, block in found]
 
 
 def block_with(page, kind, words):
