@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from trunkline.api.tasks import StepSummary
-from trunkline.tasks.records import ERASED, erased_id
+from trunkline.tasks.repeats import ERASED, erased_id
 from trunkline_gateway.approvals.history import DECISIONS
 from trunkline_gateway.approvals.store import APPROVALS
 from trunkline_gateway.chat_turns import TURNS

@@ -11,7 +11,7 @@ from trunkline.api.agents import Method
 from trunkline.api.verdicts import GuardrailVerdict
 from trunkline.storage.columns import AnyText, AsJson, Flags, Nanoseconds, Row
 from trunkline.storage.sealed import Sealed, Seldom
-from trunkline.tasks import records
+from trunkline.tasks import tables
 from trunkline_protocols.a2a import SendMessageRequest, TaskStatus
 from trunkline_protocols.extension import Contract, Decider, EffectKind, Handoff, Json, Value
 
@@ -253,7 +253,7 @@ class ToolCall(Value):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Content(records.Content):
+class Content(tables.Content):
     """All that users and agents have written in a hop. Erasing it is replacing this."""
 
     input: Json = field(default_factory=dict)

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, TypeVarTuple
 
@@ -11,9 +11,11 @@ import sqlalchemy as sa
 from trunkline.auth.claims import HopClaims
 from trunkline.auth.principal import Principal
 from trunkline.config.values import QUEUE
+from trunkline.frozen import replace
 from trunkline.storage.columns import Nanoseconds
 from trunkline.storage.prepared import Prepared
-from trunkline.tasks.records import Record, Records, TaskTables
+from trunkline.tasks.records import Records
+from trunkline.tasks.tables import Record, TaskTables
 from trunkline_gateway.hop_parts import (
     NOTHING_HELD,
     Beneath,
@@ -190,13 +192,26 @@ column = HOPS.table.c
 OPEN = ("WORKING", "INPUT_REQUIRED", "AUTH_REQUIRED")
 IS_OPEN = column.state.in_(OPEN)
 _HEARD = Prepared(HOPS.table.update().where(column.id == sa.bindparam("key")))
-_ANY_CHILD = Prepared(sa.select(column.id).filter_by(parent_id=sa.bindparam("parent")).limit(1))
+_CHILD = HOPS.table.alias("child")
+_HAS_CHILDREN = sa.exists().where(_CHILD.c.parent_id == column.id)
+_STANDING = Prepared(
+    sa.select(column.version, _HAS_CHILDREN)
+    .filter_by(id=sa.bindparam("key"))
+    .with_for_update(of=HOPS.table)
+)
 
 
 def current(hops: Hops, hop: Hop) -> Hop:
     """The hop as it is stored now, with its whole tree locked until the transaction ends."""
     hops.exclusive(hop.root_id)
     return hops.get(hop.id)
+
+
+def resume(hops: Hops, followed: Hop) -> tuple[Hop, bool]:
+    """As `current`, and whether it has children. If nobody has saved it, it is its worker's own."""
+    hops.exclusive(followed.root_id)
+    ((version, has_children),) = _STANDING(hops.db, key=followed.id) or [(None, False)]
+    return followed if version == followed.version else hops.get(followed.id), bool(has_children)
 
 
 def from_the_end(
@@ -216,12 +231,8 @@ def latest_in(hops: Hops, owner: str, context_id: str, limit: int) -> list[Hop]:
 
 
 def mark_heard(hops: Hops, task_id: str) -> None:
-    """No save undoes this, since a save leaves out each indexed column that it does not change."""
+    """No save undoes this, since a save leaves out each number that it does not change."""
     _HEARD(hops.db, key=task_id, heard_ns=time.time_ns())
-
-
-def has_children(hops: Hops, hop: Hop) -> bool:
-    return bool(_ANY_CHILD(hops.db, parent=hop.id))
 
 
 def record(hops: Hops, hop: Hop) -> Hop:

@@ -9,7 +9,7 @@ from trunkline.api.models import Basis, ModelCallSummary
 from trunkline.models.prices import Tokens
 from trunkline.storage.columns import AnyText, AsJson, Mapper, Nanoseconds, as_it_is
 from trunkline.storage.prepared import Prepared
-from trunkline.tasks.records import erased_id
+from trunkline.tasks.repeats import erased_id
 from trunkline_gateway.hops import HOPS
 from trunkline_gateway.spending import Spend, Tally, as_money
 

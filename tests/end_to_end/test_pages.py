@@ -13,7 +13,7 @@ import yaml
 from tests.support.manual import PAGES, blocks, command_lines, text_of
 from tests.support.processes import ROOT
 from trunkline import Call, cli
-from trunkline.auth.policy import parse_policies
+from trunkline.auth.rules import parse_policies
 from trunkline.fleet.model import Fleet
 from trunkline.fleet.schema import fleet_schema
 

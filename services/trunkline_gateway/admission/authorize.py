@@ -1,8 +1,7 @@
 """Whether this principal, through these agents, may make this request."""
 
-from dataclasses import replace
-
 from trunkline.auth import grants
+from trunkline.frozen import replace
 from trunkline_gateway.admission.request import Admission, Input, Kind
 from trunkline_gateway.hops import Hop, column
 from trunkline_protocols.errors import Denied

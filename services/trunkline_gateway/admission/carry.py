@@ -31,6 +31,8 @@ def carry(hop: Hop, at: Admission) -> Hop:
     for_a_person = hop.principal.kind == "user" and not hop.principal.machine
     if not (outbox and member and at.request.opens and for_a_person) or hop.consent.granted:
         return hop
+    if at.request.is_first and not hop.lineage.path:
+        return hop
     marked, listed = _marked(member.skills.get(hop.skill)), member.entry.context
     if not (marked or listed) or member.is_tool_server:
         return hop

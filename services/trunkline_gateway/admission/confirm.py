@@ -5,10 +5,10 @@ only where no agent would ask.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import sqlalchemy as sa
 
+from trunkline.frozen import replace
 from trunkline_gateway.admission.contents import all_of, visibly
 from trunkline_gateway.admission.request import Admission, Kind
 from trunkline_gateway.approvals.proposals import check_approvers, own_approval, propose

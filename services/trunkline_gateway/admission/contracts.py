@@ -10,7 +10,6 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
-from dataclasses import replace
 from typing import Any
 
 from jsonschema import Draft202012Validator, FormatChecker, ValidationError, validators
@@ -19,6 +18,7 @@ from pydantic_core import SchemaError, SchemaValidator, core_schema
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
+from trunkline.frozen import replace
 from trunkline_gateway.admission.request import Admission
 from trunkline_gateway.hop_parts import NO_CONTRACT
 from trunkline_gateway.hops import Hop

@@ -4,15 +4,16 @@ So neither the routing model nor a request that is held as unsure ever has the w
 """
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from trunkline.auth.claims import GRANT_AUDIENCE
 from trunkline.auth.tokens import Issuer
+from trunkline.frozen import replace
 from trunkline.tasks.engine import TaskEngine
-from trunkline.tasks.records import fingerprint
-from trunkline_gateway.admission import messages
-from trunkline_gateway.admission.messages import Arrival
+from trunkline.tasks.repeats import fingerprint
+from trunkline_gateway.admission import arrivals
+from trunkline_gateway.admission.arrivals import Arrival
 from trunkline_gateway.admission.request import Input, Kind, Request
 from trunkline_gateway.callers import Caller
 from trunkline_gateway.guardrails.check import WITHHELD, Blocked, Check, Guardrails
@@ -51,12 +52,12 @@ class GuardedRouting:
     async def route(self, caller: Caller, sent: SendMessageRequest) -> Arrival:
         """The arrival has only masked text or, if it was blocked, none. Raises `BlockedAnswer`."""
         if not caller.config.has_guardrails:
-            return await messages.route(self._engine, self._router, caller, sent)
+            return await arrivals.route(self._engine, self._router, caller, sent)
         check = self._guardrails.of(caller)
         came, sent, arrival = sent.message, copy(sent), None
         try:
             await check.apply("request", partial(self._in_request, sent))
-            arrival = await messages.route(self._engine, self._router, caller, sent)
+            arrival = await arrivals.route(self._engine, self._router, caller, sent)
             agent = arrival.request.target.partition(".")[0]
             if agent not in check.owners and check.of(agent).covers("request"):
                 arrival = await self._for_its_agent(check.of(agent), arrival)

@@ -20,7 +20,8 @@ def map_ids(hop: Hop, at: Admission) -> Hop:
     if at.request.kind is Kind.RESUMPTION or not (outbox := hop.content.outbox):
         return hop
     sent, asked = outbox.message, at.request.input.stored_form.message
-    if at.request.opens and not at.target.confirms:  # a kit service takes any id
+    may_have_one = at.request.opens and not at.request.is_first
+    if may_have_one and not at.target.confirms:  # a kit service takes any id
         key = {"owner": hop.owner, "context_id": hop.task.context_id, "agent": hop.agent}
         if found := _AGENTS_CONTEXT(at.hops.db, **key):
             sent.context_id = json.loads(found[0][0])

@@ -1,10 +1,9 @@
 """Holding a request to its target's own limits, which may not be the fleet's."""
 
-from dataclasses import replace
-
 from pydantic_core import to_json
 
 from trunkline.fleet.limits import Limit
+from trunkline.frozen import replace
 from trunkline_gateway.admission.request import Admission, Kind, Request
 from trunkline_gateway.hops import Hop
 from trunkline_gateway.registry import Snapshot

@@ -1,46 +1,36 @@
-"""A message's way into the pipeline and out of it: as a new task, or as the answer on one."""
+"""A message's transaction, which stores it as a new task or as the answer on one."""
 
-import asyncio
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Protocol
 
-from trunkline.api.verdicts import GuardrailVerdict
 from trunkline.dialogue.choices import gives_up
 from trunkline.dialogue.consent import STOPPED
-from trunkline.tasks.engine import TaskEngine
-from trunkline.tasks.records import reused
+from trunkline.frozen import replace
+from trunkline.tasks.repeats import reused
 from trunkline.telemetry import tracing
+from trunkline_gateway.admission.arrivals import Arrival, Showing
 from trunkline_gateway.admission.authorize import Repeat
 from trunkline_gateway.admission.limits import history_bytes
+from trunkline_gateway.admission.lineage import has_lost_its_parent, lineage_of, parent_ended
 from trunkline_gateway.admission.project import bare, holding
-from trunkline_gateway.admission.request import Input, Kind, Request, Ruling
+from trunkline_gateway.admission.request import Kind, Ruling
 from trunkline_gateway.approvals import beneath
 from trunkline_gateway.approvals.decisions import is_stale, on_owner_reply, replies_to_another
 from trunkline_gateway.audit import audit
-from trunkline_gateway.callers import Caller
 from trunkline_gateway.guardrails.check import with_verdicts
-from trunkline_gateway.hop_parts import NOTHING_HELD, Content, Delivery, Lineage, Permit, Route
+from trunkline_gateway.hop_parts import NOTHING_HELD, Content, Delivery, Permit
 from trunkline_gateway.hops import Hop, Hops, current, mark_heard, new_handle, record
 from trunkline_gateway.registry import Snapshot
-from trunkline_gateway.routing import arguments
 from trunkline_gateway.routing.clarify import (
     answered_by_us,
     asking_for_an_argument,
     asking_which,
-    chooses,
-    within_held_limits,
 )
-from trunkline_gateway.routing.incoming import Placement, as_a_new_request
-from trunkline_gateway.routing.router import Router
-from trunkline_gateway.routing.turns import place
 from trunkline_gateway.stamps import note_reply
-from trunkline_protocols.a2a import Message, SendMessageRequest, Task
-from trunkline_protocols.a2a.parts import copy, derived_id, new_id, text_of
+from trunkline_protocols.a2a import Task
+from trunkline_protocols.a2a.parts import new_id, text_of
 from trunkline_protocols.a2a.tasks import add_turn
-from trunkline_protocols.errors import Busy, Conflict, Denied, Refused, TooLarge, TrunklineError
-from trunkline_protocols.extension import IN_REPLY_TO
+from trunkline_protocols.errors import Busy, Conflict, Refused, TooLarge, TrunklineError
 
 _BRIEF_BYTES, _BRIEF_ANSWERS = 1024, 1000
 
@@ -49,119 +39,6 @@ class Admit(Protocol):
     """A function that runs the stages on a hop, for a request that has been screened."""
 
     def __call__(self, hops: Hops, hop: Hop, parent: Hop | None = None) -> Ruling: ...
-
-
-@dataclass(frozen=True)
-class Arrival:
-    """A message that has been routed, and the request that it comes to."""
-
-    caller: Caller
-    message: Message
-    placed: Placement
-    request: Request
-    choice: Input | None = None
-    """The message itself, if it only picks a skill for the request that the gateway was holding."""
-    by_way_of: "Showing | None" = None
-    """Where it was sent, if that was to a task which shows this one's question."""
-    verdicts: Sequence[GuardrailVerdict] = ()
-    blocked: TrunklineError | None = None
-    """A guardrail's refusal. Nothing is then left of what the message said."""
-    question: str = ""
-    """For an argument that its tool still lacks."""
-    history: Sequence[Message] = ()
-    """What its agent's guardrails have left of the history of a task that was held as unsure."""
-
-    @property
-    def route(self) -> Route:
-        return self.placed.route
-
-    @property
-    def waiting(self) -> Hop | None:
-        """The task that it is for, as that was when the message came."""
-        return self.placed.task
-
-    @property
-    def approval_id(self) -> str | None:
-        """The approval that it may answer. An agent's "yes" approves nothing."""
-        asking = self.waiting if self.caller.principal.direct and not self.placed.returns else None
-        return asking.consent.approval_id if asking and asking.waiting else None
-
-
-@dataclass(frozen=True)
-class Showing:
-    """A message as it came, to a task that shows the question of one beneath it."""
-
-    caller: Caller
-    message: Message
-    line: tuple[Hop, ...]
-    """That task, and each between it and the one that asks, as they were then."""
-
-
-async def route(
-    engine: TaskEngine[Hop], router: Router, caller: Caller, sent: SendMessageRequest
-) -> Arrival:
-    message, principal, kind, choice = sent.message, caller.principal, Kind.CALL, None
-    placed = await place(engine, router, caller, message)
-    found, waiting = placed.route, placed.task
-    if waiting and waiting.beneath.showing and not placed.returns:
-        return await _route_beneath(engine, router, caller, sent, waiting)
-    if waiting:
-        principal = principal.model_copy(update={"chain": waiting.principal.chain})
-    if waiting and waiting.route.skill:
-        kind = Kind.ANSWER
-    if kind is Kind.CALL or placed.guessed:
-        sent = _with_message(sent, as_a_new_request(message))
-    if kind is Kind.CALL and waiting and (held := waiting.content.outbox):
-        choice = Input(sent) if chooses(message, found, waiting.content.choices) else None
-        sent = held if choice else within_held_limits(sent, held)
-    target, in_person = found.skill or "", caller.principal.in_person
-    effect = caller.config.effect_of(target)
-    request = Request(kind, principal, target, effect, Input(sent), in_person, placed.guessed)
-    arrival = Arrival(caller, message, placed, request, choice)
-    is_for_a_tool = target.partition(".")[0] in caller.config.tool_servers
-    return await _with_arguments(arrival) if is_for_a_tool else arrival
-
-
-async def _with_arguments(arrival: Arrival) -> Arrival:
-    """Words to a tool become its arguments, or a question. A write is then a guess."""
-    request, waiting, config = arrival.request, arrival.waiting, arrival.caller.config
-    member, sent = config.members.get(request.target.partition(".")[0]), request.input.stored_form
-    is_answer = request.kind is Kind.ANSWER
-    held = waiting.content.outbox if is_answer and waiting and not waiting.admitted else None
-    if arrival.placed.returns or not (held if is_answer else arguments.is_in_words(sent.message)):
-        return arrival
-    request, question, sent = replace(request, kind=Kind.CALL), "", held or sent
-    if member and member.is_open_to(request.principal, request.target):  # or it will be refused
-        answer = as_a_new_request(arrival.message) if held else None
-        tool = member.skills[request.target]
-        sent, question = await asyncio.to_thread(arguments.fill, tool, sent, answer)
-    route = arrival.route.model_copy(update={"unconfirmed": True})
-    return replace(
-        arrival,
-        placed=replace(arrival.placed, route=route),
-        request=replace(request, input=Input(sent)),
-        choice=Input(SendMessageRequest(message=arrival.message)) if held else arrival.choice,
-        question=question,
-    )
-
-
-def _with_message(sent: SendMessageRequest, message: Message) -> SendMessageRequest:
-    if message is not sent.message:
-        (sent := copy(sent)).message.CopyFrom(message)
-    return sent
-
-
-async def _route_beneath(
-    engine: TaskEngine[Hop], router: Router, caller: Caller, sent: SendMessageRequest, above: Hop
-) -> Arrival:
-    """An answer is admitted for the child that asked, as if the agent between had passed it on."""
-    message = (passed_on := copy(sent)).message
-    message.task_id, message.context_id = above.beneath.showing, ""
-    message.message_id = derived_id(above.id, message.message_id)
-    message.metadata.fields.pop(IN_REPLY_TO, None)
-    arrival = await route(engine, router, replace(caller, parent=above, door=""), passed_on)
-    between = arrival.by_way_of.line if arrival.by_way_of else ()
-    return replace(arrival, by_way_of=Showing(caller, sent.message, (above, *between)))
 
 
 def admit_and_record(hops: Hops, arrival: Arrival, admit: Admit) -> str:
@@ -303,13 +180,8 @@ def _answer_beneath(hops: Hops, arrival: Arrival, came: Showing, admit: Admit) -
 
 def _new_hop(arrival: Arrival, parent: Hop | None) -> Hop:
     caller, task_id = arrival.caller, new_id()
-    if (
-        parent
-        and caller.parent
-        and (parent.beneath.put_off or not parent.is_open_as(caller.parent))
-    ):
-        raise Denied("the request that this call is for has ended", rule="parent.ended")
-    own_account = caller.principal.id if caller.principal.kind == "agent" else task_id
+    if has_lost_its_parent(caller, parent) or (parent and parent.beneath.put_off):
+        raise parent_ended()
     task = Task(id=task_id, context_id=arrival.message.context_id or new_id())
     add_turn(task, arrival.message)
     return Hop(
@@ -317,15 +189,7 @@ def _new_hop(arrival: Arrival, parent: Hop | None) -> Hop:
         principal=caller.principal,
         route=arrival.route,
         heard_ns=time.time_ns(),
-        lineage=Lineage(
-            path=(*parent.lineage.path, parent.id) if parent else (),
-            root_id=parent.root_id if parent else task_id,
-            parent_id=parent.id if parent else None,
-            account=parent.lineage.account if parent else own_account,
-            started_ns=time.time_ns(),
-            traceparent=tracing.child_of(caller.traceparent),
-            caused_by=caller.traceparent,
-        ),
+        lineage=lineage_of(task_id, caller, tracing.child_of(caller.traceparent)),
         permit=Permit(handle=new_handle(task_id)),
         delivery=Delivery(seconds_left=caller.config.fleet.budget.deadline_seconds),
         content=Content(task=task, held=parent.content.held if parent else NOTHING_HELD),

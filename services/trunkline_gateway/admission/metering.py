@@ -14,18 +14,19 @@ from trunkline.storage.prepared import Prepared
 from trunkline.tasks.replicas import LIVING
 from trunkline_gateway import model_calls, spending
 from trunkline_gateway.admission import budgets
+from trunkline_gateway.admission.lineage import has_lost_its_parent, lineage_of, parent_ended
 from trunkline_gateway.admission.messages import Admit
 from trunkline_gateway.admission.reservations import Crowded, Need, Reservation, reservation_for
 from trunkline_gateway.admission.targets import ROUTING_MODEL
 from trunkline_gateway.audit import audit
 from trunkline_gateway.callers import Caller
-from trunkline_gateway.hop_parts import Content, Delivery, Lineage, Permit, Route
+from trunkline_gateway.hop_parts import Content, Delivery, Permit, Route
 from trunkline_gateway.hops import Hop, Hops, current
 from trunkline_gateway.model_calls import CALLS, ModelCall
 from trunkline_gateway.spending import CHARGES
 from trunkline_protocols.a2a import Task
 from trunkline_protocols.a2a.parts import derived_id
-from trunkline_protocols.errors import Denied, OverBudget, TrunklineError
+from trunkline_protocols.errors import OverBudget, TrunklineError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +49,6 @@ class Admitted(NamedTuple):
 
     call: ModelCall
     body: bytes
-    limit: int
 
 
 class Settlement(NamedTuple):
@@ -73,8 +73,8 @@ def admit_call(
     """It is checked, reserved and audited, or none of these. A refusal is returned, to be kept."""
     parent = caller.parent and current(hops, caller.parent)
     hop, refusal = admit(hops, _standing_for(call_id, caller, wanted), parent)
-    if parent and caller.parent and not parent.is_open_as(caller.parent):
-        refusal = Denied("the request that this call is for has ended", rule="parent.ended")
+    if has_lost_its_parent(caller, parent):
+        refusal = parent_ended()
     outcome: Admitted | TrunklineError
     try:
         outcome = refusal or _reserve(hops, hop, caller, wanted, replica)
@@ -98,21 +98,11 @@ def audit_call(
 
 def _standing_for(call_id: str, caller: Caller, wanted: WantedCall) -> Hop:
     """The call as the stages see any request. It is never stored, as it is no task."""
-    above = caller.parent and caller.parent.lineage
-    own_account = caller.principal.id if caller.principal.kind == "agent" else call_id
     return Hop(
         owner=caller.owner,
         principal=caller.principal,
         route=Route(skill=MODEL + wanted.model, stage="named"),
-        lineage=Lineage(
-            path=(*above.path, caller.parent.id) if above and caller.parent else (),
-            root_id=above.root_id if above else call_id,
-            parent_id=caller.parent.id if caller.parent else None,
-            account=above.account if above else own_account,
-            started_ns=time.time_ns(),
-            traceparent="",
-            caused_by=caller.traceparent,
-        ),
+        lineage=lineage_of(call_id, caller, traceparent=""),
         permit=Permit(handle=""),
         delivery=Delivery(seconds_left=0),
         content=Content(task=Task(id=call_id)),
@@ -151,7 +141,7 @@ def _reserve(hops: Hops, hop: Hop, caller: Caller, wanted: WantedCall, replica: 
     spending.add(hops.db, tallies, call.spend)
     if parent:
         _add_charge(hops.db, call)
-    return Admitted(call, body, reserved.limit)
+    return Admitted(call, body)
 
 
 def settle(db: sa.Connection, call_id: str, end: Settlement, millionths: int) -> ModelCall | None:

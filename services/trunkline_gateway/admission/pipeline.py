@@ -1,13 +1,14 @@
 """The one way in, for new calls, answers, handoffs, approved resumptions and calls to models."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
 from trunkline.api.people import Verdict
 from trunkline.auth.tokens import Issuer
 from trunkline.config.values import MODEL
+from trunkline.frozen import replace
 from trunkline.tasks.engine import TaskEngine
 from trunkline_gateway.admission import messages, metering
 from trunkline_gateway.admission.authorize import (

@@ -1,12 +1,12 @@
 """What an agent is sent: the message, and only the context and history that it declares."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 import sqlalchemy as sa
 from google.protobuf.struct_pb2 import Value
 
 from trunkline.fleet.entry import Entry
+from trunkline.frozen import replace
 from trunkline.storage.prepared import Prepared
 from trunkline_gateway.callers import Caller
 from trunkline_gateway.hop_parts import Held

@@ -98,6 +98,8 @@ class Request:
     """Its user sent it with their own token, and no agent or machine did."""
     guessed: bool = False
     """It is an answer, and which question it is to was worked out from the words."""
+    is_first: bool = False
+    """Its message named no conversation, so it begins one, and has no earlier task to look for."""
     model: str = ""
     """The model that it is a call to, if it is one. Its input is then empty."""
 

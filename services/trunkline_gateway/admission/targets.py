@@ -1,9 +1,10 @@
 """The kinds of thing that a request can be for: an agent, a tool server, people, or a model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from trunkline.config.schemas import resolved
 from trunkline.config.values import MODEL
+from trunkline.frozen import replace
 from trunkline_gateway.admission import tools
 from trunkline_gateway.admission.project import outbox_for, with_required_extensions
 from trunkline_gateway.admission.request import Admission, Input, Kind, Request, Target

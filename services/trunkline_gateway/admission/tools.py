@@ -1,8 +1,7 @@
 """A tool server as a target: each tool has its own arguments, policy and approval."""
 
-from dataclasses import replace
-
 from trunkline.auth.tool_policy import ToolDecision
+from trunkline.frozen import replace
 from trunkline_gateway.admission.arguments import check_arguments
 from trunkline_gateway.admission.project import outbox_for
 from trunkline_gateway.admission.request import Admission, Kind, Request

@@ -1,11 +1,11 @@
 """Counting a call in its running totals as it is admitted, and settling them when it ends."""
 
 import time
-from dataclasses import replace
 from decimal import Decimal
 
 from trunkline.api.people import InputReport
 from trunkline.fleet.totals import Amounts
+from trunkline.frozen import replace
 from trunkline_gateway import totals
 from trunkline_gateway.admission.request import Admission, Kind
 from trunkline_gateway.admission.targets import AgentTarget, says_more

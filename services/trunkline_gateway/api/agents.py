@@ -10,8 +10,8 @@ from trunkline.api import agents
 from trunkline.api.offers import offered_to
 from trunkline.api.operations import Done
 from trunkline.auth.claims import HopClaims
-from trunkline.auth.policy import without_totals
 from trunkline.auth.principal import Principal
+from trunkline.auth.rules import without_totals
 from trunkline.config.values import Name
 from trunkline.fleet.allowances import excesses
 from trunkline.fleet.cards import Incumbent

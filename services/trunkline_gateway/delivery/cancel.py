@@ -3,11 +3,11 @@
 import asyncio
 import logging
 from contextlib import suppress
-from dataclasses import replace
 
 import sqlalchemy as sa
 
 from trunkline.auth.principal import Principal
+from trunkline.frozen import replace
 from trunkline.tasks.engine import TaskEngine
 from trunkline_gateway.admission.guarding import BlockedAnswer
 from trunkline_gateway.approvals import store

@@ -2,9 +2,10 @@
 
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from trunkline.fleet.limits import Limit
+from trunkline.frozen import replace
 from trunkline_gateway.approvals.underway import awaited, underway_beneath
 from trunkline_gateway.hops import Hop, Hops
 from trunkline_protocols.errors import Failed, TimedOut, TrunklineError

@@ -3,9 +3,9 @@
 import logging
 import math
 from contextlib import aclosing, suppress
-from dataclasses import replace
 
 from trunkline.concurrency import Backoff
+from trunkline.frozen import replace
 from trunkline.tasks.engine import TaskEngine
 from trunkline_gateway.delivery.client import AgentClient, gone
 from trunkline_gateway.delivery.guarding import ReplyGuard

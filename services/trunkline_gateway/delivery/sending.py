@@ -2,9 +2,9 @@
 
 import logging
 from abc import ABC, abstractmethod
-from dataclasses import replace
 
 from trunkline.concurrency import persist
+from trunkline.frozen import replace
 from trunkline.tasks.engine import TaskEngine
 from trunkline_gateway.delivery.events import Relay
 from trunkline_gateway.delivery.guarding import ReplyGuard

@@ -6,10 +6,10 @@ run, or its own request to be called again with an answer, lets it leave again.
 
 import logging
 import math
-from dataclasses import replace
 
 from trunkline.concurrency import Backoff
 from trunkline.fleet.tools import CONNECT
+from trunkline.frozen import replace
 from trunkline.tasks.engine import TaskEngine
 from trunkline.telemetry import tracing
 from trunkline_gateway.delivery import tool_replies

@@ -2,11 +2,12 @@
 
 import asyncio
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from trunkline.concurrency import Backoff, persist, stop
+from trunkline.frozen import replace
 from trunkline.tasks.engine import TaskEngine
 from trunkline_gateway import conversations
 from trunkline_gateway.admission.contracts import check_result
@@ -26,7 +27,7 @@ from trunkline_gateway.delivery.sending import Sender
 from trunkline_gateway.delivery.tool_sender import ToolSender
 from trunkline_gateway.guardrails.check import Guardrails, with_verdicts
 from trunkline_gateway.hop_parts import DeliveryState
-from trunkline_gateway.hops import Hop, Hops, current, has_children, record
+from trunkline_gateway.hops import Hop, Hops, current, record, resume
 from trunkline_gateway.identity.credentials import Credentials
 from trunkline_gateway.registry import Registry, Snapshot
 from trunkline_gateway.registry.queues import AgentQueues
@@ -161,11 +162,10 @@ class Worker:
 
     def _settle(self, hops: Hops, turn: _Turn, *, early: bool) -> Stopped:
         """Store what the agent did, unless the task was cancelled or taken over meanwhile."""
-        hops.exclusive(turn.followed.root_id)
-        stored = hops.resume(turn.followed)
+        stored, called_on = resume(hops, turn.followed)
         if stored.epoch != turn.followed.epoch:
             return []
-        hop, called_on = _caught_up(stored, turn), has_children(hops, stored)
+        hop = _caught_up(stored, turn)
         if guard := turn.guard:
             hop = with_verdicts(hop, guard.check.verdicts)
             if guard.refusal:

@@ -3,9 +3,10 @@
 import hashlib
 import json
 import logging
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import cedarpy
 
@@ -17,48 +18,35 @@ from trunkline.auth.cedar import (
     paths_read,
     readings,
     totals_in,
-    totals_type,
 )
 from trunkline.auth.principal import Principal
-from trunkline.auth.waivers import Waiver, apart
-from trunkline.config.values import MODEL
+from trunkline.auth.rules import (
+    as_json,
+    as_text,
+    parse_policies,
+    parsed,
+    resource_of,
+    schema_for,
+    split_waivers,
+    totals_named,
+    users_named,
+    without_totals,
+)
+from trunkline.auth.waivers import Waiver
 from trunkline_protocols.errors import Denied, Invalid, NotFound
 from trunkline_protocols.extension import Json, SkillSpec
 
 log = logging.getLogger(__name__)
-_ENTITY_TYPES: Json = {"Role": {}, "User": {"memberOfTypes": ["Role"]}, "Agent": {}, "Model": {}}
 Totals = Mapping[str, Decimal]
 
 
-def parse_policies(text: str, source: str) -> cedarpy.PolicySet:
-    try:
-        return cedarpy.PolicySet.from_str(text)
-    except ValueError as error:
-        raise Invalid(f"{source} is not valid Cedar: {error}") from None
+class _Asker(NamedTuple):
+    """All that rules can see of a principal."""
 
-
-def totals_named(text: str) -> frozenset[str]:
-    """The running totals that any of these rules reads."""
-    return frozenset(totals_in(_as_json(text))) if "totals" in text else frozenset()
-
-
-def without_totals(text: str) -> str:
-    """The rules as they stand while every total is within its limits. Services decide by these."""
-    return (
-        _as_text(assuming("totals", _as_json(text), allowed=True)) if totals_named(text) else text
-    )
-
-
-def split_waivers(text: str) -> tuple[str, list[Waiver]]:
-    """The rules that decide whether a call is allowed, and the waivers."""
-    if "waiv" not in text.lower():
-        return text, []
-    rules, waivers = apart(_as_json(text))
-    return _as_text(rules) if waivers else text, waivers
-
-
-def as_text(rule: Json) -> str:
-    return _as_text({"staticPolicies": {"only": rule}, "templates": {}, "templateLinks": []})
+    kind: str
+    id: str
+    roles: tuple[str, ...]
+    chain: tuple[str, ...]
 
 
 class Policy:
@@ -66,7 +54,7 @@ class Policy:
 
     def __init__(self, agent: str, text: str, skills: Iterable[SkillSpec]) -> None:
         """Skills are named in full, as `orders.status`."""
-        self._policies, whole_text = parse_policies(text, f"the policy of {agent}"), text
+        self._policies, self._whole_text = parse_policies(text, f"the policy of {agent}"), text
         text, self._waivers = split_waivers(text)
         if self._waivers:
             self._policies = parse_policies(text, f"the policy of {agent}")
@@ -81,7 +69,7 @@ class Policy:
             self._lenient = parse_policies(without_totals(text), f"the policy of {agent}")
         schema = schema_for(skills, self._totals)
         self._schema = cedarpy.Schema.from_json_str(schema)
-        self.revision = hashlib.sha256(f"{whole_text}{schema}".encode()).hexdigest()[:16]
+        self.revision = hashlib.sha256(f"{self._whole_text}{schema}".encode()).hexdigest()[:16]
 
     def totals_read(self, skill: str, *, whole: bool = False) -> frozenset[str]:
         """The running totals that can decide a call to this skill."""
@@ -100,7 +88,7 @@ class Policy:
         """Whether this one rule applies to the call. None if it fails, or rounding decides."""
         alone = cedarpy.PolicySet.from_str(as_text(rule | {"effect": "permit"}))
         results = [
-            self._ask(alone, principal, skill, reading, granted)
+            self._ask(alone, self._as_seen(principal), skill, reading, granted)
             for reading in readings(self._inputs[skill], input, lambda path: True)
         ]
         found = {None if each.diagnostics.errors else each.allowed for each in results}
@@ -108,11 +96,27 @@ class Policy:
 
     def may_allow(self, principal: Principal, skill: str) -> bool:
         """Whether there is any input with which the call could be allowed."""
-        return _allowed_at_best(self, principal, skill)
+        return _allowed_at_best(self, self._as_seen(principal), skill)
+
+    def _as_seen(self, principal: Principal) -> _Asker:
+        """Rules tell users apart only by roles and by name, so all whom none names are one user.
+
+        What is kept for a decision then grows with the sets of roles, and not with the users.
+        """
+        named, stranger = self._users
+        is_stranger = principal.kind == "user" and principal.subject not in named
+        subject = stranger if is_stranger else principal.subject
+        return _Asker(principal.kind.title(), subject, principal.roles, principal.chain)
+
+    @cached_property
+    def _users(self) -> tuple[frozenset[str], str]:
+        """Those whom the rules name, and a name that is none of theirs."""
+        named = frozenset(users_named(as_json(self._whole_text)))
+        return named, max(named, key=len, default="") + "?"
 
     @cached_property
     def _reading(self) -> list[tuple[set[str] | None, set[Path]]]:
-        rules = _as_json(self._text)["staticPolicies"].values()
+        rules = as_json(self._text)["staticPolicies"].values()
         return [(actions_of(rule), paths) for rule in rules if (paths := paths_read(rule))]
 
     def authorize(
@@ -168,16 +172,17 @@ class Policy:
     ) -> str:
         """The rules by which some input would be allowed and some other refused, if any."""
         worst, best = (
-            self._ask(each, principal, skill, None, granted, totals) for each in self._extremes
+            self._ask(each, self._as_seen(principal), skill, None, granted, totals)
+            for each in self._extremes
         )
         return (_rules(worst) or _rules(best)) if best.allowed and not worst.allowed else ""
 
     @cached_property
     def _extremes(self) -> tuple[cedarpy.PolicySet, ...]:
         """The rules as the worst input would meet them, and the best. None, if they read none."""
-        rules = _as_json(self._text)
+        rules = as_json(self._text)
         worst, best = (assuming("input", rules, allowed=allowed) for allowed in (False, True))
-        return () if worst == best else tuple(map(_parsed, (worst, best)))
+        return () if worst == best else tuple(map(parsed, (worst, best)))
 
     def _may_read(self, path: str) -> bool:
         return bool(self._extremes) and path.rpartition(".")[2] in self._text
@@ -185,28 +190,27 @@ class Policy:
     def _ask(
         self,
         policies: cedarpy.PolicySet,
-        principal: Principal,
+        asker: _Asker,
         skill: str,
         input: Json | None,
         granted: bool,
         totals: Totals | None = None,
     ) -> cedarpy.AuthzResult:
         """`input` is in Cedar's form."""
-        kind = principal.kind.title()
         sums = {name: f"{(totals or {}).get(name, 0):.4f}" for name in self._totals}
         request = {
-            "principal": {"type": kind, "id": principal.subject},
+            "principal": {"type": asker.kind, "id": asker.id},
             "action": {"type": "Action", "id": skill},
-            "resource": _resource(self._agent),
+            "resource": resource_of(self._agent),
             "context": {
-                "via": principal.via,
-                "chain": principal.chain,
+                "via": asker.chain[-1] if asker.chain else "",
+                "chain": asker.chain,
                 "granted": granted,
                 "input": input or {},
                 **({"totals": sums} if sums else {}),
             },
         }
-        entities = _entities(self._schema, kind, principal.subject, principal.roles)
+        entities = _entities(self._schema, asker.kind, asker.id, asker.roles)
         return cedarpy.is_authorized(request, policies, entities, self._schema)
 
     def _decide(
@@ -217,14 +221,15 @@ class Policy:
         granted: bool,
         totals: Totals | None,
     ) -> str:
+        asker = self._as_seen(principal)
         if input or totals:
             policies = self._policies if totals else self._lenient
             for reading in readings(self._inputs[skill], input or {}, self._may_read):
-                result = self._ask(policies, principal, skill, reading, granted, totals)
+                result = self._ask(policies, asker, skill, reading, granted, totals)
                 if not result.allowed or result.diagnostics.errors:
                     break
         else:
-            result = _asked_without_input(self, principal, skill, granted)
+            result = _asked_without_input(self, asker, skill, granted)
         found, rules = result.diagnostics, _rules(result)
         if found.errors:  # Cedar skips a `forbid` that fails, and would then allow
             log.error("policy for %s failed to evaluate: %s", skill, found.errors)
@@ -239,33 +244,21 @@ class Policy:
 
 @lru_cache(maxsize=4096)
 def _asked_without_input(
-    policy: Policy, principal: Principal, skill: str, granted: bool
+    policy: Policy, asker: _Asker, skill: str, granted: bool
 ) -> cedarpy.AuthzResult:
     """A `Policy` never changes, and these are all that its answer depends on."""
-    return policy._ask(policy._lenient, principal, skill, None, granted)
+    return policy._ask(policy._lenient, asker, skill, None, granted)
 
 
 @lru_cache(maxsize=4096)
-def _allowed_at_best(policy: Policy, principal: Principal, skill: str) -> bool:
+def _allowed_at_best(policy: Policy, asker: _Asker, skill: str) -> bool:
     best = policy._extremes[1] if policy._extremes else policy._lenient
-    return bool(policy._ask(best, principal, skill, None, False).allowed)
-
-
-def _parsed(rules: Json) -> cedarpy.PolicySet:
-    return cedarpy.PolicySet.from_str(_as_text(rules))
-
-
-def _as_text(rules: Json) -> str:
-    return cedarpy.policies_from_json_str(json.dumps(rules))
-
-
-def _as_json(text: str) -> Json:
-    return dict(json.loads(cedarpy.policies_to_json_str(text)))
+    return bool(policy._ask(best, asker, skill, None, False).allowed)
 
 
 def _totals_by_skill(text: str, skills: list[SkillSpec]) -> Iterator[tuple[str, frozenset[str]]]:
     """Those that are read by the rules whose `action` takes in each skill."""
-    rules = _as_json(text)["staticPolicies"].values()
+    rules = as_json(text)["staticPolicies"].values()
     reading = [(name, actions_of(rule)) for rule in rules for name in totals_in(rule)]
     for skill in skills:
         yield skill.name, frozenset(name for name, ids in reading if _takes_in(ids, skill))
@@ -291,32 +284,3 @@ def _entities(
         return cedarpy.Entities.from_json_str(text, schema)
     except ValueError:
         return text  # the decision then fails, and says why
-
-
-def schema_for(skills: Iterable[SkillSpec], totals: Collection[str] = ()) -> str:
-    """Cedar's schema: each skill is an action, and is in the action `read` or `write`."""
-    actions: Json = {"read": {}, "write": {}}
-    actions |= {skill.name: _action(skill, totals) for skill in skills}
-    return json.dumps({"": {"entityTypes": _ENTITY_TYPES, "actions": actions}})
-
-
-def _resource(name: str) -> Json:
-    return {"type": "Model" if name.startswith(MODEL) else "Agent", "id": name.removeprefix(MODEL)}
-
-
-def _action(skill: SkillSpec, totals: Collection[str]) -> Json:
-    context = {
-        "via": {"type": "String"},
-        "chain": {"type": "Set", "element": {"type": "String"}},
-        "granted": {"type": "Boolean"},
-        "input": input_type(skill.input_schema),
-        **({"totals": totals_type(totals)} if totals else {}),
-    }
-    return {
-        "memberOf": [{"id": skill.effect}],
-        "appliesTo": {
-            "principalTypes": ["User", "Agent"],
-            "resourceTypes": [_resource(skill.name)["type"]],
-            "context": {"type": "Record", "attributes": context},
-        },
-    }

@@ -1,6 +1,7 @@
 """Signing and verifying the gateway's tokens, and the console's links that carry one."""
 
 import hashlib
+import json
 import secrets
 import time
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ import jwt
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from jwt.algorithms import OKPAlgorithm
+from jwt.utils import base64url_encode
 
 from trunkline.auth.claims import GATEWAY_AUDIENCE, GRANT_AUDIENCE, ISSUER, principal_claims
 from trunkline.auth.principal import Principal
@@ -22,7 +24,8 @@ from trunkline_protocols.extension import Json
 KEYS = "keys"
 _KEY_FILES = f"{'[0-9]' * 6}.pem"
 _ALGORITHM = "EdDSA"
-_REMEMBERED = 4096
+_REMEMBERED = 8192
+_COMPACT = json.JSONEncoder(separators=(",", ":"))
 
 
 class UnknownKey(Unauthenticated):
@@ -86,7 +89,9 @@ class Issuer:
         if seconds is not None:
             claims["exp"] = now + int(seconds)
         key, key_id = self._signer
-        return jwt.encode(claims, key, _ALGORITHM, headers={"kid": key_id})
+        # Every hop has a token, and `jwt.encode` would spend as long on checks as on the signature.
+        signed = b"%b.%b" % (_header(key_id), _segment(claims))
+        return (b"%b.%b" % (signed, base64url_encode(key.sign(signed)))).decode()
 
     def sign_card(self, card: Json, keys_url: str) -> Json:
         """A card has no `aud`, so its signature can never pass for a token."""
@@ -97,6 +102,15 @@ class Issuer:
     def bearer(self, principal: Principal, seconds: float = 3600, **claims: str) -> str:
         """A token with which to call the gateway."""
         return self.sign(GATEWAY_AUDIENCE, principal_claims(principal) | claims, seconds)
+
+
+@lru_cache(1)
+def _header(key_id: str) -> bytes:
+    return _segment({"alg": _ALGORITHM, "kid": key_id, "typ": "JWT"})
+
+
+def _segment(value: Json) -> bytes:
+    return base64url_encode(_COMPACT.encode(value).encode())
 
 
 def key_files(folder: Path) -> list[Path]:

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from trunkline.auth.policy import parse_policies
+from trunkline.auth.rules import parse_policies
 from trunkline.config.files import check_within
 from trunkline.fleet.commands import commands_in, without_commands
 from trunkline.fleet.file import files_of_fleet, fleet_as_written, for_gateway

@@ -9,14 +9,8 @@ from pathlib import Path
 import cedarpy
 
 from trunkline.auth.cedar import actions_of
-from trunkline.auth.policy import (
-    Policy,
-    as_text,
-    parse_policies,
-    schema_for,
-    split_waivers,
-    totals_named,
-)
+from trunkline.auth.policy import Policy
+from trunkline.auth.rules import as_text, parse_policies, schema_for, split_waivers, totals_named
 from trunkline.config.files import check_within, read_text
 from trunkline.config.values import MODEL
 from trunkline.fleet.entry import Entry, TeamEntry

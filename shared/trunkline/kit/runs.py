@@ -12,7 +12,8 @@ import sqlalchemy as sa
 from pydantic import Field, ValidationError
 
 from trunkline.auth.claims import HopClaims
-from trunkline.tasks.records import Content, Record, Records, TaskTables
+from trunkline.tasks.records import Records
+from trunkline.tasks.tables import Content, Record, TaskTables
 from trunkline_protocols import extension
 from trunkline_protocols.a2a import Artifact, Message, Task, TaskStatus, parts, protojson, tasks
 from trunkline_protocols.errors import Denied, Invalid, explain, from_kind

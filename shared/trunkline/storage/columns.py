@@ -2,8 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
-from operator import attrgetter, itemgetter
-from typing import Annotated, Any, Generic, TypeVar, get_args, get_origin, get_type_hints
+from enum import Enum
+from itertools import compress
+from operator import attrgetter, is_not, itemgetter
+from types import NoneType, UnionType
+from typing import (
+    Annotated,
+    Any,
+    Generic,
+    Literal,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 import sqlalchemy as sa
 from google.protobuf.message import Message
@@ -80,17 +93,27 @@ class Mapper(Generic[T]):
         self.columns: list[sa.Column[Any]] = []
         self._renamed = renamed
         self._paths: list[str] = []
+        self._editable: list[int] = []
+        """The positions of the columns whose values can be changed in place."""
         self._dumpers: dict[str, Callable[[Any], Any]] = {}
         self.load: Callable[[Row], T] = self._map(kind, "")
         self.names = [column.key for column in self.columns]
         self._values = attrgetter(*self._paths)
 
-    def dump(self, value: T) -> Row:
-        row = dict(zip(self.names, self._values(value), strict=True))
-        for name, dump in self._dumpers.items():
+    def dump(self, value: T, since: Sequence[object] = ()) -> Row:
+        """Given an earlier `snapshot`, it leaves out the columns that cannot have changed since."""
+        columns = zip(self.names, values := self._values(value), strict=True)
+        row = dict(compress(columns, map(is_not, values, since)) if since else columns)
+        for name in self._dumpers.keys() & row.keys():
             if row[name] is not None:
-                row[name] = dump(row[name])
+                row[name] = self._dumpers[name](row[name])
         return row
+
+    def snapshot(self, value: T) -> list[object]:
+        values: list[object] = list(self._values(value))
+        for position in self._editable:
+            values[position] = ...  # which no later value is
+        return values
 
     def _map(self, kind: Any, path: str) -> Callable[[Row], Any]:
         hints = get_type_hints(kind, include_extras=True)
@@ -109,6 +132,8 @@ class Mapper(Generic[T]):
                 self._paths.append(path)
                 self._dumpers[flag] = _nth(position, how.dump)
             return how.load
+        if not _is_immutable(hint):
+            self._editable.append(len(self.columns))
         in_database = self._renamed.get(name, name)
         self.columns.append(sa.Column(in_database, how, key=name, nullable=nullable))
         self._paths.append(path)
@@ -129,6 +154,18 @@ def _stored_as(hint: Any) -> Any:
         return get_args(hint)[1]
     is_protobuf = isinstance(hint, type) and issubclass(hint, Message)
     return _PLAIN.get(hint) or (AsProto if is_protobuf else AsJson)(hint)
+
+
+def _is_immutable(hint: Any) -> bool:
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is None:
+        return hint in (*_PLAIN, NoneType, ...) or (
+            isinstance(hint, type) and issubclass(hint, Enum)
+        )
+    if origin is Annotated:
+        return _is_immutable(arguments[0])
+    is_fixed = origin in (tuple, Union, UnionType)
+    return origin is Literal or (is_fixed and all(map(_is_immutable, arguments)))
 
 
 def _nth(position: int, dump: Callable[[Any], Sequence[bool]]) -> Callable[[Any], bool]:

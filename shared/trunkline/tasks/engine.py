@@ -18,8 +18,9 @@ import sqlalchemy as sa
 
 from trunkline.concurrency import in_background, persist, stop
 from trunkline.storage import Database
-from trunkline.tasks.records import R, Records, TaskTables
+from trunkline.tasks.records import Records
 from trunkline.tasks.replicas import MISSED, Replicas
+from trunkline.tasks.tables import R, TaskTables
 from trunkline.tasks.watcher import Watcher
 from trunkline_protocols.a2a import Event, Task, TaskState, TaskStatusUpdateEvent, Update
 from trunkline_protocols.a2a.parts import copy

@@ -17,8 +17,8 @@ import sqlalchemy as sa
 from trunkline.concurrency import in_background, stop
 from trunkline.config.urls import is_allowed
 from trunkline.storage import Database, exclusive, upsert
-from trunkline.tasks.records import TaskTables
 from trunkline.tasks.replicas import Replicas
+from trunkline.tasks.tables import TaskTables
 from trunkline_protocols.a2a import PushConfig
 from trunkline_protocols.a2a.push import headers_of, notify
 from trunkline_protocols.a2a.tasks import ENDED

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 
 from trunkline.concurrency import Backoff
-from trunkline.tasks.records import Record
+from trunkline.tasks.tables import Record
 from trunkline_protocols.a2a import Artifact, Event, Task, Update, pieces, tasks
 from trunkline_protocols.a2a.parts import copy
 from trunkline_protocols.errors import Unavailable

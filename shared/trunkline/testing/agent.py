@@ -19,8 +19,9 @@ from pydantic_core import to_jsonable_python
 
 from trunkline.api.tasks import StepRecord
 from trunkline.auth.claims import HopClaims
-from trunkline.auth.policy import Policy, parse_policies, totals_named
+from trunkline.auth.policy import Policy
 from trunkline.auth.principal import Principal
+from trunkline.auth.rules import parse_policies, totals_named
 from trunkline.auth.tokens import Issuer, Verifier
 from trunkline.dialogue.consent import NOTHING_CHANGED
 from trunkline.fleet.entry import Entry

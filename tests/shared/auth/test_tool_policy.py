@@ -3,7 +3,8 @@
 import pytest
 
 from trunkline import Principal
-from trunkline.auth.policy import Policy, split_waivers
+from trunkline.auth.policy import Policy
+from trunkline.auth.rules import split_waivers
 from trunkline.auth.tool_policy import ToolDecision
 from trunkline_protocols.errors import Denied, Invalid
 from trunkline_protocols.extension import SkillSpec

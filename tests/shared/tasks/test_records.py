@@ -8,7 +8,8 @@ from trunkline.auth.claims import HopClaims
 from trunkline.auth.principal import Principal
 from trunkline.kit.runs import MIGRATIONS, RUNS, Question, Run, Turn
 from trunkline.storage import Database
-from trunkline.tasks.records import Content, Records
+from trunkline.tasks.records import Records
+from trunkline.tasks.tables import Content
 from trunkline_protocols.a2a import Task
 from trunkline_protocols.a2a.tasks import COMPLETED, WORKING, status
 from trunkline_protocols.errors import NotFound
@@ -53,17 +54,20 @@ async def test_an_older_copy_cannot_undo_a_later_save(do, run):
     assert (await do(Records.get, "t")).ended
 
 
-async def test_a_worker_resumes_with_its_unsaved_changes(do, run):
-    resumed = await do(Records.resume, replace(run, root="the worker's"))
-    await do(Records.save, resumed.with_status(status(COMPLETED)))
-    stored = await do(Records.get, "t")
-    assert (stored.root, stored.ended) == ("the worker's", True)
-    assert (run.version, run.ended) == (1, False)  # so that a failed commit can be tried again
+async def test_a_save_leaves_its_argument_as_it_was_so_that_it_can_be_tried_again(do, run):
+    def save_and_fail(records):
+        records.save(changed)
+        raise NotFound("undone")
 
-
-async def test_a_worker_resumes_from_what_another_has_saved_meanwhile(do, run):
-    theirs = await do(lambda records: records.save(replace(run, root="another's"), moved=False))
-    assert await do(Records.resume, run) == theirs
-    await do(Records.delete, RUNS.table.c.id == "t")
+    changed = replace(run, root="other").with_status(status(COMPLETED))
     with pytest.raises(NotFound):
-        await do(Records.resume, run)
+        await do(save_and_fail)
+    await do(Records.save, changed)
+    stored = await do(Records.get, "t")
+    assert (stored.root, stored.ended, stored.version) == ("other", True, 2)
+
+
+async def test_a_save_does_not_write_a_column_that_it_has_not_changed(do, run):
+    await do(lambda records: records.db.execute(RUNS.table.update().values(root="set apart")))
+    await do(Records.save, run.with_status(status(COMPLETED)))
+    assert (await do(Records.get, "t")).root == "set apart"

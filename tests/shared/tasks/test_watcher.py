@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trunkline.tasks import watcher
-from trunkline.tasks.records import Content, Record
+from trunkline.tasks.tables import Content, Record
 from trunkline_protocols.a2a import Task
 from trunkline_protocols.a2a.parts import artifact, copy
 from trunkline_protocols.a2a.tasks import COMPLETED, ENDED, artifact_event, fold, reaches, status

@@ -1,6 +1,6 @@
 """A reader who is slow is sent the difference, and not every large update that it missed."""
 
-from trunkline.tasks.records import Content, Record
+from trunkline.tasks.tables import Content, Record
 from trunkline.tasks.watcher import Watcher
 from trunkline_protocols.a2a import Task
 from trunkline_protocols.a2a.parts import artifact, text_of
