@@ -10,10 +10,12 @@ from fleets import Fleet, Pool, shops, tidy
 from numpy.typing import NDArray
 
 from trunkline.routing import Encoder
-from trunkline.routing.classifier import requests_for, routed_text
+from trunkline.routing.classifier import routed_text
+from trunkline.routing.corpus import requests_for
 from trunkline.routing.corrections import OUT_OF_SCOPE
 from trunkline.routing.index import FEWEST, Calibration, Index
 from trunkline.routing.labelled import Labelled
+from trunkline.routing.wordings import Wordings
 
 IN_SCOPE = 0.9
 """The share of requests that some skill is expected to fit."""
@@ -47,7 +49,8 @@ def simulate(pools: Sequence[Pool]) -> Iterator[Fleet]:
 def cases(fleets: Iterable[Fleet], encoder: Encoder | None) -> Iterator[Case]:
     for fleet in fleets:
         texts = {each.skill: [one.text for one in requests_for(each)] for each in fleet.targets}
-        found = Index(texts, (), encoder).search([routed_text(row.text) for row in fleet.asked])
+        index = Index(Wordings(texts, (), encoder))
+        found = index.search([routed_text(row.text) for row in fleet.asked])
         for row, (skills, evidence) in zip(fleet.asked, found, strict=True):
             right = skills.index(row.label) if row.label in skills else None
             yield Case(np.column_stack(evidence), right, row.label != OUT_OF_SCOPE)

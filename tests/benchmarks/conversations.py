@@ -10,15 +10,12 @@ and CLINC is one or more CSV files of CLINC150, with text and label.
 import argparse
 import asyncio
 import json
-import os
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AsyncExitStack
 from pathlib import Path
 from types import SimpleNamespace
-
-os.environ["OPENBLAS_NUM_THREADS"] = "1"  # numpy reads this as it loads
 
 import numpy as np
 import yaml

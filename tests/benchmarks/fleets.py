@@ -14,7 +14,7 @@ from trunkline.routing import Encoder, Target
 from trunkline.routing.corrections import OUT_OF_SCOPE
 from trunkline.routing.labelled import Labelled, to_targets
 from trunkline.routing.lexical import content_words
-from trunkline.routing.scoring import unit
+from trunkline.routing.vectors import unit
 
 
 @dataclass(frozen=True)

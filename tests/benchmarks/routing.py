@@ -1,7 +1,7 @@
 """Measure the classifier. docs/classifier.md has the commands and the latest figures.
 
-DATA is a folder with NAME-examples.csv and NAME-dev.csv for each set. Every command uses one
-thread, and every ratio compares the CPU time of two things in the same run.
+DATA is a folder with NAME-examples.csv and NAME-dev.csv for each set. Every ratio compares the
+CPU time of two things in the same run.
 
 `uneven` needs scikit-learn.
 `compare` needs semantic-router, whose dependencies are best kept apart from ours:
@@ -12,7 +12,6 @@ thread, and every ratio compares the CPU time of two things in the same run.
 
 import argparse
 import json
-import os
 import random
 import subprocess
 import sys
@@ -27,8 +26,6 @@ from itertools import product
 from pathlib import Path
 from statistics import fmean
 
-os.environ["OPENBLAS_NUM_THREADS"] = "1"  # numpy reads this as it loads
-
 import calibration
 import numpy as np
 from fleets import Fleet, Pool, shops, with_typo
@@ -37,7 +34,7 @@ from trunkline.routing import Classifier, Encoder, Target, load_encoder
 from trunkline.routing.corrections import OUT_OF_SCOPE
 from trunkline.routing.evaluation import Outcome, accuracy_at_recall, decide, figures
 from trunkline.routing.labelled import Labelled, read_labelled, to_targets
-from trunkline.routing.scoring import unit
+from trunkline.routing.vectors import unit
 
 Sets = dict[str, tuple[list[Labelled], list[Labelled]]]
 

@@ -12,7 +12,6 @@ from pathlib import Path
 
 from trunkline.dialogue.small_talk import Talk, small_talk
 from trunkline.routing import load_encoder
-from trunkline.routing.encoder import DEFAULT_ENCODER
 from trunkline.routing.small_talk import TalkReader, courtesy_with_a_name, may_be_courtesy
 
 CLOSINGS = (Talk.THANKS, Talk.GOODBYE, Talk.DECLINE, Talk.ASSENT)
@@ -30,7 +29,7 @@ def label_of(text: str, reader: TalkReader | None) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
-    parser.add_argument("--encoder", default=DEFAULT_ENCODER)
+    parser.add_argument("--encoder", default="default")
     arguments = parser.parse_args()
     groups = defaultdict(list)
     for row in csv.DictReader(arguments.file.read_text().splitlines()):

@@ -9,6 +9,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from dataclasses import replace
+from itertools import chain
 
 import sqlalchemy as sa
 
@@ -37,33 +38,30 @@ async def verdicts(
     incumbents: Callable[[list[Claim]], Awaitable[Classifier | None]],
     at_start: Collection[str],
 ) -> list[Claim]:
-    """Every claim, judged. The first card of an agent in the fleet file is taken on trust.
+    """The claims that have a rival. The first card of an agent in the fleet file is trusted.
 
     So is that of one in a team's file `at_start`, or whichever came up first would win.
     """
     rows, members = await database.run(store.rows, CLAIMS), config.members
     registered = {name for name, each in config.agents.items() if each.is_teams_own}
-    rivals = {row.id: row.rival for row in rows}
-    made = [
-        claim.model_copy(update={"rival": rivals.get(_id(claim), "")})
-        for name, member in members.items()
-        for claim in _claims_of(member, registered=name in registered)
-    ]
-    new = {_id(claim): claim for claim in made if _id(claim) not in rivals}
+    rivals = {id: rival for id, _, rival in rows}
+    made = await asyncio.to_thread(_claims, members, registered)
+
+    def contested() -> list[Claim]:
+        ids = (id for id in made if rivals.get(id))
+        return [Claim(skill=made[id][0], text=made[id][1], rival=rivals[id]) for id in ids]
+
+    new = {id: Claim(skill=made[id][0], text=made[id][1]) for id in made if id not in rivals}
     later = {n for n in registered if config.agents[n].registration or n not in at_start}
-    watched = later | {row.agent for row in rows}
-    doubted = [claim for claim in new.values() if claim.agent in watched]
-    if doubted and (judge := await incumbents(doubted + [each for each in made if each.rival])):
+    watched = later | {agent for _, agent, _ in rows}
+    doubted = {id: claim for id, claim in new.items() if claim.agent in watched}
+    if doubted and (judge := await incumbents([*doubted.values(), *contested()])):
         teams = {name: member.entry.team for name, member in members.items()}
-        for claim in doubted:
-            new[_id(claim)] = await asyncio.to_thread(_judged, claim, judge, teams)
+        for id, claim in doubted.items():
+            new[id] = await asyncio.to_thread(_judged, claim, judge, teams)
     if new:
         rivals = await database.run(_keep_first, new)
-    return [claim.model_copy(update={"rival": rivals[_id(claim)]}) for claim in made]
-
-
-def _id(claim: Claim) -> str:
-    return derived_id(claim.skill, claim.text)
+    return contested()
 
 
 def _keep_first(db: sa.Connection, new: Mapping[str, Claim]) -> dict[str, str]:
@@ -76,16 +74,25 @@ def _keep_first(db: sa.Connection, new: Mapping[str, Claim]) -> dict[str, str]:
     return {id: claim.rival for id, claim in new.items()} | known
 
 
-def _claims_of(member: Member, *, registered: bool) -> Iterator[Claim]:
+def _claims(members: Mapping[str, Member], registered: set[str]) -> dict[str, tuple[str, str]]:
+    """Each skill and text that is claimed, by its id."""
+    made = (_claims_of(each, registered=name in registered) for name, each in members.items())
+    return {derived_id(*claim): claim for claim in chain(*made)}
+
+
+def _claims_of(member: Member, *, registered: bool) -> Iterator[tuple[str, str]]:
     """Code that the fleet file runs, and examples that it gives, are the operator's own."""
     for skill in () if member.entry.run else member.routable:
         overlay = None if registered else member.entry.skills.get(skill.name.partition(".")[2])
+        given = set(overlay.examples if overlay else ())
         for text in spoken(skill.name), skill.description, *skill.examples:
-            if text and not (overlay and text in overlay.examples):
-                yield Claim(skill=skill.name, text=text)
+            if text and text not in given:
+                yield skill.name, text
 
 
 def _judged(claim: Claim, incumbents: Classifier, teams: Mapping[str, str]) -> Claim:
+    if len(set(teams.values())) == 1:
+        return claim
     ranking = incumbents.rank(claim.text)
     rival = ranking.candidates[0].skill if ranking.sure else ""
     ours = teams[claim.agent]

@@ -11,8 +11,9 @@ import sqlalchemy as sa
 from trunkline.api.agents import Claim, Health, Match, Move
 from trunkline.auth.principal import Principal
 from trunkline.concurrency import in_background
-from trunkline.routing import Classifier, Encoder, Target, load_encoder
+from trunkline.routing import Classifier, Target, load_encoder
 from trunkline.routing.corrections import OUT_OF_SCOPE, Corrections, wording
+from trunkline.routing.encoder import OnnxEncoder
 from trunkline.routing.small_talk import TalkReader
 from trunkline.storage import Database, exclusive, upsert
 from trunkline_gateway.audit import audit
@@ -22,6 +23,7 @@ from trunkline_gateway.registry.snapshot import Listing
 from trunkline_gateway.replicated import ReplicatedState
 from trunkline_gateway.routing.conflicts import verdicts, without
 from trunkline_gateway.routing.corrections import CORRECTIONS, delete_quotes, is_quoted
+from trunkline_gateway.routing.fitting import Fit, Fitter, Material
 from trunkline_gateway.routing.moves import moves
 from trunkline_protocols.errors import Invalid, TrunklineError, Unavailable
 from trunkline_protocols.extension import SkillSpec
@@ -35,16 +37,16 @@ class ClassifierTrainer:
     """The classifier's trainer. Requests use the last classifier while it fits the next."""
 
     def __init__(self, registry: Registry, database: Database, replicated: ReplicatedState) -> None:
-        self.classifier: Classifier | None = None
         self.contests: list[Claim] = []
-        """What is held back from it."""
+        """What is held back from the classifier."""
         self.talk_reader: TalkReader | None = None
         self.ready = asyncio.Event()
         self._registry = registry
         self._at_start = frozenset(registry.current.fleet.agents)
         self._database = database
         self._fitted_on: Mapping[str, Member] = {}
-        self._encoder: Encoder | None = None
+        self._fitter = Fitter(database, None)
+        self._last: Fit | None = None
         self._one_at_a_time = asyncio.Lock()
         self._one_for_search = asyncio.Lock()
         self._searcher: Classifier | None = None
@@ -54,6 +56,10 @@ class ClassifierTrainer:
         self._by_words = Corrections({})
         self._fitted_with = self._corrected
         replicated.keep(self._load)
+
+    @property
+    def classifier(self) -> Classifier | None:
+        return _classifier(self._last)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -69,12 +75,17 @@ class ClassifierTrainer:
         fitted = self._fitted_on.get(member.name)
         return fitted is not None and fitted.skills is member.skills
 
-    async def caught_up(self) -> None:
+    async def caught_up(self, *, whole: bool = False) -> None:
+        """`whole` also waits for the examples that are still to be encoded."""
         await self.ready.wait()
         async with self._one_at_a_time:  # any fit that has begun
             behind = not all(map(self.knows, self._registry.current.members.values()))
-        if behind or self._fitted_with != self._corrected:
-            await self._fit()
+        if behind or self._fitted_with != self._corrected or (whole and self._has_more_to_encode):
+            await self._fit(whole=whole)
+
+    @property
+    def _has_more_to_encode(self) -> bool:
+        return bool(self._last and not self._last.is_whole)
 
     def targets(self) -> dict[str, SkillSpec]:
         """The skills that words alone may be sent to."""
@@ -90,8 +101,10 @@ class ClassifierTrainer:
             tools = [s for each in members if each.is_tool_server for s in each.skills.values()]
             if not (unrouted := {tool.name: tool for tool in tools if tool.name not in routed}):
                 return self.classifier
-            if self._searched_on != (wanted := (routed | unrouted, self._corrected, self.contests)):
-                self._searcher, self._searched_on = await self._fitted(*wanted), wanted
+            wanted = routed | unrouted, self._corrected, self.contests
+            if self._searched_on != (key := (wanted, self.classifier)):
+                fit = await self._fitted(*wanted, whole=not self._has_more_to_encode)
+                self._searcher, self._searched_on = _classifier(fit), key
             return self._searcher
 
     async def corrections(self) -> dict[str, str]:
@@ -106,12 +119,11 @@ class ClassifierTrainer:
     async def preview(self, text: str, label: str | None) -> list[Move]:
         """The skills' own examples that `correct` would send elsewhere."""
         self._check(label)
-        await self.caught_up()
+        await self.caught_up(whole=True)
         before, corrections = self.classifier, _amended(self._corrected, text, label)
         held = _held(self.contests, corrections)
-        return await self._moves(
-            text, before, await self._fitted(self.targets(), corrections, held)
-        )
+        after = await self._fitted(self.targets(), corrections, held)
+        return await self._moves(text, before, _classifier(after))
 
     async def correct(self, text: str, label: str | None, by: Principal) -> list[Move]:
         """Send these words to that skill or, with no label, take a correction back."""
@@ -126,7 +138,7 @@ class ClassifierTrainer:
                 upsert(db, CORRECTIONS, {"text": text, "label": label})
             audit(db, by, "correct route", "operator", label or "")
 
-        await self.caught_up()
+        await self.caught_up(whole=True)
         before = self.classifier
         await self._replicated.change(store)
         await self.caught_up()
@@ -154,19 +166,21 @@ class ClassifierTrainer:
     async def _load(self) -> None:
         if (stored := await self.corrections()) != self._corrected:
             self._corrected, self._by_words = stored, Corrections(stored)
+            self._searcher = self._searched_on = None  # it may hold words that were erased
             self._registry.changed.set()
 
     async def _keep_fitted(self) -> None:
         named = self._registry.current.fleet.routing.encoder
-        self._encoder = await asyncio.to_thread(_encoder, named)
-        self.talk_reader = TalkReader(self._encoder) if self._encoder else None
+        encoder = await asyncio.to_thread(_encoder, named)
+        self._fitter = Fitter(self._database, encoder)
+        self.talk_reader = TalkReader(encoder) if encoder else None
         while True:
             self._registry.changed.clear()
             await self._fit()
             self.ready.set()
             await self._registry.changed.wait()
 
-    async def _fit(self) -> None:
+    async def _fit(self, *, whole: bool = False) -> None:
         async with self._one_at_a_time:
             config, skills = self._registry.current, self.targets()
             corrections = self._corrected
@@ -174,8 +188,10 @@ class ClassifierTrainer:
                 incumbents = partial(self._incumbents, skills, corrections)
                 claims = await verdicts(self._database, config, incumbents, self._at_start)
                 held = _held(claims, corrections)
-                self.classifier = await self._fitted(skills, corrections, held)
+                self._last = await self._fitted(skills, corrections, held, whole=whole)
                 self.contests = held
+                if self._has_more_to_encode:
+                    self._registry.changed.set()
             except Unavailable:  # our database, in which the verdicts are
                 asyncio.get_running_loop().call_later(2, self._registry.changed.set)
                 return
@@ -186,11 +202,19 @@ class ClassifierTrainer:
     async def _incumbents(
         self, skills: Mapping[str, SkillSpec], corrections: Mapping[str, str], unproven: list[Claim]
     ) -> Classifier | None:
-        return self.classifier or await self._fitted(skills, corrections, unproven)
+        """A verdict is kept for good, so it is never that of a classifier with examples to come."""
+        if last := self._last:
+            self._last = await self._fitter.fit(last.material, last, whole=True)
+        return _classifier(self._last or await self._fitted(skills, corrections, unproven))
 
     async def _fitted(
-        self, skills: Mapping[str, SkillSpec], corrections: Mapping[str, str], held: list[Claim]
-    ) -> Classifier | None:
+        self,
+        skills: Mapping[str, SkillSpec],
+        corrections: Mapping[str, str],
+        held: list[Claim],
+        *,
+        whole: bool = True,
+    ) -> Fit | None:
         corrected = set(corrections.values())
         targets = [
             target
@@ -200,9 +224,12 @@ class ClassifierTrainer:
         if not targets:
             return None
         others = self._registry.current.fleet.routing.out_of_scope
-        return await asyncio.to_thread(
-            Classifier, targets, encoder=self._encoder, out_of_scope=others, corrections=corrections
-        )
+        material = Material(targets, others, corrections)
+        return await self._fitter.fit(material, self._last, whole=whole)
+
+
+def _classifier(fit: Fit | None) -> Classifier | None:
+    return fit.classifier if fit else None
 
 
 def _target(skill: SkillSpec) -> Target:
@@ -217,10 +244,10 @@ def _amended(corrections: Mapping[str, str], text: str, label: str | None) -> di
 
 
 def _held(claims: list[Claim], corrections: Mapping[str, str]) -> list[Claim]:
-    return [each for each in claims if each.rival and corrections.get(each.text) != each.skill]
+    return [each for each in claims if corrections.get(each.text) != each.skill]
 
 
-def _encoder(model: str) -> Encoder | None:
+def _encoder(model: str) -> OnnxEncoder | None:
     if model == "none":
         return None
     try:

@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
-from trunkline.routing.classifier import Classifier, Ranking, Target
+from trunkline.routing.classifier import Classifier, Ranking
+from trunkline.routing.corpus import Target
 from trunkline.routing.lexical import content_words
 from trunkline.routing.text import normalize, spoken
 
@@ -60,5 +61,6 @@ def cards_of(classifier: Classifier) -> Cards:
     return Cards(classifier.targets)
 
 
-def _all_stems(texts: Iterable[str]) -> frozenset[str]:
+@lru_cache(maxsize=4096)  # most cards outlast a fit
+def _all_stems(texts: tuple[str, ...]) -> frozenset[str]:
     return frozenset().union(*map(stems, texts))

@@ -1,33 +1,23 @@
 """Rank skills for a text, and say whether the best one is sure enough to act on."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 from trunkline.routing.clauses import Span, adds_a_request, possible_requests, repeats_a_sequel
-from trunkline.routing.corrections import OUT_OF_SCOPE, Corrections
+from trunkline.routing.corpus import Corpus, Target
+from trunkline.routing.corrections import OUT_OF_SCOPE
+from trunkline.routing.embeddings import Embedding
 from trunkline.routing.encoder import Encoder
 from trunkline.routing.index import Index, is_sure
 from trunkline.routing.lexical import latin_part
-from trunkline.routing.text import Request, forbids, normalize, read_request, spoken, words
-from trunkline_protocols.errors import Invalid
-from trunkline_protocols.extension import EffectKind
+from trunkline.routing.text import forbids, normalize, read_request, words
 
 CANDIDATES = 4
 MAX_PARTS = 8
 PART_CONFIDENCE = 0.8
 """A clause says less than a message, and a wrong split starts a skill that nobody asked for."""
-
-
-@dataclass(frozen=True)
-class Target:
-    """A skill as its card describes it."""
-
-    skill: str
-    description: str = ""
-    examples: tuple[str, ...] = ()
-    effect: EffectKind = "read"
 
 
 @dataclass(frozen=True)
@@ -74,38 +64,33 @@ class Classifier:
         corrections: Mapping[str, str] | None = None,
     ) -> None:
         """`corrections` gives some texts a skill, or "oos", whatever the examples say."""
-        _check(targets)
-        self.targets = tuple(targets)
-        self._encoder = encoder
-        self._effects = {target.skill: target.effect for target in targets}
-        known = {*self._effects, OUT_OF_SCOPE}
-        labels = {text: label for text, label in (corrections or {}).items() if label in known}
-        self._corrections = Corrections(labels)
-        self._examples = {each.skill: requests_for(self._amended(each)) for each in targets}
-        texts = {skill: [each.text for each in some] for skill, some in self._examples.items()}
-        others = _texts(text for text in out_of_scope if not self.corrected(text))
-        away = _texts(self._corrections.texts(OUT_OF_SCOPE))
-        self._latin_only = encoder is not None and not encoder.multilingual
-        self._other_scripts: Index | None = None
-        everything = chain(*texts.values(), others)
-        if self._latin_only and any(latin_part(text)[1] < 1 for text in everything):
-            # To an English encoder all Chinese looks alike, so that is matched by its characters.
-            self._other_scripts = Index(texts, others, None, away)
-            texts = {skill: _latin(some) or [""] for skill, some in texts.items()}
-            others, away = _latin(others), _latin(away)
-        self._index = Index(texts, others, encoder, away)
+        self._fit(Corpus(targets, encoder, out_of_scope, corrections or {}), None)
 
-    def _amended(self, target: Target) -> Target:
-        """A correction is an example of its skill, and of no other."""
-        kept = [text for text in target.examples if self.corrected(text) in (None, target.skill)]
-        return replace(target, examples=(*kept, *self._corrections.texts(target.skill)))
+    @classmethod
+    def of(cls, corpus: Corpus, embedded: Mapping[str, Embedding]) -> Self:
+        """Fitted on the examples that are `embedded`, which must include `corpus.needed`."""
+        classifier = cls.__new__(cls)
+        classifier._fit(corpus, embedded)
+        return classifier
+
+    def _fit(self, corpus: Corpus, embedded: Mapping[str, Embedding] | None) -> None:
+        self.targets = corpus.targets
+        self._encoder = corpus.encoder
+        self._effects = {target.skill: target.effect for target in corpus.targets}
+        self._corrections = corpus.corrections
+        self._examples = corpus.requests
+        self._latin_only = corpus.latin_only
+        self._index = Index(corpus.wordings, embedded)
+        self._to_encode = 0 if embedded is None else sum(t not in embedded for t in corpus.texts)
+        self._other_scripts = corpus.other_scripts and Index(corpus.other_scripts)
 
     @property
     def method(self) -> str:
         """What it routes on, in words for an operator."""
         if self._encoder is None:
             return "lexical features alone, with no encoder"
-        return f"lexical features and the encoder {self._encoder.name}"
+        so_far = f", with {self._to_encode:,} examples still to encode" if self._to_encode else ""
+        return f"lexical features and the encoder {self._encoder.name}{so_far}"
 
     def corrected(self, text: str) -> str | None:
         """The skill, or "oos", that a correction gives to these words."""
@@ -199,12 +184,6 @@ class Classifier:
         return blended
 
 
-def requests_for(target: Target) -> list[Request]:
-    """A skill's name and description count as two more examples of it."""
-    texts = (spoken(target.skill), target.description, *target.examples)
-    return _requests(texts) or [read_request("")]
-
-
 def routed_text(text: str) -> str:
     """What is left of a text to be compared with the examples."""
     return read_request(normalize(text)).text
@@ -212,23 +191,3 @@ def routed_text(text: str) -> str:
 
 def _is_clear(ranking: Ranking) -> bool:
     return ranking.sure and ranking.candidates[0].confidence >= PART_CONFIDENCE
-
-
-def _texts(texts: Iterable[str]) -> list[str]:
-    return [request.text for request in _requests(texts)]
-
-
-def _requests(texts: Iterable[str]) -> list[Request]:
-    return [read_request(text) for text in dict.fromkeys(map(normalize, texts)) if words(text)]
-
-
-def _latin(texts: list[str]) -> list[str]:
-    return [latin for latin, share in map(latin_part, texts) if share >= 0.5]
-
-
-def _check(targets: Sequence[Target]) -> None:
-    if not targets:
-        raise Invalid("the classifier needs at least one skill")
-    [(skill, count)] = Counter(target.skill for target in targets).most_common(1)
-    if count > 1:
-        raise Invalid(f"the skill {skill} is given {count} times; join its examples into one")

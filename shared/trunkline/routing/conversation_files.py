@@ -8,7 +8,7 @@ from typing import Annotated, TypeVar
 from charset_normalizer import from_bytes
 from pydantic import BaseModel, Field, StringConstraints, TypeAdapter, ValidationError
 
-from trunkline.routing.classifier import Target
+from trunkline.routing.corpus import Target
 from trunkline.routing.corrections import OUT_OF_SCOPE
 from trunkline_protocols.errors import Invalid, explain
 from trunkline_protocols.extension import File

@@ -1,5 +1,6 @@
 """A sentence encoder on ONNX Runtime. Its libraries are an extra, so they are imported late."""
 
+import hashlib
 import os
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -8,7 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
-from trunkline.routing.scoring import Floats
+from trunkline.routing.vectors import Floats
 from trunkline_protocols.errors import Unavailable
 from trunkline_protocols.proxies import exempt_if_loopback
 
@@ -22,6 +23,8 @@ NAMES = {
     "multilingual": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 }
 WEIGHTS, VOCABULARY = "onnx/model.onnx", "tokenizer.json"
+QUANTIZED = "onnx/model_quantized.onnx"
+"""The default model's weights in 8 bits, which take half the time and a quarter of the memory."""
 MAX_TOKENS = 128
 BATCH = 32
 COMMON_WORDS = 12_000
@@ -64,7 +67,11 @@ class OnnxEncoder:
         options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
         self._inputs = [each.name for each in self._session.get_inputs()]
+        # In 8 bits a batch shares one scale, so a text's vectors would depend on its neighbours.
+        self._batch = 1 if "quantized" in weights.name else BATCH
         self.name = name
+        self.fingerprint = _digest([vocabulary, *sorted(weights.parent.glob(f"{weights.name}*"))])
+        """The same for two encoders only if their files are, whatever their names."""
         # An English vocabulary has a few hundred Chinese characters, and none of these.
         self.multilingual = not {"[UNK]", "<unk>"} & set(self._pieces("订单退款"))
         # A WordPiece vocabulary is in order of frequency.
@@ -82,8 +89,8 @@ class OnnxEncoder:
             by_length.setdefault(len(ids), []).append(index)
         encoded: dict[int, Floats] = {}
         for indexes in by_length.values():
-            for start in range(0, len(indexes), BATCH):
-                batch = indexes[start : start + BATCH]
+            for start in range(0, len(indexes), self._batch):
+                batch = indexes[start : start + self._batch]
                 encoded.update(zip(batch, self._run([tokens[i] for i in batch]), strict=True))
         return [encoded[index] for index in range(len(texts))]
 
@@ -102,7 +109,15 @@ class OnnxEncoder:
         return states[:, 1:-1] if ids.shape[1] > 2 else states
 
 
-def load_encoder(model: str = DEFAULT_ENCODER) -> Encoder:
+def _digest(files: Sequence[Path]) -> str:
+    digest = hashlib.sha256(f"{MAX_TOKENS}".encode())
+    for file in files:
+        with file.open("rb") as content:
+            digest.update(hashlib.file_digest(content, "sha256").digest())
+    return digest.hexdigest()
+
+
+def load_encoder(model: str = "default") -> OnnxEncoder:
     """Load one of `NAMES`, a folder, or a model of the Hugging Face hub, once from the network."""
     for library in ("onnxruntime", "tokenizers", "huggingface_hub"):
         if find_spec(library) is None:
@@ -110,13 +125,13 @@ def load_encoder(model: str = DEFAULT_ENCODER) -> Encoder:
                 f"the encoder needs {library}, from Trunkline's `encoder` extra. ONNX Runtime has "
                 "no wheel for Intel Macs, macOS before 14 or Python 3.15, so there it is left out"
             )
-    model = NAMES.get(model, model)
+    is_default, model = model == "default", NAMES.get(model, model)
     path = Path(model).expanduser()
-    is_folder = path.is_dir() or model.startswith((".", "/", "~"))
-    weights, vocabulary = (
-        _in_folder(path, name) if is_folder else _from_hub(model, name)
-        for name in (WEIGHTS, VOCABULARY)
-    )
+    if path.is_dir() or model.startswith((".", "/", "~")):
+        weights, vocabulary = _in_folder(path, WEIGHTS), _in_folder(path, VOCABULARY)
+    else:
+        weights = _default_weights() if is_default else _from_hub(model, WEIGHTS)
+        vocabulary = _from_hub(model, VOCABULARY)
     try:
         return OnnxEncoder(model, weights, vocabulary)
     except Exception as error:  # ONNX Runtime's errors share no narrower base.
@@ -137,14 +152,32 @@ def _in_folder(folder: Path, name: str) -> Path:
     raise Unavailable(f"the encoder's folder {folder} has no {name}")
 
 
+def _default_weights() -> Path:
+    """A mirror of the hub, or a cache with no network, may have only those at full precision."""
+    from huggingface_hub.errors import HfHubHTTPError
+
+    try:
+        return _from_hub(DEFAULT_ENCODER, QUANTIZED)
+    except Unavailable as error:
+        if isinstance(error.__cause__, HfHubHTTPError) or _on_disk(DEFAULT_ENCODER, WEIGHTS):
+            return _from_hub(DEFAULT_ENCODER, WEIGHTS)
+        raise
+
+
+def _on_disk(model: str, name: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    if (path := exported(model) / name).is_file():
+        return path
+    return Path(cached) if isinstance(cached := try_to_load_from_cache(model, name), str) else None
+
+
 def _from_hub(model: str, name: str) -> Path:
     import huggingface_hub as hub
 
-    if (exported(model) / WEIGHTS).is_file():
-        return exported(model) / name
     try:
-        if isinstance(cached := hub.try_to_load_from_cache(model, name), str):
-            return Path(cached)
+        if found := _on_disk(model, name):
+            return found
         exempt_if_loopback(hub.constants.ENDPOINT)
         # A download retries for a long time when there is no network; this asks only once.
         hub.get_hf_file_metadata(hub.hf_hub_url(model, name), timeout=HUB_TIMEOUT)

@@ -11,11 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trunkline.routing.classifier import Classifier, Target, requests_for
+from trunkline.routing.classifier import Classifier
+from trunkline.routing.corpus import Target, requests_for
 from trunkline.routing.corrections import OUT_OF_SCOPE
 from trunkline.routing.encoder import Encoder
 from trunkline.routing.index import MISROUTE_COST, Index, is_in_scope
 from trunkline.routing.labelled import Labelled
+from trunkline.routing.wordings import Wordings
 from trunkline_protocols.extension import EffectKind, Json
 
 CALIBRATION_BINS = 10
@@ -199,7 +201,7 @@ def lookalikes(tools: Sequence[Target], *, encoder: Encoder | None = None) -> li
     if len(tools) < 2:
         return []
     texts = _texts(tools)
-    centres = dict(zip(texts, Index(texts, (), encoder).centres, strict=True))
+    centres = dict(zip(texts, Index(Wordings(texts, (), encoder)).centres, strict=True))
     pairs = combinations(sorted(centres), 2)
     found = (Overlap(a, b, min(1.0, float(centres[a] @ centres[b]))) for a, b in pairs)
     return _worst_first(each for each in found if each.score >= MIN_LIKENESS)
@@ -220,7 +222,7 @@ def _cross_validate(
     halves = [{skill: some[half::2] or some for skill, some in texts.items()} for half in (0, 1)]
     sent: dict[tuple[str, str], float] = defaultdict(float)
     for fitted, held_out in (halves, halves[::-1]):
-        index = Index(fitted, (), encoder)
+        index = Index(Wordings(fitted, (), encoder))
         for skill, some in held_out.items():
             for confidences in index.confidences(some):
                 if not is_in_scope(confidences):

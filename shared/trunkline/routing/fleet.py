@@ -9,7 +9,7 @@ from trunkline.fleet.entry import Entry, Overlay
 from trunkline.fleet.file import load_fleet
 from trunkline.fleet.sections import Routing
 from trunkline.kit.agent import Agent, load_agent
-from trunkline.routing.classifier import Target
+from trunkline.routing.corpus import Target
 from trunkline_protocols.errors import Invalid
 
 

@@ -4,24 +4,24 @@ Two things can go wrong, and each has its own estimate: the text may fit no skil
 skill better. A skill's confidence is the chance that neither has.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 
-from trunkline.routing.encoder import Encoder
-from trunkline.routing.lexical import Lexicon, content_words
+from trunkline.routing.embeddings import Embedding, embed
+from trunkline.routing.lexical import content_words
 from trunkline.routing.scoring import Evidence, Examples, Features, weigh
-from trunkline.routing.spelling import Speller
-from trunkline.routing.text import command, spoken, with_capitals, words
+from trunkline.routing.text import spoken, with_capitals, words
+from trunkline.routing.vectors import Floats
+from trunkline.routing.wordings import Wording, Wordings
 from trunkline_protocols.extension import EffectKind
 
 LONGLIST, SHORTLIST, FEWEST = 24, 8, 6
 CENTRE_GAP, NEARNESS_GAP = 0.35, 0.6
 """A skill this far behind the nearest is not worth the time of weighing it."""
 MIN_FAMILIARITY = 0.35
-ENCODED_AT_ONCE = 2000
 
 MISROUTE_COST: dict[EffectKind, float] = {"read": 2.0, "write": 5.0}
 """What it costs to start the wrong skill, where asking the caller a question costs 1."""
@@ -80,33 +80,30 @@ LEXICAL = Calibration(
 class Index:
     """The examples of every skill, as vectors that can be searched."""
 
-    def __init__(
-        self,
-        examples: Mapping[str, Sequence[str]],
-        out_of_scope: Sequence[str],
-        encoder: Encoder | None,
-        turned_away: Sequence[str] = (),
-    ) -> None:
-        """`turned_away` are out-of-scope examples only for a text that has all of their words."""
-        written = [*(text for texts in examples.values() for text in texts), *out_of_scope]
-        self._written = written
-        self._encoder = encoder
+    def __init__(self, wordings: Wordings, embedded: Mapping[str, Embedding] | None = None) -> None:
+        """Given what is `embedded` already, it encodes no example, and leaves the others out."""
+        self._wordings = wordings
+        self._encoder = encoder = wordings.encoder
         self._calibration = LEXICAL
         if encoder:
             self._calibration = MULTILINGUAL if encoder.multilingual else ENCODED
-        self._speller = Speller(written, encoder)
-        texts = [self._speller.mend(text) for text in written]
-        self._lexicon = Lexicon(texts)
-        features = self._features(texts)
+        if embedded is None or encoder is None:
+            embedded = self._embed([*dict.fromkeys(each.text for each in wordings.all())])
+
+        def features(some: Sequence[Wording]) -> list[Features]:
+            return [Features(each, embedded[each.text]) for each in some if each.text in embedded]
+
         self._skills = {
-            skill: Examples(list(islice(features, len(some))), words(spoken(skill).casefold()))
-            for skill, some in examples.items()
+            skill: Examples(features(some), words(spoken(skill).casefold()), len(some))
+            for skill, some in wordings.skills.items()
         }
-        self._out_of_scope = [Examples(list(features))] if out_of_scope else []
-        mended = [self._speller.mend(text) for text in turned_away]
-        said = ({*(content_words(text) or words(text))} for text in mended)
-        self._turned_away = list(zip(said, self._features(mended), strict=True))
-        self._names = list(examples)
+        others = features(wordings.out_of_scope)
+        self._out_of_scope = [Examples(others)] if others else []
+        self._turned_away = [
+            ({*(content_words(each.wording.text) or words(each.wording.text))}, each)
+            for each in features(wordings.turned_away)
+        ]
+        self._names = list(self._skills)
         self.centres = np.array([skill.centre for skill in self._skills.values()])
 
     def confidences(
@@ -120,7 +117,8 @@ class Index:
 
     def _doubt_strange_words(self, text: str, confidences: dict[str, float]) -> dict[str, float]:
         """By spelling alone, "where is the nearest hospital" is much like "where is my order"."""
-        if self._lexicon.familiarity(self._speller.mend(text)) >= MIN_FAMILIARITY:
+        wordings = self._wordings
+        if wordings.lexicon.familiarity(wordings.speller.mend(text)) >= MIN_FAMILIARITY:
             return confidences
         return {skill: confidence / 2 for skill, confidence in confidences.items()}
 
@@ -131,44 +129,47 @@ class Index:
 
         `typed` is the message as it came, whose capitals a multilingual encoder is given back.
         """
-        mended = [self._speller.mend(text) for text in texts]
         found = []
-        for text, features in zip(mended, self._features(mended, typed), strict=True):
-            shortlist, said = self._shortlist(features, among), set(words(text))
-            rivals = [self._skills[skill] for skill in shortlist]
-            if turned_away := [each for needed, each in self._turned_away if needed <= said]:
-                rivals.append(Examples(turned_away))
-            found.append((shortlist, weigh(features, rivals + self._out_of_scope)))
+        for text in self._features(texts, typed):
+            shortlist, said = self._shortlist(text, among), set(words(text.wording.text))
+            rivals = {self._skills[skill]: close for skill, close in shortlist.items()}
+            turned_away = [each for needed, each in self._turned_away if needed <= said]
+            others = ([Examples(turned_away)] if turned_away else []) + self._out_of_scope
+            rivals |= {each: each.closeness(text) for each in others}
+            found.append((list(shortlist), weigh(text, rivals)))
         return found
 
     def nearest(self, text: str, count: int) -> list[str]:
         """The skills' examples that lie nearest to the text."""
-        [features] = self._features([self._speller.mend(text)])
-        closeness = np.concatenate([skill.closeness(features) for skill in self._skills.values()])
-        return [self._written[index] for index in np.argsort(-closeness)[:count]]
+        [features], skills = self._features([text]), self._skills.values()
+        closeness = np.concatenate([skill.closeness(features) for skill in skills])
+        written = [each.written for skill in skills for each, _ in skill.texts]
+        return [written[index] for index in np.argsort(-closeness)[:count]]
 
-    def _shortlist(self, text: Features, among: Collection[str] | None) -> list[str]:
-        """A broad skill's centre is far from each of its examples, so the nearest counts too."""
-        central = self.centres @ text.meaning
-        allowed = (i for i in np.argsort(-central) if among is None or self._names[i] in among)
-        by_centre = {self._names[i]: float(central[i]) for i in islice(allowed, LONGLIST)}
-        by_both = {
-            skill: by_centre[skill] + float(self._skills[skill].closeness(text).max())
-            for skill in _leading(by_centre, CENTRE_GAP)
-        }
-        return _leading(by_both, NEARNESS_GAP)[:SHORTLIST]
+    def _shortlist(self, text: Features, among: Collection[str] | None) -> dict[str, Floats]:
+        """The nearest skills, each with how near its examples are.
 
-    def _features(self, texts: Sequence[str], typed: str = "") -> Iterator[Features]:
-        for start in range(0, len(texts), ENCODED_AT_ONCE):
-            some = texts[start : start + ENCODED_AT_ONCE]
-            cased = self._encoder and self._encoder.multilingual
-            read = [with_capitals(text, typed) for text in some] if cased else some
-            encoded = self._encoder.encode(read) if self._encoder else None
-            for index, text in enumerate(some):
-                spelt = self._lexicon.encode(text)
-                tokens = encoded[index] if encoded else spelt
-                phrases = self._lexicon.phrases(text)
-                yield Features.of(tokens, spelt.sum(axis=0), phrases, command(text))
+        A broad skill's centre is far from each of its examples, so the nearest counts too.
+        """
+        central = self.centres @ text.embedding.meaning
+        best_first = (-central).argsort().tolist()
+        allowed = (i for i in best_first if among is None or self._names[i] in among)
+        by_centre = {self._names[i]: central.item(i) for i in islice(allowed, LONGLIST)}
+        longlist = _leading(by_centre, CENTRE_GAP)
+        closeness = {skill: self._skills[skill].closeness(text) for skill in longlist}
+        by_both = {skill: by_centre[skill] + float(closeness[skill].max()) for skill in longlist}
+        return {skill: closeness[skill] for skill in _leading(by_both, NEARNESS_GAP)[:SHORTLIST]}
+
+    def _features(self, texts: Sequence[str], typed: str = "") -> list[Features]:
+        read, cased = self._wordings.read(texts), self._encoder and self._encoder.multilingual
+        shown = [with_capitals(each.text, typed) if cased else each.text for each in read]
+        embedded = self._embed(shown)
+        return [Features(each, embedded[text]) for each, text in zip(read, shown, strict=True)]
+
+    def _embed(self, texts: Sequence[str]) -> Mapping[str, Embedding]:
+        if self._encoder:
+            return embed(self._encoder, texts)
+        return {text: Embedding.of(self._wordings.lexicon.encode(text)) for text in texts}
 
 
 def _leading(scores: Mapping[str, float], gap: float) -> list[str]:

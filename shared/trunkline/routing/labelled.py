@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
-from trunkline.routing.classifier import Target
+from trunkline.routing.corpus import Target
 from trunkline.routing.corrections import OUT_OF_SCOPE
 from trunkline.routing.csv_files import Row, read_rows
 from trunkline_protocols.errors import Invalid

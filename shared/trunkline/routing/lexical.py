@@ -6,13 +6,13 @@ import zlib
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from trunkline.routing.scoring import Floats, Sparse, unit
 from trunkline.routing.text import UNSPACED, words
+from trunkline.routing.vectors import Floats, Sparse, unit
 
 _NOT_LATIN = re.compile("[\u0370-\u1dff\u3040-\ud7af]+")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
@@ -38,17 +38,27 @@ class Lexicon:
 
     def __init__(self, texts: Sequence[str]) -> None:
         self._texts = len(texts) + UNSEEN_TEXTS
-        self._counts = Counter(term for text in texts for term in _terms(text))
+        self._counts = Counter(chain.from_iterable(map(_terms, texts)))
+        self._weights = {term: self._weight(term) for term in self._counts}
 
     def phrases(self, text: str) -> Sparse:
         """One vector for the words of a text and their adjacent pairs."""
         terms = _terms(text)
-        weights = np.array([self._weight(term) for term in terms], dtype=np.float32)
-        return Sparse(_codes(terms), unit(weights))
+        weights = [self._weights.get(term) or self._weight(term) for term in terms]
+        return Sparse(_codes(terms), np.array(weights, np.float32) / (math.hypot(*weights) or 1))
 
     def encode(self, text: str) -> Floats:
         """A row for each word, as an encoder would give. Words spelled alike lie close."""
         return np.array([_spelling(word) * self._weight(word) for word in words(text) or [""]])
+
+    def spellings(self, texts: Sequence[str]) -> Floats:
+        """A row for each text: the sum of the rows that `encode` gives."""
+        said = [words(text) or [""] for text in texts]
+        columns = {word: column for column, word in enumerate(dict.fromkeys(chain(*said)))}
+        cells = [row * len(columns) + columns[w] for row, some in enumerate(said) for w in some]
+        counts = np.bincount(cells, minlength=len(texts) * len(columns)).reshape(len(texts), -1)
+        weights = [self._weights.get(word) or self._weight(word) for word in columns]
+        return (counts * weights).astype(np.float32) @ np.array([*map(_spelling, columns)])
 
     def familiarity(self, text: str) -> float:
         """The share of a text's content words that some example has."""

@@ -6,14 +6,16 @@ at hand, and it keeps fitting linear in the number of examples.
 """
 
 from collections import Counter
-from collections.abc import Collection, Sequence, Sized
-from dataclasses import dataclass
-from typing import NamedTuple, Self, TypeAlias
+from collections.abc import Collection, Mapping, Sequence, Sized
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float32]
+from trunkline.routing.embeddings import Embedding
+from trunkline.routing.vectors import BYTE, Floats, cosines, lengths, unit
+from trunkline.routing.wordings import Wording
 
 MAX_EXAMPLES = 20
 SHARPNESS = 1.5
@@ -21,86 +23,41 @@ PHRASE_WEIGHT = 0.15
 SPELLING_WEIGHT = 0.1
 RIDGE = 0.04
 SPELLING_IN_SEARCH = 0.4
-CONTEXT_REMOVED = 0.5
-BYTE = 127
+_BLOCK = 128
 
 
-class Sparse(NamedTuple):
-    """A vector that is zero outside its `columns`."""
-
-    columns: NDArray[np.int64]
-    values: Floats
-
-
-def lengths(rows: Floats) -> Floats:
-    found: Floats = np.sqrt(np.einsum("...i,...i", rows, rows) + np.float32(1e-12))
-    return found
-
-
-def unit(rows: Floats) -> Floats:
-    """Each row at length one, so that a dot product is a cosine. A row of zeros stays so."""
-    return rows / lengths(rows)[..., None]
-
-
-def cosines(rows: Sequence[Sparse]) -> Floats:
-    """The cosine between every two of these unit vectors."""
-    columns = np.concatenate([row.columns for row in rows])
-    values = np.concatenate([row.values for row in rows])
-    owners = np.repeat(np.arange(len(rows)), [len(row.columns) for row in rows])
-    used, columns = np.unique(columns, return_inverse=True)
-    dense = np.zeros((len(rows), len(used)), dtype=np.float32)
-    dense[owners, columns] = values
-    return dense @ dense.T
-
-
-@dataclass(frozen=True)
-class Features:
+class Features(NamedTuple):
     """One text, as the head sees it."""
 
-    meaning: Floats
-    spelling: NDArray[np.int8]
-    phrases: Sparse
-    tokens: NDArray[np.int8]
-    """Vectors of length `BYTE`. They are most of a classifier's memory, so they are kept small."""
-    emphasis: Floats
-    verb: str
-    """Empty unless the text is a command."""
-
-    @classmethod
-    def of(cls, tokens: Floats, spelling: Floats, phrases: Sparse, verb: str) -> Self:
-        mean = tokens.mean(axis=0)
-        # Each token echoes its whole sentence, which `meaning` already stands for.
-        own = _small(tokens - CONTEXT_REMOVED * mean)
-        # The tokens that carry the meaning have the longer vectors.
-        emphasis = lengths(tokens)
-        return cls(unit(mean), _small(spelling), phrases, own, emphasis / emphasis.sum(), verb)
-
-
-def _small(rows: Floats) -> NDArray[np.int8]:
-    return np.rint(unit(rows) * BYTE).astype(np.int8)
+    wording: Wording
+    embedding: Embedding
 
 
 class Examples:
     """The texts of one skill."""
 
-    def __init__(self, texts: Sequence[Features], name: Collection[str] = ()) -> None:
+    def __init__(
+        self, texts: Sequence[Features], name: Collection[str] = (), count: int = 0
+    ) -> None:
+        """`count` is how many it has, if some of them are not embedded yet."""
         self.texts = texts
-        self.verbs = Counter(text.verb for text in texts if text.verb in name)
-        self._meanings = np.array([text.meaning for text in texts])
-        self._spellings = np.array([text.spelling for text in texts])
+        self.count = count or len(texts)
+        self.verbs = Counter(each.verb for each, _ in texts if each.verb in name)
+        self._meanings = np.array([each.meaning for _, each in texts])
+        self._spellings = np.array([each.spelling for each, _ in texts])
         self.centre = unit(self._meanings.mean(axis=0))
 
     def closeness(self, text: Features) -> Floats:
         """How near each example is to the text, in meaning and in spelling."""
-        spelt = self._spellings @ (text.spelling * np.float32(SPELLING_IN_SEARCH / BYTE**2))
-        close: Floats = self._meanings @ text.meaning + spelt
-        return close
+        spelling = text.wording.spelling * np.float32(SPELLING_IN_SEARCH / BYTE**2)
+        close: Floats = self._meanings @ text.embedding.meaning
+        return close + self._spellings.astype(np.float32) @ spelling
 
-    def nearest(self, text: Features) -> Sequence[Features]:
+    def nearest(self, closeness: Floats) -> Sequence[Features]:
         """A bounded number of them, so that a skill with hundreds does not slow a request."""
         if len(self.texts) <= MAX_EXAMPLES:
             return self.texts
-        return [self.texts[index] for index in np.argsort(self.closeness(text))[-MAX_EXAMPLES:]]
+        return [self.texts[index] for index in closeness.argsort()[-MAX_EXAMPLES:].tolist()]
 
 
 class Evidence(NamedTuple):
@@ -126,56 +83,58 @@ class Evidence(NamedTuple):
     """Whether a command's verb is in its name, and in its examples. The rest may mislead."""
 
 
-def weigh(text: Features, skills: Sequence[Examples]) -> Evidence:
-    near = [skill.nearest(text) for skill in skills]
-    examples = [each for some in near for each in some]
+def weigh(text: Features, closeness: Mapping[Examples, Floats]) -> Evidence:
+    """The evidence for each of these skills, given how near its examples are to the text."""
+    near = [skill.nearest(close) for skill, close in closeness.items()]
+    wordings, embeddings = zip(*chain(*near), text, strict=True)
     sizes, starts = _sizes_and_starts(near)
-    meanings = np.array([each.meaning for each in examples])
-    means = (np.add.reduceat(meanings, starts) / sizes[:, None]).astype(np.float32)
-    counts = np.array([len(skill.texts) for skill in skills], dtype=np.float32)
-    verbs = np.array([min(skill.verbs[text.verb], 2) / 2 for skill in skills], dtype=np.float32)
-    tokens, unmatched, covered = _match_tokens(text, examples, starts)
+    meanings = np.array([each.meaning for each in embeddings])
+    owned = np.repeat(np.eye(len(near), dtype=np.float32), list(map(len, near)), axis=1)
+    means = owned @ meanings[:-1] / sizes[:, None]
+    counts = np.array([skill.count for skill in closeness], dtype=np.float32)
+    verbs = [min(skill.verbs[text.wording.verb], 2) / 2 for skill in closeness]
+    tokens, unmatched, covered = _match_tokens(text.embedding, embeddings[:-1], starts)
     return Evidence(
-        head=np.add.reduceat(_regress(text, examples), starts),
+        head=owned @ _regress(meanings, wordings),
         tokens=tokens,
         unmatched=unmatched,
         covered=covered,
-        centre=unit(means) @ text.meaning,
+        centre=unit(means) @ text.embedding.meaning,
         scarcity=sizes**-0.5,
         likeness=lengths(means),
-        share=np.log(counts / counts.mean()),
-        verb=verbs,
+        share=np.log(counts * len(counts) / counts.sum()),
+        verb=np.array(verbs, dtype=np.float32),
     )
 
 
 def _sizes_and_starts(groups: Sequence[Sized]) -> tuple[Floats, NDArray[np.int64]]:
-    sizes = np.array([len(group) for group in groups])
-    return sizes.astype(np.float32), np.cumsum(sizes) - sizes
+    sizes = np.fromiter(map(len, groups), np.int64, len(groups))
+    return sizes.astype(np.float32), sizes.cumsum() - sizes
 
 
-def _regress(text: Features, examples: Sequence[Features]) -> Floats:
-    """The weight of each example in the mix of them that is most like the text."""
-    texts = [*examples, text]
-    meanings = np.array([each.meaning for each in texts])
-    spellings = np.array([each.spelling for each in texts], dtype=np.float32)
+def _regress(meanings: Floats, wordings: Sequence[Wording]) -> Floats:
+    """The weight of each text but the last, in the mix of them that is most like the last."""
+    spellings = np.array([each.spelling for each in wordings]).astype(np.float32)
     kernel = np.exp(SHARPNESS * (meanings @ meanings.T - 1))
-    kernel += PHRASE_WEIGHT * cosines([each.phrases for each in texts])
+    kernel += PHRASE_WEIGHT * cosines([each.phrases for each in wordings])
     kernel += SPELLING_WEIGHT / BYTE**2 * (spellings @ spellings.T)
-    between_examples, to_text = kernel[:-1, :-1], kernel[-1, :-1]
-    between_examples[np.diag_indices(len(examples))] += RIDGE
-    weights: Floats = np.linalg.solve(between_examples, to_text)
+    np.fill_diagonal(kernel, kernel.diagonal() + RIDGE)
+    weights: Floats = np.linalg.solve(kernel[:-1, :-1], kernel[-1, :-1])
     return weights
 
 
 def _match_tokens(
-    text: Features, examples: Sequence[Features], skills: NDArray[np.int64]
+    text: Embedding, examples: Sequence[Embedding], skills: NDArray[np.int64]
 ) -> tuple[Floats, Floats, Floats]:
     """Three fields of `Evidence`. `skills` says where each skill's examples start."""
-    _, starts = _sizes_and_starts([each.emphasis for each in examples])
-    tokens = np.concatenate([each.tokens for each in examples], dtype=np.float32)
-    alike = text.tokens.astype(np.float32) @ tokens.T / BYTE**2
+    _, emphases, each_tokens = zip(*examples, strict=True)
+    _, starts = _sizes_and_starts(emphases)
+    tokens, own = np.concatenate(each_tokens), text.tokens.T.astype(np.float32, order="C")
+    # A few rows at a time, since as floats they would not all fit in the processor's cache.
+    blocks = (tokens[at : at + _BLOCK] for at in range(0, len(tokens), _BLOCK))
+    alike = np.concatenate([block.astype(np.float32) @ own for block in blocks]).T.copy() / BYTE**2
     best = np.maximum.reduceat(alike, starts[skills], axis=1).T
-    said = alike.max(axis=0) * np.concatenate([each.emphasis for each in examples])
+    said = alike.max(axis=0) * np.concatenate(emphases)
     return (
         best @ text.emphasis,
         ((1 - best) * text.emphasis).max(axis=1) / text.emphasis.max(),

@@ -12,7 +12,7 @@ from trunkline.dialogue.small_talk.english import FILLER
 from trunkline.dialogue.small_talk.hints import possible_wishes
 from trunkline.routing.encoder import Encoder
 from trunkline.routing.lexical import latin_part
-from trunkline.routing.scoring import Floats, unit
+from trunkline.routing.vectors import Floats, unit, use_one_thread
 
 _KINDS = {
     Talk.GREETING: examples.GREETING,
@@ -61,6 +61,7 @@ class TalkReader:
     """A reader of small talk by its meaning. It encodes its examples when first it needs them."""
 
     def __init__(self, encoder: Encoder) -> None:
+        use_one_thread()
         self._encoder = encoder
 
     def asks_for_a_person(self, text: str) -> bool:

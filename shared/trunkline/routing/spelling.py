@@ -20,16 +20,19 @@ class Speller:
         self._counts = Counter(word for text in texts for word in _WORD.findall(text))
         self._encoder = encoder
         self._common: Mapping[str, int] = getattr(encoder, "common_words", {})
+        # A word that the examples use once is tried as a typo, which takes the longest.
+        self._meant = {word: self._mend(word) for word in self._counts}
 
     def mend(self, text: str) -> str:
-        return _WORD.sub(lambda match: self._mend(match[0]), text)
+        return _WORD.sub(lambda match: self._meant.get(match[0]) or self._mend(match[0]), text)
 
     def _mend(self, typed: str) -> str:
         used = self._counts[typed]
         # Examples have typos too, but only a dictionary can tell those from rare words.
         if used > bool(self._common) or (self._encoder and self._encoder.knows(typed)):
             return typed
-        slips = sorted(set(_slips(typed, vowels=bool(self._common))))
+        possible = set(_slips(typed, vowels=bool(self._common)))
+        slips = sorted(self._counts.keys() & possible | self._common.keys() & possible)
         if meant := [word for word in slips if self._counts.get(word, 0) > used]:
             return max(meant, key=self._counts.__getitem__)
         if used:
@@ -48,11 +51,11 @@ def _slips(typed: str, *, vowels: bool) -> Iterator[str]:
         head, this, tail = typed[:at], typed[at : at + 1], typed[at + 1 :]
         yield head + tail
         yield head + tail[:1] + this + tail[1:]
-        yield from (head + letter + this + tail for letter in ascii_lowercase)
+        yield from [f"{head}{letter}{this}{tail}" for letter in ascii_lowercase]
         if len(typed) > SHORT:
-            yield from (head + letter + tail for letter in ascii_lowercase)
+            yield from [f"{head}{letter}{tail}" for letter in ascii_lowercase]
         elif vowels and this in _VOWELS:
-            yield from (head + letter + tail for letter in _VOWELS)
+            yield from [f"{head}{letter}{tail}" for letter in _VOWELS]
 
 
 def _keeps_letters(typed: str, word: str) -> bool:

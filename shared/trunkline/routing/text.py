@@ -67,7 +67,8 @@ def fold(text: str) -> str:
     """One line, in one case and width."""
     text = unicodedata.normalize("NFKC", _ends(text)).casefold().translate(_APOSTROPHES)
     text = _LINE_BREAK.sub(". ", _ends(text))
-    text = "".join(char for char in text if char.isprintable() or char.isspace())
+    if not text.isprintable():
+        text = "".join(char for char in text if char.isprintable() or char.isspace())
     return " ".join(text.split())
 
 

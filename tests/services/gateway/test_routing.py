@@ -13,9 +13,9 @@ from tests.support.bare import Bare
 from tests.support.lab import served
 from tests.support.waiting import eventually
 from trunkline import Agent, Call
-from trunkline.routing import Classifier
+from trunkline.routing.corpus import Corpus
 from trunkline_gateway.registry import instances
-from trunkline_gateway.routing import trainer
+from trunkline_gateway.routing import fitting
 
 EXAMPLES = {
     "weather": [
@@ -197,9 +197,9 @@ async def test_a_refit_holds_up_no_request(lab, monkeypatch):
     def held_back(*args, **options):
         loop.call_soon_threadsafe(began.set)
         go_on.wait()
-        return Classifier(*args, **options)
+        return Corpus(*args, **options)
 
-    monkeypatch.setattr(trainer, "Classifier", held_back)
+    monkeypatch.setattr(fitting, "Corpus", held_back)
     given = {"text": NONSENSE, "label": "home.lights"}
     async with asyncio.TaskGroup() as group:
         group.create_task(
