@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 from contextlib import ExitStack
+from itertools import cycle
 from pathlib import Path
 
 import psycopg
@@ -13,6 +14,7 @@ from tests.support.planting import PLANTED, Outside, databases, found_in, signin
 from tests.support.processes import Apart, command
 from tests.support.releases import RELEASES, Release
 from tests.support.waiting import eventually
+from trunkline.api import audit
 
 STORED = {"added api key", "oauth secret", "push token", "push credentials", "passed header"}
 
@@ -108,3 +110,25 @@ async def test_replicas_are_replaced_one_at_a_time(release, outside, postgres, s
     await eventually(sealed)
     assert found_in(await databases(new.data, postgres), secrets) == set()
     await outside.check_all_are_used(new, waiting)
+
+
+async def test_replicas_of_both_releases_add_to_one_audit_chain(
+    release, outside, postgres, stack, tmp_path
+):
+    old = await started(gateway(tmp_path / "old", outside, postgres, release), stack)
+    new = await started(gateway(tmp_path / "new", outside, postgres), stack)
+    users = [f"user-{number}" for number in range(60)]
+    turns = zip(users, cycle([old, new]))
+    await asyncio.gather(*(at.client(user).api("GET", "/api/keys") for user, at in turns))
+
+    async def all_are_chained():
+        page = await old.client("audrey", "auditor").api("GET", "/api/audit")
+        entries = [audit.Entry(**each) for each in page.json()]
+        audit.verify(entries)
+        refused = [each.who for each in entries if each.action == "GET /api/keys"]
+        return sorted(refused) == sorted(f"user:{user}" for user in users)
+
+    await eventually(all_are_chained)
+    token = old.client("audrey", "auditor").token
+    verified = await command("audit", "verify", "--gateway", old.url, "--token", token)
+    assert "unbroken. 0 not yet sealed" in verified.stdout, verified.stderr

@@ -4,6 +4,7 @@ import asyncio
 import csv
 import json
 from contextlib import suppress
+from functools import partial
 
 import pytest
 import sqlalchemy as sa
@@ -13,8 +14,12 @@ from tests.support.bare import Bare
 from tests.support.client import Client
 from tests.support.lab import ANYONE
 from tests.support.processes import command
+from tests.support.waiting import eventually
 from trunkline import Invalid
 from trunkline.api import audit
+from trunkline.storage import Database
+from trunkline.storage.audit import append
+from trunkline_gateway.hops import MIGRATIONS
 
 NOT_BOB = '@id("=not-bob") forbid (principal == User::"bob", action, resource);'
 
@@ -113,3 +118,31 @@ async def test_the_command_searches_exports_and_verifies(busy, tmp_path):
         1,
         "error: the audit log is broken: entry 3 was changed\n",
     )
+
+
+async def test_a_gateway_seals_entries_unasked_and_those_that_a_dead_one_left(lab, postgres):
+    lab.database, data = postgres, ("--data", lab.folder)
+    await lab.start(Bare("b"))
+    await lab.client().send(skill="b.run")
+
+    async def run(*words):
+        return await command("audit", *words, *data, env={"TRUNKLINE_DATABASE": postgres})
+
+    async def verifies_as(start):
+        return (await run("verify")).stdout.startswith(start)
+
+    await eventually(partial(verifies_as, "1 entries, unbroken. 0 not yet sealed. Head: "))
+    await lab.down()
+    async with Database.open(lab.location("gateway"), "hops", MIGRATIONS) as database:
+        left = audit.Entry(who="user:zoe", for_whom="", action="call", allowed=True, rule="r")
+        await database.run(append, left)
+    assert await verifies_as("1 entries, unbroken. 1 not yet sealed. Head: ")
+    assert (await run("search", "--who", "zoe")).stdout.startswith("-  ")
+    exported = await run("export")
+    assert (exported.stdout.count("\n"), "1 more are not yet sealed" in exported.stderr) == (
+        1,
+        True,
+    )
+
+    await lab.up("gateway")
+    await eventually(partial(verifies_as, "2 entries, unbroken. 0 not yet sealed. Head: "))
