@@ -1,20 +1,16 @@
 """How the gateway's cost and memory grow. Each ratio is of two series taken in turns.
 
-python -m tests.benchmarks.scaling [streams] [agents] [stored] [waiting] [sizes] [turns] [chain]
+python -m tests.benchmarks.scaling [streams] [agents] [stored] [waiting] [sizes] [turns]
 """
 
 import asyncio
 import resource
 import sys
-import time
 import uuid
 from contextlib import AsyncExitStack, aclosing
 
 from tests.benchmarks.rig import TEXT, Rig, Series, interleave, verdict, wait_for_agents
 from trunkline.checks import load
-from trunkline.storage import Database, Location, audit
-from trunkline.storage.notices import notify
-from trunkline_gateway.hops import MIGRATIONS
 
 CALLS, AT_ONCE, ROUNDS = 160, 16, 7
 
@@ -113,29 +109,10 @@ async def turns(rig, agent):
     verdict(f"turn 50 to turn 500, {costs}", late.cpu_ms / early.cpu_ms, 1.2, " times")
 
 
-async def chain(rig, agent):
-    """How long a call keeps the audit log of a whole fleet to itself."""
-    entry = audit.Entry(who="a", for_whom="a", action="call", allowed=True, rule="customers")
-
-    def end_a_call(db):
-        audit.append(db, entry)
-        notify(db, "moved", "a task")
-
-    if url := rig.postgres():
-        async with Database.open(Location("bench", rig.folder, url), "hops", MIGRATIONS) as hops:
-            began = time.perf_counter()
-            await asyncio.gather(*(hops.run(end_a_call) for _ in range(5000)))
-            print(
-                f"the audit log takes {5000 / (time.perf_counter() - began):.0f} entries a second"
-            )
-
-
 if __name__ == "__main__":
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 10_000), most_files))
-    known = {
-        each.__name__: each for each in (streams, agents, waiting, sizes, turns, chain, stored)
-    }
+    known = {each.__name__: each for each in (streams, agents, waiting, sizes, turns, stored)}
     for name in sys.argv[1:] or known:
         with Rig() as rig:
             asyncio.run(known[name](rig, rig.server("scripted").url))

@@ -131,4 +131,4 @@ async def test_replicas_of_both_releases_add_to_one_audit_chain(
     await eventually(all_are_chained)
     token = old.client("audrey", "auditor").token
     verified = await command("audit", "verify", "--gateway", old.url, "--token", token)
-    assert "unbroken. 0 not yet sealed" in verified.stdout, verified.stderr
+    assert "unbroken. Head" in verified.stdout, verified.stderr

@@ -1,4 +1,4 @@
-"""Audit entries that are stored, and not yet sealed into the chain. Only PostgreSQL has any."""
+"""Audit entries that are not yet sealed into the chain, and an index of each task's refusals."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -16,6 +16,10 @@ def upgrade() -> None:
             sa.Column(name, sa.Boolean if name == "allowed" else sa.Text, nullable=False)
             for name in _FIELDS
         ),
+    )
+    refused = sa.column("allowed") == sa.false()
+    op.create_index(
+        "audit_refusals", "audit", ["task"], sqlite_where=refused, postgresql_where=refused
     )
     if op.get_bind().dialect.name == "postgresql":
         _let_entries_leave_only_for_the_chain()

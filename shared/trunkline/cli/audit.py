@@ -16,7 +16,7 @@ from typer import Argument, Option
 
 from trunkline.cli.options import AsJson, as_operator
 from trunkline.cli.output import inert, say
-from trunkline_protocols.errors import Invalid, NotFound
+from trunkline_protocols.errors import Failed, Invalid
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -69,7 +69,8 @@ def verify(
     from trunkline.api import audit
 
     last = audit.verify(_exported(file) if file else _entries(profile, audit.Query()), head)
-    unsealed = "" if file else f" {_count_unsealed(profile)} not yet sealed."
+    waiting = None if file else _count_unsealed(profile)
+    unsealed = "" if waiting is None else f" {waiting} not yet sealed."
     if last:
         say(f"{last.number} entries, unbroken.{unsealed} Head: {last.hash}")
     else:
@@ -118,13 +119,13 @@ def _pages(page: Callable[["Query"], list["Entry"]], query: "Query") -> Iterator
         query = query.model_copy(update={"after": entries[-1].number})
 
 
-def _count_unsealed(profile: "Profile") -> int:
+def _count_unsealed(profile: "Profile") -> int | None:
     from trunkline.api.audit import Query
 
     if profile.gateway:
-        with suppress(NotFound):  # a gateway without this route chains each entry as it is made
+        with suppress(Failed):  # a gateway of an earlier release cannot say
             return asyncio.run(profile.api.audit_count(Query(after=2**63 - 1))).unsealed
-        return 0
+        return None
     from trunkline.storage import audit
 
     with _database(profile.data) as db:

@@ -40,6 +40,8 @@ AUDIT = sa.Table(
     *_fields(),
     sa.Column("hash", sa.Text, nullable=False),
 )
+_REFUSED = AUDIT.c.allowed == sa.false()
+sa.Index("audit_refusals", AUDIT.c.task, sqlite_where=_REFUSED, postgresql_where=_REFUSED)
 UNSEALED = sa.Table(
     "audit_unsealed", AUDIT.metadata, sa.Column("id", sa.BigInteger, primary_key=True), *_fields()
 )

@@ -144,5 +144,5 @@ async def test_a_gateway_seals_entries_unasked_and_those_that_a_dead_one_left(la
         True,
     )
 
-    await lab.up("gateway")
+    await lab.up("b", "gateway")
     await eventually(partial(verifies_as, "2 entries, unbroken. 0 not yet sealed. Head: "))
