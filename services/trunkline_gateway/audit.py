@@ -10,6 +10,7 @@ from trunkline.api.audit import Entry
 from trunkline.auth.principal import Principal
 from trunkline.storage import Database
 from trunkline.storage.audit import append
+from trunkline_gateway.hops import column
 from trunkline_gateway.rates import Buckets
 from trunkline_protocols.errors import Limited, TrunklineError, Unauthenticated, Unavailable
 
@@ -43,6 +44,14 @@ def audit(
     append(db, entry)
 
 
+def _audit_refusal(
+    db: sa.Connection, principal: Principal | None, action: str, error: TrunklineError, task: str
+) -> None:
+    """An id that is no task's is left out, since its caller could have written anything there."""
+    is_known = task and task.isprintable() and db.scalar(sa.select(column.id).filter_by(id=task))
+    audit(db, principal, action, error, task=task if is_known else "")
+
+
 class AuditLog:
     """The log, for refusals that change nothing and so have no transaction of their own."""
 
@@ -59,12 +68,14 @@ class AuditLog:
         elif not error.rule:
             return  # a mistake or a fault, and no decision of ours
         with suppress(Unavailable):
-            await self._database.run(audit, principal, action, error, task=task)
+            await self._database.run(_audit_refusal, principal, action, error, task)
 
-    async def refused_request(self, request: Request, error: TrunklineError) -> None:
+    async def refused_request(
+        self, request: Request, error: TrunklineError, task: str = ""
+    ) -> None:
         if caller := request.scope.get("auth"):
             action = f"{request.method} {request.scope['route'].path}"  # the pattern, with no ids
-            await self.refused(caller.principal, action, error)
+            await self.refused(caller.principal, action, error, task)
 
     @asynccontextmanager
     async def watching(self, principal: Principal, action: str, task: str) -> AsyncIterator[None]:

@@ -91,7 +91,8 @@ class Identify:
                 chain = (*parent.principal.chain, parent.agent)
                 principal = parent.principal.model_copy(update={"chain": chain})
         except TrunklineError as error:
-            await self._audit_log.refused(bearer, "request", error)
+            task = headers.get(PARENT_HEADER, "").partition(".")[0] if bearer else ""
+            await self._audit_log.refused(bearer, "request", error, task)
             raise
         door = _DOOR.fullmatch(request.scope["path"])
         return Caller(

@@ -39,7 +39,7 @@ class Gateway:
         self, caller: Caller, request: a2a.SendMessageRequest, *, sent_once: bool = False
     ) -> str:
         """`sent_once` is for a message that its client cannot send again to another replica."""
-        async with self._audit_log.watching(caller.principal, "send", ""):
+        async with self._audit_log.watching(caller.principal, "send", request.message.task_id):
             if not (caller.parent or sent_once):  # the work in hand needs its own calls taken
                 self._engine.check_open()
             try:

@@ -1,8 +1,10 @@
 """`/api`, on FastAPI. A2A and MCP have specifications of their own, and do not pass through it."""
 
+import asyncio
 from importlib.metadata import version
 from typing import Any
 
+import sqlalchemy as sa
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic_core import ErrorDetails, from_json
@@ -11,14 +13,18 @@ from starlette.responses import PlainTextResponse, Response
 
 from trunkline.api.operations import Refusal
 from trunkline.server.web import error_response
+from trunkline.storage import Database
 from trunkline_gateway.api import agents, connections, models, operations, people, routing, tasks
+from trunkline_gateway.approvals.store import APPROVALS
 from trunkline_gateway.audit import AuditLog
+from trunkline_gateway.model_calls import CALLS
 from trunkline_protocols.errors import Invalid, TrunklineError, explain
 
 ROUTERS = [
     each.router for each in (agents, routing, tasks, models, people, connections, operations)
 ]
 _BAD = {"body": "bad request body: ", "query": "bad query: ", "path": ""}
+_PART_OF_A_TASK = {"/api/approvals/": APPROVALS, "/api/model-calls/": CALLS}
 
 
 def create_api(*parts: object) -> FastAPI:
@@ -41,14 +47,29 @@ def create_api(*parts: object) -> FastAPI:
         },
     )
     api.state.parts = {type(part): part for part in parts}
+    api.state.counting = asyncio.Lock()
     for router in ROUTERS:
         api.include_router(router)
     return api
 
 
 async def _refused(request: Request, error: TrunklineError) -> Response:
-    await request.app.state.parts[AuditLog].refused_request(request, error)
+    task = await _task_in(request) if error.rule else ""
+    await request.app.state.parts[AuditLog].refused_request(request, error, task)
     return error_response(error)
+
+
+async def _task_in(request: Request) -> str:
+    """The task that a request is about: by the id in its path, or else by its parent handle."""
+    if not (id := request.path_params.get("id", "")).isprintable():
+        return ""
+    for prefix, table in _PART_OF_A_TASK.items():
+        if request.scope["route"].path.startswith(prefix):
+            its_task = sa.select(table.c.hop_id).where(table.c.id == id)
+            return (
+                await request.app.state.parts[Database].read(sa.Connection.scalar, its_task) or ""
+            )
+    return str(id or (request.auth.parent.id if request.auth.parent else ""))
 
 
 async def _malformed(request: Request, error: RequestValidationError) -> Response:

@@ -83,12 +83,17 @@ async def who_is_calling(caller: Calling) -> Principal:
 
 
 @router.get("/agents", response_model_exclude_unset=True)
-async def list_agents(caller: Calling, trainer: Trainer) -> list[agents.AgentSummary]:
+async def list_agents(
+    asked: Annotated[agents.AgentQuery, Query()], caller: Calling, trainer: Trainer
+) -> list[agents.AgentSummary]:
     """Those with a skill that the caller may use or, for an operator, all."""
+    if asked.all:
+        caller.require("operator", "manager", "auditor")
     found, operator = [], caller.has("operator")
     for name, listing in caller.config.agents.items():
         member = listing.member
-        if (skills := _skills_for(caller, member)) or operator:
+        skills = [*member.skills.values()] if member and asked.all else _skills_for(caller, member)
+        if skills or operator or asked.all:
             summary = agents.AgentSummary(
                 name=name,
                 team=listing.entry.team,

@@ -210,5 +210,5 @@ def _approvals_for(
 def _approval_for(hops: Hops, person: Principal, approval_id: str) -> people.ApprovalDetail:
     found = store.get(hops.db, approval_id)
     if not (found.may_decide(person) or found.took_part(person)):
-        raise NotFound(f"approval {approval_id} not found")
+        raise NotFound(f"approval {approval_id} not found", rule="ownership")
     return detail(hops, found, person)

@@ -5,10 +5,8 @@ from typing import Annotated
 from fastapi import Query
 
 from trunkline.api.agents import Corrected, Correction, Explanation, Match, Move, RoutedPart, Words
-from trunkline.api.tasks import UnsureTask
 from trunkline_gateway.api.dependencies import (
     Calling,
-    Engine,
     Guarding,
     Operator,
     Trainer,
@@ -17,7 +15,6 @@ from trunkline_gateway.api.dependencies import (
 )
 from trunkline_gateway.guardrails.notes import checked_text
 from trunkline_gateway.hop_parts import Route
-from trunkline_gateway.observability.trace import unsure
 from trunkline_gateway.routing.clarify import usable
 from trunkline_gateway.routing.router import Router, Situation
 from trunkline_gateway.routing.trainer import READ, search
@@ -59,12 +56,6 @@ async def explain_route(
             RoutedPart(**shown(route), text=text) for text, route in _with_the_unread(each, masked)
         ],
     )
-
-
-@router.get("/api/route/unsure")
-async def list_unsure(operator: Operator, engine: Engine) -> list[UnsureTask]:
-    """The requests that the router had to ask about, or leave to a model or a fallback."""
-    return await engine.commit(unsure, operator)
 
 
 @router.get("/api/route/corrections")

@@ -1,11 +1,10 @@
 """Tasks: what people read of them, and what their agents report."""
 
-import asyncio
 import json
 import time
-from typing import Annotated
+from typing import Annotated, TypeVar
 
-from fastapi import Query, Response
+from fastapi import Query, Request, Response
 
 from trunkline.api import tasks
 from trunkline.api.models import Amount
@@ -16,32 +15,62 @@ from trunkline_gateway.api.dependencies import (
     Engine,
     Guarding,
     Operator,
+    TheDatabase,
+    Trainer,
     new_router,
     part,
     role,
     serving,
 )
+from trunkline_gateway.audit import audit
+from trunkline_gateway.callers import Caller
 from trunkline_gateway.delivery.cancel import Canceller, begin_saga
 from trunkline_gateway.guardrails.notes import checked_steps
 from trunkline_gateway.hops import Hop
-from trunkline_gateway.observability import activity, steps
+from trunkline_gateway.observability import activity, listing, steps
 from trunkline_gateway.observability.metrics import Metrics
-from trunkline_gateway.observability.trace import latest, trace
+from trunkline_gateway.observability.trace import OVERSEERS, trace
 
 router = new_router()
+T = TypeVar("T")
 
 
 @router.get("/api/tasks")
 async def list_tasks(
-    asked: Annotated[tasks.TaskQuery, Query()], caller: Calling, engine: Engine
+    asked: Annotated[tasks.TaskQuery, Query()],
+    caller: Calling,
+    database: TheDatabase,
+    request: Request,
+    response: Response,
 ) -> list[tasks.TaskSummary]:
     """The latest of the caller's own or, for an operator or an auditor, of anyone's."""
-    return await engine.commit(latest, caller, asked.state, asked.still_seconds)
+    page = await database.read(listing.requests, asked, _owners(caller, asked.user))
+    return _linked(page, request, response)
+
+
+@router.get("/api/route/unsure")
+async def list_unsure(
+    asked: Annotated[tasks.UnsureQuery, Query()],
+    operator: Operator,
+    database: TheDatabase,
+    trainer: Trainer,
+    request: Request,
+    response: Response,
+) -> list[tasks.UnsureTask]:
+    """The requests that the router had to ask about, or leave to a model or a fallback.
+
+    They are users' words, so each reading is audited.
+    """
+    await database.run(audit, operator, "read unsure routes", "role.operator")
+    corrections = await trainer.corrections() if asked.uncorrected else {}
+    return _linked(await database.read(listing.unsure, asked, corrections), request, response)
 
 
 @router.get("/api/tasks/{id}/trace")
-async def get_trace(id: str, caller: Calling, engine: Engine) -> tasks.Trace:
-    return await engine.commit(trace, caller, id)
+async def get_trace(
+    id: str, asked: Annotated[tasks.TraceQuery, Query()], caller: Calling, engine: Engine
+) -> tasks.Trace:
+    return await engine.commit(trace, caller, id, asked)
 
 
 @router.get("/api/tasks/{id}/steps", response_model=list[tasks.Step])
@@ -66,11 +95,13 @@ async def stop_task(
 
 
 @router.get("/api/activity", dependencies=[role("operator", "manager", "auditor")])
-async def get_activity(period: Annotated[tasks.Period, Query()], engine: Engine) -> tasks.Activity:
+async def get_activity(
+    period: Annotated[tasks.Period, Query()], database: TheDatabase, request: Request
+) -> tasks.Activity:
     """Calls and costs, by agent and by skill."""
     since = time.time() - period.hours * 3600
-    hops, charges = await engine.query(activity.read, int(since * 1e9))
-    return await asyncio.to_thread(activity.report, hops, charges)
+    async with request.app.state.counting:  # so that a reader is left for the lists
+        return await database.read(activity.report, int(since * 1e9))
 
 
 @router.post("/api/spend")
@@ -107,3 +138,19 @@ async def announce_saga(hop: Annotated[Hop, serving("begin a saga")], engine: En
     """For an agent: it has begun writes that cannot be cancelled."""
     await engine.commit(begin_saga, hop)
     return Done()
+
+
+def _owners(caller: Caller, user: str | None) -> list[str]:
+    """Whose requests to list. None at all is everyone's."""
+    if not caller.has(*OVERSEERS) and user in (None, "", caller.principal.subject, caller.owner):
+        return [caller.owner]
+    caller.require(*OVERSEERS)
+    return [f"user:{user}", f"agent:{user}", user] if user else []
+
+
+def _linked(page: listing.Page[T], request: Request, response: Response) -> list[T]:
+    if page.next:
+        query = request.url.include_query_params(before=page.next).query
+        url = f"{request.auth.base_url()}{request.scope['route'].path}?{query}"
+        response.headers["Link"] = f'<{url}>; rel="next"'
+    return page.items

@@ -1,15 +1,14 @@
-"""Call trees, and lists of the latest requests, read from the hop table."""
+"""Call trees, read from the hop table."""
 
+import json
 import time
 from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
-from trunkline.api.agents import RouteSummary
 from trunkline.api.models import Amount
-from trunkline.api.tasks import Spent, TaskSummary, Trace, TracedApproval, TracedHop, UnsureTask
-from trunkline.auth.principal import Principal
+from trunkline.api.tasks import Spent, Trace, TracedApproval, TracedHop, TraceQuery
 from trunkline.config.values import GATEWAY
 from trunkline_gateway import model_calls
 from trunkline_gateway.approvals import store
@@ -18,14 +17,15 @@ from trunkline_gateway.audit import audit
 from trunkline_gateway.callers import Caller
 from trunkline_gateway.hop_parts import Leg
 from trunkline_gateway.hops import HOPS, Hop, Hops, column
-from trunkline_gateway.observability.activity import STATES
-from trunkline_gateway.routing.trainer import READ
+from trunkline_gateway.observability.model_calls import INSPECTOR
 from trunkline_gateway.spending import CHARGES, as_money
-from trunkline_protocols.a2a.parts import text_of
+from trunkline_protocols.a2a.parts import text_of, to_json
 from trunkline_protocols.a2a.tasks import COMPLETED, error_of, provenance_of, state_name
 
 OVERSEERS = ("operator", "auditor")
-"""The roles that may see anyone's trace."""
+"""The roles that may see anyone's requests, and their traces."""
+_MOST_CHARACTERS = 10_000
+"""Of each reason, and of each request."""
 
 
 def error_kind(hop: Hop) -> str | None:
@@ -33,15 +33,16 @@ def error_kind(hop: Hop) -> str | None:
     return error_of(hop.task).wire.kind if failed else None
 
 
-def trace(hops: Hops, caller: Caller, task_id: str) -> Trace:
-    """For the user whose tree it is, or an operator. A handoff is a further hop at the top."""
+def trace(hops: Hops, caller: Caller, task_id: str, query: TraceQuery) -> Trace:
+    """For the user whose tree it is, an overseer or an inspector. A handoff is a further hop."""
     anyones = caller.has(*OVERSEERS)
     asked = hops.brief(task_id)
     tree = hops.briefs(column.root_id == asked.root_id)
     tree.sort(key=lambda hop: hop.lineage.started_ns)
     root = next(hop for hop in tree if not hop.lineage.path)
-    if not (anyones or root.owner == caller.owner):
+    if not (anyones or caller.has(INSPECTOR) or root.owner == caller.owner):
         asked.owned_by("nobody")
+    words = _words(hops, caller, root, tree, query)
 
     theirs = CHARGES.select().join(HOPS.table, CHARGES.c.hop_id == column.id)
     charges = hops.db.execute(theirs.where(column.root_id == root.id)).all()
@@ -66,6 +67,7 @@ def trace(hops: Hops, caller: Caller, task_id: str) -> Trace:
                 "owner": owner or leg.agent or None,
                 "state": state_name(hop.task.status.state) if last else "HANDED_OFF",
                 "error": error_kind(hop) if last else None,
+                **(words.get(hop.id, {}) if last else {}),
                 "tools": provenance_of(hop.task).tools if last and hop.ended else (),
                 "startSeconds": (began - root.lineage.started_ns) / 1e9,
                 "seconds": max(0, leg.ended_ns - began) / 1e9,
@@ -88,6 +90,40 @@ def trace(hops: Hops, caller: Caller, task_id: str) -> Trace:
         approvals=[_approval(hops, each, named=anyones) for each in store.in_tree(hops, root.id)],
         hops=nodes(root, None),
     )
+
+
+def _words(
+    hops: Hops, caller: Caller, root: Hop, tree: list[Hop], query: TraceQuery
+) -> dict[str, dict[str, str]]:
+    """By hop, why it was refused or failed, and what it had been asked.
+
+    What one agent said to another is for an inspector, unless it was passed on to the user.
+    """
+    inspects, is_own = caller.has(INSPECTOR), root.owner == caller.owner
+    found: dict[str, dict[str, str]] = {}
+    told = text_of(root.task.status.message)
+    for hop in tree if query.words != "none" else ():
+        if not error_kind(hop):
+            continue
+        reason, shown = str(error_of(hop.task)), {}
+        if inspects or (is_own and (hop is root or not hop.admitted or reason in told)):
+            shown["reason"] = reason[:_MOST_CHARACTERS]
+        if query.words == "all" and (inspects or (is_own and hop is root)):
+            shown["request"] = _request(hop)[:_MOST_CHARACTERS]
+        if shown:
+            found[hop.id] = shown
+    if inspects and found.keys() - ({root.id} if is_own else set()):
+        audit(hops.db, caller.principal, "inspect", f"role.{INSPECTOR}", root.agent, root.id)
+    return found
+
+
+def _request(hop: Hop) -> str:
+    """Its words, and then its data. Files are left out."""
+    for message in hop.task.history[hop.route.begins_at :]:
+        data = [to_json(part.data) for part in message.parts if part.HasField("data")]
+        shown = (json.dumps(each, ensure_ascii=False, default=str) for each in data)
+        return "\n".join([text_of(message), *shown]).strip()
+    return ""
 
 
 def _spent(charges: Sequence[sa.Row[Any]]) -> Spent:
@@ -119,51 +155,3 @@ def _approval(hops: Hops, approval: store.ApprovalRecord, *, named: bool) -> Tra
 def _last_leg(hop: Hop) -> Leg:
     ended_ns = hop.task.status.timestamp.ToNanoseconds() if hop.ended else time.time_ns()
     return Leg(agent=hop.agent, summary=hop.summary(), ended_ns=ended_ns)
-
-
-_MOST = 100
-_UNSURE = ('"skill":null', '"stage":"question"', '"stage":"model"', '"stage":"fallback"')
-"""As they stand in a stored route."""
-
-
-def latest(hops: Hops, caller: Caller, state: str | None, still_seconds: int) -> list[TaskSummary]:
-    """The caller's own or, for those who may see any trace, anyone's. It has no content."""
-    wanted = [] if caller.has(*OVERSEERS) else [column.owner == caller.owner]
-    if still_seconds:
-        wanted.append(column.updated_ns <= time.time_ns() - still_seconds * 10**9)
-    return list(map(_summary, _roots(hops, [state] if state else STATES, *wanted)))
-
-
-def unsure(hops: Hops, operator: Principal) -> list[UnsureTask]:
-    """It shows what users wrote, so each reading is audited."""
-    audit(hops.db, operator, "read unsure routes", "role.operator")
-    stored = sa.type_coerce(column.route, sa.Text)
-    is_unsure = sa.or_(*map(stored.contains, _UNSURE)) & ~stored.contains('"small_talk"')
-    found = _roots(hops, STATES, is_unsure)
-    return [
-        UnsureTask(**dict(_summary(hop)), text=text, runners_up=hop.route.runners_up)
-        for hop in found
-        if (said := hop.task.history[hop.route.begins_at :])
-        and (text := text_of(said[0])[:READ].strip())
-    ]
-
-
-def _roots(hops: Hops, states: Sequence[str], *conditions: sa.ColumnElement[bool]) -> list[Hop]:
-    """One query for each state, which reads its index backwards and stops early."""
-    roots = HOPS.select_briefs.where(column.parent_id.is_(None), *conditions)
-    newest = roots.order_by(column.updated_ns.desc()).limit(_MOST)
-    found = [hop for state in states for hop in hops.read(newest.where(column.state == state))]
-    return sorted(found, key=lambda hop: -hop.task.status.timestamp.ToNanoseconds())[:_MOST]
-
-
-def _summary(hop: Hop) -> TaskSummary:
-    first = hop.legs[0].summary if hop.legs else hop.route.summary()
-    return TaskSummary(
-        task=hop.id,
-        user=hop.principal.subject,
-        **{key: first[key] for key in first.keys() & RouteSummary.model_fields},
-        handed_to=hop.skill if hop.legs else None,
-        state=state_name(hop.task.status.state),
-        started=hop.lineage.started_ns / 1e9,
-        updated=hop.task.status.timestamp.ToNanoseconds() / 1e9,
-    )

@@ -27,6 +27,12 @@ Method = Literal[
     "person",
 ]
 """How a request was routed."""
+LONGEST_CORRECTION = 500
+
+
+class AgentQuery(Value):
+    all: bool = False
+    """For a manager or an auditor: every agent, as an operator always gets."""
 
 
 class AgentSummary(CamelValue):
@@ -167,7 +173,7 @@ class Words(Value, extra="forbid"):
 
 
 class Correction(Value, extra="forbid", str_strip_whitespace=True):
-    text: str = Field(min_length=1, max_length=500, pattern=r"^[^\x00]*$")
+    text: str = Field(min_length=1, max_length=LONGEST_CORRECTION, pattern=r"^[^\x00]*$")
     label: str | None
     """A skill, or "oos" for none. Null takes the correction back."""
 

@@ -1,9 +1,10 @@
 """Tasks: listing and tracing them, their steps, and what they spend."""
 
+from datetime import datetime
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, StringConstraints
 
 from trunkline.api.agents import RouteSummary
 from trunkline.api.models import Amount, ModelCallSummary
@@ -17,8 +18,29 @@ State = Literal[
 ]
 
 
-class TaskQuery(Value, extra="forbid"):
+_Name = Annotated[
+    str, StringConstraints(strip_whitespace=True, max_length=500, pattern=r"^[^\x00]*$")
+]
+
+
+class PageQuery(Value):
+    """A page of a list. If there is another, the reply's `Link` header has its URL."""
+
+    limit: int = Field(default=100, ge=1, le=1000)
+    before: str | None = Field(default=None, pattern=r"^[0-9]{1,19}_[\w-]{1,100}$")
+    """Where the page begins, as the `Link` header of the one before gave it."""
+
+
+class TaskQuery(PageQuery, extra="forbid"):
+    user: _Name | None = None
+    """A user's name, or that of an agent which acted as itself."""
+    skill: _Name | None = None
+    """The one that it was first routed to."""
     state: State | None = None
+    since: datetime | None = None
+    """Its state last changed at or after this time. A time with no zone is in UTC."""
+    until: datetime | None = None
+    """Its state last changed before this time."""
     still_seconds: int = Field(default=0, ge=0, le=366 * 86_400)
     """Only those that have not moved for this long, which a busy fleet's latest would hide."""
 
@@ -32,6 +54,11 @@ class TaskSummary(RouteSummary):
     state: str
     started: float
     updated: float
+
+
+class UnsureQuery(PageQuery):
+    uncorrected: bool = False
+    """Leave out those that a correction covers, and repeats within the page."""
 
 
 class UnsureTask(TaskSummary):
@@ -62,6 +89,11 @@ class Spent(Amount):
     """What agents say that they spent elsewhere."""
 
 
+class TraceQuery(Value):
+    words: Literal["none", "reasons", "all"] = "reasons"
+    """For the task's user and for an inspector: `reason`, and with "all" `request` too."""
+
+
 class TracedHop(RouteSummary, Spent):
     """One agent's part in a task, with the calls that it made."""
 
@@ -79,6 +111,10 @@ class TracedHop(RouteSummary, Spent):
     owner: str | None
     state: str
     error: str | None
+    reason: str | None = Field(default=None, exclude_if=lambda reason: not reason)
+    """Why it was refused or failed, in the words that its caller was told."""
+    request: str | None = Field(default=None, exclude_if=lambda request: not request)
+    """What a hop that was refused or failed had been asked."""
     tools: tuple[str, ...]
     start_seconds: float
     seconds: float
@@ -98,7 +134,7 @@ class TracedApproval(Value):
 
 
 class Trace(Spent):
-    """A task's call tree. It has no content, and no withheld value."""
+    """A task's call tree. Its only content is each hop's `reason` and `request`."""
 
     task: str
     principal: str
@@ -137,8 +173,14 @@ class Totals(Amount):
 
 class Activity(Value):
     complete: bool
-    """False if the period has more hops than were read."""
+    """Every hop of the period was counted. Only release 0.1 ever says not."""
+    requests: int = 0
+    """Every request to the fleet, whatever became of it. A delegation is not one."""
+    unrouted: int = 0
+    """Those of them for which no skill was chosen."""
     refused: int
+    states: dict[str, int] = {}
+    """Of every task, whether delegated or not, and whether it reached an agent or not."""
     calls: list[Calls]
     agents: list[Totals]
     skills: list[Totals]

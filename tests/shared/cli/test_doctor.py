@@ -11,6 +11,7 @@ import yaml
 
 from tests.support.bare import Bare, hang
 from tests.support.processes import free_port, trunkline
+from tests.support.stored_tasks import connected, copy_task
 from tests.support.waiting import eventually
 from trunkline.checks.doctor import examine_running
 from trunkline.client.connection import Profile
@@ -125,11 +126,12 @@ async def test_a_setting_that_waits_for_a_restart_and_a_draining_agent_are_warni
     )
 
 
-async def test_a_stuck_task_is_named_however_many_are_newer(lab, monkeypatch):
-    monkeypatch.setattr("trunkline_gateway.observability.trace._MOST", 1)
+async def test_a_stuck_task_is_named_however_many_are_newer(lab):
     await lab.start(Bare("slow", hang))
     stuck = await lab.client().send(skill="slow.run", immediately=True)
-    await lab.client().send(skill="slow.run", immediately=True)
+    newer = await lab.client().send(skill="slow.run", immediately=True)
+    with connected(lab.location("gateway")) as db:
+        copy_task(db, newer.id, 100)
     api = Profile(lab.folder, lab.url, "olga").api
 
     def warnings():

@@ -27,11 +27,17 @@ from trunkline_gateway import hops
     ],
     ids=["kit", "gateway"],
 )
+@pytest.mark.filterwarnings("ignore:Skipped unsupported reflection of expression-based index")
 async def test_the_migrations_make_the_tables_that_the_code_uses(location, migrations, tables):
     tables = [*tables, IN_USE.metadata]
+    # It is on an expression, which Alembic cannot compare. Its use is tested with the lists.
+    opts = {"include_name": lambda name, *_: name != "hops_by_skill"}
+
+    def compare(db):
+        return compare_metadata(MigrationContext.configure(db, opts=opts), tables)
+
     for _ in "first start", "second start":
         async with Database.open(location, "main", migrations) as database:
-            compare = lambda db: compare_metadata(MigrationContext.configure(db), tables)  # noqa: E731
             assert await database.run(compare) == []
 
 
