@@ -113,7 +113,7 @@ class Meter:
                         await settled.wait()
 
     async def _settle(self, caller: Caller, wanted: WantedCall, made: OpenCall) -> None:
-        end, (call, body, _) = made.end, made.admitted
+        end, (call, body) = made.end, made.admitted
         millionths = wanted.need.millionths(end.used) if end.used else 0
         settle = partial(self._engine.query, metering.settle, call.id, end, millionths)
         with suppress(Unavailable):  # it is then lost, and keeps its reservation
