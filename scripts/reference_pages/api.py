@@ -18,8 +18,8 @@ from trunkline_gateway.api import ROUTERS
 _OPENING = """\
 # HTTP API
 
-This page lists every route of the gateway. `GET /api/openapi.json` gives the operations as an
-OpenAPI document, to anyone with a token.
+This page lists every route of the gateway: first those that follow a standard of their own, and
+then the operations of `/api`, with the objects that they take and give.
 
 Send a token as `Authorization: Bearer TOKEN`. With none, or a bad one, the reply is HTTP 401.
 A role counts only when its user calls directly: an agent cannot borrow it.
@@ -45,7 +45,7 @@ def blocks() -> Iterator[str]:
         for method in route.methods or ()
     }
     yield _OPENING.format(refusal=tables.type_of(Refusal))
-    yield "## Routes outside `/api`"
+    yield "## Standard routes"
     yield table(
         ["Route", "What", "Who may call"],
         (

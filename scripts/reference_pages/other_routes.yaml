@@ -46,3 +46,6 @@
 - paths: [/metrics]
   is: Metrics for Prometheus.
   who: "`operator` or `manager`; anyone with `public_metrics`"
+- paths: [/api/openapi.json]
+  is: The operations below, as an OpenAPI document.
+  who: anyone with a token

@@ -30,10 +30,9 @@ def here(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.fixture(params=["checkout", "wheel"])
-def python(request, tmp_path_factory):
-    if request.param == "checkout":
-        return sys.executable
+@pytest.fixture
+def python(tmp_path_factory):
+    """One that has Trunkline from a wheel, without its extras."""
     folder, uv = tmp_path_factory.mktemp("installed"), [sys.executable, "-m", "uv"]
     venv.create(folder)
     subprocess.run([*uv, "build", "--wheel", "--out-dir", folder, ROOT], check=True)

@@ -64,6 +64,7 @@ async def ask(
     from trunkline_protocols.a2a.tasks import (
         COMPLETED,
         ENDED,
+        SETTLED,
         WAITING,
         approval_of,
         needs_no_answer,
@@ -75,7 +76,9 @@ async def ask(
         answers = Answers(request_id, yes)
         terminal = Terminal(connection, answers, typed=not yes, show_hops=hops, aside=as_json)
         if task and not (text or fields or files):
-            shown = await terminal.carry_on(await connection.get(task))
+            shown = await connection.get(task)
+            if not wait or shown.status.state in SETTLED:
+                shown = await terminal.carry_on(shown)
         else:
             words = as_typed(text)
             metadata = {k: v for k, v in ((SKILL_ID, to), (CONTEXT, shared)) if v}
@@ -95,6 +98,8 @@ async def ask(
         if (approval := approval_of(shown)) and not needs_no_answer(shown):
             command = f'trunkline ask "yes {code_of(approval.id)}" --task {last.id}'
             say(f"To approve what is shown above: {command}", aside=True)
+    elif hops:
+        say(f"For its time and cost: trunkline trace {last.id}", aside=True)
     raise typer.Exit(0 if last.status.state == COMPLETED else 1)
 
 

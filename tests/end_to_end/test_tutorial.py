@@ -1,0 +1,86 @@
+"""The tutorial, followed as it is printed, from an empty folder and its install onwards."""
+
+import re
+from contextlib import ExitStack, closing
+from functools import partial
+
+from tests.support.manual import text_of
+from tests.support.processes import ROOT, environment, free_port
+from tests.support.shell import Shell
+from tests.support.waiting import until
+
+BLOCK = re.compile(r"(?m)^(?P<lead>.*)\n\n```(?P<kind>\w+)\n(?P<text>(?:.*\n)*?)```")
+FILE = re.compile(r"(Save this as|Add this to the end of) `(.+?)`")
+COMMAND = re.compile(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)")
+ID = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
+VARIES = re.compile(
+    rf"{ID.pattern}|(?<=chat:)\w+|(?<=#link=).*|(?<=^\[\d\] )\d+"  # ids
+    r"|(?<=expires ).*|\d+ ms from \+\d+|\d+(?=% sure)",  # times, and the classifier's confidence
+    re.MULTILINE,
+)
+
+
+class Reader:
+    """Someone who does what the page says, with their own clone, free ports and their own ids."""
+
+    def __init__(self, home, stack):
+        self.home, self.stack = home, stack
+        self.own = {port: str(free_port()) for port in ("8000", "9000", "9001")}
+        self.own["~/trunkline"] = str(ROOT)
+        self.open_terminal()
+
+    def open_terminal(self):
+        settings = environment({"PYTHONPATH": "", "FASTMCP_CHECK_FOR_UPDATES": "off"})
+        self.shell = self.stack.enter_context(closing(Shell(self.home, settings)))
+
+    def as_own(self, text):
+        printed = "|".join(rf"(?<![\w-]){re.escape(each)}(?![\w-])" for each in self.own)
+        return re.sub(printed, lambda found: self.own[found[0]], text)
+
+    def save(self, how, name, text):
+        with (self.home / "help-desk" / name).open("w" if how == "Save this as" else "a") as file:
+            file.write(self.as_own(text))
+
+    def enter(self, command, printed, *, repeat):
+        if repeat:
+            until(partial(self._shows, command, printed))
+            return
+        if command.startswith("trunkline up"):  # a first start also shows a download
+            shown = "".join(
+                self.shell.start(self.as_own(command), "console").partition("ready ")[1:]
+            )
+            self.open_terminal()
+        else:
+            status, shown = self.shell.run(
+                self.as_own(command), re.findall(r"(?m)^> (.*)", printed)
+            )
+            assert printed or status == 0, f"{command}\n{shown}"
+            shown = "" if "pip install" in command else shown  # its warnings are of this machine
+        assert steady(shown) == steady(self.as_own(printed)), command
+        for on_page, real in zip(ID.findall(printed), ID.findall(shown), strict=True):
+            assert self.own.setdefault(on_page, real) == real
+
+    def _shows(self, command, printed):
+        _, shown = self.shell.run(command)
+        print(shown)  # pytest shows it if the test failed
+        return shown == printed
+
+
+def steady(output):
+    return VARIES.sub("…", output).rstrip()
+
+
+def test_each_command_prints_what_the_page_shows(tmp_path):
+    not_followed = []
+    with ExitStack() as stack:
+        reader = Reader(tmp_path, stack)
+        for lead, kind, text in BLOCK.findall(text_of("docs/tutorial.md")):
+            if file := FILE.search(lead):
+                reader.save(*file.groups(), text)
+            elif kind == "console":
+                for command, printed in COMMAND.findall(text):
+                    reader.enter(command, printed, repeat="Repeat this command until" in lead)
+            else:
+                not_followed.append(text)
+    [needs_a_key] = not_followed
+    assert "OPENAI_API_KEY" in needs_a_key
