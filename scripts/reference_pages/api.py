@@ -23,7 +23,9 @@ then the operations of `/api`, with the objects that they take and give.
 
 Send a token as `Authorization: Bearer TOKEN`. With none, or a bad one, the reply is HTTP 401.
 A role counts only when its user calls directly: an agent cannot borrow it.
-Bodies are JSON. An operation that fails gives HTTP 4xx or 5xx, with a {refusal}."""
+Bodies are JSON. An operation that fails gives HTTP 4xx or 5xx, with a {refusal}.
+In a path, `{{name}}` and `{{agent}}` are an agent's name, and `{{id}}` is the id of the task,
+approval, call or key that the operation is about."""
 _WHO = "Who may call: "
 """A paragraph that begins so is in the docstring of each route that checks its caller itself."""
 _HEADINGS = ["Field", "Type", "Default", "Meaning"]
@@ -61,7 +63,7 @@ def blocks() -> Iterator[str]:
     for name, route in routes.items():
         yield f"### `{name}`"
         yield from _operation(route, tables)
-    yield from ("## Objects", "A field that has a default may be left out.")
+    yield from ("## Objects", "A field that is not required may be left out.")
     yield from tables.sections("###", _HEADINGS)
 
 

@@ -26,7 +26,7 @@ from trunkline.fleet.identity import section_of
 from trunkline_protocols.a2a import Event, Message, Task
 from trunkline_protocols.a2a.client import Remote, http_client
 from trunkline_protocols.a2a.tasks import SETTLED, fold
-from trunkline_protocols.errors import Invalid, Unauthenticated, Unavailable
+from trunkline_protocols.errors import Conflict, Invalid, Unauthenticated, Unavailable
 from trunkline_protocols.extension import Json
 
 _WAIT_SECONDS = 300
@@ -60,13 +60,16 @@ class Connection:
     async def next_change(self, task: Task, show: Callable[[Event], None]) -> Task:
         """Wait while someone else decides."""
         since = task.status.timestamp.ToNanoseconds()
-        async with aclosing(self._remote.subscribe(task.id, self.headers)) as events:
-            async for event in events:
-                task = fold(task, event)
-                if task.status.timestamp.ToNanoseconds() > since:
-                    show(event)
-                    if task.status.state in SETTLED:
-                        return task
+        try:
+            async with aclosing(self._remote.subscribe(task.id, self.headers)) as events:
+                async for event in events:
+                    task = fold(task, event)
+                    if task.status.timestamp.ToNanoseconds() > since:
+                        show(event)
+                        if task.status.state in SETTLED:
+                            return task
+        except Conflict:  # it ended before we began to listen
+            return await self.get(task.id)
         raise Unavailable(f"{self._peer} stopped answering; task {task.id} is still waiting")
 
     async def get(self, task_id: str) -> Task:
