@@ -78,8 +78,8 @@ def _operation(route: APIRoute, tables: Tables) -> Iterator[str]:
     yield "\n".join(f"- **{name}:** {fact}" for name, fact in facts.items())
     rows: list[list[str]] = []
     for each in (each for part in parts for each in part.query_params):
-        model = each.field_info.annotation
-        assert model and issubclass(model, BaseModel), f"give {route.name} a model for its query"
+        model: Any = each.field_info.annotation
+        assert issubclass(model, BaseModel), f"give {route.name} a model for its query"
         rows += tables.rows(model)
     yield table(["Query parameter", *_HEADINGS[1:]], rows)
 

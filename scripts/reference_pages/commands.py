@@ -13,7 +13,7 @@ _OPENING = """\
 # Commands
 
 This page lists every command and option. `trunkline COMMAND --help` prints the same for one.
-docs/how-to/command-line.md says how a command finds the gateway, and who it calls as.
+For how a command finds the gateway, and who it calls as, see docs/how-to/command-line.md.
 
 An error goes to standard error, with exit code 1, or 2 for a mistyped command or option."""
 

@@ -11,7 +11,7 @@ _OPENING = """\
 # The fleet file
 
 This page lists every key of `trunkline.yaml`. An unknown or repeated key is an error.
-docs/how-to/fleet-file.md shows how to write the file, build on another, and edit it while it runs.
+To build on another file, or edit it while the gateway runs, see docs/how-to/fleet-file.md.
 
 - In a title, `NAME` is a name that you choose, and `[]` is each item of a list.
 - A value of the type "name" is up to 40 small letters, digits, `-` and `_`. It starts with a

@@ -64,7 +64,7 @@ def source_of(path: str) -> griffe.Object:
 
 def docstring(path: str) -> str:
     source = source_of(path)
-    return described(source.docstring and source.docstring.value, source.path)
+    return described(source.docstring.value if source.docstring else None, source.path)
 
 
 def path_of(kind: type) -> str:

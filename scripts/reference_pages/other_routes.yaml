@@ -1,6 +1,6 @@
 # The gateway's routes outside /api. A test fails if it serves one that no path here matches.
 - paths: [/, "/message:*", "/tasks*", /extendedAgentCard]
-  is: A2A for the whole fleet, as JSON-RPC at `/` or as HTTP+JSON. The gateway chooses the agent.
+  is: A2A for the whole fleet, as JSON-RPC at `/` or as HTTP+JSON. The gateway chooses the agent. See docs/reference/a2a.md.
   who: anyone with a token; policy decides each call
 - paths: ["/v1/message:*", "/v1/tasks*", /v1/card]
   is: The same, in A2A 0.3's form of HTTP+JSON.
@@ -12,7 +12,7 @@
   is: The fleet's card and an agent's, with the skills of `discovery.public_role`.
   who: anyone
 - paths: [/mcp, /mcp/]
-  is: An MCP server whose tools are the skills that the caller may use.
+  is: An MCP server whose tools are the skills that the caller may use. See docs/reference/mcp.md.
   who: anyone with a token, or an agent with `NAME:SECRET`
 - paths: [/mcp/memory, /mcp/memory/]
   is: An MCP server for shared memory.
@@ -20,10 +20,10 @@
 - paths: [/v1/chat/completions, "/v1/models*"]
   is: >-
     The fleet in OpenAI's chat format, for people's chat clients. The model `trunkline` lets the gateway
-    choose the agent, and an agent's name is that agent.
+    choose the agent, and an agent's name is that agent. See docs/reference/chat.md.
   who: anyone with a token
 - paths: [/models/v1/chat/completions, /models/v1/responses, /models/v1/embeddings, /models/v1/messages, /models/v1/models]
-  is: The providers' models, metered, in OpenAI's and Anthropic's formats. `model` is a name under `models`.
+  is: The providers' models, metered, in OpenAI's and Anthropic's formats. `model` is a name under `models`. See docs/reference/models.md.
   who: an agent that the model lists
 - paths: [/oauth/token]
   is: OAuth's client credentials grant. It gives a 10-minute token for a name and its secret.

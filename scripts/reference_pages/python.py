@@ -29,7 +29,18 @@ These are all the Python names that a program may rely on. Any other name, modul
 change in any release. The bundled services import nothing else, so you can copy any of them.
 
 A class that is shown with parameters is one that you make, and its parameters are kept. The others
-are given to you, and you can import them for annotations."""
+are given to you, and you can import them for annotations.
+
+| Module | Is shown in use in |
+|---|---|
+| [`trunkline`](#trunkline) | docs/how-to/write-an-agent.md |
+| [`trunkline.words`](#trunklinewords) | docs/how-to/parse-text-yourself.md |
+| [`trunkline.flows`](#trunklineflows) | docs/how-to/write-a-flow.md |
+| [`trunkline.models`](#trunklinemodels) | docs/how-to/call-a-model.md |
+| [`trunkline.routing`](#trunklinerouting) | docs/explanation/classifier.md |
+| [`trunkline.evals`](#trunklineevals) | docs/how-to/evaluate-an-agent.md |
+| [`trunkline.testing`](#trunklinetesting) | docs/how-to/test-an-agent.md |
+| [`trunkline_caller`](#trunkline_caller) | docs/how-to/call-the-fleet.md |"""
 _WIDTH = 96
 
 
@@ -46,10 +57,9 @@ def public_names() -> dict[str, dict[str, tuple[bool, list[str]]]]:
 
 
 def blocks() -> Iterator[str]:
-    yield _OPENING
-    yield "\n".join(f"- [`{module}`]({anchor(module)})" for module in public_names())
+    yield described(_OPENING, "the page")
     for module, names in public_names().items():
-        yield from (f"## `{module}`", docstring(module))
+        yield from (f"## `{module}`", docstring(module).partition("\n\n")[0])
         yield " · ".join(f"[`{name}`]({anchor(f'{module}.{name}')})" for name in names)
         for name, (made, members) in names.items():
             yield f"### `{module}.{name}`"

@@ -18,7 +18,9 @@ those that its processes need. What a fleet may do is in [the fleet file](fleet-
 
 `<AGENT>` is an agent's name in capitals, with `_` for `-`. A variable marked "or a file" can be
 kept out of the environment: set `NAME_FILE` to the path of a file that holds the value, and that
-other users cannot read. It is an error to set both."""
+other users cannot read. It is an error to set both.
+
+To run the processes yourself, see docs/how-to/deploy.md."""
 _SOURCES = ("protocols", "shared", "services/trunkline_gateway")
 _NOT_READ = {"TRUNKLINE_", "TRUNKLINE_CHECKOUT"}
 
@@ -51,7 +53,7 @@ def public_variables() -> Iterator[str]:
 
 
 def blocks() -> Iterator[str]:
-    yield _OPENING
+    yield described(_OPENING, "the page")
     groups = variables_listed()
     for title, variables in groups.items():
         yield f"## {title}"

@@ -7,13 +7,13 @@ Every server:
       `--data` look for a gateway's keys here.
   TRUNKLINE_DATABASE:
     file: true
-    is: A `postgresql://` URL. Without one, it keeps SQLite files in its folder.
+    is: A `postgresql://` URL. Without one, it keeps SQLite files in its folder. See docs/how-to/use-postgresql.md.
   TRUNKLINE_SEALING_KEY:
     file: true
     is: >-
       The key that encrypts stored credentials or, while you rotate it, `NEW,OLD`. On PostgreSQL the
       gateway needs it, and so does a service that sends push notifications. On SQLite a key is
-      made in the folder.
+      made in the folder. See docs/how-to/manage-the-sealing-key.md.
   TRUNKLINE_LEASE_SECONDS:
     default: 10
     is: How long a replica may be silent before the others take over its tasks. From 1 to 3600.
@@ -118,9 +118,9 @@ Standard variables:
   HTTPS_PROXY:
     is: The proxy for calls to `https://` addresses.
   NO_PROXY:
-    is: The domains, addresses and CIDR ranges to call directly.
+    is: The domains, addresses and CIDR ranges to call directly. See docs/how-to/use-outgoing-proxy.md.
   OTEL_EXPORTER_OTLP_ENDPOINT:
-    is: Where traces are sent, by OTLP over HTTP. Without it, none are.
+    is: Where traces are sent, by OTLP over HTTP. Without it, none are. See docs/how-to/monitor-a-fleet.md.
   OTEL_SERVICE_NAME:
     is: The process's name in traces. The default is its agent's name, or `gateway`.
   OTEL_SDK_DISABLED:

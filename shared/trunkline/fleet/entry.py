@@ -54,7 +54,10 @@ def _only_a_url(
 
 
 class Overlay(Section):
-    """What the fleet file says of a skill. It overrides the agent's card."""
+    """What the fleet file says of a skill. It overrides the agent's card.
+
+    For `approval`, see docs/how-to/require-approval.md.
+    """
 
     examples: tuple[str, ...] = ()
     """More things that users say to ask for it. A tool needs some to be routed to."""
@@ -77,7 +80,10 @@ class Overlay(Section):
 
 
 class HandoffRule(Section):
-    """One case in which an agent may hand its conversation over."""
+    """One case in which an agent may hand its conversation over.
+
+    See docs/how-to/delegate-and-hand-off.md.
+    """
 
     to: str
     """The skill that takes over, as `AGENT.SKILL`, or a queue, as `queue:NAME`."""
@@ -267,7 +273,11 @@ class SaidByTeam(Foreign):
 
 
 class Entry(Foreign):
-    """One agent or tool server. Give it one of `run`, `url` and `mcp`."""
+    """One agent or tool server. Give it one of `run`, `url` and `mcp`.
+
+    See docs/how-to/write-an-agent.md, docs/how-to/add-existing-agent.md and
+    docs/how-to/add-tool-server.md.
+    """
 
     run: Annotated[str, Field(pattern=r"^[\w.]+:\w+$")] | None = None
     """A kit agent for `trunkline up` to start, as `MODULE:AGENT`."""

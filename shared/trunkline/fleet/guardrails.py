@@ -12,7 +12,10 @@ InputType = Literal["request", "response"]
 
 
 class Guardrail(Section):
-    """One service that speaks LiteLLM's generic guardrail format."""
+    """One service that speaks LiteLLM's generic guardrail format.
+
+    See docs/how-to/add-guardrail.md.
+    """
 
     url: Url
     """Where each text is sent, in a POST at exactly this URL."""

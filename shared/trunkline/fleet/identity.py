@@ -100,7 +100,7 @@ class Oidc(Section):
 
 
 class Identity(Section):
-    """Whose tokens the gateway accepts."""
+    """Whose tokens the gateway accepts. See docs/how-to/set-up-sign-in.md."""
 
     hop_token_seconds: Annotated[int, Field(ge=2, le=3600)] = 60
     """The life of the token that the gateway sends with each call to an agent."""

@@ -42,7 +42,7 @@ class Fleet(Section):
     teams: dict[str, Team] = {}
     """By name, what applies to all of a team's agents, and what it may set for itself."""
     policies: tuple[Path, ...] = ()
-    """Cedar files that apply to every agent."""
+    """Cedar files that apply to every agent. See docs/how-to/write-policy.md."""
     queues: dict[Name, sections.Queue] = {}
     """By name, the groups of people to whom a conversation can be handed."""
     memory: dict[Name, sections.Namespace] = {}
@@ -57,7 +57,7 @@ class Fleet(Section):
     Unset, only the origins in this file are allowed, and no file part may have a URL.
     """
     push_urls: tuple[UrlPattern, ...] = ()
-    """Where callers may have A2A push notifications sent. With none, they are off."""
+    """Where A2A push notifications may be sent. None by default. See docs/reference/a2a.md."""
     cors_origins: tuple[Origin, ...] = ()
     """The sites whose pages may call the gateway from a browser."""
     grpc: sections.Grpc | None = None

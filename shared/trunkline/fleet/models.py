@@ -17,7 +17,10 @@ UNPRICED_MILLIONTHS = 25
 
 
 class GatewayModel(AgentEndpoint):
-    """A provider's model, which agents call through the gateway."""
+    """A provider's model, which agents call through the gateway.
+
+    See docs/how-to/put-a-model-behind-the-gateway.md.
+    """
 
     agents: tuple[Name, ...] = ()
     """The agents that may use it."""

@@ -13,7 +13,10 @@ _OUR_PARAMETERS = frozenset(
 
 
 class UserSignIn(Section):
-    """How users sign in to one tool server. What is left out is discovered from the server."""
+    """How users sign in to one tool server. What is left out is discovered from the server.
+
+    See docs/how-to/connect-user-accounts.md.
+    """
 
     issuer: Url | None = None
     """The sign-in provider. By default it is the first that the server names."""

@@ -31,7 +31,10 @@ class Allowance(Section):
 
 
 class Team(Section):
-    """What applies to all of a team's agents, and what the team may set for itself."""
+    """What applies to all of a team's agents, and what the team may set for itself.
+
+    See docs/how-to/give-a-team-a-file.md.
+    """
 
     file: Path | None = None
     """The team's own file of agents."""

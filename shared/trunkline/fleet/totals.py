@@ -25,7 +25,10 @@ Amounts = Mapping[str, Decimal]
 
 
 class Total(Section):
-    """A sum over the calls to some skills, which starts again in each period."""
+    """A sum over the calls to some skills, which starts again in each period.
+
+    See docs/how-to/limit-totals.md.
+    """
 
     skills: Annotated[tuple[str, ...], Field(min_length=1)]
     """The skills whose calls count, each as `AGENT.SKILL`."""
