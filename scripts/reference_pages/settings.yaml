@@ -125,6 +125,8 @@ Standard variables:
     is: The process's name in traces. The default is its agent's name, or `gateway`.
   OTEL_SDK_DISABLED:
     is: With `true`, no traces are sent.
+  OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT:
+    is: With `true`, traces have the content of prompts and replies.
   XDG_CONFIG_HOME:
     default: ~/.config
     is: The folder under which `trunkline login` keeps your sign-in.

@@ -79,6 +79,10 @@ Statuses = Annotated[_Statuses, Depends()]
 
 @router.get("/api/me")
 async def who_is_calling(caller: Calling) -> Principal:
+    """Say who the caller is.
+
+    Who may call: anyone with a token.
+    """
     return caller.principal
 
 
@@ -86,7 +90,10 @@ async def who_is_calling(caller: Calling) -> Principal:
 async def list_agents(
     asked: Annotated[agents.AgentQuery, Query()], caller: Calling, trainer: Trainer
 ) -> list[agents.AgentSummary]:
-    """Those with a skill that the caller may use or, for an operator, all."""
+    """List the agents with a skill that the caller may use or, for an operator, all agents.
+
+    Who may call: anyone with a token.
+    """
     if asked.all:
         caller.require("operator", "manager", "auditor")
     found, operator = [], caller.has("operator")
@@ -110,7 +117,10 @@ async def list_agents(
 
 @router.get("/api/skills")
 async def list_skills(caller: Calling) -> list[agents.Skill]:
-    """Those that the caller may use or, for an operator, all."""
+    """List the skills that the caller may use or, for an operator, all skills.
+
+    Who may call: anyone with a token.
+    """
     return [
         agents.Skill(agent=name, needs_grant=NEEDS_GRANT in skill.tags, **dict(skill))
         for name, member in caller.config.members.items()
@@ -120,7 +130,10 @@ async def list_skills(caller: Calling) -> list[agents.Skill]:
 
 @router.get("/api/policy")
 async def get_own_policy(caller: Calling) -> agents.OwnPolicy:
-    """For an agent."""
+    """Give an agent the policy, the skills and the models that the gateway has for it.
+
+    Who may call: an agent.
+    """
     if not caller.agent:
         raise Denied("only an agent can fetch its own policy", rule="agents-only")
     member = (listing := caller.config.listing(caller.agent)).member
@@ -137,7 +150,10 @@ async def get_own_policy(caller: Calling) -> agents.OwnPolicy:
 async def get_agent(
     name: Name, _: Options, caller: Calling, changes: Changes, statuses: Statuses
 ) -> agents.AgentStatus:
-    """For its team."""
+    """Show an agent's skills, its versions and its problems.
+
+    Who may call: a user with the role of the agent's team, or `operator`.
+    """
     changes.listing_for(caller.principal, name)
     return await statuses.of(name)
 
@@ -151,7 +167,10 @@ async def register_agent(
     changes: Changes,
     statuses: Statuses,
 ) -> agents.Registered:
-    """Add an agent, or change one that was added."""
+    """Add an agent, or change one that was added.
+
+    Who may call: a user with the role of the agent's team, or `operator`.
+    """
     sent = await request.json()  # which has the secrets that `said` hides
     secret = await changes.register(request.auth.principal, name, sent, said, **dict(options))
     return agents.Registered(**dict(await statuses.of(name)), secret=secret)
@@ -159,6 +178,10 @@ async def register_agent(
 
 @router.delete("/api/agents/{name}")
 async def remove_agent(name: Name, options: Options, caller: Calling, changes: Changes) -> Done:
+    """Remove an agent that was added, once it has no open task.
+
+    Who may call: a user with the role of the agent's team, or `operator`.
+    """
     await changes.remove(caller.principal, name, force=options.force)
     return Done()
 
@@ -167,7 +190,10 @@ async def remove_agent(name: Name, options: Options, caller: Calling, changes: C
 async def weigh_version(
     name: Name, asked: agents.Weight, caller: Calling, changes: Changes, statuses: Statuses
 ) -> agents.AgentStatus:
-    """Set a version's share of new tasks. A URL that is not known yet is a new version."""
+    """Set a version's share of new tasks. A URL that is not known yet is a new version.
+
+    Who may call: a user with the role of the agent's team, or `operator`.
+    """
     await changes.weigh(caller.principal, name, **dict(asked))
     return await statuses.of(name)
 
@@ -180,13 +206,20 @@ async def retire_version(
     changes: Changes,
     statuses: Statuses,
 ) -> agents.AgentStatus:
+    """Remove one version of an agent, once it has no open task.
+
+    Who may call: a user with the role of the agent's team, or `operator`.
+    """
     await changes.retire(caller.principal, name, **dict(asked))
     return await statuses.of(name)
 
 
 @router.get("/api/agents/{name}/changes")
 async def list_tool_changes(name: Name, caller: Calling, changes: Changes) -> agents.ToolChanges:
-    """What an MCP server now says of its tools or itself, that its team has not accepted."""
+    """List the changes to an MCP server's tools or instructions that are not accepted yet.
+
+    Who may call: a user with the role of the server's team, or `operator`.
+    """
     catalog = await changes.tool_changes(caller.principal, name)
     return agents.ToolChanges(id=catalog.digest, changes=catalog.changes)
 
@@ -195,7 +228,10 @@ async def list_tool_changes(name: Name, caller: Calling, changes: Changes) -> ag
 async def accept_tool_changes(
     name: Name, accepted: agents.Acceptance, caller: Calling, changes: Changes
 ) -> agents.ToolChanges:
-    """Accept changes by the ids that they were shown with. Gives those that are left."""
+    """Accept changes by the ids that they were shown with. Gives those that are left.
+
+    Who may call: a user with the role of the server's team, or `operator`.
+    """
     catalog = await changes.accept(caller.principal, name, accepted.ids)
     return agents.ToolChanges(id=catalog.digest, changes=catalog.changes)
 
@@ -204,7 +240,10 @@ async def accept_tool_changes(
 async def get_trial_tokens(
     name: Name, caller: Calling, changes: Changes, engine: Engine, issuer: Signer
 ) -> Incumbent:
-    """Tokens with which to call a candidate directly: as the caller, and only to read."""
+    """Give tokens with which to try an agent's replacement: as the caller, and only to read.
+
+    Who may call: a user with the role of the agent's team, or `operator`.
+    """
     principal = caller.principal
     entry, member = changes.listing_for(principal, name).entry, caller.config.member(name)
     reads = [skill for skill in member.visible_to(principal) if skill.effect == "read"]

@@ -17,6 +17,10 @@ Stored = Annotated[Connections, part(Connections)]
 
 @router.get("/api/connections")
 async def list_connections(caller: Calling, connections: Stored) -> list[Connection]:
+    """List the caller's sign-ins to tool servers.
+
+    Who may call: a person, with their own token.
+    """
     return await connections.of(_person(caller))
 
 
@@ -24,7 +28,12 @@ async def list_connections(caller: Calling, connections: Stored) -> list[Connect
 async def remove_connection(
     agent: Annotated[str, Path(pattern=r"^[\w-]{1,40}$")], caller: Calling, connections: Stored
 ) -> Removed:
-    """Its tokens are revoked too, if the provider offers that. A call that waits for it ends."""
+    """Remove the caller's sign-in to a tool server.
+
+    Its tokens are revoked too, if the provider offers that. A call that waits for it ends.
+
+    Who may call: a person, with their own token.
+    """
     return await connections.remove(_person(caller), agent)
 
 

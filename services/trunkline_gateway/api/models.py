@@ -19,7 +19,7 @@ router = new_router()
 async def list_model_calls(
     asked: Annotated[models.ModelCallQuery, Query()], engine: Engine
 ) -> list[models.ModelCallSummary]:
-    """A hundred of them, newest first, with those that were made for no task."""
+    """List calls to models, newest first and a hundred at a time, with no content."""
     return await engine.query(model_calls.page, asked)
 
 
@@ -27,7 +27,7 @@ async def list_model_calls(
 async def get_model_call(
     id: str, inspector: Annotated[Principal, role(INSPECTOR)], engine: Engine
 ) -> Response:
-    """With its prompt and its reply."""
+    """Show one call to a model, with its prompt and its reply."""
     call = await engine.query(model_calls.inspect, inspector, id)
     # In ASCII, since a model may have written half of a surrogate pair.
     return Response(json.dumps(call.model_dump()), media_type="application/json")
@@ -35,7 +35,10 @@ async def get_model_call(
 
 @router.get("/api/budgets")
 async def list_budgets(caller: Calling, engine: Engine) -> list[models.BudgetUse]:
-    """The caller's own budgets over time or, for those who may see costs, everyone's."""
+    """List the budgets for a day or a month, and how much of each has gone.
+
+    Who may call: anyone, for their own; `operator`, `manager` or `auditor` for everyone's.
+    """
     own = payers_of(caller.principal, caller.agent, caller.config)
     payers = None if caller.has("operator", "manager", "auditor") else own
     return await engine.query(budget_uses, caller.config, payers)

@@ -34,7 +34,7 @@ AuditQuery = Annotated[audit.Query, Query()]
 
 @router.get("/api/fleet")
 async def get_fleet_status(_: Operator, caller: Calling) -> FleetStatus:
-    """Of the replica that answers."""
+    """Say whether the fleet file on disk is in force, at the replica that answers."""
     config = caller.config
     return FleetStatus(
         problem=config.problem,
@@ -60,12 +60,14 @@ async def count_audit_log(query: AuditQuery, database: TheDatabase) -> audit.Cou
 
 @router.get("/api/keys")
 async def list_keys(_: Operator, issuer: Signer) -> list[Key]:
+    """List the gateway's signing keys."""
     ids = [each["kid"] for each in issuer.jwks["keys"]]
     return [Key(id=id, signing=id == issuer.key_id) for id in ids]
 
 
 @router.post("/api/keys")
 async def rotate_key(operator: Operator, keys: StoredKeys, issuer: Signer) -> list[Key]:
+    """Start signing with a new key. Gives all the keys."""
     await keys.rotate(operator)
     return await list_keys(operator, issuer)
 
@@ -79,6 +81,7 @@ async def retire_key(
     issuer: Signer,
     engine: Engine,
 ) -> list[Key]:
+    """Stop accepting what an old key signed. Gives the keys that are left."""
     if not asked.force and (sagas := await engine.commit(Hops.briefs, IS_OPEN, column.committed)):
         raise Conflict(
             f"task {sagas[0].id} is acting on a grant that this key may have signed; "
@@ -96,7 +99,10 @@ async def revoke(
     canceller: Annotated[Canceller, part(Canceller)],
     connections: Stored,
 ) -> Revocation:
-    """A user's tokens so far, or an agent's or a client's secret. Its tasks and connections end."""
+    """Revoke a user's tokens so far, or an agent's or a client's secret.
+
+    Its open tasks and its connections end.
+    """
     if asked.kind == "client":
         whom = Principal.of_client(asked.subject)
     else:
@@ -111,6 +117,7 @@ async def revoke(
 async def erase_user(
     asked: Erasure, operator: Operator, eraser: Annotated[Eraser, part(Eraser)], connections: Stored
 ) -> ErasureReport:
+    """Erase what a user said and was told, and what is remembered of them."""
     report = await eraser.erase(asked.user, operator)
     await connections.remove_all(Principal(subject=asked.user), operator)
     return report

@@ -46,7 +46,10 @@ Memories = Annotated[Access, Depends(_access)]
 async def list_approvals(
     wanted: Annotated[people.ApprovalQuery, Query()], caller: Calling, engine: Engine
 ) -> list[people.ApprovalDetail | Approval]:
-    """What the caller may decide or, with `underway`, what they approved that is not yet done."""
+    """List the approvals that the caller may decide now.
+
+    Who may call: anyone with a token.
+    """
     return await engine.commit(_approvals_for, caller.principal, wanted)
 
 
@@ -58,6 +61,10 @@ async def list_decisions(page: Page, caller: Calling, engine: Engine) -> people.
 
 @router.get("/api/approvals/{id}")
 async def get_approval(id: str, caller: Calling, engine: Engine) -> people.ApprovalDetail:
+    """Show one approval.
+
+    Who may call: its requester, and whoever may decide it or has decided it.
+    """
     return await engine.commit(_approval_for, caller.principal, id)
 
 
@@ -70,6 +77,10 @@ async def decide_approval(
     engine: Engine,
     guardrails: Guarding,
 ) -> people.ApprovalDetail:
+    """Approve or deny an approval.
+
+    Who may call: a person whose decision it is waiting for, with their own token.
+    """
     if verdict.reason and caller.config.has_guardrails:
         await engine.commit(_approval_for, caller.principal, id)
         asker = await engine.get((await engine.query(store.get, id)).hop_id)
@@ -90,7 +101,7 @@ async def commit_approval(
     issuer: Signer,
     asked: people.Commitment | None = None,
 ) -> Grant:
-    """For the agent that asked: take it up, and get its grant."""
+    """Take up an approval that was given, and get its grant. It is for the agent that asked."""
     commit = partial(decisions.commit, confirmation=bool(asked and asked.confirmation))
     approval = await engine.commit(commit, id, hop, caller.config, credentials)
     grant = decisions.grant_of(approval, hop.agent, issuer)
@@ -105,14 +116,17 @@ async def count_input(
     caller: Calling,
     engine: Engine,
 ) -> Done:
-    """For a kit service: count a task's whole input in the running totals, or be refused."""
+    """Count a task's whole input in the running totals, or be refused. A kit service calls it."""
     await engine.commit(count_reported, hop, report, caller.config)
     return Done()
 
 
 @router.get("/api/queues")
 async def list_queued(caller: Calling, engine: Engine) -> list[people.Queued]:
-    """The conversations that the caller may answer."""
+    """List the conversations that wait in the caller's queues.
+
+    Who may call: a person with a queue's role.
+    """
     return await engine.commit(queued.waiting_for, caller.principal, caller.config.fleet)
 
 
@@ -120,6 +134,10 @@ async def list_queued(caller: Calling, engine: Engine) -> list[people.Queued]:
 async def answer_queued(
     id: str, said: people.StaffReply, caller: Calling, engine: Engine, guardrails: Guarding
 ) -> people.Queued:
+    """Answer a conversation that waits in a queue, and perhaps close it.
+
+    Who may call: a person with the queue's role.
+    """
     hop, fleet = await engine.get(id), caller.config.fleet
     queued.check_may_answer(caller.principal, hop, fleet)
     check = guardrails.on(caller.config, hop)
@@ -145,6 +163,10 @@ async def read_conversation(
 async def get_conversation_owner(
     which: Which, caller: Calling, engine: Engine
 ) -> people.ConversationOwner:
+    """Say which agent a conversation was handed to.
+
+    Who may call: its user, or an agent that is serving them.
+    """
     owner = await engine.commit(conversations.owner_for, caller, which.context_id)
     agent, skill = (owner.agent, owner.skill) if owner else (None, None)
     return people.ConversationOwner(owner=agent, skill=skill)
@@ -154,7 +176,10 @@ async def get_conversation_owner(
 async def release_conversation(
     which: Which, caller: Calling, engine: Engine
 ) -> people.ConversationOwner:
-    """Its user may take it back, and its owner may let it go."""
+    """Release a conversation that was handed off, so that its next message is routed afresh.
+
+    Who may call: its user, or the agent that owns it.
+    """
     await engine.commit(conversations.release, caller, which.context_id)
     return people.ConversationOwner(owner=None, skill=None)
 
@@ -163,7 +188,10 @@ async def release_conversation(
 async def recall(
     asked: Annotated[people.Selection, Query()], memories: Memories
 ) -> list[people.Memory]:
-    """A key is any text, so it goes in the query and not in the path."""
+    """Read a user's memory: all of it, one namespace, or one key.
+
+    Who may call: the user, or an agent that is serving them and may read the namespace.
+    """
     if asked.namespace is not None:
         return await memories.read(asked.namespace, asked.key)
     if asked.key is not None:
@@ -175,11 +203,19 @@ async def recall(
 async def remember(
     place: Annotated[people.Place, Query()], note: people.Note, memories: Memories
 ) -> people.Memory:
+    """Write an entry of a user's memory.
+
+    Who may call: an agent that is serving the user, and may write the namespace.
+    """
     return await memories.write(place.namespace, place.key, note)
 
 
 @router.delete("/api/memory")
 async def forget(entry: Annotated[people.Versioned, Query()], memories: Memories) -> Done:
+    """Delete an entry of a user's memory.
+
+    Who may call: whoever may write the entry.
+    """
     await memories.delete(entry.namespace, entry.key, entry.version)
     return Done()
 
@@ -188,7 +224,10 @@ async def forget(entry: Annotated[people.Versioned, Query()], memories: Memories
 async def erase_memory(
     whose: Annotated[people.Whose, Query()], memories: Memories
 ) -> people.Erased:
-    """The caller's own or, for an operator, anyone's."""
+    """Erase all that is remembered of a user.
+
+    Who may call: that user, or `operator`.
+    """
     return people.Erased(erased=await memories.erase(whose.user))
 
 

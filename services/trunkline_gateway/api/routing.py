@@ -27,7 +27,10 @@ router = new_router()
 async def search_skills(
     words: Annotated[Words, Query()], caller: Calling, trainer: Trainer
 ) -> list[Match]:
-    """By meaning, among those that the caller may use."""
+    """Find the skills that are nearest in meaning to some words, of those that the caller may use.
+
+    Who may call: anyone with a token.
+    """
     return await search(trainer, caller, words.text)
 
 
@@ -39,7 +42,10 @@ async def explain_route(
     routing: Annotated[Router, part(Router)],
     guardrails: Guarding,
 ) -> Explanation:
-    """Where words would go, with nothing run. A supervisor plans with it."""
+    """Say where some words would be routed, without running anything.
+
+    Who may call: anyone with a token.
+    """
 
     def shown(route: Route) -> Json:
         allowed = usable(route, caller.principal, caller.config)
@@ -60,6 +66,7 @@ async def explain_route(
 
 @router.get("/api/route/corrections")
 async def list_corrections(_: Operator, trainer: Trainer) -> list[Correction]:
+    """List the routing corrections."""
     stored = await trainer.corrections()
     return [Correction(text=text, label=label) for text, label in stored.items()]
 
@@ -68,7 +75,10 @@ async def list_corrections(_: Operator, trainer: Trainer) -> list[Correction]:
 async def correct_route(
     given: Correction, operator: Operator, caller: Calling, trainer: Trainer, guardrails: Guarding
 ) -> list[Corrected]:
-    """Gives every correction, and with this one the skills' own examples that it moved."""
+    """Send some words to the right skill from now on, or take a correction back.
+
+    Gives every correction, and with this one the skills' own examples that it moved.
+    """
     if given.label is not None:  # one that is being removed is named as it is stored
         text = await checked_text(guardrails.of(caller), "request", given.text)
         given = given.model_copy(update={"text": text})
@@ -81,7 +91,7 @@ async def correct_route(
 
 @router.post("/api/route/corrections/preview")
 async def preview_correction(given: Correction, _: Operator, trainer: Trainer) -> list[Move]:
-    """The skills' own examples that a correction would move. Nothing is stored."""
+    """List the skills' own examples that a correction would move. Nothing is stored."""
     return await trainer.preview(given.text, given.label)
 
 

@@ -43,7 +43,10 @@ async def list_tasks(
     request: Request,
     response: Response,
 ) -> list[tasks.TaskSummary]:
-    """The latest of the caller's own or, for an operator or an auditor, of anyone's."""
+    """List requests, newest first.
+
+    Who may call: anyone, for their own; `operator` or `auditor` for everyone's.
+    """
     page = await database.read(listing.requests, asked, _owners(caller, asked.user))
     return _linked(page, request, response)
 
@@ -70,6 +73,10 @@ async def list_unsure(
 async def get_trace(
     id: str, asked: Annotated[tasks.TraceQuery, Query()], caller: Calling, engine: Engine
 ) -> tasks.Trace:
+    """Show a task's call tree.
+
+    Who may call: the task's user, `operator` or `auditor`.
+    """
     return await engine.commit(trace, caller, id, asked)
 
 
@@ -77,7 +84,10 @@ async def get_trace(
 async def list_steps(
     id: str, asked: Annotated[tasks.StepQuery, Query()], caller: Calling, engine: Engine
 ) -> Response:
-    """Of the task's whole tree. Their content is for an inspector."""
+    """List the steps that the agents took, in a task's whole tree.
+
+    Who may call: the task's user, `operator` or `auditor`. Their content needs `inspector`.
+    """
     found = await engine.commit(steps.steps_of, caller, id, asked.content)
     shown = [each.model_dump(exclude_unset=True) for each in found]
     # In ASCII, since a model may have written half of a surrogate pair.
@@ -88,7 +98,7 @@ async def list_steps(
 async def stop_task(
     id: str, operator: Operator, engine: Engine, canceller: Annotated[Canceller, part(Canceller)]
 ) -> tasks.Stopped:
-    """A last resort: it ends even a task that has committed a grant."""
+    """End a task and all beneath it, even half way through an approved change."""
     return tasks.Stopped(
         task=(await canceller.cancel(await engine.get(id), operator, force=True)).id
     )
@@ -98,7 +108,7 @@ async def stop_task(
 async def get_activity(
     period: Annotated[tasks.Period, Query()], database: TheDatabase, request: Request
 ) -> tasks.Activity:
-    """Calls and costs, by agent and by skill."""
+    """Give the fleet's calls and costs in a period, by agent and by skill."""
     since = time.time() - period.hours * 3600
     async with request.app.state.counting:  # so that a reader is left for the lists
         return await database.read(activity.report, int(since * 1e9))
@@ -112,7 +122,7 @@ async def spend(
     engine: Engine,
     metrics: Annotated[Metrics, part(Metrics)],
 ) -> Amount:
-    """For an agent: reserve or report spending. Gives what is left of the budget."""
+    """Reserve or report what an agent spends elsewhere. Gives what is left of the budget."""
     left = await engine.commit(charge, hop, asked, caller.config)
     if asked.used:
         metrics.spent(hop, asked)
@@ -127,7 +137,7 @@ async def report_steps(
     engine: Engine,
     guardrails: Guarding,
 ) -> Done:
-    """For an agent."""
+    """Report the steps that an agent has taken for its task."""
     report = await checked_steps(engine, guardrails.on(caller.config, hop), hop, report)
     await engine.commit(steps.store, hop, report, caller.config.fleet.retention.prompts)
     return Done()
@@ -135,7 +145,7 @@ async def report_steps(
 
 @router.post("/api/sagas")
 async def announce_saga(hop: Annotated[Hop, serving("begin a saga")], engine: Engine) -> Done:
-    """For an agent: it has begun writes that cannot be cancelled."""
+    """Say that an agent has begun writes that must finish, so its task cannot be cancelled."""
     await engine.commit(begin_saga, hop)
     return Done()
 

@@ -36,46 +36,73 @@ class AgentQuery(Value):
 
 
 class AgentSummary(CamelValue):
+    """An agent in the fleet's list."""
+
     name: str
+    """Its name in the fleet."""
     team: str
+    """The team that owns it."""
     description: str
+    """What its card says that it does."""
     version: str
+    """The version on its card."""
     health: Health
+    """Its state. It is `refused` while its card does not agree with its entry or its policy."""
     skills: list[str]
+    """The names of its skills that the caller may use."""
     card: str
+    """The URL of its card at the gateway."""
     policy_problem: str | None = None
     """For an operator: why its policy files, as they are on disk, are not in force."""
 
 
 class Skill(CamelValue):
+    """One thing that an agent can do."""
+
     name: str
+    """Its full name, as `AGENT.SKILL`."""
     agent: str
+    """The agent that has it."""
     description: str
+    """What it does."""
     effect: EffectKind
+    """Whether it only reads, or changes something."""
     needs_grant: bool
+    """Whether it runs only as an effect that people have approved."""
     examples: tuple[str, ...]
+    """Things that users say to ask for it."""
     input_schema: Json | None
+    """The JSON Schema of its input."""
     output_schema: Json | None
+    """The JSON Schema of its result."""
 
 
 class Match(Value):
     """A skill that a search has found."""
 
     skill: str
+    """Its full name, as `AGENT.SKILL`."""
     agent: str
+    """The agent that has it."""
     description: str
+    """What it does."""
     effect: EffectKind
+    """Whether it only reads, or changes something."""
     confidence: float
+    """The estimated chance that it is the skill that was meant."""
 
 
 class OwnPolicy(Value):
     """What an agent needs to decide its own calls as the gateway does."""
 
     policy: str
+    """All the Cedar rules that apply to it."""
     revision: str
+    """A value that changes whenever its policy does."""
     skills: list[SkillSpec]
+    """Its skills, as the gateway has them."""
     models: list[OfferedModel] = []
-    """Those of the gateway's that list it."""
+    """The gateway's models that it may use."""
 
 
 class Registration(SaidByTeam):
@@ -83,6 +110,7 @@ class Registration(SaidByTeam):
 
     team: Annotated[str, Field(min_length=1)]
     policy: str = ""
+    """Its Cedar rules, as text."""
 
     @property
     def entry(self) -> TeamEntry:
@@ -91,39 +119,62 @@ class Registration(SaidByTeam):
 
 class AgentOptions(Value, extra="forbid"):
     force: bool = False
+    """Go ahead even if it breaks the agent's callers or its open tasks."""
     new_secret: bool = False
+    """When an agent is registered again, replace its secret."""
 
 
 class Retirement(Value, extra="forbid"):
     url: Url
+    """Where the version runs."""
     force: bool = False
+    """Go ahead even if it breaks the agent's callers or its open tasks."""
 
 
 class Weight(Retirement):
+    """A version's share of an agent's new tasks."""
+
     weight: Annotated[int, Field(ge=0, le=10_000)]
+    """Its share, relative to the other versions' weights. With 0 it gets no new tasks."""
 
 
 class InstanceStatus(Value):
+    """One running copy of a version."""
+
     url: str
+    """Where it runs."""
     health: Health
+    """Its state."""
     circuit: Literal["open", "closed"]
+    """It is `open` while the gateway is avoiding it after failures."""
 
 
 class VersionStatus(CamelValue):
+    """One version of an agent."""
+
     url: str
+    """Where it runs."""
     version: str
+    """The version on its card."""
     weight: int
+    """Its share of new tasks, relative to the other versions' weights."""
     health: Health
+    """Its state."""
     trouble: str
+    """What is wrong with it, if anything."""
     instances: list[InstanceStatus]
+    """Its running copies."""
     open_tasks: int
+    """How many of its tasks have not ended."""
 
 
 class Claim(Value):
-    """A card's word that requests like this text are for this skill."""
+    """An example or a description on a card, which would send such requests to a skill."""
 
     skill: str
+    """The skill that it is for."""
     text: str
+    """Its words."""
     rival: str = ""
     """The other team's skill that had them already."""
 
@@ -136,11 +187,17 @@ class AgentStatus(CamelValue):
     """An agent, as its team sees it."""
 
     name: str
+    """Its name in the fleet."""
     team: str
+    """The team that owns it."""
     registered: bool
+    """Whether it was added through this API, and not in a file."""
     skills: dict[str, EffectKind]
+    """The effect of each skill, by name."""
     versions: list[VersionStatus]
+    """Its versions."""
     held_back: list[Claim]
+    """What routing ignores on its card, since it would take another team's requests."""
     withheld: list[str] = Field([], exclude_if=lambda withheld: not withheld)
     """What it was added with, and its team may no longer give."""
     file_problem: str | None = Field(None, exclude_if=lambda problem: not problem)
@@ -157,23 +214,35 @@ class ToolChanges(Value):
     id: str
     """Accepts all of these changes, and only while there are no others. Empty if there are none."""
     changes: list[ToolChange]
+    """The differences that have not been accepted."""
 
 
 class Acceptance(Value, extra="forbid"):
+    """Changes to a tool server that its team accepts."""
+
     ids: Annotated[list[Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]], Field(min_length=1)]
+    """Their ids, as they were shown."""
 
 
 class Registered(AgentStatus):
+    """An agent that has just been added or changed."""
+
     secret: str | None
-    """Given once, when it is new."""
+    """Its credential. It is given only once, when it is new."""
 
 
 class Words(Value, extra="forbid"):
+    """A request in plain words."""
+
     text: str
+    """The words."""
 
 
 class Correction(Value, extra="forbid", str_strip_whitespace=True):
+    """An operator's word on where a request should be routed."""
+
     text: str = Field(min_length=1, max_length=LONGEST_CORRECTION, pattern=r"^[^\x00]*$")
+    """The request's words."""
     label: str | None
     """A skill, or "oos" for none. Null takes the correction back."""
 
@@ -182,33 +251,48 @@ class Move(Value):
     """One of a skill's own examples that a correction sends elsewhere."""
 
     text: str
+    """The example."""
     skill: str
+    """The skill that it belongs to."""
     to: str | None
-    """Null if the gateway would ask, or use its fallback."""
+    """The skill that it would now go to. Null if the gateway would ask, or use its fallback."""
 
 
 class Corrected(Correction):
+    """A routing correction that is in force."""
+
     moves: list[Move] = Field([], exclude_if=lambda moves: not moves)
     """Given for the correction that was just made, if it moved any."""
 
 
 class RouteSummary(CamelValue):
     skill: str | None
+    """The skill that was chosen, if one was."""
     decider: Decider
+    """What chose it."""
     stage: Method
+    """How it was chosen."""
     confidence: float | None
+    """The estimated chance that it is the right skill, if that is known."""
     why: str = Field(default="", exclude_if=lambda why: not why)
     """In a conversation, why the turn stayed with the agent in hand or moved."""
 
 
 class RoutedPart(RouteSummary):
+    """One of the requests in a text, with where it would go."""
+
     text: str
+    """Its words."""
     runners_up: dict[str, float]
+    """The next likeliest skills, each with its confidence."""
 
 
 class Explanation(RouteSummary):
     """Where words would go, as a whole and as each request in them."""
 
     runners_up: dict[str, float]
+    """The next likeliest skills, each with its confidence."""
     method: str | None
+    """How the classifier compares texts."""
     parts: list[RoutedPart]
+    """Each request in the text."""

@@ -65,7 +65,7 @@ class Query(Value, extra="forbid"):
     after: int = Field(default=0, ge=0, lt=2**63)
     """Read forwards from the entry after this number."""
     before: int | None = Field(default=None, ge=0, lt=2**63)
-    """Read backwards from the entry before this number."""
+    """Read backwards from the entry with this number."""
 
 
 class Count(Value):

@@ -28,7 +28,9 @@ _LOOKS, _LOOK_SECONDS = 25, 0.2
 @options.as_manager
 async def approvals(
     profile: "Profile",
-    action: Annotated[Literal["list", "approve", "deny", "history"], Argument()] = "list",
+    action: Annotated[
+        Literal["list", "approve", "deny", "history"], Argument(help="What to do.")
+    ] = "list",
     id: Annotated[str, Argument(help="The approval to decide.")] = "",
     reason: Annotated[str, Option(help="Why. The requester is told.")] = "",
     before: Annotated[str, Option(help="For history: where the last page ended.")] = "",
@@ -36,8 +38,9 @@ async def approvals(
 ) -> None:
     """List what waits for your decision, or decide it. With --as, the default role is manager.
 
-    The list also has the changes that you asked for or approved and that have not finished, with
-    the agent that each waits for. With --json it has only what you can decide.
+    It also lists your unfinished changes, as requester or approver, and the agent each waits for.
+
+    With --json it lists only what you can decide.
     """
     if (action in ("list", "history")) == bool(id) or (reason and not id):
         raise Invalid("use `approvals list`, `history`, `approve ID` or `deny ID`")

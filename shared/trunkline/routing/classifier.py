@@ -25,6 +25,7 @@ class Candidate:
     """A skill that a text may be asking for."""
 
     skill: str
+    """The skill's name."""
     confidence: float
     """The estimated chance that this is the right skill."""
 
@@ -48,8 +49,9 @@ class Part:
     """One request of a message."""
 
     text: str
-    """As the caller wrote it, with its ids."""
+    """Its words, as the caller wrote them."""
     ranking: Ranking
+    """The skills that fit it."""
 
 
 class Classifier:
@@ -102,7 +104,7 @@ class Classifier:
         return {each for index in indexes for each in index.nearest(routed_text(text), count)}
 
     def rank(self, text: str, among: Collection[str] | None = None) -> Ranking:
-        """`among` limits it to some skills, as though there were no others."""
+        """Rank the skills for a text. `among` limits it to some, as though there were no others."""
         ranking, label = self._by_examples(text, among), self.corrected(text)
         others = [Candidate(each.skill, 0.0) for each in ranking.candidates if each.skill != label]
         if label == OUT_OF_SCOPE:

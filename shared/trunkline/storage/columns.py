@@ -40,7 +40,7 @@ class Whole(sa.TypeDecorator[Any]):
 
 
 class AsJson(Whole):
-    """Any type that pydantic knows, as JSON text."""
+    """A SQLAlchemy column type that stores any type that pydantic knows, as JSON text."""
 
     impl = sa.Text
     cache_ok = True

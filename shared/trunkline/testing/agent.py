@@ -214,8 +214,11 @@ class Reply:
     """A task that has ended or is waiting: its result, its question, or why it did not complete."""
 
     status: str
+    """The task's A2A state, such as `COMPLETED`."""
     text: str
+    """The result's text, or else the question or the refusal."""
     data: Any
+    """The result's data."""
     error: str | None
     """The kind of error, such as "denied" or "not_found"."""
     _agent: OfflineAgent = field(repr=False)
@@ -230,17 +233,20 @@ class Reply:
         return sorted(recorded, key=lambda step: step.started_ns)
 
     def answer(self, input: Input, *, guessed: bool = False) -> "Reply":
-        """With `guessed`, the gateway is not sure that it answers this, so a write is confirmed."""
+        """Answer its question, and run on.
+
+        With `guessed`, the gateway is not sure that it answers this, so a write is confirmed.
+        """
         if self._approval:
             pytest.fail(f"it waits for an approval, so use approve() or deny(): {self}")
         return self._continue(*_parts(input), {extension.CONFIRM: True} if guessed else None)
 
     def approve(self, *, by: Sequence[str] = ()) -> "Reply":
-        """As the owner, and as whoever else it needs. `by` chooses among the users it names."""
+        """Approve as the owner, and as whoever else it needs. `by` chooses among named users."""
         return self._decide(self._agent._gateway.approve(self._hop, self._awaited, _names(by)))
 
     def deny(self, reason: str = "") -> "Reply":
-        """As the owner or, with a `reason`, as the one who decides last."""
+        """Say no as the owner or, with a `reason`, as the one who decides last."""
         who = self._awaited.approvers and self._awaited.approvers.users
         said = f'{who[0] if who else "Its approver"} denied it: "{reason}".'
         told = f"{said if reason else 'You said no.'} {NOTHING_CHANGED}"
