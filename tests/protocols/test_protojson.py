@@ -8,7 +8,7 @@ from a2a.types import SendMessageRequest, StreamResponse, TaskStatus
 from google.protobuf.json_format import MessageToDict, ParseDict
 from google.protobuf.struct_pb2 import Struct
 
-from trunkline_protocols.a2a import protojson
+from trunkline_protocols.a2a import exact, protojson
 
 DATA = {"n": [3, 2.5, 2**70, None, True], "empty": [{}, [], ""], "é": {"\0": "x"}}
 MESSAGE = {
@@ -101,3 +101,16 @@ def test_numbers_that_json_lacks_are_spelled_out_wherever_they_are():
         "parts": [{"data": "-Infinity"}],
     }
     assert not protojson.spell_non_finite(status)
+
+
+@pytest.mark.parametrize("seconds", [0, -1, 1_800_000_000, 2**32, 2**40])
+def test_it_writes_times_as_json_format_does(seconds):
+    for nanos in 0, 1, 1000, 7_000_000, 120_000_000, 999_999_999, 1_000_100, -1, 10**9:
+        status = TaskStatus(timestamp={"seconds": seconds, "nanos": nanos})
+        assert outcome(protojson.dump, status) == outcome(MessageToDict, status), nanos
+
+
+@pytest.mark.parametrize(("kind", "good"), GOOD)
+def test_the_form_for_the_wire_is_written_as_the_other_is(kind, good):
+    proto = protojson.load(kind, good)
+    assert exact.dumps(protojson.for_the_wire(proto)) == exact.dumps(protojson.dump(proto))

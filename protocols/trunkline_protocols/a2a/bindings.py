@@ -117,7 +117,7 @@ class OverHttp:
 
     def _params(self, request: Request) -> Json:
         if not (self._legacy and isinstance(request, a2a.SendMessageRequest)):
-            params: Json = protojson.dump(request)
+            params: Json = protojson.for_the_wire(request)
             return params | {"tenant": self._tenant} if self._tenant else params
         older = conversions.to_compat_send_message_request(request, request_id=0).params
         if not self._rest:

@@ -17,7 +17,7 @@ import secrets
 import sys
 from collections.abc import Callable
 from decimal import Decimal, InvalidOperation
-from typing import Any
+from typing import Any, NoReturn
 
 from pydantic_core import to_json
 
@@ -159,28 +159,41 @@ def _value_of(number: str, long: Callable[[str], Any]) -> Any:
 
 def _read(data: bytes | str) -> tuple[Any, bool]:
     """The value, and whether it may differ from what `json.loads` gives."""
+    if isinstance(data, bytes):
+        data = data.decode(json.detect_encoding(data), "surrogatepass")
+    if _ESCAPED not in data:
+        try:
+            return _UNMARKED.decode(data), False
+        except _NeedsAMark:
+            pass
+    return _walk(_MARKING.decode(data), _as_read, False), True
+
+
+def _decoder(otherwise: Callable[[str], Any]) -> json.JSONDecoder:
+    """`otherwise` is given each number that a double would not write back the same."""
 
     def decimal(text: str) -> Any:
         double = float(text)
-        if math.isinf(double) or ("e" not in text and text[-1] != "0" and repr(double) == text):
-            return double
-        found.append(written := Written(text))
-        return written
+        is_same = "e" not in text and text[-1] != "0" and repr(double) == text
+        return double if is_same or math.isinf(double) else otherwise(text)
 
     def integer(text: str) -> Any:
         number = int(text)
-        if (abs(number) <= SAFE and text != "-0") or math.isinf(float(text)):
-            return number
-        found.append(written := Written(text))
-        return written
+        is_same = abs(number) <= SAFE and text != "-0"
+        return number if is_same or math.isinf(float(text)) else otherwise(text)
 
-    found: list[Written] = []
-    if isinstance(data, bytes):
-        data = data.decode(json.detect_encoding(data), "surrogatepass")
-    value = json.loads(data, parse_float=decimal, parse_int=integer)
-    if found or _ESCAPED in data:
-        return _walk(value, _as_read, False), True
-    return value, False
+    return json.JSONDecoder(parse_float=decimal, parse_int=integer)
+
+
+class _NeedsAMark(Exception):
+    """Most JSON has no such number, and so is read without a walk."""
+
+
+def _give_up(number: str) -> NoReturn:
+    raise _NeedsAMark
+
+
+_UNMARKED, _MARKING = _decoder(_give_up), _decoder(Written)
 
 
 def _walk(value: Any, leaf: Leaf, inside: bool) -> Any:

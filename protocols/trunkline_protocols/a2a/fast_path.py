@@ -113,7 +113,7 @@ async def _stream(
 
 async def _reply(id: str | int, event: Event) -> bytes:
     def written() -> bytes:
-        result: Json = {_PAYLOADS[type(event)]: protojson.dump(event)}
+        result: Json = {_PAYLOADS[type(event)]: protojson.for_the_wire(event)}
         return exact.dumps({"result": result, "id": id, "jsonrpc": "2.0"})
 
     return await aside_if_heavy(event.ByteSize(), written)

@@ -34,10 +34,10 @@ class OwnFollower:
 
     def send(self, request: a2a.SendMessageRequest) -> Events:
         replies = self._calls.send(request, self._headers, self._turn)
-        return self._until_settled(replies, answered=bool(request.message.task_id))
+        return self._until_settled(_without_stale(replies) if request.message.task_id else replies)
 
     def follow(self) -> Events:
-        return self._until_settled(self.subscribe(), answered=False)
+        return self._until_settled(self.subscribe())
 
     async def subscribe(self) -> Events:
         """The task and its updates, past any wait."""
@@ -49,13 +49,13 @@ class OwnFollower:
             return
         yield await self._calls.get(self._headers, self._turn)
 
-    async def _until_settled(self, replies: Replies | Events, *, answered: bool) -> Events:
-        async with aclosing(_without_stale(replies, answered)) as fresh:
-            async for reply in fresh:
+    async def _until_settled(self, replies: Replies) -> Events:
+        async with aclosing(replies):
+            async for reply in replies:
                 if not isinstance(reply, Message):
                     yield reply
                     if reaches(reply, SETTLED):
-                        await _soon(fresh, _BRIEF_SECONDS)  # then the connection can be reused
+                        await _soon(replies, _BRIEF_SECONDS)  # then the connection can be reused
                         return
 
 
@@ -68,8 +68,8 @@ class ForeignFollower:
     _turn: Turn
 
     def send(self, request: a2a.SendMessageRequest) -> Events:
-        answered = bool(request.message.task_id)
-        return self._until_settled(_without_stale(self._sending(request), answered))
+        replies = self._sending(request)
+        return self._until_settled(_without_stale(replies) if request.message.task_id else replies)
 
     def follow(self) -> Events:
         return self._until_settled(self._catching_up())
@@ -208,9 +208,9 @@ class ForeignFollower:
         return tasks.status_event(at, tasks.status(state))
 
 
-async def _without_stale(replies: Replies | Events, answered: bool) -> Replies:
+async def _without_stale(replies: Replies) -> Replies:
     """Some agents meet an answer with the task as it stood. That counts only if it is the last."""
-    stale = None
+    stale, answered = None, True
     async with aclosing(replies):
         async for reply in replies:
             if answered and isinstance(reply, Task) and reaches(reply, WAITING):

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
+import os
 import time
-import uuid
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar, cast
@@ -29,14 +29,17 @@ _CANONICAL = json.JSONEncoder(sort_keys=True)
 
 def new_id() -> str:
     """A version 7 UUID. It begins with the time, so the rows of one commit share index pages."""
-    now, random = f"{time.time_ns() // 1_000_000:012x}", str(uuid.uuid4())
-    return f"{now[:8]}-{now[8:]}-7{random[15:]}"
+    return _uuid(f"{time.time_ns() // 1_000_000:012x}{os.urandom(10).hex()}", version=7)
 
 
 def derived_id(*sources: object) -> str:
     """An id that is the same whenever it is made from the same things, so a retry is known."""
-    digest = hashlib.sha256(_CANONICAL.encode(sources).encode()).digest()
-    return str(uuid.UUID(bytes=digest[:16], version=4))
+    return _uuid(hashlib.sha256(_CANONICAL.encode(sources).encode()).hexdigest(), version=4)
+
+
+def _uuid(hex: str, version: int) -> str:
+    variant = "89ab"[int(hex[16], 16) % 4]
+    return f"{hex[:8]}-{hex[8:12]}-{version}{hex[13:16]}-{variant}{hex[17:20]}-{hex[20:32]}"
 
 
 def to_json(proto: Proto, long: Callable[[str], Any] = str) -> Json:

@@ -7,6 +7,7 @@ to `json_format`, so its rules and its errors are the only ones.
 import json
 import math
 import re
+import time
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from functools import cache, partial
@@ -22,6 +23,8 @@ from trunkline_protocols.a2a import exact
 
 P = TypeVar("P", bound=Proto)
 Fill = Callable[[Any, Any], None]
+Number = Callable[[float], int | float]
+Dump = Callable[[Any, Number], Any]
 
 _DEEPEST = 16
 _SCALARS = {Field.TYPE_STRING: str, Field.TYPE_BOOL: bool, Field.TYPE_INT32: int}
@@ -30,8 +33,17 @@ _UNUSUAL = (LookupError, TypeError, ValueError, OverflowError)
 
 
 def dump(proto: Proto) -> Any:
+    return _dumped(proto, float)
+
+
+def for_the_wire(proto: Proto) -> Any:
+    """As `dump`, with each whole number as an `int`, so that `exact.dumps` need not look for it."""
+    return _dumped(proto, exact.whole)
+
+
+def _dumped(proto: Proto, number: Number) -> Any:
     try:
-        return _dump(proto)
+        return _dump(proto, number)
     except _UNUSUAL:
         return MessageToDict(proto)
 
@@ -79,60 +91,90 @@ def inside(proto: Proto) -> Iterator[Proto]:
             yield from (item for item in items if isinstance(item, Proto))
 
 
-def _dump(proto: Any) -> Any:
+def _dump(proto: Any, number: Number) -> Any:
     if special := _DUMPS.get(type(proto)):
-        return special(proto)
-    return {field.json_name: _dumper(field)(value) for field, value in proto.ListFields()}
+        return special(proto, number)
+    written = {}
+    for field, value in proto.ListFields():
+        name, dumper = _dumper(field)
+        written[name] = dumper(value, number) if dumper else value
+    return written
 
 
 @cache
-def _dumper(field: Any) -> Callable[[Any], Any]:
-    one: Callable[[Any], Any]
-    if field.enum_type:
-        one = {each.number: each.name for each in field.enum_type.values}.__getitem__
-    elif field.message_type and not field.message_type.GetOptions().map_entry:
-        one = _dump
-    else:
-        one = _SCALARS[field.type]
-    return (lambda items: list(map(one, items))) if field.is_repeated else one
+def _dumper(field: Any) -> tuple[str, Dump | None]:
+    """Its name in JSON, and what converts its value, if that needs any."""
+    name, nested = field.json_name, field.message_type
+    if nested and not nested.GetOptions().map_entry:
+        return name, _dump_each if field.is_repeated else _dump
+    if field.enum_type and not field.is_repeated:
+        names = {each.number: each.name for each in field.enum_type.values}
+        return name, lambda value, _: names[value]
+    if field.type not in _SCALARS:
+        raise TypeError
+    return name, (lambda items, _: list(items)) if field.is_repeated else None
 
 
-def _dump_struct(struct: Struct) -> Any:
+def _dump_each(items: Any, number: Number) -> Any:
+    return [_dump(item, number) for item in items]
+
+
+def _dump_struct(struct: Struct, number: Number) -> Any:
     fields = struct.fields
-    return {key: _dump_value(fields[key]) for key in fields}
+    return {key: _dump_value(fields[key], number) for key in fields}
 
 
-def _dump_list(items: ListValue) -> Any:
-    return list(map(_dump_value, items.values))
+def _dump_list(items: ListValue, number: Number) -> Any:
+    return [_dump_value(item, number) for item in items.values]
 
 
-def _dump_value(value: Value) -> Any:
+def _dump_value(value: Value, number: Number) -> Any:
+    if text := value.string_value:  # as most are
+        return text
     match value.WhichOneof("kind"):
         case "string_value":
-            return value.string_value
+            return ""
         case "struct_value":
-            return _dump_struct(value.struct_value)
+            return _dump_struct(value.struct_value, number)
         case "list_value":
-            return _dump_list(value.list_value)
+            return _dump_list(value.list_value, number)
         case "bool_value":
             return value.bool_value
         case "number_value":
-            return _finite(value.number_value)
+            return number(_finite(value.number_value))
     return None
+
+
+def _dump_timestamp(moment: Timestamp, _: Number) -> str:
+    seconds, nanos = moment.seconds, moment.nanos
+    if not (0 <= seconds < 2**32 and 0 < nanos < 10**9):
+        return moment.ToJsonString()
+    fraction = f"{nanos:09}".removesuffix("000").removesuffix("000")
+    return time.strftime(f"%Y-%m-%dT%H:%M:%S.{fraction}Z", time.gmtime(seconds))
 
 
 def _fill(proto: Any, value: Any) -> None:
     if special := _FILLS.get(type(proto)):
         return special(proto, value)
-    fillers = _fillers(proto.DESCRIPTOR)
+    fillers = _fillers(type(proto))
     for key, item in _exactly(dict, value).items():
-        fillers[key](proto, item)
+        name, scalar, fill = fillers[key]
+        if type(item) is scalar:
+            setattr(proto, name, item)
+        else:
+            fill(proto, item)
     return None
 
 
 @cache
-def _fillers(descriptor: Any) -> dict[str, Fill]:
-    return {field.json_name: _filler(field) for field in descriptor.fields}
+def _fillers(kind: Any) -> dict[str, tuple[str, type | None, Fill]]:
+    """By each field's name in JSON: its own name, the type that it takes as it is, and a filler."""
+    fillers = {}
+    for field in kind.DESCRIPTOR.fields:
+        is_plain = not (field.is_repeated or field.containing_oneof)
+        scalar = _SCALARS.get(field.type) if is_plain else None
+        fillers[field.json_name] = field.name, scalar, _filler(field)
+    return fillers
 
 
 def _filler(field: Any) -> Fill:
@@ -171,7 +213,10 @@ def _fill_timestamp(proto: Timestamp, value: Any) -> None:
 def _fill_struct(struct: Struct, value: Any, depth: int = 0) -> None:
     fields = struct.fields
     for key, item in _exactly(dict, value).items():
-        _fill_value(fields[key], item, depth)
+        if type(item) is str:
+            fields[key].string_value = item
+        else:
+            _fill_value(fields[key], item, depth)
 
 
 def _fill_value(proto: Value, value: Any, depth: int = 0) -> None:
@@ -205,10 +250,10 @@ def _finite(number: float) -> float:
     return number
 
 
-_DUMPS: dict[type, Callable[[Any], Any]] = {
+_DUMPS: dict[type, Dump] = {
     Struct: _dump_struct,
     ListValue: _dump_list,
     Value: _dump_value,
-    Timestamp: Timestamp.ToJsonString,
+    Timestamp: _dump_timestamp,
 }
 _FILLS: dict[type, Fill] = {Struct: _fill_struct, Value: _fill_value, Timestamp: _fill_timestamp}

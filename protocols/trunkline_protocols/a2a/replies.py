@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 SLICE = 16 * 1024
 """How much is read before other work has its turn."""
-_ENVELOPE = 64 * 1024
+_ENVELOPE, _SHORT = 64 * 1024, 4096
 _HEAVY = 256 * 1024
 _BLANK_LINES = (b"\n", b"\r\n", b"\r")
 
@@ -76,6 +76,9 @@ async def bounded(
     """A body, decompressed, until it is `Oversize`. With `events`, each one is counted anew."""
     meter, inflate = _Meter(limit, events), _inflater(encoding)
     async for chunk in chunks:
+        if not encoding and meter.puts_off(chunk):
+            yield chunk
+            continue
         total, began = 0, time.monotonic()
         for piece in inflate(chunk):
             meter.add(piece)
@@ -122,7 +125,15 @@ class _Meter:
         self._total = self._size = self._values = 0
         self._in_line = self._in_string = False
         self._undecided = b""
-        """A last character whose meaning depends on the next."""
+        """What has yet to be looked at, such as a character whose meaning depends on the next."""
+
+    def puts_off(self, piece: bytes) -> bool:
+        """Most replies are too short to pass any limit, so counting begins only past `_SHORT`."""
+        if self._total + len(piece) > _SHORT:
+            return False
+        self._total += len(piece)
+        self._undecided += piece
+        return True
 
     def add_to_stream(self, size: int) -> None:
         self._total += size

@@ -7,7 +7,6 @@ stream, so each object is known by what it holds, and not by what the card promi
 import base64
 import json
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -33,9 +32,17 @@ _STATES = {
     }.items()
     for alias in aliases.split()
 }
+_WELL_FORMED_STATES = tuple(dict.fromkeys(_STATES.values()))
 _STATE_NOISE = re.compile(r"^TASK_?STATE|[^A-Z]")
 _WRAPPER_NOISE = re.compile(r"^task([AS])|Event$")
 """As in `taskStatusUpdateEvent`."""
+_WRAPPERS: dict[str, type[Reply]] = {
+    "task": a2a.Task,
+    "statusUpdate": a2a.TaskStatusUpdateEvent,
+    "artifactUpdate": a2a.TaskArtifactUpdateEvent,
+    "message": a2a.Message,
+    "msg": a2a.Message,
+}
 _OF_A_PART = {"kind", "type", "metadata", "mediaType", "mimeType", "filename"}
 
 
@@ -48,42 +55,45 @@ def read(result: Any, *, boxed: bool = False) -> Reply | None:
 
     With `boxed`, a part's data is inside a field `data` of its own, as in 0.3's HTTP+JSON.
     """
-    reader, fields = _Reader(boxed), _object(result, "a result")
-    if found := reader.kind_of(fields):
-        kind, mend, inner = found
-        return protojson.load(kind, mend(inner), lenient=True)
+    if found := _kind_of(fields := _object(result, "a result")):
+        return protojson.load(found[0], _Reader(boxed).mend(*found), lenient=True)
     if '"parts":' in json.dumps(fields):
         raise Unreadable("content in an event of a kind that A2A does not have")
     return None
+
+
+def _kind_of(fields: Json) -> tuple[type[Reply], Json] | None:
+    if "status" in fields or "artifacts" in fields:
+        is_task = "taskId" not in fields or "history" in fields
+        if "artifacts" in fields or (is_task and fields.get("kind") != "status-update"):
+            return a2a.Task, fields
+        return a2a.TaskStatusUpdateEvent, fields
+    if "artifact" in fields:
+        return a2a.TaskArtifactUpdateEvent, fields
+    if "parts" in fields or "content" in fields:
+        return a2a.Message, fields
+    for key, inner in fields.items():
+        name = key if key in _WRAPPERS else _WRAPPER_NOISE.sub(_without_noise, key)
+        if kind := _WRAPPERS.get(name):
+            return kind, _object(inner, f"a {name}")
+    return None
+
+
+def _without_noise(found: re.Match[str]) -> str:
+    return (found[1] or "").lower()
 
 
 class _Reader:
     def __init__(self, boxed: bool) -> None:
         self._boxed = boxed
 
-    def kind_of(self, fields: Json) -> tuple[type[Reply], Callable[[Json], Json], Json] | None:
-        if "status" in fields or "artifacts" in fields:
-            is_task = "taskId" not in fields or "history" in fields
-            if "artifacts" in fields or (is_task and fields.get("kind") != "status-update"):
-                return a2a.Task, self._task, fields
-            return a2a.TaskStatusUpdateEvent, self._status_update, fields
-        if "artifact" in fields:
-            return a2a.TaskArtifactUpdateEvent, self._artifact_update, fields
-        if "parts" in fields or "content" in fields:
-            return a2a.Message, self._message, fields
-        wrappers: dict[str, tuple[type[Reply], Callable[[Json], Json]]] = {
-            "task": (a2a.Task, self._task),
-            "statusUpdate": (a2a.TaskStatusUpdateEvent, self._status_update),
-            "artifactUpdate": (a2a.TaskArtifactUpdateEvent, self._artifact_update),
-            "message": (a2a.Message, self._message),
-            "msg": (a2a.Message, self._message),
-        }
-        for key, inner in fields.items():
-            if (
-                name := _WRAPPER_NOISE.sub(lambda found: (found[1] or "").lower(), key)
-            ) in wrappers:
-                return *wrappers[name], _object(inner, f"a {name}")
-        return None
+    def mend(self, kind: type[Reply], fields: Json) -> Json:
+        if kind is a2a.Task:
+            return self._task(fields)
+        if kind is a2a.Message:
+            return self._message(fields)
+        is_status = kind is a2a.TaskStatusUpdateEvent
+        return self._status_update(fields) if is_status else self._artifact_update(fields)
 
     def _task(self, task: Json) -> Json:
         artifacts = _objects(task.get("artifacts", ()), "an artifact")
@@ -247,6 +257,8 @@ def _flag(value: Any) -> bool:
 
 
 def _state(value: Any) -> str:
+    if value in _WELL_FORMED_STATES:
+        return str(value)
     with suppress(KeyError, ValueError, TypeError):
         name = a2a.TaskState.Name(value) if isinstance(value, int) else value
         return _STATES[_STATE_NOISE.sub("", str(name).upper())]

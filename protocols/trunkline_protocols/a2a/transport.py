@@ -6,9 +6,8 @@ import json
 import socket
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
-from contextlib import aclosing, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any
 
 import aiohttp
@@ -17,6 +16,7 @@ from httpx_aiohttp.transport import AiohttpTransport, map_aiohttp_exceptions
 
 from trunkline_protocols.a2a.replies import SLICE, UNLIMITED, ReplyLimit, bounded
 from trunkline_protocols.proxies import proxy_for
+from trunkline_protocols.sse import EventReader, ServerEvent
 
 EVENTS = "text/event-stream"
 READ_SECONDS = 60
@@ -107,7 +107,6 @@ class Incoming:
         self.headers = response.headers
         self.streams = response.status < 300 and response.content_type == EVENTS
         self._response = response
-        self._ended = False
         chunks = response.content.iter_chunked(SLICE)
         encoding = response.headers.get("content-encoding", "")
         self._pieces = bounded(chunks, limit, encoding, events=self.streams)
@@ -129,25 +128,27 @@ class Incoming:
                 for text in filter(None, body.splitlines()) if by_line else [body]:
                     yield text
                 return
-        from a2a.client.transports.http_helpers import parse_sse_stream  # which imports gRPC
-
-        source: Any = SimpleNamespace(aiter_bytes=lambda: self._to_the_end(body))
-        async with aclosing(parse_sse_stream(source)) as events:
-            async for name, data in events:
-                if self._ended:
-                    _check_complete(data)
-                if data.lstrip().startswith("{") or name == "error":  # not `[DONE]`, or a ping
-                    yield data
+        reader = EventReader()
+        piece: bytes | None = body or (await anext(self._pieces, b"")).removeprefix(_BOM)
+        while piece is not None:
+            for document in _documents_in(reader.feed(piece)):
+                yield document
+            piece = await anext(self._pieces, None)
+        for last in _documents_in(reader.feed(b"\n\n")):  # some servers leave their last event open
+            _check_complete(last)
+            yield last
 
     async def _whole(self) -> bytes:
         return b"".join([piece async for piece in self._pieces])
 
-    async def _to_the_end(self, read: bytes) -> AsyncIterator[bytes]:
-        yield read or (await anext(self._pieces, b"")).removeprefix(_BOM)
-        async for piece in self._pieces:
-            yield piece
-        self._ended = True
-        yield b"\n\n"  # some servers leave their last event open
+
+def _documents_in(events: list[ServerEvent]) -> list[str]:
+    """Not `[DONE]`, or a ping."""
+    return [
+        data.decode(errors="replace")
+        for data, fields in events
+        if data is not None and (data.lstrip().startswith(b"{") or fields.get(b"event") == b"error")
+    ]
 
 
 def _check_complete(last: str) -> None:

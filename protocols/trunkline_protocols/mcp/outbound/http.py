@@ -2,7 +2,6 @@
 
 import asyncio
 import io
-import re
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -23,6 +22,7 @@ from trunkline_protocols.errors import Limited, TrunklineError, Unavailable, Unr
 from trunkline_protocols.extension import Json
 from trunkline_protocols.mcp.outbound.wire import Headers, Listener, Unauthorized, decoded, encoded
 from trunkline_protocols.proxies import proxy_for
+from trunkline_protocols.sse import EventReader
 
 _SESSION = "Mcp-Session-Id"
 _HEADERS = {
@@ -35,7 +35,6 @@ _UNSENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, httpx.C
 _SMALL, _LARGE = ReplyLimit(2**20), 2**20
 _SHORTEST_SECRET = 12
 _MOST_RESUMPTIONS = 1000
-_LINE_END = re.compile(rb"\r\n|\r|\n")
 
 
 class NoAnswer(Unavailable):
@@ -209,24 +208,12 @@ class HttpTransport:
 
 async def _events(pieces: AsyncIterator[bytes], place: _Place) -> AsyncGenerator[bytes, None]:
     """The data of each server-sent event."""
-    unfinished: list[bytes] = []
-    data: list[bytes] = []
-    after_return, event_id = False, place.event_id
+    reader = EventReader()
     async for piece in pieces:
-        *lines, rest = _LINE_END.split(piece.removeprefix(b"\n") if after_return else piece)
-        after_return = piece.endswith(b"\r")
-        for end in lines:
-            line, unfinished = b"".join([*unfinished, end]), []
-            name, _, value = line.partition(b":")
-            if name == b"data":
-                data.append(value)
-            elif name == b"id" and value.isascii() and value.decode().isprintable():
-                event_id = value.decode().strip()
-            elif name == b"retry" and value.strip().isdigit():
-                place.retry_seconds = min(max(float(value) / 1000, 0.05), 30)
-            elif not line:
-                place.event_id = event_id
-                if data:
-                    yield b"\n".join(data)
-                data = []
-        unfinished.append(rest)
+        for data, fields in reader.feed(piece):
+            if (id := fields.get(b"id")) is not None and id.isascii() and id.decode().isprintable():
+                place.event_id = id.decode().strip()
+            if (retry := fields.get(b"retry", b"")).strip().isdigit():
+                place.retry_seconds = min(max(float(retry) / 1000, 0.05), 30)
+            if data is not None:
+                yield data
