@@ -61,9 +61,7 @@ class Reader:
             assert self.own.setdefault(on_page, real) == real
 
     def _shows(self, command, printed):
-        _, shown = self.shell.run(command)
-        print(shown)  # pytest shows it if the test failed
-        return shown == printed
+        return self.shell.run(command) == (0, printed)
 
 
 def steady(output):

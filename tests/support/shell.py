@@ -2,8 +2,8 @@
 
 import os
 import re
-import select
 import subprocess
+import threading
 from contextlib import suppress
 
 import psutil
@@ -15,7 +15,7 @@ _PROMPT = r"\[status (\d+)\]\$ \Z"
 
 class Shell:
     def __init__(self, folder, env):
-        self._screen, theirs = os.openpty()
+        self._device, theirs = os.openpty()
         self._process = subprocess.Popen(
             ["bash", "--norc", "--noediting", "-i"],
             cwd=folder,
@@ -26,7 +26,10 @@ class Shell:
             start_new_session=True,
         )
         os.close(theirs)
-        self._read_until(_PROMPT)
+        self._screen, self._changed = b"", threading.Condition()
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+        self._wait_for(_PROMPT, 0)
 
     def run(self, line, answers=()):
         """Its exit status, and what it showed. Each answer is typed at a `> `."""
@@ -46,17 +49,30 @@ class Shell:
                 each.kill()
         self._process.kill()
         self._process.wait()
-        os.close(self._screen)
+        self._reader.join(PATIENCE)
+        os.close(self._device)
+        print(self._shown_since(0))  # pytest shows it if the test failed
 
     def _type(self, line, until):
-        os.write(self._screen, f"{line}\n".encode())
-        return self._read_until(until)
+        start = len(self._screen)
+        os.write(self._device, f"{line}\n".encode())
+        return self._wait_for(until, start)
 
-    def _read_until(self, pattern):
-        read, text = b"", ""
-        (ready := select.poll()).register(self._screen, select.POLLIN)
-        while not re.search(pattern, text, re.MULTILINE):
-            assert ready.poll(PATIENCE * 2000), f"it has stopped at:\n{text}"
-            read += os.read(self._screen, 65536)
-            text = re.sub(r"\r|\x1b\[[\d;]*m", "", read.decode(errors="replace"))
-        return text
+    def _wait_for(self, pattern, start):
+        with self._changed:
+            found = self._changed.wait_for(
+                lambda: re.search(pattern, self._shown_since(start), re.MULTILINE), PATIENCE * 2
+            )
+        assert found, f"it has stopped at:\n{self._shown_since(start)}"
+        return found.string[: found.end()]
+
+    def _shown_since(self, start):
+        return re.sub(r"\r|\x1b\[[\d;]*m", "", self._screen[start:].decode(errors="replace"))
+
+    def _read(self):
+        """All the time, or a server that logs would be stopped by a full terminal."""
+        with suppress(OSError):  # as Linux ends the stream
+            while more := os.read(self._device, 65536):
+                with self._changed:
+                    self._screen += more
+                    self._changed.notify_all()
