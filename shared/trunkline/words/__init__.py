@@ -1,4 +1,4 @@
-"""Reading words, for a skill with an `understand` of its own. docs/words.md has examples."""
+"""Reading words, for a skill with an `understand` of its own. docs/how-to/parse-text-yourself.md has examples."""
 
 from trunkline.words.addresses import has_street, us_address_in
 from trunkline.words.names import mentions, stems
