@@ -55,6 +55,13 @@ class Arrival:
         return self.placed.task
 
     @property
+    def only_reads(self) -> bool:
+        """It begins a call tree in which nothing can write, so nothing is lost but its record."""
+        is_new = not (self.waiting or self.caller.parent)
+        is_for_a_skill = self.request.target.partition(".")[0] in self.caller.config.members
+        return is_new and is_for_a_skill and self.request.effect == "read"
+
+    @property
     def approval_id(self) -> str | None:
         """The approval that it may answer. An agent's "yes" approves nothing."""
         asking = self.waiting if self.caller.principal.direct and not self.placed.returns else None

@@ -102,7 +102,7 @@ class Pipeline:
                 metering.attach_routing(hops, caller, sent.message.message_id, task_id)
             return task_id
 
-        return await self._engine.commit(admit_and_record)
+        return await self._engine.transact(admit_and_record, synced=not arrival.only_reads)
 
     async def admit_model_call(
         self, caller: Caller, wanted: metering.WantedCall, call_id: str

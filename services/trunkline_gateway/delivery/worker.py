@@ -57,6 +57,13 @@ class _Turn:
     """If it offered a handoff."""
     guard: ReplyGuard | None
 
+    @property
+    def ends_a_read(self) -> bool:
+        """At the root of its tree, so that no write waits for it, and none has depended on it."""
+        hop = self.followed
+        is_plain = not (hop.lineage.path or hop.legs or hop.consent.approval_id or self.admit_heir)
+        return hop.effect == "read" and is_plain and self.outcome.state in tasks.ENDED
+
 
 @dataclass(frozen=True)
 class Worker:
@@ -153,7 +160,8 @@ class Worker:
         backoff, early = Backoff(), False
         while True:
             try:
-                return await self._engine.commit(self._settle, turn, early=early)
+                settle = partial(self._settle, turn=turn, early=early)
+                return await self._engine.transact(settle, synced=not turn.ends_a_read)
             except _ChangeUnderway:
                 early = True
             except Unavailable:

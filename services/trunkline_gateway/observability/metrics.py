@@ -5,6 +5,7 @@ it outlasts a wait of days and a takeover, and the tree is whole even if some ag
 """
 
 import logging
+from functools import cache
 from typing import get_args
 
 import sqlalchemy as sa
@@ -74,6 +75,8 @@ class Metrics:
             buckets=_SECONDS,
             registry=ours,
         )
+        self._series = cache(lambda metric, *labels: metric.labels(*labels))
+        """For those of every hop, since `labels` checks its arguments and takes a lock."""
         self._open = gauge("open_tasks", "Tasks that have not ended.", "state")
         self._pending = gauge("pending_approvals", "Approvals that wait for a person.")
         self._health = gauge("agent_health", "1 for the state an agent is in.", "agent", "state")
@@ -83,11 +86,11 @@ class Metrics:
             return
         # Until a hop has an agent, its skill is whatever the caller wrote.
         labels, status = (hop.agent, hop.agent and hop.skill), hop.task.status
-        self._tasks.labels(*labels, state_name(status.state), error_kind(hop) or "").inc()
-        self._routes.labels("unsure" if hop.route.is_unsure else hop.route.stage).inc()
+        self._series(self._tasks, *labels, state_name(status.state), error_kind(hop) or "").inc()
+        self._series(self._routes, "unsure" if hop.route.is_unsure else hop.route.stage).inc()
         if hop.admitted and len(hop.task.history) <= 1:
             elapsed_ns = status.timestamp.ToNanoseconds() - hop.lineage.started_ns
-            self._seconds.labels(*labels).observe(max(0, elapsed_ns) / 1e9)
+            self._series(self._seconds, *labels).observe(max(0, elapsed_ns) / 1e9)
 
     def spent(self, hop: Hop, charge: Charge) -> None:
         self._tokens.labels(hop.agent, hop.skill).inc(charge.tokens)
@@ -110,7 +113,7 @@ class Metrics:
         async def counted(scope: Scope, receive: Receive, send: Send) -> None:
             async def sending(message: Message) -> None:
                 if message["type"] == "http.response.start":
-                    self._responses.labels(message["status"]).inc()
+                    self._series(self._responses, message["status"]).inc()
                 await send(message)
 
             await app(scope, receive, sending)

@@ -33,6 +33,8 @@ DRAIN = "TRUNKLINE_DRAIN_SECONDS"
 PROXIES = "TRUNKLINE_TRUSTED_PROXIES"
 SERVERS_SEND = "trunkline.send"
 """In the scope of a `Drainable`'s request: the server's own `send`, past all middleware."""
+_YOUNG_OBJECTS = 10_000
+"""Between collections. At Python's 700, each request in hand is searched for cycles on its way."""
 _LIBRARIES = "a2a aiohttp dbos httpcore httpcore2 mcp openai python_multipart sse_starlette".split()
 _POLLERS = ("a2a.client.card_resolver", "httpx")
 """At INFO they would log every health check, one of them with the whole card."""
@@ -171,6 +173,7 @@ async def serve(app: AbstractAsyncContextManager[Any], listener: socket.socket) 
             in_background(keep_sweeping(server.server_state.connections)),
         ):
             gc.freeze()  # what start-up made is here to stay, so no collection need look at it
+            gc.set_threshold(_YOUNG_OBJECTS)
             await server.serve([listener])
 
 

@@ -28,6 +28,7 @@ _BEGIN, _BEGIN_READING, _MARK, _UNDO, _KEEP = (
     Prepared(sa.text(sql))
     for sql in ("BEGIN IMMEDIATE", "BEGIN", "SAVEPOINT job", "ROLLBACK TO job", "RELEASE job")
 )
+_SYNC, _DO_NOT_SYNC = (Prepared(sa.text(f"PRAGMA synchronous={to}")) for to in ("FULL", "NORMAL"))
 _BE_QUICK = Prepared(sa.text("SET LOCAL statement_timeout = '50ms'"))
 
 
@@ -37,6 +38,7 @@ class Job:
 
     work: Callable[[sa.Connection], Any]
     future: asyncio.Future[Any]
+    synced: bool = True
     asked: float = field(default_factory=time.monotonic)
     result: Any = None
     error: BaseException | None = None
@@ -80,10 +82,18 @@ class SqliteCommits:
         do = Job.do if len(jobs) == 1 else _do_in_a_savepoint
         transaction = self._connections.transaction(jobs[-1].asked, kept=True)
         with _reporting(jobs), self.writing, transaction as db:
+            _set_syncing(db, any(job.synced for job in jobs))
             _BEGIN(db)  # SQLite has no row locks, so take its one lock now
             for job in jobs:
                 do(job, db)
             write_deferred(db)
+
+
+def _set_syncing(db: sa.Connection, synced: bool) -> None:
+    """SQLite's log is one file, so a commit that is synced takes all before it to the disk too."""
+    if db.info.get("synced", True) != synced:
+        (_SYNC if synced else _DO_NOT_SYNC)(db)
+        db.info["synced"] = synced
 
 
 def _do_in_a_savepoint(job: Job, db: sa.Connection) -> None:

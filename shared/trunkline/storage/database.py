@@ -95,14 +95,17 @@ class Database:
         return result
 
     def begin(
-        self, work: Callable[[sa.Connection], T], *, alone: bool = False
+        self, work: Callable[[sa.Connection], T], *, alone: bool = False, synced: bool = True
     ) -> asyncio.Future[T]:
         """As `run`. The future is done once the work is committed, or has been undone.
 
         On PostgreSQL, work that is `alone` shares no commit: its locks are not held for the others,
         and its `SET LOCAL` does not reach them.
+
+        On SQLite, work that is not `synced` is done once the system has it. It outlasts the
+        process, and a loss of power only after the next synced commit that writes anything.
         """
-        job = Job(work, asyncio.get_running_loop().create_future())
+        job = Job(work, asyncio.get_running_loop().create_future(), synced)
         self._commits.add(job, alone=alone)
         return job.future
 

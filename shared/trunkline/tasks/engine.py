@@ -109,11 +109,15 @@ class TaskEngine(Generic[R]):
         self, change: Callable[Concatenate[Records[R], P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Run `change` in a transaction. Then announce each task that it moved, and work on it."""
+        return await self.transact(lambda records: change(records, *args, **kwargs), synced=True)
+
+    async def transact(self, change: Callable[[Records[R]], T], *, synced: bool) -> T:
+        """As `commit`. See `Database.begin` for what can become of one that is not `synced`."""
         author = asyncio.current_task()
 
         def transaction(db: sa.Connection) -> tuple[T, list[R], list[R]]:
             records = Records(db, self._tables, self.replicas.id)
-            result = change(records, *args, **kwargs)
+            result = change(records)
             while records.changed:
                 changed = records.changed.popleft()
                 for consequence in self.consequences:
@@ -136,7 +140,7 @@ class TaskEngine(Generic[R]):
                     listener(record)
 
         # A caller that goes away must not leave a committed change unannounced.
-        committing = self._database.begin(transaction)
+        committing = self._database.begin(transaction, synced=synced)
         committing.add_done_callback(announce)
         return (await asyncio.shield(committing))[0]
 
