@@ -4,7 +4,16 @@ from typing import Annotated
 
 from fastapi import Query
 
-from trunkline.api.agents import Corrected, Correction, Explanation, Match, Move, RoutedPart, Words
+from trunkline.api.agents import (
+    Corrected,
+    Correction,
+    Explanation,
+    Match,
+    Move,
+    RoutedPart,
+    Search,
+    Words,
+)
 from trunkline_gateway.api.dependencies import (
     Calling,
     Guarding,
@@ -25,13 +34,15 @@ router = new_router()
 
 @router.get("/api/search")
 async def search_skills(
-    words: Annotated[Words, Query()], caller: Calling, trainer: Trainer
+    asked: Annotated[Search, Query()], caller: Calling, trainer: Trainer
 ) -> list[Match]:
     """Find the skills that are nearest in meaning to some words, of those that the caller may use.
 
     Who may call: anyone with a token.
     """
-    return await search(trainer, caller, words.text)
+    if asked.all:
+        caller.require("operator")
+    return await search(trainer, caller, asked.text, among_all=asked.all)
 
 
 @router.post("/api/route")

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from trunkline.api.agents import LONGEST_CORRECTION, RouteSummary
 from trunkline.api.tasks import PageQuery, TaskQuery, TaskSummary, UnsureQuery, UnsureTask
 from trunkline.routing.corrections import Corrections, wording
+from trunkline_gateway import pages
 from trunkline_gateway.hops import HOPS, column
 from trunkline_gateway.observability.indexes import (
     IS_BY_SKILL,
@@ -57,7 +58,7 @@ def requests(db: sa.Connection, asked: TaskQuery, owners: list[str]) -> Page[Tas
         found = sorted(found, reverse=True)[: asked.limit + 1]
     ids = [*dict.fromkeys(id for _, id in found[: asked.limit])]
     rows = {row.id: row for row in db.execute(_SUMMARIES.where(column.id.in_(ids)))}
-    more = _position(*found[asked.limit - 1]) if len(found) > asked.limit else None
+    more = pages.token(*found[asked.limit - 1]) if len(found) > asked.limit else None
     return Page([_summary(rows[id]) for id in ids if id in rows], more)
 
 
@@ -116,7 +117,7 @@ def unsure(
                 UnsureTask(**dict(_summary(row)), text=text, runners_up=row.route.runners_up)
             )
         if not is_last and (len(found) == asked.limit or number == _MOST_READ):
-            return Page(found, _position(row.updated_ns, row.id))
+            return Page(found, pages.token(row.updated_ns, row.id))
     return Page(found, None)
 
 
@@ -127,20 +128,13 @@ def _all(db: sa.Connection, query: Query, asked: PageQuery) -> Iterator[tuple[Ro
         yield from ((row, row is rows[-1]) for row in rows[: asked.limit])
         if len(rows) <= asked.limit:
             return
-        asked = PageQuery(before=_position(rows[-2].updated_ns, rows[-2].id))
+        asked = PageQuery(before=pages.token(rows[-2].updated_ns, rows[-2].id))
 
 
 def _newest(query: Query, asked: PageQuery) -> Query:
     """One more than a page, which shows whether there is another."""
-    if asked.before:
-        digits, _, id = asked.before.partition("_")
-        at = min(int(digits), 2**63 - 1)
-        query = query.where(column.updated_ns <= at, (column.updated_ns < at) | (column.id < id))
-    return query.order_by(column.updated_ns.desc(), column.id.desc()).limit(asked.limit + 1)
-
-
-def _position(updated_ns: int, id: str) -> str:
-    return f"{updated_ns}_{id}"
+    latest = pages.before(query, asked.before or "", column.updated_ns, column.id)
+    return latest.limit(asked.limit + 1)
 
 
 def _prefer_indexes(db: sa.Connection) -> None:

@@ -257,21 +257,26 @@ def _encoder(model: str) -> OnnxEncoder | None:
         return None
 
 
-def usable_skills(config: Snapshot, principal: Principal) -> list[tuple[Member, SkillSpec]]:
-    """Those that the principal may call with no grant."""
+def usable_skills(
+    config: Snapshot, principal: Principal, *, all: bool = False
+) -> list[tuple[Member, SkillSpec]]:
+    """Those that the principal may call with no grant or, with `all`, that anyone might."""
     return [
         (member, skill)
         for member in config.members.values()
         for skill in (member.skills.values() if member.is_tool_server else member.routable)
-        if member.is_open_to(principal, skill.name)
+        if all or member.is_open_to(principal, skill.name)
     ]
 
 
-async def search(trainer: ClassifierTrainer, caller: Caller, text: str) -> list[Match]:
+async def search(
+    trainer: ClassifierTrainer, caller: Caller, text: str, *, among_all: bool = False
+) -> list[Match]:
     """The best few, ranked as though the fleet had no skills but the principal's."""
     if (classifier := await trainer.for_search()) is None:
         return []
-    usable = {skill.name: skill for _, skill in usable_skills(caller.config, caller.principal)}
+    among = usable_skills(caller.config, caller.principal, all=among_all)
+    usable = {skill.name: skill for _, skill in among}
     ranking = await asyncio.to_thread(classifier.rank, text[:READ], usable)
     return [
         Match(

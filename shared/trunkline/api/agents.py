@@ -238,6 +238,11 @@ class Words(Value, extra="forbid"):
     """The words."""
 
 
+class Search(Words):
+    all: bool = False
+    """For an operator: among every skill, and not only those that they may use."""
+
+
 class Correction(Value, extra="forbid", str_strip_whitespace=True):
     """An operator's word on where a request should be routed."""
 
