@@ -81,7 +81,7 @@ class Tables:
             form.format(f"{getattr(note, bound):,}")
             for note in notes
             for bound, form in _BOUNDS.items()
-            if hasattr(note, bound)
+            if getattr(note, bound, None) is not None
         ]
         return f"{words} ({', '.join(bounds)})" if bounds else words
 
