@@ -55,7 +55,10 @@ async def list_approvals(
 
 @router.get("/api/decisions")
 async def list_decisions(page: Page, caller: Calling, engine: Engine) -> people.Decisions:
-    """What the caller has approved or denied for others, latest first."""
+    """What the caller has approved or denied for others, latest first.
+
+    Who may call: a person, for their own.
+    """
     return await engine.commit(history.decided_by, caller.principal, page)
 
 
@@ -147,7 +150,10 @@ async def answer_queued(
 
 @router.get("/api/conversations")
 async def list_conversations(page: Page, caller: Calling, engine: Engine) -> people.Conversations:
-    """The caller's own, latest first. No role can list another's."""
+    """The caller's own, latest first. No role can list another's.
+
+    Who may call: anyone with a token, for their own.
+    """
     return await engine.commit(own_conversations.listed, caller.owner, page)
 
 
@@ -155,7 +161,10 @@ async def list_conversations(page: Page, caller: Calling, engine: Engine) -> peo
 async def read_conversation(
     asked: Annotated[people.ConversationPageQuery, Query()], caller: Calling, engine: Engine
 ) -> people.Conversation:
-    """What was said in one of the caller's own conversations, from its end."""
+    """What was said in one of the caller's own conversations, from its end.
+
+    Who may call: its user.
+    """
     return await engine.commit(own_conversations.read, caller.owner, asked)
 
 

@@ -43,7 +43,7 @@ async def list_tasks(
     request: Request,
     response: Response,
 ) -> list[tasks.TaskSummary]:
-    """List requests, newest first.
+    """List requests, newest first. If there are more, a `Link` header leads to the next page.
 
     Who may call: anyone, for their own; `operator` or `auditor` for everyone's.
     """

@@ -27,6 +27,7 @@ class PageQuery(Value, extra="forbid"):
     before: str = Field(default="", pattern=r"^([0-9]{1,19}_[0-9a-f-]{1,64})?$")
     """The `next` of the page before."""
     limit: int = Field(default=20, ge=1, le=100)
+    """The most that a page may have."""
 
 
 class ApprovalQuery(Value, extra="forbid"):
@@ -63,20 +64,27 @@ class ApprovalDetail(Approval):
     failure: str = ""
     """Why it did not complete, for its requester and those who decided it."""
     deciders: People = {}
+    """Who approved, by what they approved as. A name that the caller may not see is null."""
     denier: People = {}
+    """Who said no, in the same form."""
 
 
 class Decided(Value):
     """One person's decision, with how its approval stands now."""
 
     decision: Literal["approve", "deny"]
+    """What they decided."""
     at: float
     """In seconds since 1970."""
     approval: ApprovalDetail
+    """The approval, as it stands now."""
 
 
 class Decisions(Value):
+    """A page of a person's past decisions on approvals."""
+
     decisions: list[Decided]
+    """The decisions, latest first."""
     next: str | None
     """The `before` of the next page, if there is one."""
 
@@ -125,24 +133,35 @@ Awaited = Literal[Turn, "approver"]
 
 
 class ConversationSummary(CamelValue):
+    """One of the caller's own conversations."""
+
     context_id: str
+    """Its A2A `contextId`."""
     title: str
     """The start of its first request."""
     updated: float
+    """When it last moved, in seconds since 1970."""
     waits_for: Awaited | None
+    """Whom it is waiting for, if it has an open task."""
 
 
 class Conversations(Value):
+    """A page of the caller's conversations."""
+
     conversations: list[ConversationSummary]
+    """The conversations, latest first."""
     next: str | None
     """The `before` of the next page, if there is one. A short page need not be the last."""
 
 
 class ConversationPageQuery(PageQuery):
     context_id: str = Field(alias="contextId", pattern=r"^[^\x00]+$")
+    """The conversation's A2A `contextId`."""
 
 
 class ConversationTask(Value):
+    """One task of a conversation, with its messages."""
+
     task: Json
     """As A2A gives it."""
     times: dict[str, float]
@@ -152,9 +171,12 @@ class ConversationTask(Value):
 
 
 class Conversation(Value):
+    """A page of one conversation's tasks."""
+
     tasks: list[ConversationTask]
     """The one that its user last spoke to comes first."""
     next: str | None
+    """The value of `before` that gives the next page, if there is one."""
 
 
 class Said(Value):

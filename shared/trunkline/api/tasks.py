@@ -27,6 +27,7 @@ class PageQuery(Value):
     """A page of a list. If there is another, the reply's `Link` header has its URL."""
 
     limit: int = Field(default=100, ge=1, le=1000)
+    """The most that a page may have."""
     before: str | None = Field(default=None, pattern=r"^[0-9]{1,19}_[\w-]{1,100}$")
     """Where the page begins, as the `Link` header of the one before gave it."""
 
@@ -174,6 +175,7 @@ class TracedApproval(Value):
     approvers: Approvers | None = None
     """The people who may approve, if it names them."""
     outcome: ApprovalOutcome | None = None
+    """What has come of it."""
 
 
 class Trace(Spent):

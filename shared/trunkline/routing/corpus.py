@@ -22,9 +22,13 @@ class Target:
     """A skill as its card describes it."""
 
     skill: str
+    """The skill's name."""
     description: str = ""
+    """What it does."""
     examples: tuple[str, ...] = ()
+    """Things that users say to ask for it."""
     effect: EffectKind = "read"
+    """Whether it only reads. The classifier must be surer of a write."""
 
 
 class Corpus:
