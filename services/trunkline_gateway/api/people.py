@@ -55,7 +55,7 @@ async def list_approvals(
 
 @router.get("/api/decisions")
 async def list_decisions(page: Page, caller: Calling, engine: Engine) -> people.Decisions:
-    """What the caller has approved or denied for others, latest first.
+    """List what the caller has approved or denied for others, latest first.
 
     Who may call: a person, for their own.
     """
@@ -150,9 +150,9 @@ async def answer_queued(
 
 @router.get("/api/conversations")
 async def list_conversations(page: Page, caller: Calling, engine: Engine) -> people.Conversations:
-    """The caller's own, latest first. No role can list another's.
+    """List the caller's own conversations, latest first.
 
-    Who may call: anyone with a token, for their own.
+    Who may call: anyone with a token. No role can list another's.
     """
     return await engine.commit(own_conversations.listed, caller.owner, page)
 
@@ -161,7 +161,7 @@ async def list_conversations(page: Page, caller: Calling, engine: Engine) -> peo
 async def read_conversation(
     asked: Annotated[people.ConversationPageQuery, Query()], caller: Calling, engine: Engine
 ) -> people.Conversation:
-    """What was said in one of the caller's own conversations, from its end.
+    """Show what was said in a conversation, from its end backwards.
 
     Who may call: its user.
     """
@@ -223,7 +223,7 @@ async def remember(
 async def forget(entry: Annotated[people.Versioned, Query()], memories: Memories) -> Done:
     """Delete an entry of a user's memory.
 
-    Who may call: whoever may write the entry.
+    Who may call: the user, or an agent that is serving them and may write the namespace.
     """
     await memories.delete(entry.namespace, entry.key, entry.version)
     return Done()

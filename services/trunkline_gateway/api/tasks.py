@@ -75,7 +75,7 @@ async def get_trace(
 ) -> tasks.Trace:
     """Show a task's call tree.
 
-    Who may call: the task's user, `operator` or `auditor`.
+    Who may call: the task's user, `operator`, `auditor` or `inspector`.
     """
     return await engine.commit(trace, caller, id, asked)
 
@@ -86,7 +86,8 @@ async def list_steps(
 ) -> Response:
     """List the steps that the agents took, in a task's whole tree.
 
-    Who may call: the task's user, `operator` or `auditor`. Their content needs `inspector`.
+    Who may call: the task's user, `operator`, `auditor` or `inspector`. Their content is only for
+    `inspector`.
     """
     found = await engine.commit(steps.steps_of, caller, id, asked.content)
     shown = [each.model_dump(exclude_unset=True) for each in found]

@@ -176,7 +176,7 @@ class Claim(Value):
     text: str
     """Its words."""
     rival: str = ""
-    """The other team's skill that had them already."""
+    """The other team's skill that such requests already go to."""
 
     @property
     def agent(self) -> str:
@@ -199,11 +199,11 @@ class AgentStatus(CamelValue):
     held_back: list[Claim]
     """What routing ignores on its card, since it would take another team's requests."""
     withheld: list[str] = Field([], exclude_if=lambda withheld: not withheld)
-    """What it was added with, and its team may no longer give."""
+    """What it was added with, but no longer has, since its team may not give that now."""
     file_problem: str | None = Field(None, exclude_if=lambda problem: not problem)
     """Why its team's file, as it is on disk, is not in force."""
     unserved: dict[str, str] = Field({}, exclude_if=lambda unserved: not unserved)
-    """Of an MCP server, why each tool that is not served is not."""
+    """For an MCP server, each tool that is not being served, with the reason."""
     unaccepted: int = Field(0, exclude_if=lambda unaccepted: not unaccepted)
     """How many changes to its tools or instructions wait for its team."""
 

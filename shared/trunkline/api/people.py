@@ -102,7 +102,7 @@ class Commitment(Value, extra="forbid"):
     """How an agent takes up an approval."""
 
     confirmation: bool = False
-    """It only lets the skill go on, as it would have if it had been named."""
+    """Whether it only confirms a skill that was chosen from words, and approves no effects."""
 
 
 class InputReport(Value, extra="forbid"):

@@ -97,7 +97,7 @@ class HandoffRule(Section):
 
 
 class TeamHandoffRule(HandoffRule):
-    """A team's pattern is matched in linear time, so that none can stall the gateway."""
+    """A team's own handoff rule. Its pattern is matched in linear time, so it cannot stall."""
 
     to: Annotated[str, Field(pattern=r"^(queue:[\w-]+|[\w-]+\..+)$")]
 
@@ -263,6 +263,7 @@ class SaidByTeam(Foreign):
     mcp: Annotated[Url | None, BeforeValidator(_only_a_url)] = Field(
         default=None, exclude_if=lambda server: server is None
     )
+    """The URL of an MCP server, whose tools are its skills."""
     handoffs: tuple[TeamHandoffRule, ...] = ()
 
     @model_validator(mode="after")
