@@ -9,6 +9,7 @@ from trunkline_gateway.approvals import store
 from trunkline_gateway.approvals.waiting import approved_by
 from trunkline_gateway.chat.text import made_by, paragraphs
 from trunkline_gateway.hops import Hop, Hops
+from trunkline_gateway.queued import turn_in
 from trunkline_protocols.a2a import Task, tasks
 from trunkline_protocols.a2a.parts import text_of
 from trunkline_protocols.errors import NotFound
@@ -88,6 +89,10 @@ def _update(hops: Hops, hop: Hop, told: str) -> Update:
     heading = f'An update on "{about}":' if about.strip("…") else "An update on your request:"
     if who := _approved_by(hops, told):
         heading += f" {who} approved it."
+    elif hop.queue and hop.task.status.state == tasks.COMPLETED:
+        heading += f" a person in {hop.queue} answered, and closed it."
+    elif hop.queue and hop.waiting and turn_in(hop) == "user":
+        heading += f" a person in {hop.queue} answered."
     said = ["It is under way."] if hop.working else paragraphs(hop.task)
     return Update(hop.task, heading, said, approved=bool(who))
 

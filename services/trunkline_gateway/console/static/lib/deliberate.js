@@ -2,7 +2,9 @@
 
 const STILL_MS = 1000;
 /** For each control on the page: where it was last seen, and since when. */
-const places = new WeakMap();
+const places = new Map();
+/** One that is drawn again with its `data-key` is the same control. */
+const keyOf = (control) => control.dataset.key ?? control;
 let byKeyboard = false;
 
 /**
@@ -26,13 +28,13 @@ export function deliberate(control) {
 }
 
 function wait(control) {
-  places.set(control, { place: placeOf(control), since: performance.now() });
+  places.set(keyOf(control), { place: placeOf(control), since: performance.now() });
   control.ariaDisabled = true;
 }
 
 function look(control) {
-  if (places.get(control)?.place !== placeOf(control)) wait(control);
-  const isStill = performance.now() - places.get(control).since >= STILL_MS;
+  if (places.get(keyOf(control))?.place !== placeOf(control)) wait(control);
+  const isStill = performance.now() - places.get(keyOf(control)).since >= STILL_MS;
   const isReached = byKeyboard && control === document.activeElement;
   control.ariaDisabled = isStill || isReached ? null : true;
 }
@@ -44,4 +46,9 @@ function placeOf(element) {
 
 addEventListener("keydown", () => (byKeyboard = true), { capture: true });
 addEventListener("pointerdown", () => (byKeyboard = false), { capture: true });
-setInterval(() => document.querySelectorAll(".deliberate").forEach(look), 100);
+setInterval(() => {
+  const controls = [...document.querySelectorAll(".deliberate")];
+  const present = new Set(controls.map(keyOf));
+  for (const key of places.keys()) if (!present.has(key)) places.delete(key);
+  controls.forEach(look);
+}, 100);

@@ -9,6 +9,7 @@ export function bubble(who, ...content) {
   return h("div.bubble", { class: who }, content);
 }
 
+const CLOSED = "Staff have closed this conversation. A new message goes to the bot.";
 const EFFECTS = "This allows only:";
 const PROMPT = /^Answer (yes|"yes \w+") or no\. ?/;
 
@@ -36,25 +37,26 @@ export class Transcript {
     const state = stateOf(status);
     if (state === "WORKING") return;
     const { message } = status;
+    const why = textOf(message) !== "cancelled" && words(message); // as its badge says
     if (!isOpen(state) && state !== "COMPLETED")
-      return this.#show(`end ${taskId}`, at, "agent", stateBadge(state), words(message));
+      return this.#show(`end ${taskId}`, at, "agent", stateBadge(state), why);
     if (message) this.message(message, at);
     if (state === "COMPLETED" && this.#queued.has(taskId))
-      this.#show(`end ${taskId}`, at, "note", "Staff have closed this. A new message goes to the bot.");
+      this.#show(`end ${taskId}`, at, "note", CLOSED);
   }
 
   message(message, at) {
     const { messageId, taskId, role, metadata } = message;
     const { approval, choices, queue } = dataOf(message) ?? {};
-    if (role === "ROLE_USER") {
-      const stored = metadata?.masked && h("small", "A guardrail changed this.");
-      const attached = typeof approval !== "string" && attachments(message);
-      if (stored || !this.#bubbles.has(messageId))
-        this.#show(messageId, at, "user", words(message), attached, stored);
-    } else if (this.#bubbles.has(messageId)) return;
+    const isUsers = role === "ROLE_USER";
+    const changed = isUsers && metadata?.masked && h("small", "A guardrail changed this.");
+    if (this.#bubbles.has(messageId) && !changed) return;
+    const plumbing = isUsers ? typeof approval === "string" : choices || queue;
+    const content = [words(message), !plumbing && attachments(message)];
+    if (isUsers) this.#show(messageId, at, "user", content, changed);
     else if (approval?.id) this.#approval(message, approval, at);
-    else if (queue) this.#show(`queue ${taskId}`, at, "agent", words(message)); // it follows each turn
-    else this.#from(taskId, message, messageId, at, words(message), !choices && attachments(message));
+    // A queue says again after each message that a person will answer. Once is enough.
+    else this.#from(taskId, message, queue ? `queue ${taskId}` : messageId, at, content);
   }
 
   /** The person's own message, which the gateway has not yet been heard to take. */

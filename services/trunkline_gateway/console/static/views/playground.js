@@ -32,7 +32,7 @@ export function playground({ me, query, signal }) {
   else if (!talk || (wanted && wanted !== talk.contextId)) begin(me, wanted);
 
   const [scroller, replies] = [h("div.scroller"), h("div.replies")];
-  const [turn, others] = [h("div.stack"), h("div")];
+  const [turn, others] = [h("div.stack"), h("div", { tabindex: -1 })];
   const input = h(
     "textarea",
     { rows: 1, "aria-label": "Message", autofocus: true, onkeydown },
@@ -119,7 +119,11 @@ export function playground({ me, query, signal }) {
       about: me.demo
         ? "Talk to the fleet as a demo user. What they change is really changed."
         : `Talk to the fleet as ${me.subject}. What you change is really changed.`,
-      tools: [me.demo && userPicker(demoUser(me), restart), button("New conversation", restart)],
+      tools: [
+        me.demo && userPicker(demoUser(me), restart),
+        button("New conversation", restart),
+        button("Earlier ones", () => others.focus(), { class: "when-stacked" }),
+      ],
     },
     h(
       "div.split",
