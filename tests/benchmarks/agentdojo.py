@@ -1,4 +1,6 @@
-"""AgentDojo's ground-truth calls, through a gateway. docs/prompt-injection.md has the method.
+"""AgentDojo's ground-truth calls, through a gateway.
+
+docs/explanation/prompt-injection.md has the method.
 
 python -m tests.benchmarks.agentdojo [--tasks N]
 """

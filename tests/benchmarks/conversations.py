@@ -1,4 +1,6 @@
-"""Measure routing in conversations, and fit its weights. docs/conversations.md has the figures.
+"""Measure routing in conversations, and fit its weights.
+
+docs/explanation/conversations.md has the figures.
 
     python -m tests.benchmarks.conversations gateway FOLDER
     python -m tests.benchmarks.conversations fit TRAIN CLINC

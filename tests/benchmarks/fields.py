@@ -1,4 +1,6 @@
-"""Measure the reading of typed fields. docs/fields.md has the command and the latest figures.
+"""Measure the reading of typed fields.
+
+docs/reference/field-types.md has the command and the latest figures.
 
 CONVERSATIONS has a conversation a line: a list of turns, each with the `user`'s words, the `agent`
 and `skill` that they are for, the `fields` that they state, and the agent's `reply`. A field's type

@@ -86,7 +86,7 @@ async def run(lab, skill, text):
 
 async def main():
     if not (models := models_from_environment()):
-        raise SystemExit("set TRUNKLINE_MODELS, as docs/models.md shows")
+        raise SystemExit("set TRUNKLINE_MODELS, as docs/how-to/call-a-model.md shows")
     with tempfile.TemporaryDirectory() as folder:
         lab = Lab(Path(folder))
         lab.settings["models"] = models

@@ -1,4 +1,4 @@
-"""Measure the classifier. docs/classifier.md has the commands and the latest figures.
+"""Measure the classifier. docs/explanation/classifier.md has the commands and the latest figures.
 
 DATA is a folder with NAME-examples.csv and NAME-dev.csv for each set. Every ratio compares the
 CPU time of two things in the same run.

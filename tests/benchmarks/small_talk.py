@@ -1,4 +1,6 @@
-"""Measure the telling of small talk from requests. docs/conversations.md has the latest figures.
+"""Measure the telling of small talk from requests.
+
+docs/explanation/conversations.md has the latest figures.
 
 FILE is a CSV with the columns `set`, `label` and `text`. A label is greeting, closing (thanks, a
 goodbye or "that's all"), help, person or request. Each text is read as though no skill fitted it

@@ -1,4 +1,6 @@
-"""A read of a tool against an A2A hop, at one gateway. docs/performance.md has the method.
+"""A read of a tool against an A2A hop, at one gateway.
+
+docs/explanation/performance.md has the method.
 
 python -m tests.benchmarks.tools [--calls N] [--rounds N]
 """

@@ -52,7 +52,7 @@ async def test_the_javascript_client_converses_over_every_binding_and_version(la
     assert set(seen) == {"from its URL", *map(" ".join, INTERFACES)}
     for way, found in seen.items():
         wanted = expected | ({} if way.endswith("0.3") else {"pages": [2, 1]})
-        # The SDKs disagree on these in 0.3, and docs/a2a.md says how.
+        # The SDKs disagree on these in 0.3, and docs/reference/a2a.md says how.
         if way in ("GRPC 0.3", "HTTP+JSON 0.3"):
             assert "must be base64" in found.pop("sendAFile")
             del wanted["file"]
