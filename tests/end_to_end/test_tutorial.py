@@ -12,6 +12,8 @@ from tests.support.waiting import until
 BLOCK = re.compile(r"(?m)^(?P<lead>.*)\n\n```(?P<kind>\w+)\n(?P<text>(?:.*\n)*?)```")
 FILE = re.compile(r"(Save this as|Add this to the end of) `(.+?)`")
 COMMAND = re.compile(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)")
+NOISY = re.compile(r"pip install|^kill")
+"""An installer may warn of its settings, and a shell may report that its jobs have ended."""
 ID = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 VARIES = re.compile(
     rf"{ID.pattern}|(?<=chat:)\w+|(?<=#link=).*|(?<=^\[\d\] )\d+"  # ids
@@ -55,7 +57,7 @@ class Reader:
                 self.as_own(command), re.findall(r"(?m)^> (.*)", printed)
             )
             assert printed or status == 0, f"{command}\n{shown}"
-            shown = "" if "pip install" in command else shown  # its warnings are of this machine
+            shown = "" if NOISY.search(command) else shown
         assert steady(shown) == steady(self.as_own(printed)), command
         for on_page, real in zip(ID.findall(printed), ID.findall(shown), strict=True):
             assert self.own.setdefault(on_page, real) == real
