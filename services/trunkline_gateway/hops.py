@@ -51,6 +51,8 @@ class Hop(Record):
     beneath: Beneath = field(default_factory=Beneath)
     delivery: Delivery
     content: Content
+    shown: Json | None = field(default=None, repr=False, compare=False)
+    """The summary that `record` last put in its task's metadata, in this process."""
 
     @property
     def working(self) -> bool:
@@ -237,8 +239,11 @@ def mark_heard(hops: Hops, task_id: str) -> None:
 
 def record(hops: Hops, hop: Hop) -> Hop:
     """Store a hop whose status has changed. If it is working, the commit starts its delivery."""
-    protojson.put(hop.task.metadata, "hop", hop.summary())
-    if hop.ended and hop.content.held != NOTHING_HELD:
-        kept = Held(extensions=hop.content.held.extensions)  # for the call that cancels it
+    if (summary := hop.summary()) != hop.shown or "hop" not in hop.task.metadata.fields:
+        protojson.put(hop.task.metadata, "hop", summary)
+        hop = replace(hop, shown=summary)
+    if hop.ended and (held := hop.content.held) is not NOTHING_HELD:
+        # Its extensions are kept for the call that cancels it.
+        kept = Held(extensions=held.extensions) if held.extensions else NOTHING_HELD
         hop = replace(hop, content=replace(hop.content, held=kept))
     return hops.save(hop)

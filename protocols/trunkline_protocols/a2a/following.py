@@ -118,15 +118,17 @@ class ForeignFollower:
 
     async def _until_settled(self, replies: Replies) -> Events:
         ending: Ending | None = None
+        told = False
         async with aclosing(replies):
             while reply := await self._next(replies, ending):
                 event = self._turn.hear(reply)
                 if isinstance(event, Ending) and (ending or reaches(event, SETTLED)):
                     ending = _later(ending, event)
                 elif event:
+                    told = bool(self._turn.task_id and self._turn.context_id)
                     yield event
         if ending or self._turn.last_was_message:
-            if self._turn.task_id:  # it has arrived, whatever becomes of the calls that follow
+            if self._turn.task_id and not told:  # it has arrived, whatever comes of later calls
                 yield self._status(WORKING)
             for event in await self._conclusion(ending):
                 yield event

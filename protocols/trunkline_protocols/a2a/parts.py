@@ -174,7 +174,7 @@ def in_metadata(message: Message, key: str, kind: type[T]) -> T | None:
 def named_part(message: Message | Artifact, name: str, model: type[M]) -> M | None:
     """The data part of the form `{name: {...}}`, such as an approval."""
     for part in message.parts:
-        if name in part.data.struct_value.fields:
+        if part.HasField("data") and name in part.data.struct_value.fields:
             try:
                 return model.model_validate(to_json(part.data)[name])
             except ValidationError as error:

@@ -37,7 +37,8 @@ def state_name(state: int) -> str:
 
 def status(state: TaskState, message: Message | None = None) -> TaskStatus:
     new = TaskStatus(state=state, message=message)
-    new.timestamp.FromMicroseconds(time.time_ns() // 1000)
+    new.timestamp.seconds, microseconds = divmod(time.time_ns() // 1000, 10**6)
+    new.timestamp.nanos = microseconds * 1000
     return new
 
 
@@ -147,7 +148,7 @@ def needs_no_answer(task: Task) -> bool:
 
 def reported_provenance(holder: Artifact | Message) -> Provenance:
     """What an agent says of its own work. If that is malformed, it has said nothing."""
-    if PROVENANCE in holder.metadata:
+    if PROVENANCE in holder.metadata.fields:
         with suppress(TypeError, ValidationError):
             return Provenance.model_validate({"agent": ""} | to_json(holder.metadata)[PROVENANCE])
     return _NO_REPORT

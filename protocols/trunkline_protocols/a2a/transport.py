@@ -8,6 +8,7 @@ import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import aiohttp
@@ -61,7 +62,6 @@ class Http(httpx.AsyncClient):
         self, sent: Outgoing, limit: ReplyLimit, silence: float | None
     ) -> AsyncIterator["Incoming"]:
         """Raises httpx's errors, and that of a status other than 2xx too."""
-        timeout = aiohttp.ClientTimeout(connect=_CONNECT_SECONDS, sock_read=silence)
         url = sent.url
         with map_aiohttp_exceptions():
             for redirects_left in reversed(range(_MOST_REDIRECTS + 1)):
@@ -74,7 +74,7 @@ class Http(httpx.AsyncClient):
                     headers={**_HEADERS, **sent.headers},
                     allow_redirects=False,
                     auto_decompress=False,
-                    timeout=timeout,
+                    timeout=_timeout(silence),
                     ssl=self.tls,
                     proxy=proxy_for(sent.url),
                 ) as response:
@@ -85,6 +85,11 @@ class Http(httpx.AsyncClient):
                     await incoming.check_status()
                     yield incoming
                     return
+
+
+@cache
+def _timeout(silence: float | None) -> aiohttp.ClientTimeout:
+    return aiohttp.ClientTimeout(connect=_CONNECT_SECONDS, sock_read=silence)
 
 
 def _within_origin(url: str, response: aiohttp.ClientResponse) -> str | None:

@@ -56,7 +56,10 @@ def bind_contract(hop: Hop, at: Admission) -> Hop:
 
 
 def check_result(hop: Hop) -> None:
-    contract, answer = hop.content.contract, answer_of(hop.task)
+    contract = hop.content.contract
+    if contract.tools is None and not contract.output_schema:
+        return
+    answer = answer_of(hop.task)
     if contract.tools is not None:
         for tool in set(reported_provenance(answer).tools) - set(contract.tools):
             raise Breach(f"{hop.agent} used {tool}, which its contract does not allow")

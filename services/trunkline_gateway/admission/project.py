@@ -12,13 +12,20 @@ from trunkline_gateway.callers import Caller
 from trunkline_gateway.hop_parts import Held
 from trunkline_gateway.hops import Hop, Hops, column, from_the_end
 from trunkline_protocols import extension
-from trunkline_protocols.a2a import AgentCard, Message, Role, SendMessageRequest, exact, protojson
+from trunkline_protocols.a2a import AgentCard, Message, Role, SendMessageRequest, protojson
 from trunkline_protocols.a2a.negotiation import to_pass_on
-from trunkline_protocols.a2a.parts import copy, derived_id, in_metadata, text_of, user_message
+from trunkline_protocols.a2a.parts import (
+    copy,
+    derived_id,
+    from_json,
+    in_metadata,
+    text_of,
+    user_message,
+)
 from trunkline_protocols.a2a.tasks import answer_of
 from trunkline_protocols.extension import CONFIRM, CONTEXT, CONTEXT_KEYS, HANDOFF, HISTORY, Json
 
-_OURS = (
+_OURS = {
     CONFIRM,
     CONTEXT,
     CONTEXT_KEYS,
@@ -27,7 +34,7 @@ _OURS = (
     extension.IN_REPLY_TO,
     extension.CARRIED,
     extension.MASKED,
-)
+}
 _IS_ROUTED = (column.agent != "") & (column.id != sa.bindparam("root"))
 _EARLIER = Prepared(from_the_end(sa.select(column.id).where(_IS_ROUTED), sa.bindparam("most")))
 
@@ -76,9 +83,11 @@ def outbox_for(
     if not hop.delivery.upstream_id:
         ours[HISTORY] = _history(hops, hop, entry.history)
         ours[HANDOFF] = handoff and handoff.model_dump(mode="json")
-    for key, value in (exact.marked(ours) | {CONTEXT: context}).items():
+    for key, value in ours.items():
         if value:
-            outbox.message.metadata.fields[key].CopyFrom(protojson.load(Value, value))
+            outbox.message.metadata.fields[key].CopyFrom(from_json(Value, value))
+    if context:  # which is held as marked JSON
+        outbox.message.metadata.fields[CONTEXT].CopyFrom(protojson.load(Value, context))
     if request.metadata:
         outbox.metadata.CopyFrom(request.metadata)
     outbox.configuration.accepted_output_modes.extend(request.configuration.accepted_output_modes)
@@ -90,10 +99,9 @@ def outbox_for(
 def bare(request: SendMessageRequest) -> SendMessageRequest:
     """The request without the keys that only the gateway may fill or read."""
     request = copy(request)
-    for metadata in request.metadata, request.message.metadata:
-        for key in _OURS:
-            if key in metadata:
-                del metadata[key]
+    for metadata in request.metadata.fields, request.message.metadata.fields:
+        for key in _OURS.intersection(metadata):
+            del metadata[key]
     return request
 
 

@@ -8,7 +8,7 @@ from trunkline.telemetry import tracing
 from trunkline_gateway import totals
 from trunkline_gateway.delivery.parked import ParkedCalls
 from trunkline_gateway.hops import Hop
-from trunkline_gateway.registry import Registry, Snapshot
+from trunkline_gateway.registry import Registry
 from trunkline_gateway.registry.instances import best
 from trunkline_protocols.errors import Unreachable
 from trunkline_protocols.extension import PARENT_HEADER, URI
@@ -22,8 +22,9 @@ class AgentClient:
         self._registry = registry
         self._issuer = issuer
 
-    async def headers(self, hop: Hop, config: Snapshot) -> dict[str, str]:
+    async def headers(self, hop: Hop) -> dict[str, str]:
         """With a fresh token for each delivery, good at this one agent only."""
+        config = self._registry.current
         entry = (member := config.member(hop.agent)).entry
         claims = hop.claims
         if totals.concerns(config, member, hop.skill):
@@ -46,7 +47,7 @@ class AgentClient:
             return
         holders = config.member(hop.agent).holders(at.version_key, at.place)
         with (best(holders) or gone(hop)).calling() as remote:
-            await remote.cancel(at.upstream_id, await self.headers(hop, config))
+            await remote.cancel(at.upstream_id, await self.headers(hop))
 
 
 def gone(hop: Hop) -> NoReturn:

@@ -207,13 +207,12 @@ def _is_signed(event: a2a.Event) -> bool:
 
 def sign(holder: a2a.Artifact | a2a.Message, hop: Hop, sources: Sources) -> None:
     """The gateway knows who made it. Its tools and its doubts are the agent's own report."""
-    reported = tasks.reported_provenance(holder)
-    known = {
+    signed = tasks.reported_provenance(holder).model_dump(mode="json") | {
         "agent": hop.agent,
         "version": hop.delivery.agent_version,
         "skill": hop.skill,
         "task": hop.id,
-        "sources": reported.sources if sources is None else sources,
     }
-    signed = reported.model_copy(update=known).model_dump(mode="json")
+    if sources is not None:
+        signed["sources"] = [each.model_dump(mode="json") for each in sources]
     a2a.protojson.put(holder.metadata, PROVENANCE, signed)

@@ -3,6 +3,7 @@
 import logging
 import math
 from contextlib import aclosing, suppress
+from functools import partial
 
 from trunkline.concurrency import Backoff
 from trunkline.frozen import replace
@@ -50,13 +51,12 @@ class AgentSender(Sender):
     ) -> None:
         super().__init__(hop, engine, registry, guard)
         self._client = client
+        # Not a method: the turn would hold this in a cycle, and the task with it.
+        self._headers = partial(client.headers, hop)
         self._turn = self._new_turn()
 
     def _new_turn(self) -> Turn:
         return Turn(self._limit, before=self.hop.task, renew=self._headers)
-
-    async def _headers(self) -> dict[str, str]:
-        return await self._client.headers(self.hop, self._registry.current)
 
     async def _keep_trying(self) -> TaskStatus:
         began = self.hop

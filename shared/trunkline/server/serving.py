@@ -33,8 +33,8 @@ DRAIN = "TRUNKLINE_DRAIN_SECONDS"
 PROXIES = "TRUNKLINE_TRUSTED_PROXIES"
 SERVERS_SEND = "trunkline.send"
 """In the scope of a `Drainable`'s request: the server's own `send`, past all middleware."""
-_YOUNG_OBJECTS = 10_000
-"""Between collections. At Python's 700, each request in hand is searched for cycles on its way."""
+_YOUNG_OBJECTS = 2000
+"""Between collections, as in Python 3.13. At 700, a few requests in hand set one off."""
 _LIBRARIES = "a2a aiohttp dbos httpcore httpcore2 mcp openai python_multipart sse_starlette".split()
 _POLLERS = ("a2a.client.card_resolver", "httpx")
 """At INFO they would log every health check, one of them with the whole card."""
@@ -57,7 +57,10 @@ class Drainable:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope[SERVERS_SEND] = send
-        await self.app(scope, receive, send)
+        try:
+            await self.app(scope, receive, send)
+        finally:
+            del scope[SERVERS_SEND]  # or the request is in a cycle, and waits for the collector
 
 
 def listen(host: str, port: int) -> socket.socket:

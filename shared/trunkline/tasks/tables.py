@@ -47,15 +47,15 @@ class Record:
 
     @property
     def id(self) -> str:
-        return self.task.id
+        return self.content.task.id
 
     @property
     def ended(self) -> bool:
-        return self.task.status.state in ENDED
+        return self.content.task.status.state in ENDED
 
     @property
     def waiting(self) -> bool:
-        return self.task.status.state in WAITING
+        return self.content.task.status.state in WAITING
 
     @property
     def working(self) -> bool:
@@ -64,7 +64,8 @@ class Record:
     @property
     def status_ns(self) -> int:
         """When its status was set."""
-        return self.task.status.timestamp.ToNanoseconds()
+        moment = self.task.status.timestamp
+        return moment.seconds * 10**9 + moment.nanos
 
     def with_task(self, task: a2a.Task) -> Self:
         return replace(self, content=replace(self.content, task=task))
@@ -157,7 +158,7 @@ class TaskTables(Generic[R]):
         """What a save is to write: all of a new record, and of any other what may have changed."""
         row, status = self._mapper.dump(record, record.stored), record.task.status
         row["brief"] = brief_of(record.task, len(row["task"]))
-        row["state"], row["updated_ns"] = state_name(status.state), status.timestamp.ToNanoseconds()
+        row["state"], row["updated_ns"] = state_name(status.state), record.status_ns
         return row
 
     def from_row(self, values: Sequence[Any]) -> R:
