@@ -7,25 +7,19 @@ A short run: --only floor sqlite --at-once 1 --calls 96 --rounds 3
 
 import argparse
 import asyncio
-import secrets
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
-import httpx
-import jwt
-import yaml
-
-from tests.benchmarks import servers, shop
+from tests.benchmarks import peers, shop
 from tests.benchmarks.rig import Rig, Series, interleave, verdict, wait_for_agents
-from tests.support.processes import free_port
 from tests.support.releases import Release
+from trunkline.checks import load
 
 PARTS = ("direct", "aiohttp", "floor", "sqlite", "postgres", "words", "streams")
 FLOOR, OURS, POSTGRES = "Proxy on httpx (the floor)", "Trunkline, SQLite", "Trunkline, PostgreSQL"
 NAMED, WORDS = "Trunkline, many skills, named", "Trunkline, many skills, in words"
 EARLIER = "The earlier Trunkline, SQLite"
-PEERS = ("LiteLLM", "ContextForge")
 TARGETS = (
     (WORDS, NAMED, 1, 2.5),
     (WORDS, NAMED, 16, 2.5),
@@ -38,63 +32,6 @@ TARGETS = (
     (OURS, EARLIER, 16, 1),
 )
 """The most CPU that one may cost against another, with so many calls at once."""
-
-
-def start_litellm(rig, venv, settings, env=None):
-    """One worker and no database, so it keeps no record of a call. It fetches and sends nothing."""
-    port, key = free_port(), f"sk-{secrets.token_hex()}"
-    settings = settings | {"general_settings": {"master_key": key}}
-    (config := rig.folder / f"litellm-{port}.yaml").write_text(yaml.safe_dump(settings))
-    local = "AUTOROUTER_PRESETS MODEL_COST_MAP ANTHROPIC_BETA_HEADERS BLOG_POSTS POLICY_TEMPLATES"
-    env = (env or {}) | {f"LITELLM_LOCAL_{name}": "True" for name in local.split()}
-    env |= {"LITELLM_LOG": "ERROR", "LITELLM_MODE": "PRODUCTION", "PYTHONPATH": ""}
-    env["LITELLM_TELEMETRY_DISABLED"] = "true"
-    command = [venv / "bin/litellm", "--config", config, "--host", "127.0.0.1", "--port", port]
-    server = rig.start([*command, "--keepalive_timeout", 75], port, env)
-    server.headers = {"Authorization": f"Bearer {key}"}
-    return server
-
-
-def litellm(rig, venv, agent):
-    card = servers.card(agent.url) | {"url": agent.url, "protocolVersion": "1.0"}
-    agents = [{"agent_name": "echo", "agent_card_params": card}]
-    server = start_litellm(rig, venv, {"agents": agents})
-    server.url += "a2a/echo"
-    return server
-
-
-def contextforge(rig, venv, agent):
-    """One worker on SQLite, with no rate limit, console or access log."""
-    port, key, admin = free_port(), secrets.token_hex(), "admin@example.com"
-    env = {
-        "DATABASE_URL": f"sqlite:///{rig.folder}/contextforge.db",
-        "JWT_SECRET_KEY": key,
-        "AUTH_ENCRYPTION_SECRET": secrets.token_hex(),
-        "PLATFORM_ADMIN_PASSWORD": secrets.token_urlsafe(),
-        "BASIC_AUTH_PASSWORD": secrets.token_urlsafe(),
-        "SSRF_ALLOW_LOCALHOST": "true",
-        "RATE_LIMITING_ENABLED": "false",
-        "MCPGATEWAY_UI_ENABLED": "false",
-        "TOKEN_USAGE_LOGGING_ENABLED": "false",
-        "LOG_LEVEL": "ERROR",
-        "PYTHONPATH": "",
-    }
-    command = [venv / "bin/uvicorn", "mcpgateway.main:app", "--host", "127.0.0.1", "--port", port]
-    server = rig.start([*command, "--no-access-log", "--timeout-keep-alive", 75], port, env)
-    claims = {"sub": admin, "email": admin, "is_admin": True, "teams": None, "jti": "bench"}
-    claims |= {"iss": "mcpgateway", "aud": "mcpgateway-api", "exp": int(time.time()) + 86_400}
-    server.headers = {"Authorization": f"Bearer {jwt.encode(claims, key)}"}
-    entry = {"name": "echo", "endpoint_url": agent.url, "agent_type": "jsonrpc"}
-    registered = httpx.post(
-        f"{server.url}a2a",
-        json={"agent": entry | {"protocol_version": "1.0"}, "visibility": "public"},
-        headers=server.headers,
-        timeout=60,
-        trust_env=False,
-    )
-    assert registered.is_success, registered.text
-    server.url += "a2a/echo/jsonrpc"
-    return server
 
 
 def hops(rig, options):
@@ -119,9 +56,9 @@ def hops(rig, options):
         folder = Path(tempfile.mkdtemp(dir=rig.folder))
         yield EARLIER, ours(release=Release.unpack(options.against, folder))
     if options.litellm:
-        yield "LiteLLM", litellm(rig, options.litellm.absolute(), agent)
+        yield "LiteLLM", peers.litellm(rig, options.litellm.absolute(), agent)
     if options.contextforge:
-        yield "ContextForge", contextforge(rig, options.contextforge.absolute(), agent)
+        yield "ContextForge", peers.contextforge(rig, options.contextforge.absolute(), agent)
 
 
 def routed(rig, options):
@@ -136,9 +73,18 @@ def routed(rig, options):
         yield (WORDS, at_once), Series(gateway, words, options.calls, at_once, may_ask=0.25)
 
 
+async def check_peers(targets, options):
+    async with load.session() as http:
+        for name in targets.keys() & peers.INSTALL:
+            server, venv = targets[name], getattr(options, name.lower())
+            call = partial(load.run, http, server.probe(), 1, 1)
+            await peers.check(name, server, venv, call, as_installed=options.as_installed)
+
+
 async def main(rig, options):
     targets = dict(hops(rig, options))
-    calls = {name: options.calls // (3 if name in PEERS else 1) for name in targets}
+    await check_peers(targets, options)
+    calls = {name: options.calls // (3 if name in peers.INSTALL else 1) for name in targets}
     series = {
         (name, at_once): Series(server, server.probes(), calls[name], at_once)
         for at_once in options.at_once
@@ -176,6 +122,7 @@ if __name__ == "__main__":
     parser.add_argument("--at-once", nargs="+", type=int, default=(1, 16))
     parser.add_argument("--litellm", type=Path, metavar="VENV")
     parser.add_argument("--contextforge", type=Path, metavar="VENV")
+    parser.add_argument("--as-installed", action="store_true", help="even a peer that is held back")
     parser.add_argument("--against", metavar="COMMIT", help="an earlier gateway of ours")
     parser.add_argument("--examples", type=Path, metavar="NAME-examples.csv", help="to route among")
     parser.add_argument("--users", type=int, default=5000, help="who take turns")

@@ -7,10 +7,11 @@ import argparse
 import asyncio
 import time
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from statistics import median
 
-from tests.benchmarks.gateways import start_litellm
+from tests.benchmarks.peers import check, start_litellm
 from tests.benchmarks.provider import EVENTS, INPUT_TOKENS, WORD
 from tests.benchmarks.rig import TEXT, Rig, Server, held_task, metered, verdict, wait_for_agents
 from trunkline.checks import load
@@ -139,6 +140,8 @@ async def main(rig, options, http):
     for name, formats in {PYTHON: MODELS, RUST: ["anthropic"]}.items() if options.litellm else ():
         server = litellm(rig, options.litellm.absolute(), provider, rust=name == RUST)
         targets += [Target(name, server, f"{server.url}v1", server.headers, f) for f in formats]
+        call = partial(targets[-1].call, http, "")
+        await check("LiteLLM", server, options.litellm, call, as_installed=options.as_installed)
     proxy = rig.server("aiohttp_proxy", f"{provider.url}v1/messages")
     targets.append(Target(FLOOR, proxy, f"{proxy.url}v1", {}, "anthropic"))
 
@@ -176,6 +179,7 @@ async def run(rig, options):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--litellm", type=Path, metavar="VENV")
+    parser.add_argument("--as-installed", action="store_true", help="even if it is held back")
     parser.add_argument("--calls", type=int, default=48, help="in each round")
     parser.add_argument("--rounds", type=int, default=5)
     with Rig() as rig:

@@ -48,6 +48,7 @@ class Server:
     process: psutil.Process
     headers: dict = field(default_factory=dict)
     folder: Path | None = None
+    log: Path | None = None
     users: Iterator[dict] | None = None
     """The headers of each user, round and round."""
 
@@ -103,8 +104,16 @@ class Rig(ExitStack):
         while True:
             assert process.poll() is None, log.read_text()
             with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                return Server(f"http://127.0.0.1:{port}/", psutil.Process(process.pid))
+                return Server(f"http://127.0.0.1:{port}/", psutil.Process(process.pid), log=log)
             time.sleep(0.2)
+
+    def restart(self, server):
+        """Kill it, and start it again as it was."""
+        command, env = server.process.cmdline(), server.process.environ()
+        os.killpg(server.process.pid, signal.SIGKILL)
+        server.process.wait()
+        again = self.start(command, httpx.URL(server.url).port, env)
+        return replace(server, process=again.process)
 
     def server(self, kind, *arguments):
         port = free_port()

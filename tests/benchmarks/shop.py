@@ -1,7 +1,7 @@
 """Skills to route among, and many different requests in words for them."""
 
 import random
-from itertools import product
+from itertools import islice, product
 
 from tests.support.processes import ROOT
 from trunkline.routing import Target
@@ -32,14 +32,29 @@ _THINGS = (
 )
 
 
+def things():
+    return [" ".join(each) for each in product(_KINDS.split(), _THINGS.split())]
+
+
+def large(skills, examples):
+    """Up to 390 skills, ten to an agent, each with up to 225 examples that no other has."""
+    forms = [form for some in _REQUESTS.values() for form in some]
+    kinds = [" ".join(each) for each in product(_KINDS.split(), repeat=2)][:examples]
+    return [
+        Target(
+            f"desk{n // 10}.skill{n}", examples=tuple(form.format(f"{k} {thing}") for k in kinds)
+        )
+        for n, (thing, form) in enumerate(islice(product(_THINGS.split(), forms), skills))
+    ]
+
+
 def retail():
     """The retail fleet's skills, and 5,850 model-written requests, each with its skill."""
     skills = read_inventory(ROOT / "services/trunkline_retail/trunkline.yaml").skills
-    things = [" ".join(each) for each in product(_KINDS.split(), _THINGS.split())]
     asked = [
         (form.format(thing), skill)
         for skill, forms in _REQUESTS.items()
-        for form, thing in product(forms, things)
+        for form, thing in product(forms, things())
     ]
     return skills, random.Random(0).sample(asked, len(asked))
 

@@ -1,6 +1,5 @@
 """Which task or skill a message is for. Each method is tried only if those before it cannot say."""
 
-import asyncio
 import logging
 import re
 from collections.abc import Callable, Sequence
@@ -19,6 +18,7 @@ from trunkline_gateway.conversations import Owner
 from trunkline_gateway.hop_parts import Route
 from trunkline_gateway.registry import Snapshot
 from trunkline_gateway.routing.trainer import READ, ClassifierTrainer
+from trunkline_gateway.routing.worker import Worker
 from trunkline_protocols.a2a import Message
 from trunkline_protocols.a2a.parts import data_of, text_of
 from trunkline_protocols.errors import Invalid, TrunklineError
@@ -66,6 +66,7 @@ class Router:
 
     def __init__(self, trainer: ClassifierTrainer) -> None:
         self._trainer = trainer
+        self._worker = Worker()
         self.model_for: Callable[[Caller, str], Model] | None = None
         """The routing model, as it is charged for a caller's message of some id."""
 
@@ -133,7 +134,7 @@ class Router:
             return Decision(ruled, "rule" if ruled else "classifier", "", sure=bool(ruled))
         seconds = at.config.fleet.routing.conversation_seconds
         words = Reading(text, classifier, at.config.runs_what_is_named, rule, several, _among(at))
-        return await asyncio.to_thread(decide, words, _in_hand(at), seconds)
+        return await self._worker.run(partial(decide, words, _in_hand(at), seconds))
 
     async def _within(self, text: str, at: Situation, owner: Owner) -> Route:
         """To the skill that took over, unless it is surely for another of the same agent's."""
@@ -151,7 +152,7 @@ class Router:
             return (Part(text, Ranking((), sure=False)),)
         among = _among(at) if door else None
         rule = partial(_rule, at=at, door=door)
-        return await asyncio.to_thread(classifier.split, text, among, rule)
+        return await self._worker.run(partial(classifier.split, text, among, rule))
 
     async def _ask_model(self, text: str, at: Situation, scores: dict[str, float]) -> str | None:
         if not (self.model_for and text.strip()):

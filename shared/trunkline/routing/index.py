@@ -12,7 +12,7 @@ import numpy as np
 
 from trunkline.routing.embeddings import Embedding, embed
 from trunkline.routing.lexical import content_words
-from trunkline.routing.scoring import Evidence, Examples, Features, weigh
+from trunkline.routing.scoring import Evidence, Examples, Features, Rows, Table, weigh
 from trunkline.routing.text import spoken, with_capitals, words
 from trunkline.routing.vectors import Floats
 from trunkline.routing.wordings import Wording, Wordings
@@ -90,19 +90,23 @@ class Index:
         if embedded is None or encoder is None:
             embedded = self._embed([*dict.fromkeys(each.text for each in wordings.all())])
 
-        def features(some: Sequence[Wording]) -> list[Features]:
-            return [Features(each, embedded[each.text]) for each in some if each.text in embedded]
+        texts: list[Features] = []
 
+        def added(some: Sequence[Wording]) -> Rows:
+            start = len(texts)
+            texts.extend(Features(one, embedded[one.text]) for one in some if one.text in embedded)
+            return np.arange(start, len(texts))
+
+        rows = {skill: added(some) for skill, some in wordings.skills.items()}
+        others, away = added(wordings.out_of_scope), added(wordings.turned_away).tolist()
+        self._table = table = Table(texts)
         self._skills = {
-            skill: Examples(features(some), words(spoken(skill).casefold()), len(some))
+            skill: Examples(table, rows[skill], words(spoken(skill).casefold()), len(some))
             for skill, some in wordings.skills.items()
         }
-        others = features(wordings.out_of_scope)
-        self._out_of_scope = [Examples(others)] if others else []
-        self._turned_away = [
-            ({*(content_words(each.wording.text) or words(each.wording.text))}, each)
-            for each in features(wordings.turned_away)
-        ]
+        self._out_of_scope = [Examples(table, others)] if len(others) else []
+        said = {row: table.wordings[row].text for row in away}
+        self._turned_away = {row: {*(content_words(s) or words(s))} for row, s in said.items()}
         self._names = list(self._skills)
         self.centres = np.array([skill.centre for skill in self._skills.values()])
 
@@ -133,18 +137,17 @@ class Index:
         for text in self._features(texts, typed):
             shortlist, said = self._shortlist(text, among), set(words(text.wording.text))
             rivals = {self._skills[skill]: close for skill, close in shortlist.items()}
-            turned_away = [each for needed, each in self._turned_away if needed <= said]
-            others = ([Examples(turned_away)] if turned_away else []) + self._out_of_scope
-            rivals |= {each: each.closeness(text) for each in others}
-            found.append((list(shortlist), weigh(text, rivals)))
+            away = [row for row, needed in self._turned_away.items() if needed <= said]
+            others = ([Examples(self._table, np.array(away))] if away else []) + self._out_of_scope
+            rivals |= {each: self._table.closeness(text, each.rows) for each in others}
+            found.append((list(shortlist), weigh(text, self._table, rivals)))
         return found
 
     def nearest(self, text: str, count: int) -> list[str]:
         """The skills' examples that lie nearest to the text."""
-        [features], skills = self._features([text]), self._skills.values()
-        closeness = np.concatenate([skill.closeness(features) for skill in skills])
-        written = [each.written for skill in skills for each, _ in skill.texts]
-        return [written[index] for index in np.argsort(-closeness)[:count]]
+        [features] = self._features([text])
+        each = [self._table.closeness(features, skill.rows) for skill in self._skills.values()]
+        return [self._table.wordings[row].written for row in np.argsort(-np.hstack(each))[:count]]
 
     def _shortlist(self, text: Features, among: Collection[str] | None) -> dict[str, Floats]:
         """The nearest skills, each with how near its examples are.
@@ -156,7 +159,7 @@ class Index:
         allowed = (i for i in best_first if among is None or self._names[i] in among)
         by_centre = {self._names[i]: central.item(i) for i in islice(allowed, LONGLIST)}
         longlist = _leading(by_centre, CENTRE_GAP)
-        closeness = {skill: self._skills[skill].closeness(text) for skill in longlist}
+        closeness = {s: self._table.closeness(text, self._skills[s].rows) for s in longlist}
         by_both = {skill: by_centre[skill] + float(closeness[skill].max()) for skill in longlist}
         return {skill: closeness[skill] for skill in _leading(by_both, NEARNESS_GAP)[:SHORTLIST]}
 

@@ -7,15 +7,16 @@ at hand, and it keeps fitting linear in the number of examples.
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence, Sized
-from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trunkline.routing.embeddings import Embedding
-from trunkline.routing.vectors import BYTE, Floats, cosines, lengths, unit
+from trunkline.routing.vectors import BYTE, Floats, cosines, cosines_to, lengths, unit
 from trunkline.routing.wordings import Wording
+
+Rows: TypeAlias = NDArray[np.int64]
 
 MAX_EXAMPLES = 20
 SHARPNESS = 1.5
@@ -23,7 +24,9 @@ PHRASE_WEIGHT = 0.15
 SPELLING_WEIGHT = 0.1
 RIDGE = 0.04
 SPELLING_IN_SEARCH = 0.4
-_BLOCK = 128
+KERNEL_KEPT = 2000
+"""For up to so many examples, the kernel between every two is worked out once. That is 16 MB."""
+_BLOCK = 256
 
 
 class Features(NamedTuple):
@@ -33,31 +36,69 @@ class Features(NamedTuple):
     embedding: Embedding
 
 
+class Table:
+    """The examples of a whole fleet, a row for each."""
+
+    def __init__(self, texts: Sequence[Features]) -> None:
+        self.wordings = [each.wording for each in texts]
+        self.embeddings = [each.embedding for each in texts]
+        self.meanings = np.array([each.meaning for each in self.embeddings])
+        self._spellings = np.array([each.spelling for each in self.wordings])
+        self._phrases = [each.phrases for each in self.wordings]
+        self._kept = self._kernel(np.arange(len(texts))) if len(texts) <= KERNEL_KEPT else None
+
+    def closeness(self, text: Features, rows: Rows) -> Floats:
+        """How near each example is to the text, in meaning and in spelling."""
+        meant, spelt = self._likeness(text, rows)
+        return meant + np.float32(SPELLING_IN_SEARCH / BYTE**2) * spelt
+
+    def regress(self, text: Features, rows: Rows) -> Floats:
+        """The weight of each example in the mix of them that is most like the text."""
+        if self._kept is None:
+            between = self._kernel(rows)
+        else:
+            between = self._kept.take(rows[:, None] * len(self._kept) + rows)
+        phrases = cosines_to(text.wording.phrases, [self._phrases[row] for row in rows.tolist()])
+        weights: Floats = np.linalg.solve(between, _mixed(*self._likeness(text, rows), phrases))
+        return weights
+
+    def _likeness(self, text: Features, rows: Rows) -> tuple[Floats, Floats]:
+        spelt = self._spellings[rows].astype(np.float32) @ text.wording.spelling.astype(np.float32)
+        return self.meanings[rows] @ text.embedding.meaning, spelt
+
+    def _kernel(self, rows: Rows) -> Floats:
+        meanings, spellings = self.meanings[rows], self._spellings[rows].astype(np.float32)
+        phrases = cosines([self._phrases[row] for row in rows.tolist()])
+        kernel = _mixed(meanings @ meanings.T, spellings @ spellings.T, phrases)
+        np.fill_diagonal(kernel, kernel.diagonal() + RIDGE)
+        return kernel
+
+
+def _mixed(meanings: Floats, spellings: Floats, phrases: Floats) -> Floats:
+    kernel: Floats = np.exp(SHARPNESS * (meanings - 1))
+    kernel += PHRASE_WEIGHT * phrases
+    kernel += SPELLING_WEIGHT / BYTE**2 * spellings
+    return kernel
+
+
 class Examples:
-    """The texts of one skill."""
+    """The texts of one skill, as rows of the table."""
 
     def __init__(
-        self, texts: Sequence[Features], name: Collection[str] = (), count: int = 0
+        self, table: Table, rows: Rows, name: Collection[str] = (), count: int = 0
     ) -> None:
         """`count` is how many it has, if some of them are not embedded yet."""
-        self.texts = texts
-        self.count = count or len(texts)
-        self.verbs = Counter(each.verb for each, _ in texts if each.verb in name)
-        self._meanings = np.array([each.meaning for _, each in texts])
-        self._spellings = np.array([each.spelling for each, _ in texts])
-        self.centre = unit(self._meanings.mean(axis=0))
+        self.rows = rows
+        self.count = count or len(rows)
+        verbs = (table.wordings[row].verb for row in rows.tolist())
+        self.verbs = Counter(verb for verb in verbs if verb in name)
+        self.centre = unit(table.meanings[rows].mean(axis=0))
 
-    def closeness(self, text: Features) -> Floats:
-        """How near each example is to the text, in meaning and in spelling."""
-        spelling = text.wording.spelling * np.float32(SPELLING_IN_SEARCH / BYTE**2)
-        close: Floats = self._meanings @ text.embedding.meaning
-        return close + self._spellings.astype(np.float32) @ spelling
-
-    def nearest(self, closeness: Floats) -> Sequence[Features]:
+    def nearest(self, closeness: Floats) -> Rows:
         """A bounded number of them, so that a skill with hundreds does not slow a request."""
-        if len(self.texts) <= MAX_EXAMPLES:
-            return self.texts
-        return [self.texts[index] for index in closeness.argsort()[-MAX_EXAMPLES:].tolist()]
+        if len(self.rows) <= MAX_EXAMPLES:
+            return self.rows
+        return self.rows[closeness.argsort()[-MAX_EXAMPLES:]]
 
 
 class Evidence(NamedTuple):
@@ -83,19 +124,18 @@ class Evidence(NamedTuple):
     """Whether a command's verb is in its name, and in its examples. The rest may mislead."""
 
 
-def weigh(text: Features, closeness: Mapping[Examples, Floats]) -> Evidence:
+def weigh(text: Features, table: Table, closeness: Mapping[Examples, Floats]) -> Evidence:
     """The evidence for each of these skills, given how near its examples are to the text."""
     near = [skill.nearest(close) for skill, close in closeness.items()]
-    wordings, embeddings = zip(*chain(*near), text, strict=True)
-    sizes, starts = _sizes_and_starts(near)
-    meanings = np.array([each.meaning for each in embeddings])
-    owned = np.repeat(np.eye(len(near), dtype=np.float32), list(map(len, near)), axis=1)
-    means = owned @ meanings[:-1] / sizes[:, None]
+    rows, (sizes, starts) = np.concatenate(near), _sizes_and_starts(near)
+    owned = np.eye(len(near), dtype=np.float32).repeat(list(map(len, near)), axis=1)
+    means = owned @ table.meanings[rows] / sizes[:, None]
     counts = np.array([skill.count for skill in closeness], dtype=np.float32)
     verbs = [min(skill.verbs[text.wording.verb], 2) / 2 for skill in closeness]
-    tokens, unmatched, covered = _match_tokens(text.embedding, embeddings[:-1], starts)
+    embeddings = [table.embeddings[row] for row in rows.tolist()]
+    tokens, unmatched, covered = _match_tokens(text.embedding, embeddings, starts)
     return Evidence(
-        head=owned @ _regress(meanings, wordings),
+        head=owned @ table.regress(text, rows),
         tokens=tokens,
         unmatched=unmatched,
         covered=covered,
@@ -110,17 +150,6 @@ def weigh(text: Features, closeness: Mapping[Examples, Floats]) -> Evidence:
 def _sizes_and_starts(groups: Sequence[Sized]) -> tuple[Floats, NDArray[np.int64]]:
     sizes = np.fromiter(map(len, groups), np.int64, len(groups))
     return sizes.astype(np.float32), sizes.cumsum() - sizes
-
-
-def _regress(meanings: Floats, wordings: Sequence[Wording]) -> Floats:
-    """The weight of each text but the last, in the mix of them that is most like the last."""
-    spellings = np.array([each.spelling for each in wordings]).astype(np.float32)
-    kernel = np.exp(SHARPNESS * (meanings @ meanings.T - 1))
-    kernel += PHRASE_WEIGHT * cosines([each.phrases for each in wordings])
-    kernel += SPELLING_WEIGHT / BYTE**2 * (spellings @ spellings.T)
-    np.fill_diagonal(kernel, kernel.diagonal() + RIDGE)
-    weights: Floats = np.linalg.solve(kernel[:-1, :-1], kernel[-1, :-1])
-    return weights
 
 
 def _match_tokens(

@@ -57,3 +57,15 @@ def cosines(rows: Sequence[Sparse]) -> Floats:
     found = dense @ dense.T
     np.fill_diagonal(found, sizes > 0)
     return found
+
+
+def cosines_to(one: Sparse, rows: Sequence[Sparse]) -> Floats:
+    """The cosine between a unit vector and each of these."""
+    if not len(one.columns):
+        return np.zeros(len(rows), dtype=np.float32)
+    each_columns, each_values = zip(*rows, strict=True)
+    columns, order = np.concatenate(each_columns), one.columns.argsort()
+    places = order.take(one.columns[order].searchsorted(columns), mode="clip")
+    products = (one.columns[places] == columns) * one.values[places] * np.concatenate(each_values)
+    owners = np.arange(len(rows)).repeat(list(map(len, each_columns)))
+    return np.bincount(owners, products, len(rows)).astype(np.float32)

@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from trunkline.routing import Classifier, scoring
+from trunkline.routing.vectors import Sparse, cosines, cosines_to, unit
+
+VECTORS = st.dictionaries(st.integers(0, 9), st.floats(0.5, 8), max_size=6)
+
+
+@given(st.lists(VECTORS, min_size=1, max_size=6))
+def test_sparse_cosines_are_those_of_the_same_vectors_written_out(vectors):
+    dense = unit(np.array([[each.get(n, 0) for n in range(10)] for each in vectors], np.float32))
+    columns = [np.array(list(each), dtype=np.int64) for each in vectors]
+    rows = [Sparse(used, row[used]) for used, row in zip(columns, dense, strict=True)]
+
+    assert cosines(rows) == pytest.approx(dense @ dense.T, abs=1e-5)
+    assert cosines_to(rows[0], rows) == pytest.approx(dense @ dense[0], abs=1e-5)
+
+
+def test_a_fleet_too_large_to_keep_its_kernel_is_scored_alike(shop, monkeypatch):
+    def confidences():
+        ranking = Classifier(shop).rank("I want to send my parcel back")
+        return {each.skill: each.confidence for each in ranking.candidates}
+
+    kept = confidences()
+    monkeypatch.setattr(scoring, "KERNEL_KEPT", 0)
+
+    assert confidences() == pytest.approx(kept, abs=1e-4)
