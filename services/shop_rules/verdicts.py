@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from shop_rules.terms import Amount, Method, Payment, Record, Status
 
@@ -111,6 +111,10 @@ class Verdict(Record):
 
 class Question(Record):
     """A general question about the rules."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"question": "How do returns work?"}]}
+    )
 
     question: str = Field(min_length=1, description="What would you like to know about the rules?")
 

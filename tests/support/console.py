@@ -38,3 +38,22 @@ def writer(words):
         return await call.model(await call.tool("look"))
 
     return agent
+
+
+async def tab_to(page, control):
+    """With the keyboard alone."""
+    await control.wait_for()
+    for _ in range(200):
+        if await control.evaluate("control => control === document.activeElement"):
+            return
+        await page.keyboard.press("Tab")
+    raise AssertionError(f"Tab never reaches {control}")
+
+
+async def cut_off(page):
+    """Whatever reaches past the screen's side, other than the map, which scrolls."""
+    return await page.evaluate("""() => [...document.querySelectorAll("main *")]
+      .filter((each) => !each.closest(".dotted-ground, .switcher") && each.checkVisibility())
+      .filter((each) => each.getBoundingClientRect().right > innerWidth + 0.5
+        || (each.matches(".tabular") && each.scrollWidth > each.clientWidth))
+      .map((each) => `${each.tagName} ${each.textContent.slice(0, 40)}`).slice(0, 5)""")

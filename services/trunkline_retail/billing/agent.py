@@ -1,5 +1,7 @@
 """The `billing` agent."""
 
+from pydantic import Field
+
 from shop_rules.terms import Method, Record
 from trunkline import Agent, Call
 from trunkline_retail.billing import disputes
@@ -47,7 +49,7 @@ async def methods(call: Call) -> Methods:
 class Disputed(Record):
     """The order whose charge is disputed, if it is known."""
 
-    order_id: str | None = None
+    order_id: str | None = Field(default=None, examples=["#W1000001"])
 
 
 @agent.skill(effect="read", examples=disputes.EXAMPLES)

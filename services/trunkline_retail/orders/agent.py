@@ -5,6 +5,7 @@ from trunkline_retail.orders import dialogue, examples, facts, permission, plans
 from trunkline_retail.orders.inputs import (
     AddressChange,
     Cancellation,
+    Exchange,
     NewAddress,
     OrderRef,
     PaymentChange,
@@ -78,7 +79,7 @@ async def return_items(call: Call, asked: Return) -> ChangedOrder:
 
 
 @agent.skill(effect="write", examples=examples.EXCHANGE_ITEMS, understand=dialogue.exchange_items)
-async def exchange_items(call: Call, asked: Replacement) -> ChangedOrder:
+async def exchange_items(call: Call, asked: Exchange) -> ChangedOrder:
     """Request the exchange of delivered items for another size, colour or variant."""
     case = await facts.permitted(call, "exchange_items", asked)
     plan = plans.exchange_items(case.order, asked, case.methods, case.products)

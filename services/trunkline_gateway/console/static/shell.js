@@ -1,8 +1,9 @@
 // The frame around every view: navigation, the signed-in person, and which view the address names.
 
 import { session } from "./lib/api.js";
-import { h } from "./lib/dom.js";
-import { every } from "./lib/live.js";
+import { fill, h } from "./lib/dom.js";
+import { sentence } from "./lib/format.js";
+import { every, isPassing, timed } from "./lib/live.js";
 import { nextTheme, theme } from "./lib/theme.js";
 import { icon, logo } from "./parts/icons.js";
 import { listenForKeys, showKeys } from "./parts/keys.js";
@@ -44,6 +45,7 @@ export function showShell(me) {
   const mine = SECTIONS.filter((section) => !section.roles || me.has(...section.roles));
   const links = new Map(mine.map((section) => [section.path, menuLink(section)]));
   const main = h("main", { tabindex: -1 });
+  const offline = h("p.notice.warn.offline", { role: "status" });
   document.body.replaceChildren(
     h("button.skip", { onclick: () => main.focus() }, "Skip to the page"),
     h(
@@ -66,14 +68,14 @@ export function showShell(me) {
     const page = { me, id: unescaped(id), query: address.searchParams, signal: leaving.signal };
     for (const [each, link] of links) link.ariaCurrent = each === section?.path ? "page" : null;
     document.title = `${section?.title ?? "Not found"} · Trunkline`;
-    main.replaceChildren(view ? view(page) : empty("search", "There is no such page"));
+    main.replaceChildren(offline, view ? view(page) : empty("search", "There is no such page"));
     (main.querySelector("[autofocus]") ?? main).focus();
     scrollTo(0, 0);
   }
   addEventListener("hashchange", show);
   show();
   listenForKeys(mine);
-  keepCounting(links.get("inbox"));
+  keepCounting(links.get("inbox"), offline);
 }
 
 function home(me) {
@@ -93,10 +95,17 @@ function menuLink({ path, title }) {
   return h("a", { href: `#/${path}` }, icon(path), h("span", title));
 }
 
-function keepCounting(link) {
+/** It also shows whether the gateway answers, for the pages that do not ask again themselves. */
+function keepCounting(link, offline) {
   const count = link.appendChild(h("span.count"));
   addEventListener("inbox-counted", ({ detail }) => (count.textContent = detail || ""));
-  every(10, () => waitingWork().catch(() => {}));
+  const warn = (why) => fill(offline, why && `${sentence(why)} This page may be out of date.`);
+  const refused = new AbortController();
+  function failed(error) {
+    if (isPassing(error)) warn(error.message);
+    else refused.abort();
+  }
+  every(10, () => timed(waitingWork, warn).then(() => warn(""), failed), refused.signal);
 }
 
 function account(me, sections) {

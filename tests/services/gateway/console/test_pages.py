@@ -1,10 +1,6 @@
 """The console in Chromium: what it shows, to whom, and what another site can make it do."""
 
 import asyncio
-import os
-import shutil
-import sys
-from pathlib import Path
 
 import pytest
 from playwright.async_api import expect
@@ -14,7 +10,6 @@ from tests.support.bare import Bare
 from tests.support.console import go, press, say, writer
 from tests.support.lab import served
 from tests.support.metered import metered
-from tests.support.processes import environment
 from tests.support.providers import Provider, Says
 from tests.support.waiting import PATIENCE, eventually
 from trunkline import Agent, Call
@@ -218,27 +213,6 @@ async def test_a_page_says_when_it_is_empty_loading_or_out_of_reach(lab, visit):
     await lab.up("gateway")
     await press(page, "Try again")
     await expect(page.get_by_role("row", name="writer.write")).to_contain_text("100%")
-
-
-@pytest.mark.slow
-async def test_each_snippet_runs_as_it_is_shown(lab, visit):
-    runners = {"CLI": "sh", "curl": "bash", "Python": "python", "JavaScript": "node"}
-    await lab.start(
-        echo := Bare("echo"), agents={"echo": {"skills": {"run": {"examples": [MARKUP]}}}}
-    )
-    page = await visit(lab, "alice")
-    await go(page, "skills")
-    for client, runner in runners.items():
-        await press(page, client)
-        snippet = await page.locator("pre").first.inner_text()
-        env = environment({"TRUNKLINE_TOKEN": lab.token("alice")})
-        env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}"
-        command = shutil.which(runner, path=env["PATH"]) or pytest.skip(f"needs {runner}")
-        process = await asyncio.create_subprocess_exec(
-            command, stdin=asyncio.subprocess.PIPE, env=env
-        )
-        await process.communicate(snippet.encode())
-        assert (process.returncode, echo.turns.pop().text) == (0, MARKUP), client
 
 
 async def test_the_fleet_page_says_when_the_file_on_disk_is_not_in_force(lab, visit):

@@ -2,6 +2,8 @@
 
 import { isShown, signedOut } from "./tabs.js";
 
+const PATIENT_SECONDS = 30;
+
 /** An answer other than success. `status` is 0 if there was no answer at all. */
 export class Refusal extends Error {
   constructor(message, status) {
@@ -19,9 +21,22 @@ class Client {
     this.#renew = renew;
   }
 
-  get(path, query = {}) {
+  /** It is given up after `seconds`, so that a page which polls goes on to try again. */
+  get(path, query = {}, seconds = PATIENT_SECONDS) {
+    return this.#get(path, query, seconds).then(json);
+  }
+
+  /** Of a list: its `items`, and the `before` of the `next` page if there is one. */
+  async page(path, query) {
+    const response = await this.#get(path, query, PATIENT_SECONDS);
+    const [, link] = response.headers.get("Link")?.match(/<(.*?)>; rel="next"/) ?? [];
+    return { items: await json(response), next: link && new URL(link).searchParams.get("before") };
+  }
+
+  #get(path, query, seconds) {
     const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
-    return this.fetch(given.size ? `${path}?${given}` : path).then(json);
+    const signal = AbortSignal.timeout(seconds * 1000);
+    return this.fetch(given.size ? `${path}?${given}` : path, { signal });
   }
 
   post(path, body = {}) {
@@ -113,7 +128,8 @@ export function unreachable(error) {
 }
 
 function withCookie(method, path, body) {
-  return request(`console/${path}`, { method, body }, { "Trunkline-Console": "1" }).then(json);
+  const options = { method, body, signal: AbortSignal.timeout(PATIENT_SECONDS * 1000) };
+  return request(`console/${path}`, options, { "Trunkline-Console": "1" }).then(json);
 }
 
 async function request(path, { method, body, signal }, headers) {

@@ -20,10 +20,15 @@ const STAGES = {
 };
 
 export const count = (number) => number.toLocaleString();
-export const percent = (share) => `${Math.round(share * 100)}%`;
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const clock = (seconds) => CLOCK.format(seconds * 1000);
 export const sum = (list, valueOf) => list.reduce((total, each) => total + valueOf(each), 0);
+
+/** Only all is 100%, and only none is 0%. */
+export function percent(share) {
+  if (share > 0.99 && share < 1) return `${Math.floor(share * 1000) / 10}%`;
+  return share > 0 && share < 0.01 ? "<1%" : `${Math.round(share * 100)}%`;
+}
 
 /** A price is in whatever currency the fleet file uses, so it has no symbol. */
 export function cost(amount) {

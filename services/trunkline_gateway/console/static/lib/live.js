@@ -3,7 +3,9 @@
 import { button, empty } from "../parts/widgets.js";
 import { Refusal } from "./api.js";
 import { fill, h, redraw } from "./dom.js";
-import { sentence } from "./format.js";
+import { clock, sentence } from "./format.js";
+
+const SLOW_SECONDS = 3;
 
 export function pause(seconds) {
   return new Promise((resolve) => setTimeout(resolve, seconds * 1000));
@@ -19,35 +21,59 @@ export async function every(seconds, work, signal) {
   }
 }
 
+/** Gives what `load` does. Meanwhile, `whenSlow` is told if that is overdue. */
+export async function timed(load, whenSlow) {
+  const timer = setTimeout(whenSlow, SLOW_SECONDS * 1000, "The gateway is slow to answer.");
+  try {
+    return await load();
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** Whether the same request may succeed later. Any other would only be refused, and audited, again. */
+export const isPassing = ({ status }) => status === 0 || status === 429 || status >= 500;
+
 /**
  * An element that shows `draw(await load())`, and has a `refresh()`. With `seconds` it also
- * refreshes itself until `signal` aborts. If a later load fails, what it had stays, with a notice.
+ * refreshes itself, until `signal` aborts or it is refused. If a later load is slow or fails, what
+ * it had stays, without its colours and with a notice.
  */
 export function live({ load, draw, seconds, signal }) {
   const notice = h("p.notice.warn", { role: "status" });
   const body = h("div.stack", h("div.skeleton", { role: "status", "aria-label": "Loading" }));
   let shown = null;
+  let loadedAt = 0;
+  let refused = false;
   let turn = 0;
+
+  function warn(why) {
+    body.classList.toggle("stale", Boolean(why && shown));
+    const age = shown ? ` This may be out of date: it is from ${clock(loadedAt)}.` : "";
+    const text = why ? why + age : "";
+    if (notice.textContent !== text) fill(notice, text); // or a screen reader says it again
+  }
 
   async function refresh() {
     const mine = ++turn;
     try {
-      const loaded = await load();
+      const loaded = await timed(load, (why) => mine === turn && warn(why));
       if (mine !== turn) return;
-      fill(notice);
+      [loadedAt, refused] = [Date.now() / 1000, false];
+      warn("");
       if (shown !== (shown = JSON.stringify(loaded))) redraw(body, () => draw(loaded));
     } catch (error) {
       if (!(error instanceof Refusal)) reportError(error);
       if (mine !== turn) return;
-      const passing = error.status === 0 || error.status === 429 || error.status >= 500;
-      if (shown && passing)
-        return fill(notice, sentence(error.message), " This may be out of date.");
+      refused = !isPassing(error);
+      if (shown && !refused) return warn(sentence(error.message));
       shown = null;
+      warn("");
       fill(body, failure(error, refresh));
     }
   }
 
-  if (seconds) every(seconds, refresh, signal);
+  if (seconds) every(seconds, () => refused || refresh(), signal);
   else refresh();
   return Object.assign(h("div.stack", notice, body), { refresh });
 }

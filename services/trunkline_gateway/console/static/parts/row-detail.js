@@ -5,9 +5,7 @@ import { cost, count, duration } from "../lib/format.js";
 import { decider, decision } from "./decision.js";
 import { badge, card, code, copyButton, facts, muted, stateBadge } from "./widgets.js";
 
-/** `audited` is the hop's audit entries, for those who may read them. */
-export function hopDetail(hop, audited) {
-  const refusal = audited?.findLast((entry) => !entry.allowed);
+export function hopDetail(hop) {
   return card(
     ["Hop", stateBadge(hop.state)],
     decision(hop),
@@ -18,7 +16,6 @@ export function hopDetail(hop, audited) {
       ["Version", hop.version],
       ["Allowed by", hop.allowedBy ? h("code", hop.allowedBy) : hop.skill && muted("No rule")],
       ["Error", hop.error && badge(hop.error, "bad")],
-      ["Refused by", refusal && h("code", refusal.rule)],
       [
         "Withheld",
         hop.withheld.length

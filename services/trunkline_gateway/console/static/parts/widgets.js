@@ -70,10 +70,12 @@ export function facts(pairs) {
 export function table(rows, columns, numbers = []) {
   const align = (name) => ({ class: numbers.includes(name) && "number" });
   const cells = (row) =>
-    Object.entries(columns).map(([name, cell]) => h("td", align(name), [cell(row)]));
+    Object.entries(columns).map(([name, cell]) =>
+      h("td", { ...align(name), "data-label": name }, [cell(row)]),
+    );
   const head = Object.keys(columns).map((name) => h("th", align(name), name));
   return h(
-    "div.scrolls",
+    "div.scrolls.tabular",
     h(
       "table",
       h("thead", h("tr", head)),

@@ -6,11 +6,14 @@ import { live } from "../lib/live.js";
 import { badge, card, stateBadge, table, view } from "../parts/widgets.js";
 import { effectBadge } from "./skills.js";
 
-export function agent({ id, signal }) {
+export function agent({ me, id, signal }) {
   let managed = true; // each refusal is audited, so it is asked for only until the first
 
   async function load() {
-    const [agents, skills] = await Promise.all([api.get("agents"), api.get("api/skills")]);
+    const [agents, skills] = await Promise.all([
+      api.get("agents", { all: me.has("manager", "auditor") }),
+      api.get("api/skills"),
+    ]);
     const listed = agents.find((each) => each.name === id);
     if (!listed) throw new Refusal(`you can see no agent named ${id}`, 404);
     managed &&= await api.get(at`api/agents/${id}`).catch(unlessHidden);

@@ -1,6 +1,6 @@
 // What a successful task costs, by agent and by skill.
 
-import { api } from "../lib/api.js";
+import { activityOver } from "../lib/activity.js";
 import { h } from "../lib/dom.js";
 import { cost, count, duration, percent } from "../lib/format.js";
 import { live } from "../lib/live.js";
@@ -15,7 +15,7 @@ const PERIODS = [
 
 export function costs() {
   let hours = 24;
-  const page = live({ load: () => api.get("api/activity", { hours }), draw });
+  const page = live({ load: () => activityOver(hours), draw });
   function choose(chosen) {
     hours = chosen;
     page.refresh();
@@ -31,14 +31,9 @@ export function costs() {
   );
 }
 
-function draw({ agents, skills, complete }) {
+function draw({ agents, skills }) {
   if (!agents.length) return empty("costs", "No task ended in this period");
   return [
-    !complete &&
-      h(
-        "p.notice.warn",
-        "This period has too many tasks, so these figures are for the latest 10,000.",
-      ),
     agents.every((each) => !each.tokens && !Number(each.cost)) &&
       h("p.notice.neutral", "No agent reported using a model in this period."),
     card("By agent", totals("Agent", agents)),

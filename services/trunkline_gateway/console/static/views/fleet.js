@@ -1,31 +1,34 @@
 // The agents, how they are, and who has been calling whom.
 
+import { sparingActivity } from "../lib/activity.js";
 import { api, at } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, duration, percent, plural, sum } from "../lib/format.js";
+import { clock, count, duration, percent, plural, sum } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { fleetMap } from "../parts/map.js";
 import { card, empty, muted, stateBadge, table, tile, view } from "../parts/widgets.js";
 
 export function fleet({ me, signal }) {
   const oversees = me.has("operator", "manager", "auditor");
+  const lastDay = sparingActivity(24);
   const load = () =>
     Promise.all([
-      api.get("agents"),
-      oversees && api.get("api/activity"),
+      api.get("agents", { all: oversees }),
+      oversees && lastDay(),
       me.has("operator") && api.get("api/fleet"),
     ]);
   function draw([agents, activity, file]) {
-    if (!agents.length && !activity?.calls?.length)
+    if (!agents.length && !activity?.requests)
       return empty(
         "fleet",
         "No agents to show",
-        "Policy lets your roles use none of this fleet's skills.",
+        oversees ? "The fleet has none." : "Policy lets your roles use none of this fleet's skills.",
       );
     return [
       file && fileNotices(file),
       activity && [
         totals(agents, activity),
+        activity.counted && h("small", `Traffic was last counted at ${clock(activity.counted)}.`),
         card(["Who calls whom", legend()], fleetMap(agents, activity.calls)),
       ],
       agents.length > 0 && card("Agents", agentTable(agents, activity)),
@@ -51,39 +54,36 @@ function fileNotices({ problem, needsRestart, draining, teamProblems = {} }) {
   ];
 }
 
-function totals(agents, activity) {
+function totals(agents, { requests, unrouted, refused, states, calls }) {
   const unwell = agents.filter((each) => each.health !== "up").map((each) => each.name);
-  const calls = (wanted) => sum(activity.calls.filter(wanted), (call) => call.count);
-  const ended = (state) =>
-    sum(activity.agents, (each) => (state ? (each.states[state] ?? 0) : each.tasks));
-  const requests = count(calls((call) => !call.from)) + (activity.complete ? "" : "+");
+  const made = (wanted) => sum(calls.filter(wanted), (call) => call.count);
+  const handoffs = made((call) => call.handoff);
+  const { COMPLETED = 0, REJECTED = 0, FAILED = 0, CANCELED = 0 } = states;
+  const ended = COMPLETED + REJECTED + FAILED + CANCELED;
+  const others = Object.entries({ rejected: REJECTED, failed: FAILED, cancelled: CANCELED });
   return h(
     "div.tiles",
     tile(
       "Agents up",
       `${agents.length - unwell.length} of ${agents.length}`,
-      h(
-        "small",
-        { class: unwell.length > 0 && "bad" },
-        unwell.length ? `not up: ${unwell.join(", ")}` : "all healthy",
-      ),
+      unwell.length > 0
+        ? h("small.bad", `not up: ${unwell.join(", ")}`)
+        : agents.length > 0 && h("small", "all healthy"),
     ),
-    tile("Requests", requests, h("small", `and ${count(activity.refused)} refused by the gateway`)),
+    tile(
+      "Requests",
+      count(requests),
+      h("small", `${count(unrouted)} not routed, ${count(refused)} refused by the gateway`),
+    ),
     tile(
       "Delegations",
-      count(calls((call) => call.from && !call.handoff)),
-      h(
-        "small",
-        `and ${plural(
-          calls((call) => call.handoff),
-          "handoff",
-        )}`,
-      ),
+      count(made((call) => call.from && !call.handoff)),
+      h("small", `and ${plural(handoffs, "handoff")}`),
     ),
     tile(
       "Tasks completed",
-      ended() ? percent(ended("COMPLETED") / ended()) : "–",
-      h("small", `${count(ended("REJECTED"))} rejected, ${count(ended("FAILED"))} failed`),
+      ended ? percent(COMPLETED / ended) : "–",
+      h("small", others.map(([how, number]) => `${count(number)} ${how}`).join(", ")),
     ),
   );
 }

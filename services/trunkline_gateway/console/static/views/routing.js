@@ -5,6 +5,7 @@ import { fill, h } from "../lib/dom.js";
 import { percent, whyRouted } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { decision } from "../parts/decision.js";
+import { paged } from "../parts/paged.js";
 import {
   button,
   card,
@@ -20,12 +21,17 @@ import {
 
 const OUT_OF_SCOPE = "oos";
 const MOST_CHARACTERS = 500;
+const [ENOUGH, MOST_PAGES] = [20, 10];
 
 export function routing() {
-  const load = () =>
-    Promise.all(
-      ["api/route/unsure", "api/route/corrections", "api/skills"].map((path) => api.get(path)),
-    );
+  async function load(before) {
+    const [unsure, corrections, skills] = await Promise.all([
+      leftToCorrect(before),
+      api.get("api/route/corrections"),
+      api.get("api/skills"),
+    ]);
+    return { ...unsure, corrections, skills, isFirst: !before };
+  }
 
   async function correct(text, label) {
     const moves = await api.post("api/route/corrections/preview", { text, label });
@@ -37,22 +43,13 @@ export function routing() {
     await page.refresh();
   }
 
-  function draw([unsure, corrections, skills]) {
+  function draw({ left, next, corrections, skills, isFirst }) {
     const names = skills.filter((skill) => !skill.needsGrant).map((skill) => skill.name);
-    const seen = new Set(corrections.map((each) => each.text));
-    const left = unsure
-      .map((route) => ({
-        ...route,
-        text: [...route.text].slice(0, MOST_CHARACTERS).join("").trim(),
-      }))
-      .filter(({ text }) => !seen.has(text) && seen.add(text));
     const list = left.length
       ? left.map((route) => unsureRoute(route, names, correct))
-      : empty(
-          "done",
-          "Nothing to correct",
-          "Requests that the router could not place arrive here.",
-        );
+      : isFirst && !next
+        ? empty("done", "Nothing to correct", "Requests that the router could not place arrive here.")
+        : empty("search", "These are all corrected", next && "Older requests may not be.");
     return h(
       "div.split",
       h("div.stack", list),
@@ -61,7 +58,7 @@ export function routing() {
   }
 
   const trial = tryOut();
-  const page = live({ load, draw });
+  const page = paged({ name: "requests", load, draw });
   return view(
     {
       title: "Routing",
@@ -69,6 +66,20 @@ export function routing() {
     },
     page,
   );
+}
+
+/** Repeats can fill many pages, so it reads on until it has enough that differ. */
+async function leftToCorrect(next) {
+  const byText = new Map();
+  for (let pages = 0; pages < MOST_PAGES && byText.size < ENOUGH; pages++) {
+    const page = await api.page("api/route/unsure", { uncorrected: true, before: next });
+    for (const route of page.items) {
+      const text = [...route.text].slice(0, MOST_CHARACTERS).join("").trim();
+      if (!byText.has(text)) byText.set(text, { ...route, text });
+    }
+    if (!(next = page.next)) break;
+  }
+  return { left: [...byText.values()], next };
 }
 
 function moved({ text, skill, to }) {

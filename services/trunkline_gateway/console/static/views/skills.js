@@ -2,20 +2,13 @@
 
 import { api, at } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { live } from "../lib/live.js";
-import { snippets } from "../lib/snippets.js";
-import {
-  badge,
-  card,
-  code,
-  empty,
-  field,
-  folded,
-  muted,
-  switcher,
-  table,
-  view,
-} from "../parts/widgets.js";
+import { sentence } from "../lib/format.js";
+import { live, pause } from "../lib/live.js";
+import { calling } from "../parts/calling.js";
+import { badge, card, code, empty, field, folded, muted, table, view } from "../parts/widgets.js";
+
+const TYPING_SECONDS = 0.2;
+const LEAST_CONFIDENCE = 0.05;
 
 export function effectBadge({ effect, needsGrant }) {
   return needsGrant
@@ -23,27 +16,27 @@ export function effectBadge({ effect, needsGrant }) {
     : badge(effect, effect === "write" ? "warn" : "neutral");
 }
 
-export function skills({ id }) {
+export function skills({ me, id }) {
   const about = "What the fleet can do, and how to call it.";
   return view(
     { title: "Skills", about },
-    live({ load: () => api.get("api/skills"), draw: (all) => catalogue(all, id) }),
+    live({ load: () => api.get("api/skills"), draw: (all) => catalogue(all, id, me) }),
   );
 }
 
-function catalogue(all, id) {
+function catalogue(all, id, me) {
   if (!all.length)
     return empty("skills", "No skills to show", "Policy lets your roles use none of them.");
   const [list, detail] = [h("div.picker"), h("div.stack")];
-  const search = field("Search skills", { type: "search", oninput: drawList });
-  let chosen;
+  const search = field("Search skills", { type: "search", oninput: find });
+  let [found, chosen, problem] = [all, null, ""];
 
   function choose(skill) {
     chosen = skill;
     drawList();
     fill(
       detail,
-      skill ? described(skill) : empty("search", "Not found", `You can see no skill named ${id}.`),
+      skill ? described(skill, me) : empty("search", "Not found", `You can see no skill named ${id}.`),
     );
   }
 
@@ -65,25 +58,42 @@ function catalogue(all, id) {
     );
   }
 
+  async function find() {
+    const text = search.value.trim();
+    const isCurrent = () => text === search.value.trim();
+    await pause(TYPING_SECONDS);
+    if (!isCurrent()) return;
+    const asked = text && api.get("api/search", { text, all: me.has("operator") });
+    const [{ value: matches, reason }] = await Promise.allSettled([asked]);
+    if (!isCurrent()) return;
+    found = ranked(all, text, matches || []);
+    problem = reason && `Only exact words were searched for. ${sentence(reason.message)}`;
+    drawList();
+  }
+
   function drawList() {
-    const words = search.value.toLowerCase().split(/\s+/);
-    const found = all.filter(({ name, description, examples }) => {
-      const text = [name, description, ...examples].join("\n").toLowerCase();
-      return words.every((word) => text.includes(word));
-    });
-    fill(
-      list,
-      found.length
-        ? found.map(entry)
-        : h("p.muted", { role: "status" }, "No skill has those words."),
-    );
+    const note = problem || (!found.length && "No skill fits those words.");
+    fill(list, note && h("p.muted", { role: "status" }, note), found.map(entry));
   }
 
   choose(id ? all.find((each) => each.name === id) : all[0]);
   return h("div.split.reversed", h("section.card.sticks", search, list), detail);
 }
 
-function described(skill) {
+/** Those named by the text, then those that it means, then any others that have its words. */
+function ranked(all, text, matches) {
+  const words = text.toLowerCase().split(/\s+/);
+  const has = (...texts) => words.every((word) => texts.join("\n").toLowerCase().includes(word));
+  const likely = matches.filter(({ confidence }) => confidence >= LEAST_CONFIDENCE);
+  const found = [
+    all.filter(({ name }) => has(name)),
+    likely.map(({ skill }) => all.filter(({ name }) => name === skill)),
+    all.filter(({ name, description, examples }) => has(name, description, ...examples)),
+  ];
+  return [...new Set(found.flat(2))];
+}
+
+function described(skill, me) {
   const trying = (say = "") => `#/playground?${new URLSearchParams({ skill: skill.name, say })}`;
   return [
     card(
@@ -102,30 +112,10 @@ function described(skill) {
         skill.examples.slice(0, 4).map((text) => h("a.button.chip", { href: trying(text) }, text)),
       ),
     ),
-    !skill.needsGrant && calling(skill),
+    !skill.needsGrant && calling(skill, me),
     schema("Input", skill.inputSchema),
     schema("Output", skill.outputSchema),
   ];
-}
-
-function calling(skill) {
-  const written = snippets(skill, new URL(".", location.href).href.slice(0, -1));
-  const [names, shown] = [Object.keys(written), h("div")];
-  const show = (name) => fill(shown, code(written[name]));
-  show(names[0]);
-  return card(
-    [
-      "Call it",
-      switcher(
-        "Client",
-        names.map((name) => [name, name]),
-        names[0],
-        show,
-      ),
-    ],
-    shown,
-    h("p.muted", "It reads a bearer token from ", h("code", "TRUNKLINE_TOKEN"), "."),
-  );
 }
 
 function schema(title, given) {

@@ -7,6 +7,7 @@ import { clock, cost, count } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { rowsOf } from "../lib/timeline.js";
 import { approvalLine } from "../parts/outcome.js";
+import { refusal, refusalsIn, troubled } from "../parts/refusal.js";
 import { hopDetail, stepDetail } from "../parts/row-detail.js";
 import { Transcript } from "../parts/transcript.js";
 import { waterfall } from "../parts/waterfall.js";
@@ -21,12 +22,14 @@ export function task({ me, id, signal }) {
   async function load() {
     if (loaded && !isOpen(loaded.trace.hops.at(-1).state)) return { ...loaded, contents };
     const [trace, steps] = await Promise.all([
-      api.get(at`api/tasks/${id}/trace`),
+      api.get(at`api/tasks/${id}/trace`, { words: "none" }),
       api.get(at`api/tasks/${id}/steps`),
     ]);
     const mine = trace.principal === `user:${me.subject}`;
     const conversation = mine && (await api.get(at`tasks/${trace.task}`).catch(unlessHidden));
-    loaded = { trace, steps, conversation };
+    const isKnown = loaded && troubled(loaded.trace).length === troubled(trace).length;
+    const refusals = isKnown ? loaded.refusals : await refusalsIn(trace, me);
+    loaded = { trace, steps, conversation, refusals };
     return { ...loaded, contents };
   }
 
@@ -35,17 +38,13 @@ export function task({ me, id, signal }) {
     await page.refresh();
   }
 
-  async function choose({ key, hop, step }) {
+  function choose({ key, hop, step }) {
     chosenKey = key;
     const shown = hop ? hopDetail(hop) : stepDetail(step);
     if (detail.firstChild?.textContent !== shown.textContent) fill(detail, shown);
-    if (hop?.error && me.has("operator", "auditor")) {
-      const audited = await api.get("api/audit", { task: hop.id }).catch(() => null);
-      if (chosenKey === key) fill(detail, hopDetail(hop, audited));
-    }
   }
 
-  function draw({ trace, steps, conversation, contents }) {
+  function draw({ trace, steps, conversation, refusals, contents }) {
     const read = (step) => contents?.find((each) => isSame(each, step)) ?? step;
     // A delegation has a hop of its own, so its step adds only its content.
     const shown = steps.map(read).filter((step) => step.kind !== "agent" || "content" in step);
@@ -63,6 +62,7 @@ export function task({ me, id, signal }) {
       });
     return [
       summary(trace),
+      refusals.map(refusal),
       budget(trace, rows),
       h(
         "div.split",

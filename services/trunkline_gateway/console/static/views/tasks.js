@@ -1,11 +1,12 @@
-// The latest requests.
+// Requests, the last to change first, and ways to find one.
 
 import { isOpen } from "../lib/a2a.js";
 import { api, at } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { duration, whyRouted } from "../lib/format.js";
-import { live } from "../lib/live.js";
 import { decider } from "../parts/decision.js";
+import { filtered } from "../parts/filters.js";
+import { paged } from "../parts/paged.js";
 import {
   card,
   empty,
@@ -14,13 +15,12 @@ import {
   labelOf,
   muted,
   stateBadge,
-  switcher,
   table,
   time,
   view,
 } from "../parts/widgets.js";
 
-const STATES = ["WORKING", "INPUT_REQUIRED", "COMPLETED", "REJECTED", "FAILED"];
+const STATES = "WORKING INPUT_REQUIRED AUTH_REQUIRED COMPLETED REJECTED FAILED CANCELED".split(" ");
 const COLUMNS = {
   Skill: (task) =>
     h("a", { href: at`#/tasks/${task.task}` }, h("code.name", task.skill ?? "not routed")),
@@ -33,14 +33,34 @@ const COLUMNS = {
       muted(whyRouted(task), task.handedTo && `; handed to ${task.handedTo}`),
     ),
   Took: (task) => (isOpen(task.state) ? muted("–") : duration(task.updated - task.started)),
-  Started: (task) => time(task.started),
+  Changed: (task) => time(task.updated),
 };
 
 export function tasks({ me, query, signal }) {
-  let state = query.get("state") ?? "";
-  function draw(found) {
-    if (found.length) return card(null, table(found, COLUMNS, ["Took", "Started"]));
-    if (state) return empty("tasks", "No task is in that state");
+  const oversees = me.has("operator", "auditor");
+  const skills = api.get("agents", { all: oversees }).catch(() => []);
+  const fields = {
+    ...(oversees && { user: { label: "User" } }),
+    skill: { label: "Skill", suggestions: skills.then((all) => all.flatMap((it) => it.skills)) },
+    state: { label: "State", choices: STATES.map((each) => [each, labelOf(each)]) },
+  };
+  const open = ({ id }) => (location.hash = at`#/tasks/${id.trim()}`);
+  const byId = field("Open a task by id", { name: "id", type: "search", required: true });
+  return view(
+    {
+      title: "Tasks",
+      about: `${oversees ? "Everyone's" : "Your"} requests, by when their state last changed.`,
+      tools: form("form", open, byId),
+    },
+    filtered({ path: "tasks", query, fields, list, signal }),
+  );
+}
+
+function list(asked, signal) {
+  function draw({ items }) {
+    if (items.length) return card(null, table(items, COLUMNS, ["Took", "Changed"]));
+    if (Object.values(asked).some(Boolean))
+      return empty("search", "No task matches", "Names must be given in full.");
     return empty(
       "tasks",
       "No tasks yet",
@@ -48,32 +68,6 @@ export function tasks({ me, query, signal }) {
       h("a.button.primary", { href: "#/playground" }, "Send one"),
     );
   }
-  const list = live({ load: () => api.get("api/tasks", { state }), draw, seconds: 5, signal });
-
-  function filter(chosen) {
-    state = chosen;
-    history.replaceState(null, "", at`#/tasks?state=${state}`);
-    list.refresh();
-  }
-  const open = ({ id }) => (location.hash = at`#/tasks/${id.trim()}`);
-  return view(
-    {
-      title: "Tasks",
-      about: `${me.has("operator", "auditor") ? "Everyone's" : "Your"} latest 100 requests.`,
-      tools: [
-        switcher(
-          "State",
-          [["", "All"], ...STATES.map((each) => [each, labelOf(each)])],
-          state,
-          filter,
-        ),
-        form(
-          "form",
-          open,
-          field("Open a task by id", { name: "id", type: "search", required: true }),
-        ),
-      ],
-    },
-    list,
-  );
+  const load = (before) => api.page("api/tasks", { ...asked, before });
+  return paged({ name: "tasks", load, draw, seconds: 5, signal });
 }
