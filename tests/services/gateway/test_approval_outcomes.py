@@ -112,10 +112,8 @@ async def test_past_decisions_are_ones_own_in_pages_until_they_are_erased(each_l
 
     await lab.client("olga", "operator").api("POST", "/api/erase", json={"user": "alice"})
     left = await get(maria, "/api/decisions", limit=1)
-    assert ([d["approval"]["task"] for d in left["decisions"]], left["next"]) == (
-        [asked[1].id],
-        None,
-    )
+    assert [each["approval"]["task"] for each in left["decisions"]] == [asked[1].id]
+    assert left["next"] is None
 
 
 @pytest.mark.parametrize(

@@ -167,3 +167,18 @@ async def test_on_a_phone_the_button_in_focus_is_never_behind_the_tabs(lab, visi
             await Keys().reach(approve)
             box, tabs = await approve.bounding_box(), await page.locator("nav").bounding_box()
             assert box["y"] + box["height"] <= tabs["y"]
+
+
+@pytest.mark.slow
+async def test_the_page_of_anothers_approval_asks_for_it_only_once(lab, visit):
+    await start_desk(lab)
+    path = f"approvals/{(await awaiting_a_manager(lab.client(), 'A')).approval['id']}"
+    page, asked = await visit(lab, "bob"), []
+    await page.clock.install()
+    page.on("request", lambda request: asked.append(request.url))
+    await go(page, path)
+    await page.get_by_text("There is no such approval for you").wait_for()
+    await page.clock.run_for(30_000)
+    async with page.expect_request("**/api/decisions*"):
+        await go(page, "inbox")
+    assert asked.count(f"{lab.url}/api/{path}") == 1

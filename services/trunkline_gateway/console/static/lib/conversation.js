@@ -1,6 +1,16 @@
 // One conversation with the fleet, as one person. It goes on while other views are shown.
 
-import { dataOf, isOpen, isWaiting, newId, queueOf, send, stateOf, subscribe, textOf } from "./a2a.js";
+import {
+  dataOf,
+  isOpen,
+  isWaiting,
+  newId,
+  queueOf,
+  send,
+  stateOf,
+  subscribe,
+  textOf,
+} from "./a2a.js";
 import { api, at, Refusal } from "./api.js";
 import { pause } from "./live.js";
 
@@ -51,12 +61,10 @@ export class Conversation {
   async restore() {
     const signal = this.#listen();
     this.#change({ sending: true });
-    let tasks;
-    while (!signal.aborted && (await this.#attempt(async () => (tasks = await this.showEarlier()))))
-      await pause(2);
-    if (tasks?.length) this.#take({ task: tasks[0] });
-    for (const task of tasks?.slice(1) ?? []) this.#watchAside(task);
-    this.#change({ sending: false, trouble: "" });
+    const [latest, ...others] = (await this.#persist(() => this.showEarlier(), signal)) ?? [];
+    if (latest) this.#take({ task: latest });
+    for (const task of others) this.#watchAside(task);
+    this.#change({ sending: false });
     await this.#follow(signal);
   }
 
@@ -135,9 +143,7 @@ export class Conversation {
 
   /** If only its reply was lost, the conversation goes on as if that had not been. */
   async #lookForDoubtful(signal) {
-    let page;
-    while (this.#doubtful.size && !page && !signal.aborted)
-      page = await this.#read().catch(() => pause(2));
+    const page = this.#doubtful.size && (await this.#persist(() => this.#read(), signal));
     for (const [text, { messageId }] of page ? this.#doubtful : []) {
       const { task: brief } = page.tasks.find(({ times }) => messageId in times) ?? {};
       const task = brief && (await this.client.get(at`tasks/${brief.id}`).catch(() => brief));
@@ -194,6 +200,22 @@ export class Conversation {
       });
       if (isGone(error)) return this.#change({ task: null });
       if (this.open) await pause(2);
+    }
+  }
+
+  /** Tries until the gateway answers. Gives nothing if that is with a refusal. */
+  async #persist(read, signal) {
+    while (!signal.aborted) {
+      try {
+        const found = await read();
+        if (!this.unsent) this.trouble = "";
+        return found;
+      } catch (error) {
+        if (!(error instanceof Refusal)) throw error;
+        if (!this.unsent) this.#change({ trouble: error.message });
+        if (isRefused(error) && error.status !== 429) return;
+      }
+      await pause(2);
     }
   }
 

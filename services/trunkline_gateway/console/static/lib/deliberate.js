@@ -41,7 +41,8 @@ function look(control) {
 
 /** In the layout, since it is the person who scrolls. */
 function placeOf(element) {
-  return element ? `${element.offsetLeft},${element.offsetTop} ${placeOf(element.offsetParent)}` : "";
+  if (!element) return "";
+  return `${element.offsetLeft},${element.offsetTop} ${placeOf(element.offsetParent)}`;
 }
 
 addEventListener("keydown", () => (byKeyboard = true), { capture: true });

@@ -46,7 +46,8 @@ export function approvalCard(request, refresh, ...links) {
 async function decide(request, verb, tone, refresh) {
   const { id, action, requester } = request;
   const why = h("textarea", { rows: 2, maxlength: 1000 });
-  const asked = [terms(request), h("label.stack.tight", `Reason (optional), for ${requester}`, why)];
+  const label = `Reason (optional), for ${requester}`;
+  const asked = [terms(request), h("label.stack.tight", label, why)];
   if (!(await dialog(`${verb} ${action} for ${requester}?`, asked, { label: verb, tone }))) return;
   const verdict = { decision: verb.toLowerCase(), reason: why.value.trim() || undefined };
   let decided = await api.post(at`api/approvals/${id}`, verdict).finally(refresh);

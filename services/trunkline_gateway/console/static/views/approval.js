@@ -8,11 +8,14 @@ import { approvalCard } from "../parts/approval.js";
 import { button, empty, view } from "../parts/widgets.js";
 
 export function approval({ me, id, signal }) {
+  const hidden = new AbortController();
+
   async function load() {
     const [request, decidable] = await Promise.all([
       api.get(at`api/approvals/${id}`).catch(unlessHidden),
       api.get("api/approvals", { detail: true }),
     ]);
+    if (!request) hidden.abort(); // each asking is a refusal in the audit log
     const next = decidable.find((each) => each.task === request?.task && each.id !== id);
     return { request, next };
   }
@@ -36,7 +39,7 @@ export function approval({ me, id, signal }) {
     ];
   }
 
-  const page = live({ load, draw, seconds: 3, signal });
+  const page = live({ load, draw, seconds: 3, signal: AbortSignal.any([signal, hidden.signal]) });
   return h("div.narrow", view({ title: "Approval" }, page));
 }
 

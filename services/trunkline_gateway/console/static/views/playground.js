@@ -19,8 +19,9 @@ const demoUser = (me) =>
 /** A new conversation, or one that the gateway has kept. */
 function begin(me, contextId) {
   const user = demoUser(me);
+  const client = user ? apiAs(user.subject, user.roles) : api;
   talk?.close();
-  talk = new Conversation(user ? apiAs(user.subject, user.roles) : api, new Transcript(), contextId);
+  talk = new Conversation(client, new Transcript(), contextId);
   if (contextId) talk.restore();
   drafts.set("conversation", contextId ?? null);
 }
