@@ -30,7 +30,7 @@ EXAMPLES = {
 }
 
 VARYING_KEYS = {"started", "updated", "seconds", "startSeconds", "medianSeconds", "number"}
-VARYING_KEYS |= {"secret", "token", "hash", "traceId"}
+VARYING_KEYS |= {"secret", "token", "hash", "traceId", "at", "times", "next"}
 VARYING_TEXT = {
     r"eyJ[\w-]+\.[\w-]+\.[\w-]+": "<token>",
     r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}": "<id>",
@@ -224,6 +224,8 @@ async def approvals(lab, ask):
     await turn.answer("painted")
     await alice.ended(task)
     await ask("done", morgan, one, id=id)
+    await ask("one", morgan, "GET /api/decisions")
+    await ask("a bad page", morgan, "GET /api/decisions?before=x")
     for role in "customer", "auditor":
         reader = lab.client("alice", role)
         await ask(f"approved, to the {role}", reader, "GET /api/tasks/{id}/trace", id=task.id)
@@ -252,6 +254,10 @@ async def conversations(lab, ask):
     await ask("waiting", sam, "GET /api/queues")
     await ask("not staff", alice, "POST /api/queues/{id}", {"text": "Hi"}, id=task.id)
     await ask("answered", sam, "POST /api/queues/{id}", {"text": "Which card?"}, id=task.id)
+    await ask("with staff", alice, "GET /api/conversation/tasks?contextId=chat")
+    await ask("another's", sam, "GET /api/conversation/tasks?contextId=chat")
+    await ask("none", sam, "GET /api/conversations")
+    await ask("the latest", alice, "GET /api/conversations?limit=1")
     await ask("closed", sam, "POST /api/queues/{id}", {"text": "Done", "close": True}, id=task.id)
     await ask("too late", sam, "POST /api/queues/{id}", {"text": "And"}, id=task.id)
     await ask("handed to a queue", alice, "GET /api/tasks/{id}/trace", id=task.id)
