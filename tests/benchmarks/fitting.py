@@ -43,9 +43,9 @@ def main(rig, options):
     assert database or not options.postgres, "set TRUNKLINE_TEST_POSTGRES"
     print("| | CPU seconds | Seconds | MB |")
 
-    small = rig.gateway("", more={"agents": {}})
-    with timed("A start with no agents", small):
-        wait_for_agents(small, 0)
+    small = rig.gateway(rig.server("scripted").url)
+    with timed("A start with one skill and no examples", small):
+        wait_for_agents(small)
 
     gateway = rig.gateway("", 1, database, more={"agents": entries})
     with timed("First start: every agent is routed to", gateway):

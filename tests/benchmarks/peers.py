@@ -15,7 +15,7 @@ from tests.benchmarks import servers
 from tests.support.processes import free_port
 
 INSTALL = {
-    "LiteLLM": '"litellm[proxy]==1.108.22" a2a-sdk httptools opentelemetry-sdk prisma',
+    "LiteLLM": '"litellm[proxy]==1.108.22" a2a-sdk httptools opentelemetry-sdk==1.45.2 prisma',
     "ContextForge": "mcp-contextforge-gateway==1.0.7 httptools uvloop sniffio",
 }
 _SHOW_IMPORTS = {"PYTHONPROFILEIMPORTTIME": "1", "PYTHONPATH": ""}
