@@ -7,8 +7,6 @@ import sqlalchemy as sa
 
 from trunkline_gateway.hops import HOPS
 
-SECOND = 10**9
-
 
 @contextmanager
 def connected(location):
@@ -20,10 +18,10 @@ def connected(location):
         engine.dispose()
 
 
-def copy_task(db, task_id, count, *, apart_ns=1000, later_ns=0, users=0):
+def copy_task(db, task_id, count, *, apart_ns=1000, users=0):
     """Each copy of a task with no children is `apart_ns` later. `users` share them out by name."""
     prefix = f"'{uuid.uuid4().hex[:12]}-' || n"
-    moved = f" + {later_ns} + CAST(n AS BIGINT) * {apart_ns}"
+    moved = f" + CAST(n AS BIGINT) * {apart_ns}"
     changed = dict.fromkeys(("id", "root_id", "account", "context_id"), prefix)
     changed |= {name: name + moved for name in ("started_ns", "updated_ns", "heard_ns")}
     if users:

@@ -27,10 +27,11 @@ SIZES = pytest.mark.parametrize("size", [{}, PHONE], ids=["desktop", "phone"])
 
 async def serve(turn):
     if turn.text == "fail":
-        return await turn.task.failed()
-    if turn.text.startswith("refuse"):
-        return await turn.task.reject(turn.task.new_agent_message([Part(text="Too late for it.")]))
-    await turn.answer("done")
+        await turn.task.failed()
+    elif turn.text.startswith("refuse"):
+        await turn.task.reject(turn.task.new_agent_message([Part(text="Too late for it.")]))
+    else:
+        await turn.answer("done")
 
 
 def audit_carol(db):
