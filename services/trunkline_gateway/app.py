@@ -52,6 +52,7 @@ from trunkline_gateway.gateway import Gateway
 from trunkline_gateway.guardrails.check import Guardrails
 from trunkline_gateway.hops import HOPS, MIGRATIONS, Hop
 from trunkline_gateway.http.cors import CrossOrigin
+from trunkline_gateway.http.landing import BrowserLanding
 from trunkline_gateway.http.limits import Limiter
 from trunkline_gateway.http.public import card_routes, challenge, is_public, oauth_routes
 from trunkline_gateway.identity.bearers import Bearers
@@ -182,7 +183,7 @@ async def create_app(fleet: Fleet, data: Location, path: Path) -> AsyncIterator[
             partial(challenge, registry),
         )
         await enter(bindings.running(guarded, _door))
-        served = CrossOrigin(ProviderErrors(guarded), registry)
+        served = CrossOrigin(BrowserLanding(ProviderErrors(guarded)), registry)
         drain = partial(_drain, engine, outlets, drained)
         yield Drainable(metrics.counting(address.noting(served)), drain)
 
