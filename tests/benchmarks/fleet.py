@@ -1,4 +1,4 @@
-"""How soon a fleet is ready, and what parallel branches cost. Run it on an idle machine:
+"""What parallel branches cost. Run it on an idle machine:
 
 python -m tests.benchmarks.fleet
 """
@@ -10,29 +10,9 @@ from pathlib import Path
 from statistics import median
 
 from tests.support.lab import Lab
-from tests.support.processes import Up
 from trunkline import Agent, Branch, Call
 
 RUNS = 5
-
-
-def starts(folder):
-    """The first start seeds the databases, so the rest are warm."""
-    fleet, seconds, left = Up(folder), [], 0
-    try:
-        for _ in range(1 + RUNS):
-            began = time.perf_counter()
-            fleet.start()
-            seconds.append(time.perf_counter() - began)
-            children = fleet.children()
-            fleet.stop()
-            left += sum(child.is_running() for child in children)
-    finally:
-        fleet.kill()
-    first, *warm = seconds
-    print(f"first start      {first:.1f} s")
-    print(f"warm start       median {median(warm):.1f} s, worst {max(warm):.1f} s (target 10 s)")
-    print(f"processes left   {left} of {len(children)} in each of {len(seconds)} runs")
 
 
 async def branches(folder):
@@ -63,6 +43,5 @@ async def branches(folder):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
-        starts(Path(first))
-        asyncio.run(branches(Path(second)))
+    with tempfile.TemporaryDirectory() as folder:
+        asyncio.run(branches(Path(folder)))

@@ -18,7 +18,7 @@ from google.protobuf.message import Error as ProtobufError
 from pydantic import ValidationError
 
 from trunkline_protocols import extension
-from trunkline_protocols.a2a import AgentCard
+from trunkline_protocols.a2a import AgentCard, protojson
 from trunkline_protocols.a2a.parts import to_json
 from trunkline_protocols.errors import Invalid, explain
 from trunkline_protocols.extension import Json, SkillSpec
@@ -51,7 +51,8 @@ class Endpoints:
 def build_card(
     name: str, description: str, version: str, url: str, skills: Iterable[SkillSpec]
 ) -> AgentCard:
-    return read_card(card_json(name, description, version, Endpoints(url), skills))
+    written = card_json(name, description, version, Endpoints(url), skills)
+    return protojson.load(AgentCard, written, lenient=True)
 
 
 def read_card(card: Json) -> AgentCard:

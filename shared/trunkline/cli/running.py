@@ -29,6 +29,7 @@ FleetName = Annotated[str, Argument(help="A fleet file, or the name of a bundled
 Target = Annotated[
     str, Argument(metavar="MODULE:AGENT", help="A module, and the name of the `Agent` in it.")
 ]
+Name = Annotated[str, Option(help="Its name in the fleet, unless TRUNKLINE_NAME is set.")]
 _KEYHOLDER = ("operator", "manager", "inspector")
 _REAL_DATA = ("RETAIL_DATA", "RETAIL_REFUND_LIMIT", "TRUNKLINE_DATABASE", "TRUNKLINE_DATABASE_FILE")
 _HANDOVER_SECONDS = 5
@@ -64,7 +65,7 @@ def up(
     until_signalled(run())
 
 
-def serve(target: Target, port: Port = 8000, host: Host = "127.0.0.1") -> None:
+def serve(target: Target, port: Port = 8000, host: Host = "127.0.0.1", name: Name = "") -> None:
     """Run one service, from TRUNKLINE_GATEWAY, _NAME, _SECRET and _DATA."""
     from trunkline.kit.agent import load_agent
     from trunkline.kit.app import agent_app
@@ -73,7 +74,7 @@ def serve(target: Target, port: Port = 8000, host: Host = "127.0.0.1") -> None:
 
     agent = load_agent(target)
     needs = "TRUNKLINE_GATEWAY", "TRUNKLINE_SECRET"
-    settings = Settings.from_environment(agent.name, needs=needs)
+    settings = Settings.from_environment(name or agent.name, needs=needs)
     serving.start_logging(settings.name)
     with (
         serving.listen(host, port) as listener,
@@ -111,6 +112,7 @@ def tools(
     target: Target,
     port: Annotated[int | None, Option(help="Serve /mcp here, and not stdio.")] = None,
     host: Host = "127.0.0.1",
+    name: Name = "",
 ) -> None:
     """Run a service's MCP tool server as a process of its own."""
     from trunkline.kit.agent import load_agent
@@ -120,7 +122,7 @@ def tools(
 
     agent = load_agent(target)
     needs = () if port is None else ("TRUNKLINE_SECRET",)
-    settings = Settings.from_environment(agent.name, needs=needs)
+    settings = Settings.from_environment(name or agent.name, needs=needs)
     serving.start_logging(f"{settings.name} tools")
     if port is None:
         asyncio.run(serve_stdio(agent.tools, settings))

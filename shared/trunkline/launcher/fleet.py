@@ -63,6 +63,7 @@ def _plan(
     def add(name: str, command: str, run: str, environment: dict[str, str]) -> str:
         free = ports.of(name, _LOOPBACK)
         url, arguments = local_url(_LOOPBACK, free), ["--port", str(free)]
+        arguments += ["--name", environment["TRUNKLINE_NAME"]]  # for `ps` to show
         processes[name] = Process(name, url, [command, run, *arguments], environment, run)
         return url
 

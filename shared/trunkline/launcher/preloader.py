@@ -63,7 +63,10 @@ def _fork_for_each(reports: int, steps: list[str]) -> bool:
         gc.freeze()  # a collection would write to every page, and so end its sharing
         sys.stdout.flush()
         if os.fork() == 0:
-            os.write(reports, f"{step} {os.getpid()}\n".encode())
+            try:
+                os.write(reports, f"{step} {os.getpid()}\n".encode())
+            except BrokenPipeError:  # `up` has gone
+                return False
             os.dup2(int(step), 0)
             for descriptor in reports, *pipes:
                 os.close(descriptor)
