@@ -95,6 +95,13 @@ class _Fleet:
         self.kill()
         print(self.log.read_text())  # pytest shows it if the test failed
 
+    async def __aenter__(self):
+        """For a fleet that, to start, needs servers that this event loop runs."""
+        return await asyncio.to_thread(self.__enter__)
+
+    async def __aexit__(self, *error):
+        self.__exit__()
+
     @property
     def issuer(self):
         return Issuer.open(self.data / "gateway")
