@@ -83,6 +83,7 @@ async def while_connected(receive: Receive | None) -> AsyncIterator[None]:
 
     It begins to listen only after a moment, since a quick call is over by then.
     """
+    listening: asyncio.TimerHandle | asyncio.Task[None]
 
     async def give_up_when_gone(patience: asyncio.Timeout) -> None:
         while receive and not patience.when():
@@ -93,7 +94,6 @@ async def while_connected(receive: Receive | None) -> AsyncIterator[None]:
         nonlocal listening
         listening = asyncio.create_task(give_up_when_gone(patience))
 
-    listening: asyncio.TimerHandle | asyncio.Task[None]
     try:
         async with asyncio.timeout(None) as patience:
             listening = asyncio.get_running_loop().call_later(_QUICK_SECONDS, listen)

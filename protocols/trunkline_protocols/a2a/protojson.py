@@ -156,7 +156,7 @@ def _dump_timestamp(moment: Timestamp, _: Number) -> str:
 def _fill(proto: Any, value: Any) -> None:
     if special := _FILLS.get(type(proto)):
         return special(proto, value)
-    fillers = _fillers(type(proto))
+    fillers = _fillers(proto.DESCRIPTOR)
     for key, item in _exactly(dict, value).items():
         name, scalar, fill = fillers[key]
         if type(item) is scalar:
@@ -167,10 +167,10 @@ def _fill(proto: Any, value: Any) -> None:
 
 
 @cache
-def _fillers(kind: Any) -> dict[str, tuple[str, type | None, Fill]]:
+def _fillers(descriptor: Any) -> dict[str, tuple[str, type | None, Fill]]:
     """By each field's name in JSON: its own name, the type that it takes as it is, and a filler."""
     fillers = {}
-    for field in kind.DESCRIPTOR.fields:
+    for field in descriptor.fields:
         is_plain = not (field.is_repeated or field.containing_oneof)
         scalar = _SCALARS.get(field.type) if is_plain else None
         fillers[field.json_name] = field.name, scalar, _filler(field)
