@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from trunkline.api import people
 from trunkline_gateway.hops import HOPS, WAITS_AT_AN_AGENT, Hop, Hops, column, from_the_end
-from trunkline_gateway.pages import before, token
+from trunkline_gateway.pages import before, prefer_indexes, token
 from trunkline_gateway.queued import turn_in
 from trunkline_gateway.stamps import stamped
 from trunkline_protocols.a2a.parts import text_of, to_json
@@ -23,9 +23,10 @@ _MOST_WAITING = 20
 _PAGE_BYTES = 4 * 2**20
 
 
-def listed(hops: Hops, owner: str, page: people.PageQuery) -> people.Conversations:
+def listed(db: sa.Connection, owner: str, page: people.RecentQuery) -> people.Conversations:
     """Latest first. Each is listed at the task that its owner last spoke to."""
-    same = HOPS.table.alias().c
+    prefer_indexes(db)
+    hops, same = Hops(db, HOPS), HOPS.table.alias().c
     last_heard = (
         sa.select(same.id)
         .where(same.owner == owner, same.context_id == column.context_id)
@@ -56,8 +57,10 @@ def listed(hops: Hops, owner: str, page: people.PageQuery) -> people.Conversatio
     )
 
 
-def read(hops: Hops, owner: str, asked: people.ConversationPageQuery) -> people.Conversation:
+def read(db: sa.Connection, owner: str, asked: people.ConversationPageQuery) -> people.Conversation:
     """From the task last spoken to. The first page also has the older ones that still wait."""
+    prefer_indexes(db)
+    hops = Hops(db, HOPS)
     theirs = sa.select(column.id, column.heard_ns).filter_by(
         owner=owner, context_id=asked.context_id
     )

@@ -8,7 +8,7 @@ Columns = TypeVarTuple("Columns")
 
 
 def token(time_ns: int, id: str) -> str:
-    """A page's `next`, from its last row. `PageQuery` checks the form of one that comes back."""
+    """A page's `next`, from its last row. A query's model checks one that comes back."""
     return f"{time_ns}_{id}"
 
 
@@ -21,3 +21,9 @@ def before(
         time_ns = min(int(digits), 2**63 - 1)
         query = query.where(time <= time_ns, (time < time_ns) | (id < last))
     return query.order_by(time.desc(), id.desc())
+
+
+def prefer_indexes(db: sa.Connection) -> None:
+    """With statistics that are stale, PostgreSQL would read every match and sort them."""
+    if db.dialect.name == "postgresql":
+        db.execute(sa.text("SET LOCAL enable_sort = off"))

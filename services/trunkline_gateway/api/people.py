@@ -16,6 +16,7 @@ from trunkline_gateway.api.dependencies import (
     Engine,
     Guarding,
     Signer,
+    TheDatabase,
     new_router,
     part,
     serving,
@@ -32,7 +33,7 @@ from trunkline_protocols.extension import NAMED, Approval, Grant
 
 router = new_router()
 Which = Annotated[people.ConversationQuery, Query()]
-Page = Annotated[people.PageQuery, Query()]
+Page = Annotated[people.RecentQuery, Query()]
 
 
 async def _access(caller: Calling, memory: Annotated[SharedMemory, part(SharedMemory)]) -> Access:
@@ -54,12 +55,12 @@ async def list_approvals(
 
 
 @router.get("/api/decisions")
-async def list_decisions(page: Page, caller: Calling, engine: Engine) -> people.Decisions:
+async def list_decisions(page: Page, caller: Calling, database: TheDatabase) -> people.Decisions:
     """List what the caller has approved or denied for others, latest first.
 
     Who may call: a person, for their own.
     """
-    return await engine.commit(history.decided_by, caller.principal, page)
+    return await database.read(history.decided_by, caller.principal, page)
 
 
 @router.get("/api/approvals/{id}")
@@ -149,23 +150,25 @@ async def answer_queued(
 
 
 @router.get("/api/conversations")
-async def list_conversations(page: Page, caller: Calling, engine: Engine) -> people.Conversations:
+async def list_conversations(
+    page: Page, caller: Calling, database: TheDatabase
+) -> people.Conversations:
     """List the caller's own conversations, latest first.
 
     Who may call: anyone with a token. No role can list another's.
     """
-    return await engine.commit(own_conversations.listed, caller.owner, page)
+    return await database.read(own_conversations.listed, caller.owner, page)
 
 
 @router.get("/api/conversation/tasks")
 async def read_conversation(
-    asked: Annotated[people.ConversationPageQuery, Query()], caller: Calling, engine: Engine
+    asked: Annotated[people.ConversationPageQuery, Query()], caller: Calling, database: TheDatabase
 ) -> people.Conversation:
     """Show what was said in a conversation, from its end backwards.
 
     Who may call: its user.
     """
-    return await engine.commit(own_conversations.read, caller.owner, asked)
+    return await database.read(own_conversations.read, caller.owner, asked)
 
 
 @router.get("/api/conversation")

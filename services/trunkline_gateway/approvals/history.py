@@ -4,13 +4,13 @@ import time
 
 import sqlalchemy as sa
 
-from trunkline.api.people import Decided, Decisions, PageQuery
+from trunkline.api.people import Decided, Decisions, RecentQuery
 from trunkline.auth.principal import Principal
 from trunkline.storage import upsert
 from trunkline_gateway.approvals import store
 from trunkline_gateway.approvals.standing import detail
 from trunkline_gateway.hops import HOPS, Hops
-from trunkline_gateway.pages import before, token
+from trunkline_gateway.pages import before, prefer_indexes, token
 
 DECISIONS = sa.Table(
     "decisions",
@@ -32,20 +32,21 @@ def note(hops: Hops, approval: store.ApprovalRecord, person: Principal, *, appro
         upsert(hops.db, DECISIONS, key | {"approved": approved, "decided_ns": time.time_ns()})
 
 
-def decided_by(hops: Hops, person: Principal, page: PageQuery) -> Decisions:
+def decided_by(db: sa.Connection, person: Principal, page: RecentQuery) -> Decisions:
     """Latest first."""
     if not person.in_person:
         return Decisions(decisions=[], next=None)
+    prefer_indexes(db)
     theirs = DECISIONS.select().filter_by(subject=person.subject)
     query = before(theirs, page.before, _c.decided_ns, _c.approval_id)
-    rows = hops.db.execute(query.limit(page.limit + 1)).all()
+    rows = db.execute(query.limit(page.limit + 1)).all()
     shown, wanted = rows[: page.limit], [row.approval_id for row in rows]
-    approvals = {each.id: each for each in store.where(hops.db, store.column.id.in_(wanted))}
+    approvals = {each.id: each for each in store.where(db, store.column.id.in_(wanted))}
     decisions = [
         Decided(
             decision="approve" if row.approved else "deny",
             at=row.decided_ns / 1e9,
-            approval=detail(hops, approvals[row.approval_id], person),
+            approval=detail(Hops(db, HOPS), approvals[row.approval_id], person),
         )
         for row in shown
         if row.approval_id in approvals

@@ -46,7 +46,7 @@ class Page(Generic[T]):
 
 def requests(db: sa.Connection, asked: TaskQuery, owners: list[str]) -> Page[TaskSummary]:
     """Of these owners or, if there are none, of anyone."""
-    _prefer_indexes(db)
+    pages.prefer_indexes(db)
     keys = _KEYS.where(*_in_period(asked))
     if asked.skill:
         keys = keys.where(first_skill(db) == asked.skill)
@@ -98,7 +98,7 @@ def unsure(
     db: sa.Connection, asked: UnsureQuery, corrections: Mapping[str, str]
 ) -> Page[UnsureTask]:
     """With `uncorrected`, a page may be short or empty, and still have another after it."""
-    _prefer_indexes(db)
+    pages.prefer_indexes(db)
     corrected, seen = Corrections(corrections), set[str]()
 
     def is_left(text: str) -> bool:
@@ -135,12 +135,6 @@ def _newest(query: Query, asked: PageQuery) -> Query:
     """One more than a page, which shows whether there is another."""
     latest = pages.before(query, asked.before or "", column.updated_ns, column.id)
     return latest.limit(asked.limit + 1)
-
-
-def _prefer_indexes(db: sa.Connection) -> None:
-    """With statistics that are stale, PostgreSQL would read every match and sort them."""
-    if db.dialect.name == "postgresql":
-        db.execute(sa.text("SET LOCAL enable_sort = off"))
 
 
 def _summary(row: Row) -> TaskSummary:

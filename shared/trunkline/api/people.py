@@ -23,7 +23,9 @@ People = dict[str, str | None]
 """By capacity, such as `manager`. The requester is told a name only if the approval names it."""
 
 
-class PageQuery(Value, extra="forbid"):
+class RecentQuery(Value, extra="forbid"):
+    """A page of a list that has the latest first."""
+
     before: str = Field(default="", pattern=r"^([0-9]{1,19}_[0-9a-f-]{1,64})?$")
     """The `next` of the page before."""
     limit: int = Field(default=20, ge=1, le=100)
@@ -154,7 +156,7 @@ class Conversations(Value):
     """The `before` of the next page, if there is one. A short page need not be the last."""
 
 
-class ConversationPageQuery(PageQuery):
+class ConversationPageQuery(RecentQuery):
     context_id: str = Field(alias="contextId", pattern=r"^[^\x00]+$")
     """The conversation's A2A `contextId`."""
 

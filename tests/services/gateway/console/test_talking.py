@@ -108,6 +108,19 @@ async def test_a_message_that_goes_astray_is_not_shown_as_sent_and_runs_once(lab
 
 
 @pytest.mark.slow
+async def test_a_message_that_hangs_is_marked_and_then_given_back(lab, visit):
+    await start_desk(lab)
+    page = await visit(lab, "alice")
+    await page.clock.install()
+    await page.route(SENDING, lambda route: None)
+    await say(page, "note one")
+    await expect(page.locator(".bubble.user")).to_have_attribute("aria-busy", "true")
+    await page.clock.fast_forward(61_000)
+    await expect(page.get_by_label("Message")).to_have_value("note one")
+    await expect(page.locator(".bubble")).to_have_count(0)
+
+
+@pytest.mark.slow
 async def test_a_message_that_is_refused_goes_back_to_its_box(lab, visit):
     await start_desk(lab, limits={"body_bytes": 1024})
     page = await visit(lab, "alice")

@@ -14,6 +14,8 @@ import {
 import { api, at, Refusal } from "./api.js";
 import { pause } from "./live.js";
 
+/** How long a message waits for the gateway to take it. */
+const PATIENT_SECONDS = 60;
 const isGone = (error) => [403, 404].includes(error?.status);
 /** Any other failure leaves it unknown whether the gateway took the message. */
 const isRefused = (error) => error?.status >= 400 && error.status < 500;
@@ -82,9 +84,12 @@ export class Conversation {
     const message = this.#doubtful.get(text.trim()) ?? this.#message(text, skillId);
     const [signal, shown] = [this.#listen(), this.transcript.sending(message)];
     let isTaken = false;
+    const overdue = new AbortController();
+    setTimeout(() => isTaken || overdue.abort(), PATIENT_SECONDS * 1000);
+    const until = AbortSignal.any([signal, overdue.signal]);
     this.#change({ sending: true, trouble: "", unsent: "" });
     const error = await this.#attempt(async () => {
-      for await (const event of send(this.client, message, signal)) {
+      for await (const event of send(this.client, message, until)) {
         [isTaken, this.#chosen] = [true, ""];
         this.#doubtful.delete(text.trim());
         shown.taken();
