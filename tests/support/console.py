@@ -52,7 +52,7 @@ async def tab_to(page, control):
 
 async def cut_off(page):
     """Whatever reaches past the screen's side, other than the map, which scrolls."""
-    return await page.evaluate("""() => [...document.querySelectorAll("main *")]
+    return await page.evaluate("""() => [...document.querySelectorAll("main *, nav a")]
       .filter((each) => !each.closest(".dotted-ground, .switcher") && each.checkVisibility())
       .filter((each) => each.getBoundingClientRect().right > innerWidth + 0.5
         || (each.matches(".tabular") && each.scrollWidth > each.clientWidth))

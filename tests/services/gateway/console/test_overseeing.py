@@ -152,7 +152,7 @@ async def test_an_old_request_is_found_by_keyboard_and_says_why_it_was_refused(f
     await page.reload()
     await tab_to(page, page.get_by_role("link", name="till.run"))
     await page.keyboard.press("Enter")
-    why = page.locator(".card", has_text="What went wrong")
+    why = page.locator(".card", has_text="Why it did not complete")
     await expect(why.locator("dd")).to_contain_text(["no-mallory", "let me in", fleet.denied.text])
 
 
@@ -181,8 +181,8 @@ async def test_tasks_are_found_by_skill_state_and_time_and_page_both_ways(fleet,
 
     await fleet.client("eve").api("GET", f"/api/tasks/{fleet.refused.id}/trace")
     await rows.click()
-    why = page.locator(".card", has_text="What went wrong")
-    await expect(why.locator("dd")).to_contain_text(["shop refused", "Only an inspector"])
+    why = page.locator(".card", has_text="Why it did not complete")
+    await expect(why.locator("dd")).to_contain_text(["through to shop", "Only an inspector"])
     assert "refuse my order" not in await page.content()
 
 

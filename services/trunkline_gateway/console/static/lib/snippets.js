@@ -2,8 +2,8 @@
 
 import { sampleInput } from "./sample.js";
 
-export const shell = (text) =>
-  /^\w[\w.:/-]*$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+const inQuotes = (text) => text.replaceAll("'", `'\\''`);
+export const shell = (text) => (/^\w[\w.:/-]*$/.test(text) ? text : `'${inQuotes(text)}'`);
 const quoted = JSON.stringify; // for a string, this is valid Python too
 
 /** The part that a request has: the skill's fields or, if it needs none, one of its examples. */
@@ -20,8 +20,7 @@ export function snippets(skill, gateway) {
 
 /** The others read answers from the terminal. With curl, each is a request of its own. */
 export function curlAnswer(gateway) {
-  const rest = `"taskId":"'"$TASK_ID"'","role":"ROLE_USER","parts":[{"text":"yes"}]}}'`;
-  return `${curlUpToTheMessage(gateway)}${rest}`;
+  return post(gateway, `"taskId":"'"$TASK_ID"'","role":"ROLE_USER","parts":[{"text":"yes"}]`);
 }
 
 function cli({ name, part: { text, data }, gateway }) {
@@ -30,14 +29,15 @@ function cli({ name, part: { text, data }, gateway }) {
 }
 
 function curl({ name, part, gateway }) {
-  const rest = quoted({ role: "ROLE_USER", parts: [part], metadata: { skillId: name } }).slice(1);
-  return `${curlUpToTheMessage(gateway)}'${shell(`${rest}}`)}`;
+  const message = quoted({ role: "ROLE_USER", parts: [part], metadata: { skillId: name } });
+  return post(gateway, inQuotes(message.slice(1, -1)));
 }
 
-function curlUpToTheMessage(gateway) {
+/** `fields` are the message's, but for its id, and go between the shell's single quotes. */
+function post(gateway, fields) {
   return `curl ${shell(`${gateway}/message:send`)} \\
   -H "Authorization: Bearer $TRUNKLINE_TOKEN" -H "A2A-Version: 1.0" \\
-  --json '{"message":{"messageId":"'"$(date +%s)-$RANDOM"'",`;
+  --json '{"message":{"messageId":"'"$(date +%s)-$RANDOM"'",${fields}}}'`;
 }
 
 function inPython(value) {

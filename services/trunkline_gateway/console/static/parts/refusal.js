@@ -6,7 +6,7 @@ import { card, facts, muted, stateBadge } from "./widgets.js";
 
 const MOST = 5;
 // Other refusals about a task, such as of a stranger who asked to see it, did not end it.
-const ENDING = ["call", "handoff", "result", "answer", "approve", "cancel", "spend"];
+const ENDING = ["call", "handoff", "result", "answer", "approve", "cancel", "spend", "model"];
 
 const flat = (hops) => hops.flatMap((hop) => [hop, ...flat(hop.children)]);
 export const troubled = (trace) => flat(trace.hops).filter((hop) => hop.error);
@@ -15,26 +15,28 @@ export const troubled = (trace) => flat(trace.hops).filter((hop) => hop.error);
 export async function refusalsIn(trace, me) {
   if (!troubled(trace).length) return [];
   const inFull = await api.get(at`api/tasks/${trace.task}/trace`, { words: "all" });
+  const readsTheLog = me.has("operator", "auditor");
   async function explained(hop) {
     const query = { task: hop.id, allowed: "false" };
-    const audited = me.has("operator", "auditor") ? await api.get("api/audit", query) : [];
+    const audited = readsTheLog ? await api.get("api/audit", query) : [];
     const ending = audited.findLast(
       ({ action, for_whom, rule }) =>
         ENDING.includes(action) && for_whom === trace.principal && rule !== "ownership",
     );
-    return { hop, rule: ending?.rule, isAgents: me.has("operator", "auditor") && !ending };
+    const wasAllowed = readsTheLog && hop.allowedBy && hop.state === "REJECTED";
+    return { hop, rule: ending?.rule, wasAllowed };
   }
   return Promise.all(troubled(inFull).slice(0, MOST).map(explained));
 }
 
-export function refusal({ hop, rule, isAgents }) {
-  const byItself = isAgents && hop.state === "REJECTED" && hop.allowedBy;
-  const title = hop.parent ? `Its call to ${hop.skill ?? "the fleet"}` : "What went wrong";
+export function refusal({ hop, rule, wasAllowed }) {
+  const noRule = wasAllowed && `None of the gateway's, which let it through to ${hop.owner}.`;
+  const title = hop.parent ? `Its call to ${hop.skill ?? "the fleet"}` : "Why it did not complete";
   return card(
     [title, stateBadge(hop.state)],
     facts([
       ["Error", h("code", hop.error)],
-      ["Rule", rule ? h("code", rule) : byItself && `None of the gateway's: ${hop.owner} refused`],
+      ["Rule", rule ? h("code", rule) : noRule],
       ["Request", hop.request && h("div.excerpt", { tabindex: 0 }, hop.request)],
       [
         "Reason",
