@@ -29,7 +29,9 @@ class Answers(Record):
         return "\n\n".join(lines)
 
 
-@agent.skill(effect="write", examples=["where is my order, and what is my gift card balance?"])
+@agent.skill(
+    effect="write", examples=["where is order #W1000001, and what is my gift card balance?"]
+)
 async def assist(call: Call) -> Answers:
     """Answer a message that has several requests in it, or pass a billing dispute to billing."""
     text = call.text.strip() or await call.ask("What can I do for you?")

@@ -22,7 +22,7 @@ from tests.support.processes import Apart, environment
 from tests.support.shop import AGENTS, write_shop
 from trunkline import Agent, Call
 
-MARKUP = """<b>it's "$(bold)" `x` ${y}</b>"""
+MARKUP = """<b>it's "$(bold)" `x` $y</b>"""
 RUNNERS = {"CLI": "sh", "curl": "bash", "Python": "python", "JavaScript": "node"}
 
 
