@@ -57,7 +57,7 @@ class Booking(BaseModel):
     at: datetime
     seats: int = Field(gt=3)
     share: float = Field(gt=0, lt=1)
-    price: Decimal
+    price: Decimal = Field(gt=5, le=10)
     key: UUID
     host: Guest | None
     guests: list[Guest] = Field(min_length=2)

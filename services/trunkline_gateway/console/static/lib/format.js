@@ -58,7 +58,8 @@ export function sentence(text) {
 }
 
 export function whyRouted({ skill, stage, confidence, why }) {
-  if (!skill) return ["several", "small_talk"].includes(stage) ? STAGES[stage] : "No skill was a sure fit";
+  if (!skill)
+    return ["several", "small_talk"].includes(stage) ? STAGES[stage] : "No skill was a sure fit";
   const how = (STAGES[stage] ?? stage) + (confidence ? `, ${percent(confidence)} sure` : "");
   return why ? `${how}. ${why}` : how;
 }

@@ -31,6 +31,7 @@ export function sampleInput(root) {
     if (type === "object" || given.properties) return fields(given, depth);
     if (type === "array") return items(given, name, depth);
     if (type === "integer" || type === "number") return number(given, type);
+    if (given.format === "decimal") return String(number(given, "number"));
     return type === "boolean" ? false : text(given, name);
   }
 

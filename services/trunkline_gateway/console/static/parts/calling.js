@@ -21,7 +21,8 @@ export function calling(skill, me) {
 }
 
 function answering(client, { effect }, gateway) {
-  const asks = effect === "write" ? "It may ask you to confirm the change." : "It may ask for more.";
+  const asks =
+    effect === "write" ? "It may ask you to confirm the change." : "It may ask for more.";
   if (client !== "curl") return h("p.muted", asks, " Type your answer in the terminal.");
   const [state, variable] = [h("code", "TASK_STATE_INPUT_REQUIRED"), h("code", "TASK_ID")];
   return [

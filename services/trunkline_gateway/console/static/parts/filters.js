@@ -59,6 +59,11 @@ function control(name, { label, choices, suggestions }, value) {
     return h("label", label, h("select", { name }, [["", "Any"], ...choices].map(option)));
   }
   const known = suggestions && h("datalist", { id: `known-${name}` });
-  suggestions?.then((names) => fill(known, names.map((each) => h("option", { value: each }))));
+  suggestions?.then((names) =>
+    fill(
+      known,
+      names.map((each) => h("option", { value: each })),
+    ),
+  );
   return h("label", label, h("input", { name, value, type: "search", list: known?.id }), known);
 }

@@ -48,7 +48,11 @@ export function routing() {
     const list = left.length
       ? left.map((route) => unsureRoute(route, names, correct))
       : isFirst && !next
-        ? empty("done", "Nothing to correct", "Requests that the router could not place arrive here.")
+        ? empty(
+            "done",
+            "Nothing to correct",
+            "Requests that the router could not place arrive here.",
+          )
         : empty("search", "These are all corrected", next && "Older requests may not be.");
     return h(
       "div.split",

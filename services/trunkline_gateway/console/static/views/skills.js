@@ -36,7 +36,9 @@ function catalogue(all, id, me) {
     drawList();
     fill(
       detail,
-      skill ? described(skill, me) : empty("search", "Not found", `You can see no skill named ${id}.`),
+      skill
+        ? described(skill, me)
+        : empty("search", "Not found", `You can see no skill named ${id}.`),
     );
   }
 
