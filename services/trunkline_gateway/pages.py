@@ -27,3 +27,5 @@ def prefer_indexes(db: sa.Connection) -> None:
     """With statistics that are stale, PostgreSQL would read every match and sort them."""
     if db.dialect.name == "postgresql":
         db.execute(sa.text("SET LOCAL enable_sort = off"))
+        # A sort that is needed now looks so costly that it would take half a second to compile.
+        db.execute(sa.text("SET LOCAL jit = off"))
