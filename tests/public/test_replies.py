@@ -170,6 +170,8 @@ async def models(lab, ask, parent):
     )
     await ask("with a model's call", olga, "GET /api/tasks/{id}/trace", id=call["task"])
     await ask("own", lab.client(), "GET /api/budgets")
+    await ask("own", lab.client(), "GET /api/spending?per=month")
+    await ask("a month", olga, "GET /api/spending/models?per=month")
     await ask("counted", keeper, "POST /api/totals", {"input": {"amount": 5}})
 
 
@@ -180,6 +182,7 @@ async def tool_changes(lab, ask, url, server):
     await ask("none", olga, f"GET {changes}", name="mail")
     server.add_tool(lambda: "gone", name="wipe", description="Delete every message.")
     shown = await ask("a new tool", olga, f"GET {changes}", name="mail")
+    await ask("with a change", olga, "GET /api/tool-servers")
     await ask("accepted", olga, f"POST {changes}", {"ids": [shown["id"]]}, name="mail")
 
 

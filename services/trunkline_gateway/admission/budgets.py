@@ -135,7 +135,7 @@ def period_rooms(hops: Hops, payers: Payers, config: Snapshot) -> list[Room]:
     for kind, name in payers.items():
         for budget in _budgets_of(kind, name, config):
             hops.exclusive(f"budget of {kind}:{name}")
-            since, refills = _period(budget)
+            since, refills = period_of(budget.per)
             spent = spending.spent_since(hops.db, f"{kind}:{name}", since)
             whose = f"the {'daily' if budget.per == 'day' else 'monthly'} budget of {kind} {name}"
             room = partial(Room, section="period_budgets", whose=whose, refills=refills)
@@ -147,7 +147,7 @@ def budget_uses(db: sa.Connection, config: Snapshot, payers: Payers | None) -> l
     """Those of these payers or, with None, of all who are named or have spent."""
     uses = []
     for budget in config.fleet.period_budgets:
-        kind, (since, refills) = budget.kind, _period(budget)
+        kind, (since, refills) = budget.kind, period_of(budget.per)
         only = payers.get(kind, "") if payers is not None else budget.name
         sums = sa.select(TALLIES.c.payer, *spending.SUMS).where(TALLIES.c.since >= since)
         is_each = only == EVERY and payers is None
@@ -173,18 +173,22 @@ def budget_uses(db: sa.Connection, config: Snapshot, payers: Payers | None) -> l
     return uses
 
 
-def _budgets_of(kind: PayerKind, name: str, config: Snapshot) -> Iterator[PeriodBudget]:
-    """For each period, a budget that names the payer takes the place of the one for all."""
+def budget_of(kind: PayerKind, name: str, per: str, config: Snapshot) -> PeriodBudget | None:
+    """A budget that names the payer takes the place of the one for all."""
     listed = config.period_budgets
+    return listed.get((kind, name, per)) or listed.get((kind, EVERY, per))
+
+
+def _budgets_of(kind: PayerKind, name: str, config: Snapshot) -> Iterator[PeriodBudget]:
     for per in "day", "month":
-        if budget := listed.get((kind, name, per)) or listed.get((kind, EVERY, per)):
+        if budget := budget_of(kind, name, per, config):
             yield budget
 
 
-def _period(budget: PeriodBudget) -> tuple[int, datetime]:
+def period_of(per: str) -> tuple[int, datetime]:
     """When the present one began, and when the next will."""
     start = datetime.fromtimestamp(today(), UTC)
-    if budget.per == "day":
+    if per == "day":
         return int(start.timestamp()), start + timedelta(days=1)
     start = start.replace(day=1)
     return int(start.timestamp()), (start + timedelta(days=31)).replace(day=1)

@@ -14,14 +14,35 @@ from starlette.responses import PlainTextResponse, Response
 from trunkline.api.operations import Refusal
 from trunkline.server.web import error_response
 from trunkline.storage import Database
-from trunkline_gateway.api import agents, connections, models, operations, people, routing, tasks
+from trunkline_gateway.api import (
+    agents,
+    connections,
+    models,
+    operations,
+    people,
+    routing,
+    spending,
+    tasks,
+    tool_servers,
+)
 from trunkline_gateway.approvals.store import APPROVALS
 from trunkline_gateway.audit import AuditLog
 from trunkline_gateway.model_calls import CALLS
 from trunkline_protocols.errors import Invalid, TrunklineError, explain
 
 ROUTERS = [
-    each.router for each in (agents, routing, tasks, models, people, connections, operations)
+    each.router
+    for each in (
+        agents,
+        tool_servers,
+        routing,
+        tasks,
+        models,
+        spending,
+        people,
+        connections,
+        operations,
+    )
 ]
 _BAD = {"body": "bad request body: ", "query": "bad query: ", "path": ""}
 _PART_OF_A_TASK = {"/api/approvals/": APPROVALS, "/api/model-calls/": CALLS}

@@ -18,6 +18,7 @@ from trunkline_gateway.callers import Caller
 from trunkline_gateway.hop_parts import Leg
 from trunkline_gateway.hops import HOPS, Hop, Hops, column
 from trunkline_gateway.observability.model_calls import INSPECTOR
+from trunkline_gateway.observability.refused_calls import refused_in_tree
 from trunkline_gateway.spending import CHARGES, as_money
 from trunkline_protocols.a2a.parts import text_of, to_json
 from trunkline_protocols.a2a.tasks import COMPLETED, error_of, provenance_of, state_name
@@ -47,6 +48,9 @@ def trace(hops: Hops, caller: Caller, task_id: str, query: TraceQuery) -> Trace:
     theirs = CHARGES.select().join(HOPS.table, CHARGES.c.hop_id == column.id)
     charges = hops.db.execute(theirs.where(column.root_id == root.id)).all()
     calls = model_calls.in_tree(hops.db, root.id)
+    budget, servers = caller.config.fleet.budget, caller.config.tool_servers
+    delegated = [hop.agent for hop in tree if hop.lineage.path and hop.admitted]
+    apart = servers if budget.counts_tool_calls_apart else ()
 
     def nodes(hop: Hop, owner: str | None) -> list[TracedHop]:
         found: list[TracedHop] = []
@@ -64,6 +68,7 @@ def trace(hops: Hops, caller: Caller, task_id: str, query: TraceQuery) -> Trace:
             ]
             node = {
                 "runnersUp": hop.route.runners_up if anyones and last else None,
+                "toolServer": leg.agent in servers,
                 "owner": owner or leg.agent or None,
                 "state": state_name(hop.task.status.state) if last else "HANDED_OFF",
                 "error": error_kind(hop) if last else None,
@@ -83,10 +88,12 @@ def trace(hops: Hops, caller: Caller, task_id: str, query: TraceQuery) -> Trace:
         task=root.id,
         principal=root.principal.id,
         started=root.lineage.started_ns / 1e9,
-        delegations=sum(hop.admitted for hop in tree if hop.lineage.path),
+        delegations=len(delegated),
+        tool_calls=sum(agent in apart for agent in delegated),
+        refused_model_calls=refused_in_tree(hops.db, root.id),
         handoffs=len(root.legs),
         **dict(_spent(charges)),
-        budget=caller.config.fleet.budget,
+        budget=budget,
         approvals=[_approval(hops, each, named=anyones) for each in store.in_tree(hops, root.id)],
         hops=nodes(root, None),
     )

@@ -168,9 +168,12 @@ class AgentChanges:
             raise Unreachable(f"{name} is unavailable: it did not list its tools in time") from None
         return ServerTools(name, entry, catalog.seeing(listed) if listed else catalog)
 
-    def _require(self, by: Principal, team: str) -> None:
+    def may_change(self, by: Principal, team: str) -> bool:
         section = self._registry.current.fleet.teams.get(team)
-        if not _has_role(by, "operator", section.role if section else None):
+        return _has_role(by, "operator", section.role if section else None)
+
+    def _require(self, by: Principal, team: str) -> None:
+        if not self.may_change(by, team):
             raise Denied(f"this needs the role of the team {team!r}, or operator", rule="team.role")
 
     def _check_name(self, by: Principal, name: str, team: str, holder: str | None) -> None:

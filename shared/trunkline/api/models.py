@@ -68,6 +68,21 @@ class ModelCallDetail(ModelCallSummary):
     """The reply, as it came."""
 
 
+class RefusedModelCalls(CamelValue):
+    """Calls to one model that the gateway refused to make, all under the same rule."""
+
+    task: str
+    """The task that they were for."""
+    agent: str
+    """The agent that asked."""
+    model: str
+    """The model's name in the fleet file."""
+    rule: str
+    """The rule that refused them, as the audit log has it."""
+    count: int
+    """How many there were."""
+
+
 class ModelCallQuery(Value, extra="forbid"):
     agent: _Name | None = None
     """Only the calls by this agent."""

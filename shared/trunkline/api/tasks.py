@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, StringConstraints
 
 from trunkline.api.agents import RouteSummary
-from trunkline.api.models import Amount, ModelCallSummary
+from trunkline.api.models import Amount, ModelCallSummary, RefusedModelCalls
 from trunkline.api.people import ApprovalOutcome
 from trunkline.api.verdicts import GuardrailVerdict
 from trunkline.fleet.sections import Budget
@@ -125,6 +125,8 @@ class TracedHop(RouteSummary, Spent):
     """The user or the agent that called."""
     version: str
     """The version of the agent that served it."""
+    tool_server: bool = Field(default=False, exclude_if=lambda is_one: not is_one)
+    """Whether its agent is an MCP server, which makes this a call to a tool."""
     allowed_by: str
     """The policy rule that allowed it."""
     withheld: list[str]
@@ -189,6 +191,10 @@ class Trace(Spent):
     """When it began, in seconds since 1970."""
     delegations: int
     """How many calls its agents have made to other agents."""
+    tool_calls: int = Field(default=0, exclude_if=lambda calls: not calls)
+    """How many of those count against `max_tool_calls`, in place of `max_delegations`."""
+    refused_model_calls: list[RefusedModelCalls] = Field([], exclude_if=lambda calls: not calls)
+    """The calls to models that were asked for in it, and never made."""
     handoffs: int
     """How many handoffs it has had."""
     budget: Budget

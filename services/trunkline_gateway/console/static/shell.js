@@ -11,6 +11,7 @@ import { button, empty } from "./parts/widgets.js";
 import { agent } from "./views/agent.js";
 import { approval } from "./views/approval.js";
 import { audit } from "./views/audit.js";
+import { budgets } from "./views/budgets.js";
 import { connect, connections } from "./views/connections.js";
 import { costs } from "./views/costs.js";
 import { fleet } from "./views/fleet.js";
@@ -37,6 +38,7 @@ const SECTIONS = [
     view: costs,
     roles: ["operator", "manager", "auditor"],
   },
+  { path: "budgets", title: "Budgets", key: "b", view: budgets },
   { path: "audit", title: "Audit", key: "a", view: audit, roles: ["operator", "auditor"] },
 ];
 const UNLISTED = [{ path: "approvals", title: "Approval", view: inbox, one: approval }];

@@ -13,6 +13,7 @@ const PATHS = {
   connections: "M7 3v4m6-4v4M5 7h10v3a5 5 0 0 1-10 0zM10 15v3",
   routing: "M10 17v-6L4 4m6 7 6-7M4 8V4h4m8 4V4h-4",
   costs: "M3 17h14M5.5 14V9M10 14V4m4.5 10v-3",
+  budgets: "M3.5 15a7.5 7.5 0 1 1 13 0M10 11.5l3-4",
   audit: "M5 3h10v14H5zM8 7h4M8 10h4M8 13h2",
   search: `${ring(9, 9, 5)}M13 13l4 4`,
   lock: "M5 9h10v8H5zM7 9V6a3 3 0 0 1 6 0v3",

@@ -36,8 +36,12 @@ export function hopDetail(hop) {
 }
 
 export function verdict({ guardrail, inputType, outcome }) {
+  return verdictBadge(`${guardrail}: ${inputType} ${outcome}`, outcome);
+}
+
+export function verdictBadge(text, outcome) {
   const tone = { passed: "good", masked: "warn", skipped: "warn" }[outcome] ?? "bad";
-  return badge(`${guardrail}: ${inputType} ${outcome}`, tone);
+  return badge(text, tone);
 }
 
 export function stepDetail(step) {

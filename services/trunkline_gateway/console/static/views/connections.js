@@ -5,6 +5,7 @@ import { rememberDestination } from "../lib/destination.js";
 import { fill, h } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
 import { live } from "../lib/live.js";
+import { connectableCard } from "../parts/tool-servers.js";
 import { badge, button, card, dialog, empty, facts, table, time, toast, view } from "../parts/widgets.js";
 
 const STATES = {
@@ -15,9 +16,11 @@ const STATES = {
 
 export function connections({ query, signal }) {
   const outcome = h("div");
-  const page = live({ load: () => api.get("api/connections"), draw, seconds: 5, signal });
+  const load = () => Promise.all([api.get("api/connections"), api.get("api/tool-servers")]);
+  const draw = ([mine, servers]) => [listed(mine), connectableCard(servers, mine)];
+  const page = live({ load, draw, seconds: 5, signal });
 
-  function draw(mine) {
+  function listed(mine) {
     if (!mine.length) {
       const hint = "When a tool server needs your own account, your request gives you a link.";
       return empty("connections", "You have no connections", hint);

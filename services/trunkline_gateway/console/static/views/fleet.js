@@ -6,6 +6,7 @@ import { h } from "../lib/dom.js";
 import { clock, count, duration, percent, plural, sum } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { fleetMap } from "../parts/map.js";
+import { changedNotice, toolServersCard } from "../parts/tool-servers.js";
 import { card, empty, muted, stateBadge, table, tile, view } from "../parts/widgets.js";
 
 export function fleet({ me, signal }) {
@@ -16,9 +17,10 @@ export function fleet({ me, signal }) {
       api.get("agents", { all: oversees }),
       oversees && lastDay(),
       me.has("operator") && api.get("api/fleet"),
+      api.get("api/tool-servers"),
     ]);
-  function draw([agents, activity, file]) {
-    if (!agents.length && !activity?.requests)
+  function draw([agents, activity, file, servers]) {
+    if (!agents.length && !servers.length && !activity?.requests)
       return empty(
         "fleet",
         "No agents to show",
@@ -26,12 +28,14 @@ export function fleet({ me, signal }) {
       );
     return [
       file && fileNotices(file),
+      servers.map((server) => changedNotice(server, { linked: true })),
       activity && [
         totals(agents, activity),
         activity.counted && h("small", `Traffic was last counted at ${clock(activity.counted)}.`),
         card(["Who calls whom", legend()], fleetMap(agents, activity.calls)),
       ],
       agents.length > 0 && card("Agents", agentTable(agents, activity)),
+      toolServersCard(servers),
     ];
   }
   const about = oversees

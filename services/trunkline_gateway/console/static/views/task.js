@@ -3,18 +3,19 @@
 import { isOpen } from "../lib/a2a.js";
 import { api, at, unlessHidden } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { clock, cost, count } from "../lib/format.js";
+import { clock, cost, count, sentence, whyRouted } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { rowsOf } from "../lib/timeline.js";
 import { approvalLine } from "../parts/outcome.js";
 import { refusal, refusalsIn, troubled } from "../parts/refusal.js";
 import { hopDetail, stepDetail } from "../parts/row-detail.js";
+import { guardrailVerdicts, modelCalls, toolCalls } from "../parts/task-calls.js";
 import { Transcript } from "../parts/transcript.js";
 import { waterfall } from "../parts/waterfall.js";
 import { button, card, meter, muted, stateBadge, tile } from "../parts/widgets.js";
 
 export function task({ me, id, signal }) {
-  const detail = h("aside.stack.sticks");
+  const detail = h("aside.stack.sticks", { tabindex: -1 });
   let loaded = null;
   let contents = null; // each reading of these is audited, so they are fetched only when asked for
   let chosenKey = null;
@@ -60,6 +61,12 @@ export function task({ me, id, signal }) {
       button("Show prompts and tool calls", inspect, {
         title: "This is recorded in the audit log",
       });
+    const tree = h("div", waterfall(rows, chosen, choose));
+    function open(row) {
+      choose(row);
+      fill(tree, waterfall(rows, row, choose));
+      detail.focus();
+    }
     return [
       summary(trace),
       refusals.map(refusal),
@@ -68,7 +75,10 @@ export function task({ me, id, signal }) {
         "div.split",
         h(
           "div.stack",
-          card(["Call tree", inspecting], waterfall(rows, chosen, choose)),
+          card(["Call tree", inspecting], tree),
+          modelCalls(trace, rows, open),
+          toolCalls(rows, open),
+          guardrailVerdicts(rows, refusals),
           trace.approvals.length > 0 && card("Approvals", trace.approvals.map(approvalLine)),
           plans(shown.filter((step) => step.kind === "plan")),
           conversation?.history && card("Conversation", transcriptOf(conversation)),
@@ -93,6 +103,7 @@ function summary({ hops, principal, started }) {
     "header",
     h("div.row", h("h1", hops[0].skill ?? "Not routed"), stateBadge(hops.at(-1).state)),
     h("p.muted", `For ${principal.replace(/^user:/, "")} · ${clock(started)}`, owners),
+    hops[0].why && h("p.muted", sentence(whyRouted(hops[0]))),
   );
 }
 
@@ -108,7 +119,8 @@ function budget(trace, rows) {
   return h(
     "div.tiles",
     { role: "group", "aria-label": "Budget" },
-    used("Delegations", trace.delegations, budget.max_delegations),
+    used("Delegations", trace.delegations - (trace.toolCalls ?? 0), budget.max_delegations),
+    trace.toolCalls > 0 && used("Tool calls", trace.toolCalls, budget.max_tool_calls),
     used("Depth", depth, budget.max_depth),
     used("Handoffs", trace.handoffs, budget.max_handoffs),
     used("Tokens", trace.tokens, budget.max_tokens),
