@@ -44,7 +44,7 @@ async def verdicts(
     """
     rows, members = await database.run(store.rows, CLAIMS), config.members
     registered = {name for name, each in config.agents.items() if each.is_teams_own}
-    rivals = {id: rival for id, _, rival in rows}
+    rivals = {row.id: row.rival for row in rows}
     made = await asyncio.to_thread(_claims, members, registered)
 
     def contested() -> list[Claim]:
@@ -53,7 +53,7 @@ async def verdicts(
 
     new = {id: Claim(skill=made[id][0], text=made[id][1]) for id in made if id not in rivals}
     later = {n for n in registered if config.agents[n].registration or n not in at_start}
-    watched = later | {agent for _, agent, _ in rows}
+    watched = later | {row.agent for row in rows}
     doubted = {id: claim for id, claim in new.items() if claim.agent in watched}
     if doubted and (judge := await incumbents([*doubted.values(), *contested()])):
         teams = {name: member.entry.team for name, member in members.items()}

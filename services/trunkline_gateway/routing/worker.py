@@ -29,7 +29,8 @@ class Worker:
         return await asyncio.wrap_future(future)
 
     def _serve(self) -> None:
-        reports, until = [], time.monotonic() + _LONGEST_HELD
+        reports: list[Callable[[], None]] = []
+        until = time.monotonic() + _LONGEST_HELD
         while self._waiting and not (reports and time.monotonic() > until):
             work, future = self._waiting.popleft()
             if not future.set_running_or_notify_cancel():

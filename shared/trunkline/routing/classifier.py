@@ -84,7 +84,7 @@ class Classifier:
         self._latin_only = corpus.latin_only
         self._index = Index(corpus.wordings, embedded)
         self._to_encode = 0 if embedded is None else sum(t not in embedded for t in corpus.texts)
-        self._other_scripts = corpus.other_scripts and Index(corpus.other_scripts)
+        self._other_scripts = Index(corpus.other_scripts) if corpus.other_scripts else None
 
     @property
     def method(self) -> str:

@@ -58,7 +58,8 @@ class Lexicon:
         cells = [row * len(columns) + columns[w] for row, some in enumerate(said) for w in some]
         counts = np.bincount(cells, minlength=len(texts) * len(columns)).reshape(len(texts), -1)
         weights = [self._weights.get(word) or self._weight(word) for word in columns]
-        return (counts * weights).astype(np.float32) @ np.array([*map(_spelling, columns)])
+        rows: Floats = (counts * weights).astype(np.float32) @ np.array([*map(_spelling, columns)])
+        return rows
 
     def familiarity(self, text: str) -> float:
         """The share of a text's content words that some example has."""

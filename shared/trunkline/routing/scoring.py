@@ -129,7 +129,7 @@ def weigh(text: Features, table: Table, closeness: Mapping[Examples, Floats]) ->
     near = [skill.nearest(close) for skill, close in closeness.items()]
     rows, (sizes, starts) = np.concatenate(near), _sizes_and_starts(near)
     owned = np.eye(len(near), dtype=np.float32).repeat(list(map(len, near)), axis=1)
-    means = owned @ table.meanings[rows] / sizes[:, None]
+    means = (owned @ table.meanings[rows] / sizes[:, None]).astype(np.float32)
     counts = np.array([skill.count for skill in closeness], dtype=np.float32)
     verbs = [min(skill.verbs[text.wording.verb], 2) / 2 for skill in closeness]
     embeddings = [table.embeddings[row] for row in rows.tolist()]
