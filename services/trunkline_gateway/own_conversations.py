@@ -39,10 +39,9 @@ def listed(db: sa.Connection, owner: str, page: people.RecentQuery) -> people.Co
     query = before(tasks.filter_by(owner=owner), page.before, column.updated_ns, column.id)
     rows = hops.db.execute(query.limit(_LOOKED_AT)).all()
     found = [row for row in rows if row.is_last and not row.blank]
-    if found[page.limit :]:
-        end = found[page.limit - 1]
-    else:  # content goes oldest first, so nothing is left beyond a task that is blank
-        end = rows[-1] if len(rows) == _LOOKED_AT and not rows[-1].blank else None
+    # Content goes oldest first, so nothing is left beyond a task that is blank.
+    stopped_at = rows[-1] if len(rows) == _LOOKED_AT and not rows[-1].blank else None
+    end = found[page.limit - 1] if found[page.limit :] else stopped_at
     return people.Conversations(
         conversations=[
             people.ConversationSummary(

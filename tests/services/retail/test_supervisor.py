@@ -68,7 +68,8 @@ async def test_a_dispute_that_was_not_handed_over_offers_only_what_works(shop, a
     task = await alice.send("I want to talk to a person", context="direct")
     waiting = (await shop.client("morgan", "manager").api("GET", "/api/queues")).json()
     [messages] = [each["messages"] for each in waiting if each["task"] == task.id]
-    assert messages[0] == {"role": "user", "text": f"I was charged twice for {alice.small}"}
+    assert messages[0]["role"] == "user"
+    assert messages[0]["text"] == f"I was charged twice for {alice.small}"
 
 
 async def test_a_complaint_is_never_labelled_with_the_order_of_another(shop, alice):

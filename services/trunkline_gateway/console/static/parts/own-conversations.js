@@ -31,7 +31,7 @@ export function ownConversations({ client, contextId: current }, signal) {
       conversations.length > 0
         ? h("ol.entries", conversations.map(entry))
         : h("p.muted", next ? "There are more further back." : "There are no more to return to."),
-    seconds: 10,
+    seconds: 30,
     signal,
   });
 }
