@@ -1,4 +1,6 @@
-"""One echo agent, called directly and through each gateway. docs/performance.md has the method.
+"""One echo agent, called directly and through each gateway.
+
+docs/explanation/performance.md has the method.
 
 python -m tests.benchmarks.gateways [--litellm VENV] [--contextforge VENV] [--against COMMIT]
 

@@ -1,4 +1,6 @@
-"""One scripted provider, through our gateway and LiteLLM's. docs/performance.md has the method.
+"""One scripted provider, through our gateway and LiteLLM's.
+
+docs/explanation/performance.md has the method.
 
 python -m tests.benchmarks.models [--litellm VENV]
 """

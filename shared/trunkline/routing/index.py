@@ -59,7 +59,8 @@ class Calibration:
 
 
 # A fleet's own few examples are too few to calibrate on, so these are fitted once, on simulated
-# fleets. docs/classifier.md says how; `tests/benchmarks/routing.py calibrate` is the first step.
+# fleets. docs/explanation/classifier.md says how. The first step is
+# `tests/benchmarks/routing.py calibrate`.
 ENCODED = Calibration(
     choice=(6.3, 6.3, -2.2, 0.9, 6.2, 9.2, -4.0, -0.3, 3.0),
     scope=(3.1, 2.8, -2.2, 2.3, 5.0, 6.6, -3.8, 0.6, 0.0),
