@@ -14,6 +14,7 @@ from tests.support.stored_tasks import connected
 from tests.support.tool_lab import ToolLab
 from trunkline_gateway import spending
 from trunkline_gateway.admission.budgets import day_tallies, today
+from trunkline_gateway.admission.metering import Settlement, settle
 
 SIZES = pytest.mark.parametrize("size", [{}, PHONE], ids=["desktop", "phone"])
 POLICY = """
@@ -68,7 +69,9 @@ async def fleet(tmp_path_factory, one_loop):
         charge = {"key": "own", "tokens": 100, "cost": "0.25", "used": True}
         (await hr.api("POST", "/api/spend", json=charge)).raise_for_status()
         fleet.blocked = await lab.client().send(f"Say {FORBIDDEN}", skill="hr.run")
+        _, unpriced = await fleet.calls()
         with connected(lab.location("gateway")) as db:
+            settle(db, unpriced["id"], Settlement("lost"), 0)
             spend_for_many(db)
         yield fleet
         await lab.down("gateway")
@@ -98,7 +101,7 @@ async def test_a_task_lists_its_model_calls_tool_calls_and_verdicts(fleet, visit
     await expect(row(calls, "open").locator("td")).to_have_text(
         ["openby hr", "okMetered", "1,200", "34", "0.00274"]
     )
-    await expect(row(calls, "free")).to_contain_text("unknown")
+    await expect(row(calls, "free")).to_contain_text("lostAll that it reserved1,20034unknown")
     await expect(calls).to_contain_text("Refused: 2 calls by hr to open. A daily or monthly budget")
     await expect(calls).to_contain_text("Reported: 100 tokens, cost 0.25")
     await expect(row(card(page, "Tool calls"), "mail.find")).to_contain_text("Completed")
@@ -132,6 +135,19 @@ async def test_an_operator_sees_that_a_text_was_blocked_but_not_why(fleet, visit
     assert REASON not in await page.content()
 
 
+async def test_a_task_says_why_its_turn_stayed(fleet, visit):
+    bob = fleet.lab.client("bob")
+    first = await bob.send("Hello", skill="it.run", immediately=True)
+    (await fleet.lab.agents["it"].arrivals.get()).done.set()
+    await bob.ended(first)
+    second = await bob.send("and tomorrow?", context=first.context, immediately=True)
+    (hop,) = (await fleet.trace(second.id))["hops"]
+    page = await visit(fleet.lab, "bob")
+    await go(page, f"tasks/{second.id}")
+    await expect(page.locator("main header")).to_contain_text("It stayed with the agent in hand")
+    await expect(page.locator("main header")).to_contain_text(hop["why"])
+
+
 @SIZES
 async def test_a_manager_sees_who_is_near_or_over_among_many(fleet, visit, size):
     page, refused = await watched(visit, fleet, "max", "manager", **size)
@@ -145,7 +161,7 @@ async def test_a_manager_sees_who_is_near_or_over_among_many(fleet, visit, size)
     await expect(row(card(page, "Teams"), "people")).to_contain_text("of 50.00")
     await expect(row(card(page, "Agents"), "hr")).to_contain_text("No budget")
     await expect(row(card(page, "by model"), "open")).to_contain_text("1,2340.00274")
-    await expect(row(card(page, "by model"), "free")).to_contain_text("no price")
+    await expect(row(card(page, "by model"), "free")).to_contain_text("1 lost1,234no price")
     await expect(page.get_by_text("No price is known for models.free")).to_be_visible()
     await expect(page.locator(".tile", has_text="Reported")).to_contain_text("0.25100 tokens")
     assert await cut_off(page) == []

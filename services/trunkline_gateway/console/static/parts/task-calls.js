@@ -13,11 +13,11 @@ const BASES = {
   unbilled: "Not billed",
 };
 const REFUSALS = [
-  [/^period_budgets\./, "A daily or monthly budget had no room for it."],
-  [/^budget\./, "This task's budget had no room for it."],
+  [/^period_budgets\./, "A daily or monthly budget had too little left."],
+  [/^budget\./, "This task's budget had too little left."],
   [/^guardrail\..*\.failed$/, "A guardrail gave no verdict."],
-  [/^guardrail\./, "A guardrail blocked it."],
-  [/^/, "The gateway did not allow it."],
+  [/^guardrail\./, "A guardrail blocked the text."],
+  [/^/, "The gateway did not allow that."],
 ];
 const VERDICTS = {
   passed: "It changed nothing.",
