@@ -1,4 +1,4 @@
-"""A tree's calls to models that were never made. Only the audit log has them."""
+"""A tree's refused calls to models. Only the audit log has them, with their rules."""
 
 from collections import Counter
 

@@ -69,7 +69,7 @@ class ModelCallDetail(ModelCallSummary):
 
 
 class RefusedModelCalls(CamelValue):
-    """Calls to one model that the gateway refused to make, all under the same rule."""
+    """Calls to one model that the gateway refused under one rule, or whose replies it stopped."""
 
     task: str
     """The task that they were for."""

@@ -194,7 +194,7 @@ class Trace(Spent):
     tool_calls: int = Field(default=0, exclude_if=lambda calls: not calls)
     """How many of those count against `max_tool_calls`, in place of `max_delegations`."""
     refused_model_calls: list[RefusedModelCalls] = Field([], exclude_if=lambda calls: not calls)
-    """The calls to models that were asked for in it, and never made."""
+    """Its calls to models that were refused, or whose replies a guardrail stopped."""
     handoffs: int
     """How many handoffs it has had."""
     budget: Budget

@@ -13,7 +13,9 @@ export function parseExactly(text) {
 /** Each line is a sign ("-", "+" or " ") and its text. A side that is undefined is absent. */
 export function difference(was, now, label = "", indent = "") {
   const lines = (sign, value) =>
-    value === undefined ? [] : (label + written(value)).split("\n").map((line) => [sign, indent + line]);
+    value === undefined
+      ? []
+      : (label + written(value)).split("\n").map((line) => [sign, indent + line]);
   if (isObject(was) && isObject(now)) {
     const [before, after] = [was, now].map((side) => new Map(Object.entries(side)));
     const within = [...new Set([...before.keys(), ...after.keys()])].flatMap((key) =>

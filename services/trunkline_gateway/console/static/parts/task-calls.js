@@ -29,7 +29,9 @@ const VERDICTS = {
 
 /** `rows` are the waterfall's. `open` shows one of them in full. */
 export function modelCalls(trace, rows, open) {
-  const metered = new Map(hopsIn(rows).flatMap((hop) => hop.modelCalls.map((call) => [call.id, call])));
+  const metered = new Map(
+    hopsIn(rows).flatMap((hop) => hop.modelCalls.map((call) => [call.id, call])),
+  );
   const made = rows.filter(({ step }) => step?.kind === "model");
   const refused = trace.refusedModelCalls ?? [];
   if (!made.length && !refused.length && !trace.tokens) return null;
@@ -44,11 +46,15 @@ export function modelCalls(trace, rows, open) {
     Cost: ({ step }) => cost(step.cost),
   };
   const columns = {
-    Model: (row) => [opener(row, row.step.metered ? row.step.name : (row.step.model ?? row.step.name), open), by(row.step.agent)],
+    Model: (row) => [
+      opener(row, row.step.metered ? row.step.name : (row.step.model ?? row.step.name), open),
+      by(row.step.agent),
+    ],
     Result: (row) => [statusBadge(row.step), h("small", counted(row))],
     ...figures,
   };
-  const total = (label, amount) => `${label}: ${plural(amount.tokens, "token")}, cost ${cost(amount.cost)}.`;
+  const total = (label, amount) =>
+    `${label}: ${plural(amount.tokens, "token")}, cost ${cost(amount.cost)}.`;
   return card(
     "Model calls",
     firstOf(made, columns, Object.keys(figures)),
@@ -102,12 +108,16 @@ const by = (caller) => h("small", `by ${caller.replace(/^(user|agent):/, "")}`);
 const statusBadge = ({ status }) => badge(status, { ok: "good", waiting: "warn" }[status] ?? "bad");
 
 function opener(row, name, open) {
-  return button(h("code", name), () => open(row), { class: "linked", "data-key": `open ${row.key}` });
+  return button(h("code", name), () => open(row), {
+    class: "linked",
+    "data-key": `open ${row.key}`,
+  });
 }
 
 function firstOf(rows, columns, numbers) {
   return [
     rows.length > 0 && table(rows.slice(0, MOST), columns, numbers),
-    rows.length > MOST && muted(`The first ${MOST} of ${count(rows.length)}. The call tree has them all.`),
+    rows.length > MOST &&
+      muted(`The first ${MOST} of ${count(rows.length)}. The call tree has them all.`),
   ];
 }

@@ -32,9 +32,13 @@ export function toolChanges(server, whenAccepted) {
   function draw({ changes }) {
     if (!changes.length) return muted("No change was waiting when you last looked.");
     return [
-      h("p.muted", "The server wrote this text, and models will read it. Accept only what you trust."),
+      h(
+        "p.muted",
+        "The server wrote this text, and models will read it. Accept only what you trust.",
+      ),
       changes.slice(0, MOST).map((each) => change(each, accept)),
-      changes.length > MOST && muted(`${plural(changes.length - MOST, "more change")} will follow.`),
+      changes.length > MOST &&
+        muted(`${plural(changes.length - MOST, "more change")} will follow.`),
     ];
   }
 
@@ -50,7 +54,13 @@ function change(shown, accept) {
     "div.stack.tight",
     { role: "group", "aria-label": `Change to ${name}` },
     h("div.row", h("code.name", name), badge(pinned === null ? "new" : "changed", "warn")),
-    h("pre.difference", lines.map(([sign, text]) => h(MARKS[sign], `${sign} ${text}`))),
-    h("div.actions", deliberate(button("Accept this change", () => accept(shown), { class: "primary" }))),
+    h(
+      "pre.difference",
+      lines.map(([sign, text]) => h(MARKS[sign], `${sign} ${text}`)),
+    ),
+    h(
+      "div.actions",
+      deliberate(button("Accept this change", () => accept(shown), { class: "primary" })),
+    ),
   );
 }

@@ -22,14 +22,19 @@ export function changedNotice(server, { linked } = {}) {
     "p.notice.warn",
     `The tool server ${name} has ${plural(unaccepted, "change")} to its definitions. `,
     "A new or changed tool is not served until that is accepted. ",
-    mayAccept ? linked && h("a.strong", { href: pageOf(server) }, `Review ${name}`) : `${who} can do so.`,
+    mayAccept
+      ? linked && h("a.strong", { href: pageOf(server) }, `Review ${name}`)
+      : `${who} can do so.`,
   );
 }
 
 export function toolServersCard(servers) {
-  const having = (effect) => (server) => count(server.tools.filter((tool) => tool.effect === effect).length);
+  const having = (effect) => (server) =>
+    count(server.tools.filter((tool) => tool.effect === effect).length);
   const definitions = ({ unaccepted }) =>
-    unaccepted ? badge(`${count(unaccepted)} changed`, "warn") : unaccepted === 0 && muted("As accepted");
+    unaccepted
+      ? badge(`${count(unaccepted)} changed`, "warn")
+      : unaccepted === 0 && muted("As accepted");
   const figures = { "Tools that read": having("read"), "Tools that write": having("write") };
   const columns = {
     Server: link,
@@ -46,7 +51,9 @@ export function toolsCard({ tools }, skills, unserved = {}) {
   const rows = [...tools, ...Object.entries(unserved).map(([name, why]) => ({ name, why }))];
   const columns = {
     Tool: ({ name }) =>
-      described.has(name) ? h("a", { href: at`#/skills/${name}` }, h("code", name)) : h("code", name),
+      described.has(name)
+        ? h("a", { href: at`#/skills/${name}` }, h("code", name))
+        : h("code", name),
     Effect: (tool) => (tool.why ? badge("not served", "bad") : effectBadge(tool)),
     Description: ({ name, why }) => (why ? muted(`Held back: ${why}.`) : described.get(name)),
   };

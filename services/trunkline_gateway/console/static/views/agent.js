@@ -22,8 +22,10 @@ export function agent({ me, id, signal }) {
     const server = servers.find((each) => each.name === id);
     const listed = agents.find((each) => each.name === id) ?? server;
     if (!listed) throw new Refusal(`you can see no agent named ${id}`, 404);
-    managed &&= server?.mayAccept !== false && (await api.get(at`api/agents/${id}`).catch(unlessHidden));
-    if (server?.mayAccept && server.unaccepted) changes ??= review.appendChild(toolChanges(id, page.refresh));
+    managed &&=
+      server?.mayAccept !== false && (await api.get(at`api/agents/${id}`).catch(unlessHidden));
+    if (server?.mayAccept && server.unaccepted)
+      changes ??= review.appendChild(toolChanges(id, page.refresh));
     return { listed, server, managed, skills: skills.filter((each) => each.agent === id) };
   }
 

@@ -4,7 +4,19 @@ import { api } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { clock, cost, count, plural } from "../lib/format.js";
 import { live } from "../lib/live.js";
-import { badge, button, card, field, form, meter, muted, switcher, table, tile, view } from "../parts/widgets.js";
+import {
+  badge,
+  button,
+  card,
+  field,
+  form,
+  meter,
+  muted,
+  switcher,
+  table,
+  tile,
+  view,
+} from "../parts/widgets.js";
 
 const PERIODS = [
   ["day", "Today"],
@@ -24,13 +36,18 @@ export function budgets({ me, signal }) {
     load: () => api.get("api/spending", asked),
     draw: (spending) => [
       spending.payers.map(oversees ? payersCard : ownTiles),
-      h("small", `Days and months are those of UTC. These budgets refill on ${refilling(spending)}.`),
+      h(
+        "small",
+        `Days and months are those of UTC. These budgets refill on ${refilling(spending)}.`,
+      ),
     ],
     seconds: 30,
     signal,
   });
   // It reads every call of the period, so it is counted only when someone asks.
-  const models = oversees && live({ load: () => api.get("api/spending/models", { per: asked.per }), draw: onModels });
+  const models =
+    oversees &&
+    live({ load: () => api.get("api/spending/models", { per: asked.per }), draw: onModels });
 
   function choose(per) {
     asked.per = per;
@@ -68,7 +85,11 @@ function ownTiles({ listed: [own] }) {
   return h(
     "div.tiles",
     tile("Cost", against(own.cost, own.maxCost, cost), bar(own.cost, own.maxCost, own.level)),
-    tile("Tokens", against(own.tokens, own.maxTokens, count), bar(own.tokens, own.maxTokens, own.level)),
+    tile(
+      "Tokens",
+      against(own.tokens, own.maxTokens, count),
+      bar(own.tokens, own.maxTokens, own.level),
+    ),
     tile("Your budget", levelBadge(own)),
   );
 }
@@ -80,7 +101,8 @@ function payersCard({ kind, count: all, near, spent, listed }) {
     spent > 0 && badge(`${count(spent)} used up`, "bad"),
     near > 0 && badge(`${count(near)} near the limit`, "warn"),
   );
-  const amount = (used, most, level, shown) => h("div", against(used, most, shown), bar(used, most, level));
+  const amount = (used, most, level, shown) =>
+    h("div", against(used, most, shown), bar(used, most, level));
   const columns = {
     [one]: (each) => h("strong", each.name),
     Budget: levelBadge,
@@ -90,7 +112,8 @@ function payersCard({ kind, count: all, near, spent, listed }) {
   return card(
     [many, flags],
     all ? table(listed, columns, ["Cost", "Tokens"]) : muted(`No ${kind} to show.`),
-    all > listed.length && h("small", `The first ${listed.length} of ${count(all)}. Find any other by name.`),
+    all > listed.length &&
+      h("small", `The first ${listed.length} of ${count(all)}. Find any other by name.`),
   );
 }
 
@@ -98,7 +121,10 @@ function onModels({ metered, reported, models, unpriced, assumedPrice }) {
   const total = (label, amount, whence) =>
     tile(label, cost(amount.cost), h("small", `${plural(amount.tokens, "token")}, ${whence}`));
   const figures = {
-    Calls: (each) => [count(each.calls), each.lost > 0 && h("small.bad", `${count(each.lost)} lost`)],
+    Calls: (each) => [
+      count(each.calls),
+      each.lost > 0 && h("small.bad", `${count(each.lost)} lost`),
+    ],
     Tokens: (each) => count(each.tokens),
     Cost: (each) => (each.cost === null ? badge("no price", "warn") : cost(each.cost)),
   };
