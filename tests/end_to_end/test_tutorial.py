@@ -2,7 +2,6 @@
 
 import re
 from contextlib import ExitStack, closing
-from functools import partial
 
 from tests.support.manual import text_of
 from tests.support.processes import ROOT, environment, free_port
@@ -43,27 +42,22 @@ class Reader:
         with (self.home / "help-desk" / name).open("w" if how == "Save this as" else "a") as file:
             file.write(self.as_own(text))
 
-    def enter(self, command, printed, *, repeat):
-        if repeat:
-            until(partial(self._shows, command, printed))
-            return
-        if command.startswith("trunkline up"):  # a first start also shows a download
-            shown = "".join(
-                self.shell.start(self.as_own(command), "console").partition("ready ")[1:]
-            )
+    def repeat(self, command, printed):
+        until(lambda: self.shell.run(command) == (0, printed))
+
+    def enter(self, command, printed):
+        typed, answers = self.as_own(command), re.findall(r"(?m)^> (.*)", printed)
+        if command.startswith("trunkline up"):
+            shown = self.shell.start(typed, last="console")
+            shown = shown[max(0, shown.find("ready ")) :]  # a first start also shows a download
             self.open_terminal()
         else:
-            status, shown = self.shell.run(
-                self.as_own(command), re.findall(r"(?m)^> (.*)", printed)
-            )
+            status, shown = self.shell.run(typed, answers)
             assert printed or status == 0, f"{command}\n{shown}"
             shown = "" if NOISY.search(command) else shown
         assert steady(shown) == steady(self.as_own(printed)), command
         for on_page, real in zip(ID.findall(printed), ID.findall(shown), strict=True):
             assert self.own.setdefault(on_page, real) == real
-
-    def _shows(self, command, printed):
-        return self.shell.run(command) == (0, printed)
 
 
 def steady(output):
@@ -78,8 +72,9 @@ def test_each_command_prints_what_the_page_shows(tmp_path):
             if file := FILE.search(lead):
                 reader.save(*file.groups(), text)
             elif kind == "console":
+                follow = reader.repeat if "Repeat this command until" in lead else reader.enter
                 for command, printed in COMMAND.findall(text):
-                    reader.enter(command, printed, repeat="Repeat this command until" in lead)
+                    follow(command, printed)
             else:
                 not_followed.append(text)
     [needs_a_key] = not_followed

@@ -24,7 +24,7 @@ from trunkline.fleet.models import UNPRICED_MILLIONTHS, unpriced
 from trunkline.fleet.policies import PolicyStore
 from trunkline.telemetry import tracing
 from trunkline_protocols.a2a.client import http_client
-from trunkline_protocols.errors import Invalid, TrunklineError
+from trunkline_protocols.errors import Denied, Invalid, TrunklineError
 
 Level = Literal["ok", "warn", "FAIL"]
 Faults = Iterator[tuple[Level, str]]
@@ -160,6 +160,10 @@ def examine_running(api: GatewayClient) -> Iterator[Finding]:
         asyncio.run(api.check_ready())
         lately = {each.name: each for each in asyncio.run(api.activity(hours=1)).agents}
         agents = asyncio.run(api.agents())
+    except Denied as error:
+        way_out = "give an operator's --token or, for a local fleet, unset TRUNKLINE_TOKEN"
+        yield Finding("FAIL", "the gateway", f"it was not checked, since {error}; {way_out}")
+        return
     except TrunklineError as error:
         yield Finding("FAIL", "the gateway", str(error))
         return

@@ -85,6 +85,14 @@ async def test_a_running_fleets_dead_and_failing_agents_are_named(lab):
     assert (ran.returncode, list(faults(ran))) == (1, ["the gateway"])
 
 
+async def test_a_token_that_may_not_examine_the_gateway_is_told_the_way_out(lab):
+    await lab.start(Bare("well"))
+    as_alice = Profile(lab.file.parent, gateway=lab.url, token=lab.token("alice"))
+    [found] = await asyncio.to_thread(list, examine_running(as_alice.api))
+    assert (found.level, found.detail.startswith("it was not checked")) == ("FAIL", True)
+    assert "unset TRUNKLINE_TOKEN" in found.detail
+
+
 async def test_an_edit_that_is_not_in_force_is_named_beside_the_files_own_fault(lab):
     await lab.start(Bare("well"))
     operator = lab.client("olga", "operator")
