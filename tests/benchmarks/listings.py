@@ -21,7 +21,7 @@ from trunkline import Principal
 from trunkline.auth.tokens import Issuer
 from trunkline.storage import Location
 
-SIZES, CALLS, ROUNDS = (20_000, 200_000), 20, 5
+SIZES, CALLS, ROUNDS = (20_000, 200_000), 50, 5
 LISTS = {
     "a customer with many tasks": ("alice", "tasks"),
     "a customer whose few tasks are old": ("bob", "tasks"),

@@ -94,7 +94,7 @@ function unescaped(id = "") {
 }
 
 function menuLink({ path, title }) {
-  return h("a", { href: `#/${path}` }, icon(path), h("span", title));
+  return h("a", { href: `#/${path}`, title }, icon(path), h("span", title));
 }
 
 /** It also shows whether the gateway answers, for the pages that do not ask again themselves. */
