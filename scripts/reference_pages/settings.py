@@ -29,7 +29,8 @@ def variables_read() -> set[str]:
     """The `TRUNKLINE_*` names in the source, and those that it puts together."""
     files = (file for each in _SOURCES for file in (ROOT / each).rglob("*.py"))
     source = "".join(file.read_text(encoding="utf-8") for file in files)
-    whole = {name.removesuffix("_FILE") for name in re.findall(r"\bTRUNKLINE_[A-Z\d_]*", source)}
+    named = set(re.findall(r"\bTRUNKLINE_[A-Z\d_]*", source))
+    whole = named - {f"{name}_FILE" for name in named}
     endings = {*re.findall(r'\bvariable\([^()]*, "(\w+)"\)', source), BRIDGE, BRIDGE_KEY}
     return (
         {re.sub(r"_$", "_<NAME>", name) for name in whole - _NOT_READ}
@@ -58,7 +59,7 @@ def blocks() -> Iterator[str]:
     for title, variables in groups.items():
         yield f"## {title}"
         yield table(["Variable", "Default", "Meaning"], map(_row, variables, variables.values()))
-    listed = {name.removesuffix("_FILE") for group in groups.values() for name in group}
+    listed = {name for group in groups.values() for name in group}
     for name in sorted(variables_read() - listed):
         yield described(None, f"{name} in scripts/reference_pages/settings.yaml")
 
