@@ -1,4 +1,4 @@
-"""Reading words, for a skill with an `understand` of its own. docs/how-to/parse-text-yourself.md has examples."""
+"""Reading words, for a skill with an `understand` of its own."""
 
 from trunkline.words.addresses import has_street, us_address_in
 from trunkline.words.names import mentions, stems
