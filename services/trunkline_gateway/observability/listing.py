@@ -65,7 +65,7 @@ def requests(db: sa.Connection, asked: TaskQuery, owners: list[str]) -> Page[Tas
 def _ways(db: sa.Connection, asked: TaskQuery, owners: list[str]) -> Iterator[list[Any]]:
     """Conditions that each fit one index. Adding "" to a column keeps its own index out of it."""
     by_state = [column.state + "" == asked.state] if asked.state else []
-    for owner in owners or [None]:
+    for owner in owners or [""]:
         if owner and not ((asked.state or asked.skill) and _has_many(db, owner)):
             yield [IS_REQUEST, column.owner == owner, *by_state]
             continue

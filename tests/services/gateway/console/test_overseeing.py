@@ -2,6 +2,7 @@
 
 import asyncio
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 from a2a.types import Part
@@ -22,7 +23,8 @@ POLICY = """
 @id("no-mallory") forbid (principal == User::"mallory", action, resource);
 """
 LONG_NAME = "someone.with.a.very.long.address.indeed@a-department.of.a-company.example"
-SIZES = pytest.mark.parametrize("size", [{}, PHONE], ids=["desktop", "phone"])
+slowly = partial(pytest.param, marks=pytest.mark.slow)
+SIZES = pytest.mark.parametrize("size", [slowly({}), PHONE], ids=["desktop", "phone"])
 
 
 async def serve(turn):
@@ -77,7 +79,7 @@ async def with_a_clock(page, view):
     await page.reload()
 
 
-@pytest.mark.parametrize("role", ["manager", "auditor"])
+@pytest.mark.parametrize("role", ["manager", slowly("auditor")])
 async def test_the_fleet_page_counts_every_agent_and_every_request(fleet, visit, role):
     page = await visit(fleet, "olga", role)
     await go(page, "fleet")
@@ -104,7 +106,7 @@ async def test_a_manager_who_may_use_no_agent_is_told_that_one_is_down(lab, visi
     await expect(page.get_by_role("main").get_by_text("Down")).to_be_visible()
 
 
-@pytest.mark.parametrize(("view", "shown"), [("fleet", "all healthy"), ("skills", "Call it")])
+@pytest.mark.parametrize(("view", "shown"), [("fleet", "all healthy"), slowly("skills", "Call it")])
 async def test_a_page_says_that_it_is_out_of_date_while_the_gateway_hangs(
     fleet, visit, view, shown
 ):
@@ -156,6 +158,7 @@ async def test_an_old_request_is_found_by_keyboard_and_says_why_it_was_refused(f
     await expect(why.locator("dd")).to_contain_text(["no-mallory", "let me in", fleet.denied.text])
 
 
+@pytest.mark.slow
 async def test_tasks_are_found_by_skill_state_and_time_and_page_both_ways(fleet, visit):
     page = await visit(fleet, "audrey", "auditor", timezone_id="Asia/Tokyo")
     await go(page, "tasks")
@@ -213,7 +216,7 @@ async def test_repeats_do_not_hide_what_is_left_to_correct(fleet, visit):
     await expect(left).to_have_text(["blorp my stuff"])
 
 
-@pytest.mark.parametrize("role", ["customer", "operator"])
+@pytest.mark.parametrize("role", [slowly("customer"), "operator"])
 async def test_skills_are_found_by_meaning(fleet, visit, role):
     page = await visit(fleet, "sam", role)
     await go(page, "skills")
@@ -222,7 +225,7 @@ async def test_skills_are_found_by_meaning(fleet, visit, role):
     await expect(page.locator(".picker a").first).to_contain_text("till.run")
 
 
-@pytest.mark.parametrize("width", [360, 800, 1100])
+@pytest.mark.parametrize("width", [360, slowly(800), slowly(1100)])
 async def test_no_page_is_cut_off(fleet, visit, width):
     page = await visit(fleet, "olga", "operator", viewport={"width": width, "height": 740})
     for view, shown in {
