@@ -2,6 +2,7 @@
 
 import heapq
 from collections import Counter
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any, NamedTuple, get_args
 
@@ -114,7 +115,7 @@ def _by_model(db: sa.Connection, since: int) -> list[api.ModelSpend]:
     found = sa.select(c.model, *counts, *sums).where(c.started_ns >= since * 10**9)
     rows = db.execute(found.group_by(c.model).order_by(sa.func.sum(c.millionths).desc(), c.model))
     return [
-        api.ModelSpend(model=model, calls=calls, lost=lost, **dict(_amount(*amounts)))
+        api.ModelSpend(model=model, calls=calls, lost=lost, **dict(_amount(amounts)))
         for model, calls, lost, *amounts in rows
     ]
 
@@ -122,7 +123,7 @@ def _by_model(db: sa.Connection, since: int) -> list[api.ModelSpend]:
 def _reported(db: sa.Connection, since: int) -> Amount:
     c = CHARGES.c
     sums = _sums(c.tokens, c.millionths, c.millionths.is_(None) & (c.tokens > 0))
-    return _amount(*db.execute(sa.select(*sums).where(~c.metered, c.day >= since)).one())
+    return _amount(db.execute(sa.select(*sums).where(~c.metered, c.day >= since)).one())
 
 
 def _tokens(kind: str) -> sa.ColumnElement[int]:
@@ -139,6 +140,8 @@ def _sums(
     return [sa.func.sum(tokens), sa.func.sum(millionths), sa.func.count().filter(no_price)]
 
 
-def _amount(tokens: Any, millionths: Any, no_price: int) -> Amount:
+def _amount(sums: Iterable[Any]) -> Amount:
+    """If any part has no known price, neither has the whole."""
+    tokens, millionths, no_price = sums
     cost = None if no_price else str(as_money(int(millionths or 0)))
     return Amount(tokens=int(tokens or 0), cost=cost)
