@@ -105,7 +105,7 @@ def unsealed(db: sa.Connection, query: Query) -> list[Entry]:
     """Oldest first. They have no number and no hash yet."""
     if not sa.inspect(db).has_table(UNSEALED.name):  # no gateway has upgraded this database yet
         return []
-    wanted = sa.select(UNSEALED.c[_FIELDS]).where(*_matching(UNSEALED, query))
+    wanted = sa.select(*UNSEALED.c[_FIELDS]).where(*_matching(UNSEALED, query))
     return [Entry(**row) for row in db.execute(wanted.order_by(UNSEALED.c.id)).mappings()]
 
 
@@ -127,7 +127,7 @@ def _in_chain(query: Query) -> list[sa.ColumnElement[bool]]:
 
 
 def _matching(table: sa.Table, query: Query) -> list[sa.ColumnElement[bool]]:
-    c, wanted = table.c, []
+    c, wanted = table.c, list[sa.ColumnElement[bool]]()
     if query.who:
         names = [query.who, f"user:{query.who}", f"agent:{query.who}"]
         wanted.append(c.who.in_(names) | c.for_whom.in_(names))

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql
 
 
 class _Compiled(NamedTuple):
@@ -46,6 +45,6 @@ class Prepared:
     def _compile(self, dialect: sa.Dialect, names: list[str]) -> _Compiled:
         """With PostgreSQL's own `$1`, since psycopg would parse a long statement at each call."""
         if dialect.name == "postgresql":
-            dialect = postgresql.psycopg.dialect(paramstyle="numeric_dollar")
+            dialect = type(dialect)(paramstyle="numeric_dollar")  # type: ignore[call-arg]
         made: Any = self._statement.compile(dialect=dialect, column_keys=names)
         return _Compiled(str(made), made.params, made.positiontup)
