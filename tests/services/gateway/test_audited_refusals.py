@@ -6,7 +6,7 @@ NEEDS_A_MANAGER = {"pay": {"skills": {"run": {"approval": "manager", "effect": "
 
 
 async def test_each_route_that_names_a_task_or_its_approval_records_that_task(each_lab):
-    lab = await each_lab.start(Bare("pay"), agents=NEEDS_A_MANAGER)
+    lab = await each_lab.start(Bare("pay"), agents=dict(NEEDS_A_MANAGER))
     task = await lab.client().send("pay", skill="pay.run")
     approval, bob = f"/api/approvals/{task.approval['id']}", lab.client("bob")
     answer = {"messageId": "1", "role": "ROLE_USER", "taskId": task.id, "parts": [{"text": "yes"}]}
