@@ -7,7 +7,8 @@ from threading import Event, Lock, Thread
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
-_CROWD, _LINGER_SECONDS = 5, 0.004
+_CROWD, _LINGER_SECONDS = 3, 0.008
+"""A pause is followed by another only if work comes about as fast as a process can take it."""
 _PATIENCE_SECONDS = 0.025
 
 

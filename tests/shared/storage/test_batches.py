@@ -29,7 +29,7 @@ def test_a_backlog_is_served_in_batches_before_it_closes():
         batches.add(8)
 
 
-@pytest.mark.parametrize(("last", "then"), [(4, ["next"]), (5, ["next", "latecomer"])])
+@pytest.mark.parametrize(("last", "then"), [(2, ["next"]), (3, ["next", "latecomer"])])
 def test_a_batch_lingers_only_after_a_crowd(last, then, monkeypatch):
     served, go_on = SimpleQueue(), threading.Event()
     clock = SimpleNamespace(sleep=lambda _: batches.add("latecomer"))
