@@ -111,7 +111,7 @@ def _open(hops: Hops, arrival: Arrival, admit: Admit) -> str:
         raise refusal  # nothing is stored, so the same message can be sent again
     hops.receive(hop.owner, arrival.message.message_id, hop.id)
     record(hops, hop.ended_by(refusal) if refusal else hop)
-    if refusal or hop.admitted:  # last, as all replicas wait for the log until we commit
+    if refusal or hop.admitted:
         skill = hop.skill if hop.agent else ""
         audit(hops.db, hop.principal, "call", refusal or hop.permit.rule, skill, hop.id)
     return hop.id
