@@ -8,12 +8,14 @@ and `seal` moves them to the chain in batches.
 import json
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from pathlib import Path
 
 import sqlalchemy as sa
 
 from trunkline.api.audit import PAGE, Count, Entry, Query, chained
 from trunkline.storage import Database, exclusive
 from trunkline.storage.deferred import defer
+from trunkline.storage.location import flush
 from trunkline.storage.prepared import Prepared
 from trunkline_protocols.extension import Json
 
@@ -98,7 +100,11 @@ def page(db: sa.Connection, query: Query) -> list[Entry]:
     """Up to `PAGE` entries of the chain: oldest first or, given `before`, newest first."""
     order = AUDIT.c.number.asc() if query.before is None else AUDIT.c.number.desc()
     rows = db.execute(AUDIT.select().where(*_in_chain(query)).order_by(order).limit(PAGE))
-    return [Entry(**row) for row in rows.mappings()]
+    entries = [Entry(**row) for row in rows.mappings()]
+    if entries and db.dialect.name == "sqlite":
+        # A read's entry may not be on the disk yet. Lost once shown, it would pass for tampering.
+        flush(Path(f"{Path(str(db.engine.url.database)).resolve()}-wal"))
+    return entries
 
 
 def unsealed(db: sa.Connection, query: Query) -> list[Entry]:

@@ -1,7 +1,9 @@
 """Where a service keeps its databases, and how they are opened."""
 
+import fcntl
 import os
 import sqlite3
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -90,11 +92,8 @@ class Location:
         except (sa.exc.ArgumentError, ValueError):
             raise Invalid(f"{SETTING} is not a valid URL") from None
         url = url.set(query={**_PATIENCE, **url.query})
-        pool = {
-            "pool_size": 12,
-            "pool_use_lifo": True,
-            "pool_pre_ping": True,
-        }  # one for each thread
+        # One connection for each thread.
+        pool = {"pool_size": 12, "pool_use_lifo": True, "pool_pre_ping": True}
         engine = sa.create_engine(url, hide_parameters=True, **pool)
         schema = engine.dialect.identifier_preparer.quote_identifier(self.schema(name))
 
@@ -134,6 +133,15 @@ def make_durable(connection: sqlite3.Connection) -> None:
     # On macOS a plain fsync leaves the data in the drive's cache. Elsewhere these do nothing.
     connection.execute("PRAGMA fullfsync=ON")
     connection.execute("PRAGMA checkpoint_fullfsync=ON")
+
+
+def flush(file: Path) -> None:
+    """Wait until the disk has all that has been written to a file, by any process."""
+    with file.open("rb") as written:
+        os.fsync(written.fileno())
+        if full := getattr(fcntl, "F_FULLFSYNC", None):  # macOS, where the drive may still hold it
+            with suppress(OSError):  # which a network share cannot do
+                fcntl.fcntl(written, full)
 
 
 def connect_sqlite(file: Path) -> sqlite3.Connection:

@@ -1,6 +1,7 @@
 """On PostgreSQL an audit entry is stored with no lock, and sealed into the chain afterwards."""
 
 import asyncio
+import os
 import threading
 from datetime import UTC, datetime
 
@@ -132,3 +133,12 @@ async def test_a_query_has_dates_and_forgives_spaces(location):
         ]:
             assert len(await database.read(audit.page, query)) == matches
             assert (await database.read(audit.count, query)).entries == matches
+
+
+async def test_what_is_shown_of_the_chain_on_sqlite_is_on_the_disk(tmp_path, monkeypatch):
+    async with Database.open(Location("gateway", tmp_path), "hops", MIGRATIONS) as database:
+        await database.begin(lambda db: audit.append(db, entry(1)), synced=False)
+        synced = []
+        monkeypatch.setattr(os, "fsync", lambda file: synced.append(os.fstat(file).st_ino))
+        assert len(await database.read(audit.page, Query())) == 1
+        assert synced == [(tmp_path / "hops.db-wal").stat().st_ino]
