@@ -79,14 +79,13 @@ class SqliteCommits:
     def _finish(self, jobs: list[Job]) -> None:
         if not (jobs := _still_wanted(jobs)):
             return
-        do = Job.do if len(jobs) == 1 else _do_in_a_savepoint
+        do = _do_whole if len(jobs) == 1 else _do_in_a_savepoint
         transaction = self._connections.transaction(jobs[-1].asked, kept=True)
         with _reporting(jobs), self.writing, transaction as db:
             _set_syncing(db, any(job.synced for job in jobs))
             _BEGIN(db)  # SQLite has no row locks, so take its one lock now
             for job in jobs:
                 do(job, db)
-            write_deferred(db)
 
 
 def _set_syncing(db: sa.Connection, synced: bool) -> None:
@@ -96,17 +95,22 @@ def _set_syncing(db: sa.Connection, synced: bool) -> None:
         db.info["synced"] = synced
 
 
+def _do_whole(job: Job, db: sa.Connection) -> None:
+    """With what it defers, so that a failure there is its own too."""
+    DEFERRED.set([])
+    job.do(db)
+    write_deferred(db)
+
+
 def _do_in_a_savepoint(job: Job, db: sa.Connection) -> None:
-    earlier = len(deferred := DEFERRED.get())
     _MARK(db)
     try:
-        job.do(db)
+        _do_whole(job, db)
     except Exception as error:
         if is_the_databases(error):
             raise
         job.error = error
         _UNDO(db)
-        del deferred[earlier:]
     _KEEP(db)
 
 
@@ -148,8 +152,7 @@ class PostgresCommits:
             while True:
                 with suppress(_GaveWay), self._connections.transaction(job.asked) as db:
                     try:
-                        job.do(db)
-                        write_deferred(db)
+                        _do_whole(job, db)
                     except sa.exc.DatabaseError as error:
                         if code_of(error) == _DEADLOCK:  # PostgreSQL chose this one to give way
                             raise _GaveWay(slice(1)) from error

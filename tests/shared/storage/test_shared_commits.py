@@ -110,11 +110,11 @@ async def test_a_bad_statement_fails_only_its_own_work(patient, database):
     assert await stored(database) == {"taken", *both("a", "b")}
 
 
-async def test_a_bad_deferred_write_on_postgresql_fails_only_its_own_work(patient, on_postgres):
-    await on_postgres.run(write_all, ["bad, later"])
-    results = await together(on_postgres, writes("a"), writes("bad"), writes("b"))
+async def test_a_bad_deferred_write_fails_only_its_own_work(patient, database):
+    await database.run(write_all, ["bad, later"])
+    results = await together(database, writes("a"), writes("bad"), writes("b"))
     assert [each is None for each in results] == [True, False, True]
-    assert await stored(on_postgres) == {"bad, later", *both("a", "b")}
+    assert await stored(database) == {"bad, later", *both("a", "b")}
 
 
 async def test_work_that_hides_an_error_does_not_lose_anothers_write(patient, on_postgres):
