@@ -83,6 +83,15 @@ async def test_up_starts_an_added_service_and_stops_a_removed_one_once_it_has_dr
         assert fleet.pids() == first
 
 
+async def test_an_added_service_that_cannot_start_is_tried_again_with_no_reload(tmp_path):
+    write_fleet(tmp_path)
+    (tmp_path / "two" / "words.py").write_text("WORD = (")
+    with Editing(tmp_path, "trunkline.yaml") as fleet:
+        await fleet.edit("trunkline.yaml", FLEET + SECOND, "two could not start")
+        await fleet.edit("two/words.py", "WORD = 'mended'")
+        await fleet.says("two", "mended")
+
+
 async def test_an_edit_restarts_what_it_bears_on_and_a_mistake_stops_nothing_else(tmp_path):
     write_fleet(tmp_path)
     (tmp_path / "trunkline.yaml").write_text(FLEET + SECOND)

@@ -121,7 +121,22 @@ class Supervisor:
         await asyncio.gather(*map(self._end, running))
         self._processes |= {each.name: each for each in processes}
         self._tell_gateway()
-        self._keepers |= {each.name: asyncio.create_task(_start(each)) for each in processes}
+        for each in processes:
+            self._keepers[each.name] = asyncio.create_task(self._start(each))
+
+    async def _start(self, process: Process) -> None:
+        """One that cannot start is tried again, as after a crash.
+
+        With `reload` it waits for the next edit instead, so that its error stays on the screen.
+        """
+        await process.start()
+        try:
+            await until_ready([process])
+            log.warning("%s is ready", process.name)
+        except TrunklineError as error:
+            log.error("%s", error)
+        if process.exit_code is None or not self._reload:
+            await process.keep_running()
 
     async def _end(self, name: str) -> None:
         await stop([self._keepers.pop(name)])
@@ -142,18 +157,6 @@ class Supervisor:
                 asked = await http.post(url, auth=credential, data=form)
                 return asked.status_code == 401
         return False
-
-
-async def _start(process: Process) -> None:
-    """One that cannot start waits for the next edit, so that its error stays on the screen."""
-    await process.start()
-    try:
-        await until_ready([process])
-        log.warning("%s is ready", process.name)
-    except TrunklineError as error:
-        log.error("%s", error)
-    if process.exit_code is None:
-        await process.keep_running()
 
 
 def _import_path(process: Process) -> list[Path]:
