@@ -26,7 +26,9 @@ async def list_connections(caller: Calling, connections: Stored) -> list[Connect
 
 @router.delete("/api/connections/{agent}")
 async def remove_connection(
-    agent: Annotated[str, Path(pattern=r"^[\w-]{1,40}$")], caller: Calling, connections: Stored
+    agent: Annotated[str, Path(max_length=40, pattern=r"^[\w-]+$")],
+    caller: Calling,
+    connections: Stored,
 ) -> Removed:
     """Remove the caller's sign-in to a tool server.
 

@@ -45,7 +45,8 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "private, no-cache",
 }
-_Word = Annotated[str, Field(pattern=r"^[^\p{C}]{1,200}$")]
+_Word = Annotated[str, Field(max_length=200, pattern=r"^[^\p{C}]+$")]
+"""The length is not in the pattern, which would then take 18 MB once it is compiled."""
 
 
 class Link(BaseModel, extra="forbid"):

@@ -28,7 +28,7 @@ class PageQuery(Value):
 
     limit: int = Field(default=100, ge=1, le=1000)
     """The most that a page may have."""
-    before: str | None = Field(default=None, pattern=r"^[0-9]{1,19}_[\w-]{1,100}$")
+    before: str | None = Field(default=None, pattern=r"^[0-9]{1,19}_[0-9A-Za-z_-]{1,100}$")
     """Where the page begins, as the `Link` header of the one before gave it."""
 
 
@@ -88,7 +88,7 @@ class Stopped(Value):
 class Charge(Value, extra="forbid"):
     """What an agent is about to spend or, sent again with `used`, what that came to."""
 
-    key: str = Field(pattern=r"^[\w.:-]{1,100}$")
+    key: str = Field(max_length=100, pattern=r"^[\w.:-]+$")
     """A name that the agent chooses, which is the same for a reservation and its report."""
     tokens: int = Field(default=0, ge=0, le=10**12)
     """The number of tokens."""
