@@ -6,9 +6,10 @@ Only a tree in which everything has ended is touched, since a saga replays its f
 import asyncio
 import logging
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -39,6 +40,8 @@ from trunkline_gateway.spending import CHARGES
 from trunkline_gateway.totals import COUNTED
 from trunkline_protocols.a2a.failures import calling, http_error
 from trunkline_protocols.errors import Conflict, NotCancelable, TrunklineError, Unavailable
+
+T = TypeVar("T")
 
 BATCH = 200
 _DAY = 86_400
@@ -138,7 +141,7 @@ class Eraser:
         if days := kept.task_days or kept.trace_days:
             unanswered = IS_OPEN & (column.state != "WORKING") & column.approval_id.is_(None)
             await self._cancel(GATEWAY, unanswered, column.updated_ns < days_ago_ns(days))
-            while await self._engine.commit(expire, kept):
+            while await self._batch(expire, kept):
                 pass
         await self._tell_agents()
         if not self._has_swept.is_set():
@@ -155,7 +158,7 @@ class Eraser:
             raise Conflict(f"task {sagas[0].id} is making an approved change, which must finish")
         await self._cancel(by, IS_OPEN, column.owner == user)
         tasks = 0
-        while count := await self._engine.commit(blank, column.owner == user):
+        while count := await self._batch(blank, column.owner == user):
             tasks += count
         await self._finish_blanking(column.owner == user)
 
@@ -187,10 +190,14 @@ class Eraser:
             not_reached=elsewhere,
         )
 
+    async def _batch(self, change: Callable[..., T], *args: object) -> T:
+        """It is too long for requests to share its commit."""
+        return await self._engine.transact(lambda hops: change(hops, *args), alone=True)
+
     async def _finish_blanking(self, *conditions: sa.ColumnElement[bool]) -> None:
         since_ns: int | None = 0
         while since_ns is not None:
-            since_ns = await self._engine.commit(finish_blanking, since_ns, *conditions)
+            since_ns = await self._batch(finish_blanking, since_ns, *conditions)
 
     async def _cancel(self, by: Principal, *roots: sa.ColumnElement[bool]) -> None:
         for hop in await self._engine.commit(Hops.briefs, column.parent_id.is_(None), *roots):

@@ -117,9 +117,9 @@ def _do_in_a_savepoint(job: Job, db: sa.Connection) -> None:
 class PostgresCommits:
     """On PostgreSQL a savepoint costs a round trip, so jobs that share a commit have none.
 
-    If one fails, or waits for a lock, or is slow, the transaction is rolled back. That job then has
-    one of its own, on another thread, and those before it run again. So jobs are shared only if
-    they are `repeatable`: they have no effect outside the database.
+    If one fails, or has a statement that is slow or waits for a lock, the transaction is rolled
+    back. That job then has one of its own, on another thread, and those before it run again. So
+    jobs are shared only if they are `repeatable`: they have no effect outside the database.
     """
 
     def __init__(self, connections: Connections, *, repeatable: bool) -> None:

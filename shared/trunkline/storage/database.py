@@ -79,9 +79,8 @@ class Database:
     ) -> T:
         """Run `work` in one transaction, on one of the database's threads.
 
-        Call `work` on a thread, with a SQLAlchemy connection, as one transaction.
-
-        To read a row and then change it, select it `with_for_update()`.
+        It is given a SQLAlchemy connection. To read a row and then change it, select it
+        `with_for_update()`.
         """
         return await self.begin(lambda db: work(db, *args, **kwargs))
 
@@ -100,7 +99,7 @@ class Database:
         """As `run`. The future is done once the work is committed, or has been undone.
 
         On PostgreSQL, work that is `alone` shares no commit: its locks are not held for the others,
-        and its `SET LOCAL` does not reach them.
+        its `SET LOCAL` does not reach them, and they do not wait for it. That is for long work too.
 
         On SQLite, work that is not `synced` is done once the system has it. It outlasts the
         process, and a loss of power only after the next synced commit that writes anything.

@@ -35,15 +35,16 @@ async def reseal_if_agreed(database: Database, standings: sa.Select[str, str]) -
         sealing.follow(db)
         return [Standing(*row) for row in db.execute(standings)]
 
-    await database.run(lambda db: sealing.choose_newest(db, replicas(db)))
+    # Alone, or a heartbeat that shared its commit could follow a choice that is then undone.
+    await database.begin(lambda db: sealing.choose_newest(db, replicas(db)), alone=True)
     if not sealing.is_agreed(await database.run(replicas)):
         return False
     for column in sealing.columns:
-        await database.run(reseal, column)
+        await database.begin(partial(reseal, column=column), alone=True)
     if CLEAR in sealing.in_use:
         await _vacuum(database, sealing.columns)
     await database.scrub()
-    await database.run(sealing.drop_older)
+    await database.begin(sealing.drop_older, alone=True)
     await database.run(sealing.follow)
     return True
 

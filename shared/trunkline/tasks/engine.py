@@ -109,10 +109,12 @@ class TaskEngine(Generic[R]):
         self, change: Callable[Concatenate[Records[R], P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Run `change` in a transaction. Then announce each task that it moved, and work on it."""
-        return await self.transact(lambda records: change(records, *args, **kwargs), synced=True)
+        return await self.transact(lambda records: change(records, *args, **kwargs))
 
-    async def transact(self, change: Callable[[Records[R]], T], *, synced: bool) -> T:
-        """As `commit`. See `Database.begin` for what can become of one that is not `synced`."""
+    async def transact(
+        self, change: Callable[[Records[R]], T], *, alone: bool = False, synced: bool = True
+    ) -> T:
+        """As `commit`, with the options of `Database.begin`."""
         author = asyncio.current_task()
 
         def transaction(db: sa.Connection) -> tuple[T, list[R], list[R]]:
@@ -140,7 +142,7 @@ class TaskEngine(Generic[R]):
                     listener(record)
 
         # A caller that goes away must not leave a committed change unannounced.
-        committing = self._database.begin(transaction, synced=synced)
+        committing = self._database.begin(transaction, alone=alone, synced=synced)
         committing.add_done_callback(announce)
         return (await asyncio.shield(committing))[0]
 

@@ -1,5 +1,7 @@
 """Old tasks and traces go when they fall due, and one user's content goes on request."""
 
+import threading
+
 import psycopg
 import pytest
 from a2a.utils.errors import TaskNotFoundError
@@ -11,6 +13,7 @@ from tests.support.waiting import eventually
 from trunkline import Agent, Call, Effect, Principal
 from trunkline.auth.claims import HopClaims
 from trunkline.models import Scripted
+from trunkline.storage import commits
 
 SPACES = {"notes": {"owner": "diary"}}
 
@@ -132,3 +135,25 @@ async def test_content_goes_first_and_the_trace_later(each_lab, monkeypatch):
     with pytest.raises(TaskNotFoundError):
         await alice.get(done)
     assert await lab.audit(task=done.id)
+
+
+async def test_no_request_waits_to_share_a_commit_with_an_erasure(postgres, lab, monkeypatch):
+    lab.database = postgres
+    await lab.start(Bare("echo"))
+    await lab.client().send("hello", skill="echo.run")
+    sharing, shared = threading.local(), []
+    share, blank_trees = commits.PostgresCommits.add, trunkline_gateway.retention.blank_trees
+
+    def add(self, job, *, alone=False):
+        work = job.work
+        job.work = lambda db: setattr(sharing, "may", not alone) or work(db)
+        share(self, job, alone=alone)
+
+    def blank(*arguments):
+        shared.append(sharing.may)
+        blank_trees(*arguments)
+
+    monkeypatch.setattr(commits.PostgresCommits, "add", add)
+    monkeypatch.setattr(trunkline_gateway.retention, "blank_trees", blank)
+    assert (await erase(lab, "alice")).json()["tasks"] == 1
+    assert set(shared) == {False}
