@@ -4,6 +4,7 @@ import asyncio
 import base64
 import shutil
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 from a2a.utils.errors import A2AError
@@ -127,6 +128,10 @@ async def test_it_reads_as_it_did(fleet, what):
     assert before
     if what == "tasks":  # one at a time, since some are too long to print
         assert [kind for kind in before if before[kind] != after[kind]] == []
+    elif what == "queues":  # which now also says whose turn it is, and when each thing was said
+        timed = [[said | {"at": ANY} for said in each["messages"]] for each in before]
+        news = ({"turn": "staff", "messages": messages} for messages in timed)
+        assert after == [each | new for each, new in zip(before, news, strict=True)]
     else:
         assert after == before
 
