@@ -109,8 +109,7 @@ def _entries(profile: "Profile", query: "Query", *, unsealed: bool = False) -> I
     from trunkline.storage import audit
 
     with _database(profile.data) as db:
-        yield from _pages(partial(audit.page, db), query)
-        yield from audit.unsealed(db, query) if unsealed else ()
+        yield from audit.search(db, query) if unsealed else _pages(partial(audit.page, db), query)
 
 
 def _pages(page: Callable[["Query"], list["Entry"]], query: "Query") -> Iterator["Entry"]:

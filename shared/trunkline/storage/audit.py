@@ -115,6 +115,17 @@ def unsealed(db: sa.Connection, query: Query) -> list[Entry]:
     return [Entry(**row) for row in db.execute(wanted.order_by(UNSEALED.c.id)).mappings()]
 
 
+def search(db: sa.Connection, query: Query) -> Iterator[Entry]:
+    """The chain's, and then those that are unsealed. One that is sealed meanwhile is given once."""
+    while True:
+        waiting = unsealed(db, query)  # first, so that an empty page shows none has been sealed
+        if not (entries := page(db, query)):
+            break
+        yield from entries
+        query = query.model_copy(update={"after": entries[-1].number})
+    yield from waiting
+
+
 def count(db: sa.Connection, query: Query) -> Count:
     """In one statement, so that an entry which is being sealed is counted once."""
     not_before = [] if query.before is None else [sa.false()]

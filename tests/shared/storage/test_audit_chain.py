@@ -87,6 +87,21 @@ async def test_an_entry_whose_commit_comes_late_is_sealed_too(database):
     assert [each.task for each in await chain(database)] == ["quick", "slow"]
 
 
+@pytest.mark.parametrize("sealed_after", ["page", "unsealed"])
+async def test_a_search_finds_once_what_is_sealed_meanwhile(database, monkeypatch, sealed_after):
+    await database.run(audit.append, entry(1))
+    read, loop = getattr(audit, sealed_after), asyncio.get_running_loop()
+
+    def read_and_seal(db, query):
+        found = read(db, query)
+        asyncio.run_coroutine_threadsafe(audit.seal(database), loop).result()
+        return found
+
+    monkeypatch.setattr(audit, sealed_after, read_and_seal)
+    found = await database.read(lambda db: list(audit.search(db, Query())))
+    assert [each.task for each in found] == ["1"]
+
+
 async def test_racing_sealers_chain_a_backlog_once(database):
     await asyncio.gather(*(database.run(audit.append, entry(n)) for n in range(4500)))
     await asyncio.gather(*(audit.seal(database) for _ in range(3)))
