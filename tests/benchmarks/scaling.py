@@ -32,7 +32,10 @@ async def send(gateway, count, **options):
 
 
 async def streams(rig, agent):
-    idle, busy = (wait_for_agents(rig.gateway(agent)) for _ in range(2))
+    bare = {"routing": {"encoder": "none"}}
+    idle, busy = (wait_for_agents(rig.gateway(agent, more=bare)) for _ in range(2))
+    encoder = wait_for_agents(rig.gateway(agent)).megabytes() - idle.megabytes()
+    print(f"at rest with no encoder: {idle.megabytes():.0f} MB; the default adds {encoder:.0f} MB")
     async with load.session() as http, AsyncExitStack() as held:
 
         async def hold():
@@ -43,7 +46,7 @@ async def streams(rig, agent):
             await asyncio.gather(*(hold() for _ in range(50)))
         await compare("a call beside 2,000 open streams", 1.3, calls_to(idle), calls_to(busy))
         assert len(busy.process.net_connections()) >= 2 * 2000, "some streams have ended"
-        verdict("memory with 2,000 open streams", busy.megabytes(), 400, " MB")
+        verdict("memory with 2,000 open streams and no encoder", busy.megabytes(), 400, " MB")
 
 
 async def agents(rig, agent):

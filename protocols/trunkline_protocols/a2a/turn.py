@@ -42,7 +42,7 @@ class Turn:
         self._asked = {each.message_id for each in before.history} if before else set()
         self._progress = Transcript(streamed=False)
         self._history = Transcript(streamed=False)
-        self._last_polled = Message()
+        self._last_polled: Message | None = None
         self._artifacts: set[str] = set()
         """The ids of those that are new, and have content."""
         self._written: list[str] = []
@@ -97,7 +97,7 @@ class Turn:
             return False
         if self._artifacts:
             return bool(self._unfinished)
-        sample = text_of(self._last_polled)
+        sample = text_of(self._last_polled) if self._last_polled else ""
         return bool(self.messages) or self._progress.in_tokens or sample.startswith(" ")
 
     def is_stale(self, event: Ending) -> bool:
@@ -180,7 +180,7 @@ class Turn:
         if self._history:
             return self._history
         last = Transcript(streamed=False)
-        if pieces.is_sentence(text_of(self._last_polled)):
+        if self._last_polled and pieces.is_sentence(text_of(self._last_polled)):
             last.add(self._last_polled)
         elif pieces.is_sentence(self._progress.text()):
             return self._progress

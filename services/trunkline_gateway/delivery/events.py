@@ -47,7 +47,7 @@ class Relay:
         held: list[a2a.Artifact | a2a.Message] = [*hop.task.artifacts, *asked]
         self._bytes = sum(each.ByteSize() for each in held)
         self._parts = sum(len(each.parts) for each in held)
-        self._last_said = asked[-1] if asked else a2a.Message()
+        self._last_said = asked[-1].parts if asked else []
 
     @property
     def task(self) -> a2a.Task:
@@ -122,10 +122,10 @@ class Relay:
         is_result = event.status.state == tasks.COMPLETED and not task.artifacts
         if is_result or PROVENANCE in said.metadata:
             self._sign(said, sources)
-        is_news = not (isinstance(event, a2a.Task) and said.parts == self._last_said.parts)
+        is_news = not (isinstance(event, a2a.Task) and said.parts == self._last_said)
         if is_news:
             self._count(said.ByteSize(), max(0, len(said.parts) - 1))
-            self._last_said = said
+            self._last_said = said.parts
         to_show = is_news or said.parts != task.status.message.parts
         if to_show and event.status.state not in tasks.SETTLED:
             progress = tasks.status_event(task, tasks.status(tasks.WORKING, said))
