@@ -8,6 +8,7 @@ from textwrap import shorten
 import sqlalchemy as sa
 
 from trunkline.api import people
+from trunkline.api.pages import Page, PageQuery
 from trunkline_gateway.hops import HOPS, WAITS_AT_AN_AGENT, Hop, Hops, column, from_the_end
 from trunkline_gateway.pages import before, prefer_indexes, token
 from trunkline_gateway.queued import turn_in
@@ -23,7 +24,7 @@ _MOST_WAITING = 20
 _PAGE_BYTES = 4 * 2**20
 
 
-def listed(db: sa.Connection, owner: str, page: people.RecentQuery) -> people.Conversations:
+def listed(db: sa.Connection, owner: str, page: PageQuery) -> Page[people.ConversationSummary]:
     """Latest first. Each is listed at the task that its owner last spoke to."""
     prefer_indexes(db)
     hops, same = Hops(db, HOPS), HOPS.table.alias().c
@@ -42,21 +43,21 @@ def listed(db: sa.Connection, owner: str, page: people.RecentQuery) -> people.Co
     # Content goes oldest first, so nothing is left beyond a task that is blank.
     stopped_at = rows[-1] if len(rows) == _LOOKED_AT and not rows[-1].blank else None
     end = found[page.limit - 1] if found[page.limit :] else stopped_at
-    return people.Conversations(
-        conversations=[
-            people.ConversationSummary(
-                context_id=row.context_id,
-                title=_title(hops, owner, row.context_id),
-                updated=row.updated_ns / 1e9,
-                waits_for=_waits_for(_waiting(hops, owner, row.context_id, 1)),
-            )
-            for row in found[: page.limit]
-        ],
-        next=end and token(end.updated_ns, end.id),
-    )
+    summaries = [
+        people.ConversationSummary(
+            context_id=row.context_id,
+            title=_title(hops, owner, row.context_id),
+            updated=row.updated_ns / 1e9,
+            waits_for=_waits_for(_waiting(hops, owner, row.context_id, 1)),
+        )
+        for row in found[: page.limit]
+    ]
+    return Page(summaries, end and token(end.updated_ns, end.id))
 
 
-def read(db: sa.Connection, owner: str, asked: people.ConversationPageQuery) -> people.Conversation:
+def read(
+    db: sa.Connection, owner: str, asked: people.ConversationPageQuery
+) -> Page[people.ConversationTask]:
     """From the task last spoken to. The first page also has the older ones that still wait."""
     prefer_indexes(db)
     hops = Hops(db, HOPS)
@@ -77,7 +78,7 @@ def read(db: sa.Connection, owner: str, asked: people.ConversationPageQuery) -> 
         waiting = _waiting(hops, owner, asked.context_id, _MOST_WAITING)
         found += [hop for hop in waiting if hop.id not in shown]
     tasks = [_with_times(hops, hop) for hop in found if not hop.content.blank]
-    return people.Conversation(tasks=tasks, next=more)
+    return Page(tasks, more)
 
 
 def _with_times(hops: Hops, hop: Hop) -> people.ConversationTask:

@@ -13,7 +13,10 @@ def token(time_ns: int, id: str) -> str:
 
 
 def before(
-    query: sa.Select[*Columns], token: str, time: sa.ColumnElement[Any], id: sa.ColumnElement[Any]
+    query: sa.Select[*Columns],
+    token: str | None,
+    time: sa.ColumnElement[Any],
+    id: sa.ColumnElement[Any],
 ) -> sa.Select[*Columns]:
     """Latest first, from after the row that the token was made of, if there is one."""
     if token:

@@ -30,7 +30,7 @@ EXAMPLES = {
 }
 
 VARYING_KEYS = {"started", "updated", "seconds", "startSeconds", "medianSeconds", "number"}
-VARYING_KEYS |= {"secret", "token", "hash", "traceId", "at", "times", "next"}
+VARYING_KEYS |= {"secret", "token", "hash", "traceId", "at", "times"}
 VARYING_TEXT = {
     r"eyJ[\w-]+\.[\w-]+\.[\w-]+": "<token>",
     r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}": "<id>",

@@ -7,6 +7,7 @@ from fastapi import Depends, Query
 
 from trunkline.api import people
 from trunkline.api.operations import Done
+from trunkline.api.pages import ShortPageQuery
 from trunkline.auth.principal import Principal
 from trunkline_gateway import conversations, own_conversations, queued
 from trunkline_gateway.admission.pipeline import Pipeline
@@ -21,6 +22,7 @@ from trunkline_gateway.api.dependencies import (
     part,
     serving,
 )
+from trunkline_gateway.api.pages import Linking
 from trunkline_gateway.approvals import decisions, history, store
 from trunkline_gateway.approvals.standing import detail
 from trunkline_gateway.approvals.underway import UNDERWAY
@@ -33,7 +35,7 @@ from trunkline_protocols.extension import NAMED, Approval, Grant
 
 router = new_router()
 Which = Annotated[people.ConversationQuery, Query()]
-Page = Annotated[people.RecentQuery, Query()]
+WhichPage = Annotated[ShortPageQuery, Query()]
 
 
 async def _access(caller: Calling, memory: Annotated[SharedMemory, part(SharedMemory)]) -> Access:
@@ -55,12 +57,14 @@ async def list_approvals(
 
 
 @router.get("/api/decisions")
-async def list_decisions(page: Page, caller: Calling, database: TheDatabase) -> people.Decisions:
+async def list_decisions(
+    page: WhichPage, caller: Calling, database: TheDatabase, pages: Linking
+) -> list[people.Decided]:
     """List what the caller has approved or denied for others, latest first.
 
     Who may call: a person, for their own.
     """
-    return await database.read(history.decided_by, caller.principal, page)
+    return pages.linked(await database.read(history.decided_by, caller.principal, page))
 
 
 @router.get("/api/approvals/{id}")
@@ -151,24 +155,27 @@ async def answer_queued(
 
 @router.get("/api/conversations")
 async def list_conversations(
-    page: Page, caller: Calling, database: TheDatabase
-) -> people.Conversations:
+    page: WhichPage, caller: Calling, database: TheDatabase, pages: Linking
+) -> list[people.ConversationSummary]:
     """List the caller's own conversations, latest first.
 
     Who may call: anyone with a token. No role can list another's.
     """
-    return await database.read(own_conversations.listed, caller.owner, page)
+    return pages.linked(await database.read(own_conversations.listed, caller.owner, page))
 
 
 @router.get("/api/conversation/tasks")
 async def read_conversation(
-    asked: Annotated[people.ConversationPageQuery, Query()], caller: Calling, database: TheDatabase
-) -> people.Conversation:
-    """Show what was said in a conversation, from its end backwards.
+    asked: Annotated[people.ConversationPageQuery, Query()],
+    caller: Calling,
+    database: TheDatabase,
+    pages: Linking,
+) -> list[people.ConversationTask]:
+    """List a conversation's tasks, from the one that its user last spoke to.
 
     Who may call: its user.
     """
-    return await database.read(own_conversations.read, caller.owner, asked)
+    return pages.linked(await database.read(own_conversations.read, caller.owner, asked))
 
 
 @router.get("/api/conversation")

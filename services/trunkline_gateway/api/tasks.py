@@ -2,7 +2,7 @@
 
 import json
 import time
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from fastapi import Query, Request, Response
 
@@ -22,6 +22,7 @@ from trunkline_gateway.api.dependencies import (
     role,
     serving,
 )
+from trunkline_gateway.api.pages import Linking
 from trunkline_gateway.audit import audit
 from trunkline_gateway.callers import Caller
 from trunkline_gateway.delivery.cancel import Canceller, begin_saga
@@ -32,7 +33,6 @@ from trunkline_gateway.observability.metrics import Metrics
 from trunkline_gateway.observability.trace import OVERSEERS, trace
 
 router = new_router()
-T = TypeVar("T")
 
 
 @router.get("/api/tasks")
@@ -40,15 +40,13 @@ async def list_tasks(
     asked: Annotated[tasks.TaskQuery, Query()],
     caller: Calling,
     database: TheDatabase,
-    request: Request,
-    response: Response,
+    pages: Linking,
 ) -> list[tasks.TaskSummary]:
     """List requests, newest first. If there are more, a `Link` header leads to the next page.
 
     Who may call: anyone, for their own; `operator` or `auditor` for everyone's.
     """
-    page = await database.read(listing.requests, asked, _owners(caller, asked.user))
-    return _linked(page, request, response)
+    return pages.linked(await database.read(listing.requests, asked, _owners(caller, asked.user)))
 
 
 @router.get("/api/route/unsure")
@@ -57,8 +55,7 @@ async def list_unsure(
     operator: Operator,
     database: TheDatabase,
     trainer: Trainer,
-    request: Request,
-    response: Response,
+    pages: Linking,
 ) -> list[tasks.UnsureTask]:
     """The requests that the router had to ask about, or leave to a model or a fallback.
 
@@ -66,7 +63,7 @@ async def list_unsure(
     """
     await database.run(audit, operator, "read unsure routes", "role.operator")
     corrections = await trainer.corrections() if asked.uncorrected else {}
-    return _linked(await database.read(listing.unsure, asked, corrections), request, response)
+    return pages.linked(await database.read(listing.unsure, asked, corrections))
 
 
 @router.get("/api/tasks/{id}/trace")
@@ -157,11 +154,3 @@ def _owners(caller: Caller, user: str | None) -> list[str]:
         return [caller.owner]
     caller.require(*OVERSEERS)
     return [f"user:{user}", f"agent:{user}", user] if user else []
-
-
-def _linked(page: listing.Page[T], request: Request, response: Response) -> list[T]:
-    if page.next:
-        query = request.url.include_query_params(before=page.next).query
-        url = f"{request.auth.base_url()}{request.scope['route'].path}?{query}"
-        response.headers["Link"] = f'<{url}>; rel="next"'
-    return page.items

@@ -4,7 +4,8 @@ import time
 
 import sqlalchemy as sa
 
-from trunkline.api.people import Decided, Decisions, RecentQuery
+from trunkline.api.pages import Page, PageQuery
+from trunkline.api.people import Decided
 from trunkline.auth.principal import Principal
 from trunkline.storage import upsert
 from trunkline_gateway.approvals import store
@@ -32,10 +33,10 @@ def note(hops: Hops, approval: store.ApprovalRecord, person: Principal, *, appro
         upsert(hops.db, DECISIONS, key | {"approved": approved, "decided_ns": time.time_ns()})
 
 
-def decided_by(db: sa.Connection, person: Principal, page: RecentQuery) -> Decisions:
+def decided_by(db: sa.Connection, person: Principal, page: PageQuery) -> Page[Decided]:
     """Latest first."""
     if not person.in_person:
-        return Decisions(decisions=[], next=None)
+        return Page()
     prefer_indexes(db)
     theirs = DECISIONS.select().filter_by(subject=person.subject)
     query = before(theirs, page.before, _c.decided_ns, _c.approval_id)
@@ -52,4 +53,4 @@ def decided_by(db: sa.Connection, person: Principal, page: RecentQuery) -> Decis
         if row.approval_id in approvals
     ]
     more = token(shown[-1].decided_ns, shown[-1].approval_id) if rows[page.limit :] else None
-    return Decisions(decisions=decisions, next=more)
+    return Page(decisions, more)

@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 
 from trunkline.api.agents import LONGEST_CORRECTION, RouteSummary
-from trunkline.api.tasks import PageQuery, TaskQuery, TaskSummary, UnsureQuery, UnsureTask
+from trunkline.api.pages import Page, PageQuery
+from trunkline.api.tasks import TaskQuery, TaskSummary, UnsureQuery, UnsureTask
 from trunkline.routing.corrections import Corrections, wording
 from trunkline_gateway import pages
 from trunkline_gateway.hops import HOPS, column
@@ -23,7 +23,6 @@ from trunkline_gateway.observability.indexes import (
 from trunkline_gateway.routing.trainer import READ
 from trunkline_protocols.a2a.parts import text_of
 
-T = TypeVar("T")
 Row = sa.Row[Any]
 Query = sa.Select[*tuple[Any, ...]]
 
@@ -35,13 +34,6 @@ _MANY = 1000
 """Of a user with more tasks than this, those of one state or skill are found by that instead."""
 _MOST_READ = 2000
 """How many unsure requests one page looks through, for those that are left to correct."""
-
-
-@dataclass(frozen=True)
-class Page(Generic[T]):
-    items: list[T]
-    next: str | None
-    """The `before` of the next page, if there is one."""
 
 
 def requests(db: sa.Connection, asked: TaskQuery, owners: list[str]) -> Page[TaskSummary]:
@@ -133,7 +125,7 @@ def _all(db: sa.Connection, query: Query, asked: PageQuery) -> Iterator[tuple[Ro
 
 def _newest(query: Query, asked: PageQuery) -> Query:
     """One more than a page, which shows whether there is another."""
-    latest = pages.before(query, asked.before or "", column.updated_ns, column.id)
+    latest = pages.before(query, asked.before, column.updated_ns, column.id)
     return latest.limit(asked.limit + 1)
 
 

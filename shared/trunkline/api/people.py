@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
+from trunkline.api.pages import ShortPageQuery
 from trunkline_protocols.extension import Approval, CamelValue, Json, Packet, Value
 
 ApprovalState = Literal["pending", "approved", "committed", "denied", "expired", "withdrawn"]
@@ -21,15 +22,6 @@ ApprovalOutcome = Literal[
 ]
 People = dict[str, str | None]
 """By capacity, such as `manager`. The requester is told a name only if the approval names it."""
-
-
-class RecentQuery(Value, extra="forbid"):
-    """A page of a list that has the latest first."""
-
-    before: str = Field(default="", pattern=r"^([0-9]{1,19}_[0-9a-f-]{1,64})?$")
-    """The `next` of the page before."""
-    limit: int = Field(default=20, ge=1, le=100)
-    """The most that a page may have."""
 
 
 class ApprovalQuery(Value, extra="forbid"):
@@ -80,15 +72,6 @@ class Decided(Value):
     """In seconds since 1970."""
     approval: ApprovalDetail
     """The approval, as it stands now."""
-
-
-class Decisions(Value):
-    """A page of a person's past decisions on approvals."""
-
-    decisions: list[Decided]
-    """The decisions, latest first."""
-    next: str | None
-    """The `before` of the next page, if there is one."""
 
 
 class Verdict(Value, extra="forbid"):
@@ -147,16 +130,7 @@ class ConversationSummary(CamelValue):
     """Whom it is waiting for, if it has an open task."""
 
 
-class Conversations(Value):
-    """A page of the caller's conversations."""
-
-    conversations: list[ConversationSummary]
-    """The conversations, latest first."""
-    next: str | None
-    """The `before` of the next page, if there is one. A short page need not be the last."""
-
-
-class ConversationPageQuery(RecentQuery):
+class ConversationPageQuery(ShortPageQuery):
     context_id: str = Field(alias="contextId", pattern=r"^[^\x00]+$")
     """The conversation's A2A `contextId`."""
 
@@ -170,15 +144,6 @@ class ConversationTask(Value):
     """When each message was said, by its id, in seconds since 1970."""
     whole: bool
     """If not, its result was too large to include. A2A's `GetTask` has it."""
-
-
-class Conversation(Value):
-    """A page of one conversation's tasks."""
-
-    tasks: list[ConversationTask]
-    """The one that its user last spoke to comes first."""
-    next: str | None
-    """The value of `before` that gives the next page, if there is one."""
 
 
 class Said(Value):

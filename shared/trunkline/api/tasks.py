@@ -8,6 +8,7 @@ from pydantic import Field, StringConstraints
 
 from trunkline.api.agents import RouteSummary
 from trunkline.api.models import Amount, ModelCallSummary, RefusedModelCalls
+from trunkline.api.pages import PageQuery
 from trunkline.api.people import ApprovalOutcome
 from trunkline.api.verdicts import GuardrailVerdict
 from trunkline.fleet.sections import Budget
@@ -21,15 +22,6 @@ State = Literal[
 _Name = Annotated[
     str, StringConstraints(strip_whitespace=True, max_length=500, pattern=r"^[^\x00]*$")
 ]
-
-
-class PageQuery(Value):
-    """A page of a list. If there is another, the reply's `Link` header has its URL."""
-
-    limit: int = Field(default=100, ge=1, le=1000)
-    """The most that a page may have."""
-    before: str | None = Field(default=None, pattern=r"^[0-9]{1,19}_[0-9A-Za-z_-]{1,100}$")
-    """Where the page begins, as the `Link` header of the one before gave it."""
 
 
 class TaskQuery(PageQuery, extra="forbid"):

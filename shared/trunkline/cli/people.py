@@ -46,9 +46,11 @@ async def approvals(
         raise Invalid("use `approvals list`, `history`, `approve ID` or `deny ID`")
     if action == "history":
         page = await profile.api.decisions(before)
-        more = [f"For more: --before {page.next}"] if page.next else []
-        lines = [*map(_describe_decision, page.decisions), *more]
-        return report(page, "\n".join(lines) or "You have decided nothing.", as_json)
+        lines = "\n".join(map(_describe_decision, page))
+        report(page, lines or "You have decided nothing.", as_json)
+        if page.next:
+            say(f"For more: --before {page.next}", aside=True)
+        return None
     if id:
         decided = await profile.api.decide(id, approve=action == "approve", reason=reason)
         for _ in range(0 if as_json else _LOOKS):

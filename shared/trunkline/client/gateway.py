@@ -26,9 +26,10 @@ from trunkline.api.agents import (
 from trunkline.api.audit import Count, Entry, Query
 from trunkline.api.connections import Connection, Removed
 from trunkline.api.operations import ErasureReport, FleetStatus, Key
+from trunkline.api.pages import Page
 from trunkline.api.people import (
     ApprovalDetail,
-    Decisions,
+    Decided,
     Erased,
     InputReport,
     Memory,
@@ -45,7 +46,7 @@ from trunkline_protocols.extension import EffectKind, Grant, Json
 
 T = TypeVar("T")
 Send = Callable[[str, str, Json | None], Awaitable[Any]]
-"""Takes a method, a path with its query, and a body. Gives the reply's JSON."""
+"""Takes a method, a path with its query, and a body. Gives what `request_json` does."""
 
 _adapter = cache(TypeAdapter)
 
@@ -59,15 +60,21 @@ async def request_json(
     peer: str = "the gateway",
     **options: Any,
 ) -> Any:
-    """One HTTP call to the gateway at that URL. Whatever goes wrong is one of our errors."""
+    """One HTTP call to the gateway at that URL. Whatever goes wrong is one of our errors.
+
+    A list that goes on comes as a `Page`.
+    """
     with calling(peer):
         response = await http.request(method, gateway + path, **options)
     if not response.is_success:
         raise http_error(peer, response)
     try:
-        return response.json()
+        reply = response.json()
     except ValueError:
         raise Failed(f"{gateway} is not a Trunkline gateway") from None
+    if isinstance(reply, list) and (link := response.links.get("next")):
+        return Page(reply, httpx.URL(link["url"]).params.get("before"))
+    return reply
 
 
 @dataclass(frozen=True)
@@ -163,8 +170,14 @@ class GatewayClient:
     # Tasks
 
     async def tasks(self, state: State, *, still_seconds: int) -> list[TaskSummary]:
-        path = _path("tasks", state=state, still_seconds=still_seconds)
-        return await self._call(list[TaskSummary], "GET", path)
+        """All of them, however many pages they fill."""
+        found: list[TaskSummary] = []
+        before = None
+        while True:
+            path = _path("tasks", state=state, still_seconds=still_seconds, before=before)
+            found += (page := await self._page(list[TaskSummary], path))
+            if not (before := page.next):
+                return found
 
     async def trace(self, task: str) -> Trace:
         return await self._call(Trace, "GET", _path("tasks", task, "trace"))
@@ -206,9 +219,9 @@ class GatewayClient:
     async def approval(self, approval: str) -> ApprovalDetail:
         return await self._call(ApprovalDetail, "GET", _path("approvals", approval))
 
-    async def decisions(self, before: str = "") -> Decisions:
+    async def decisions(self, before: str = "") -> Page[Decided]:
         """A page of the caller's past decisions. `before` is the `next` of the page before."""
-        return await self._call(Decisions, "GET", _path("decisions", before=before or None))
+        return await self._page(list[Decided], _path("decisions", before=before or None))
 
     async def decide(self, approval: str, *, approve: bool, reason: str = "") -> ApprovalDetail:
         body = {"decision": "approve" if approve else "deny"}
@@ -282,13 +295,20 @@ class GatewayClient:
         return await self._call(ErasureReport, "POST", "/api/erase", {"user": user})
 
     async def _call(self, reply: type[T], method: str, path: str, body: Json | None = None) -> T:
-        sent = await self.send(method, path, body)
-        try:  # a newer gateway may add fields
-            read: T = _adapter(reply).validate_python(sent, extra="ignore")  # type: ignore[arg-type]
-        except ValidationError as error:
-            what = f"{method} {path.partition('?')[0]}"
-            raise Failed(f"cannot read the gateway's reply to {what}: {explain(error)}") from None
-        return read
+        return _read(reply, await self.send(method, path, body), method, path)
+
+    async def _page(self, reply: type[list[T]], path: str) -> Page[T]:
+        sent = await self.send("GET", path, None)
+        return Page(_read(reply, sent, "GET", path), sent.next if isinstance(sent, Page) else None)
+
+
+def _read(reply: type[T], sent: object, method: str, path: str) -> T:
+    try:  # a newer gateway may add fields
+        read: T = _adapter(reply).validate_python(sent, extra="ignore")  # type: ignore[arg-type]
+    except ValidationError as error:
+        what = f"{method} {path.partition('?')[0]}"
+        raise Failed(f"cannot read the gateway's reply to {what}: {explain(error)}") from None
+    return read
 
 
 def _path(*segments: str, **query: object) -> str:

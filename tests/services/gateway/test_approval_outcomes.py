@@ -1,10 +1,12 @@
 """What came of an approval, as the API, the trace and the commands tell it."""
 
+import json
 from dataclasses import replace
 
 import pytest
 
 from tests.support.lab import ANYONE
+from tests.support.pages import pages
 from tests.support.refund_desk import awaiting_a_manager, start_desk
 from trunkline_gateway.approvals.store import ApprovalRecord
 from trunkline_protocols.extension import Terms
@@ -99,21 +101,29 @@ async def test_past_decisions_are_ones_own_in_pages_until_they_are_erased(each_l
         asked.append(task := await awaiting_a_manager(lab.client(user), str(len(asked))))
         await decide(maria, task, decision)
         await lab.client(user).ended(task)
-    first = await get(maria, "/api/decisions", limit=2)
-    last = await get(maria, "/api/decisions", limit=2, before=first["next"])
-    listed = [
-        (d["decision"], d["approval"]["task"]) for d in first["decisions"] + last["decisions"]
-    ]
+    first, last = await pages(maria, "/api/decisions", limit=2)
+    listed = [(d["decision"], d["approval"]["task"]) for d in first + last]
     assert listed == [("deny", asked[2].id), ("deny", asked[1].id), ("approve", asked[0].id)]
-    assert last["next"] is None
     for other in lab.client("max", "manager"), lab.client("alice"):
-        assert (await get(other, "/api/decisions"))["decisions"] == []
+        assert (await get(other, "/api/decisions")) == []
     assert (await maria.api("GET", "/api/decisions?before=x")).status_code == 400
 
     await lab.client("olga", "operator").api("POST", "/api/erase", json={"user": "alice"})
-    left = await get(maria, "/api/decisions", limit=1)
-    assert [each["approval"]["task"] for each in left["decisions"]] == [asked[1].id]
-    assert left["next"] is None
+    [left] = await pages(maria, "/api/decisions", limit=1)
+    assert [each["approval"]["task"] for each in left] == [asked[1].id]
+
+
+async def test_the_command_says_where_the_next_page_of_decisions_begins(lab):
+    await start_desk(lab)
+    maria, ids = lab.client("maria", "manager"), []
+    for order in range(21):
+        await decide(maria, task := await awaiting_a_manager(lab.client(), str(order)), "deny")
+        ids.insert(0, task.approval["id"])
+    history = "approvals", "history", "--as", "maria", "--json"
+    first = await lab.command(*history)
+    last = await lab.command(*history, *first.stderr.removeprefix("For more:").split())
+    listed = [each["approval"]["id"] for page in (first, last) for each in json.loads(page.stdout)]
+    assert (listed, last.stderr) == (ids, "")
 
 
 @pytest.mark.parametrize(

@@ -2,13 +2,16 @@
 
 from datetime import UTC, datetime
 
+import httpx
 import pytest
 import sqlalchemy as sa
 from a2a.types import Part
 
 from tests.support.bare import Bare
+from tests.support.pages import pages
 from tests.support.stored_tasks import connected, copy_task
 from trunkline.api.tasks import TaskQuery, UnsureQuery
+from trunkline.client.connection import Connection
 from trunkline_gateway.observability import activity, listing
 
 PACKET = {"goal": "g", "facts": {}, "actions": [], "questions": [], "ask": "Help"}
@@ -44,13 +47,6 @@ async def fleet(each_lab):
     return await each_lab.start(*agents, agents=handoffs)
 
 
-async def pages(client, path, **query):
-    found = [(await client.api("GET", path, params=query)).raise_for_status()]
-    while link := found[-1].links.get("next"):
-        found.append((await client.api("GET", link["url"])).raise_for_status())
-    return [each.json() for each in found]
-
-
 async def test_a_request_is_found_by_user_skill_state_or_time_behind_any_number(fleet):
     olga, bob = fleet.client("olga", "operator"), fleet.client("bob")
     failed = await bob.send("fail", skill="back.run")
@@ -73,6 +69,10 @@ async def test_a_request_is_found_by_user_skill_state_or_time_behind_any_number(
     assert await ids(olga, user="bob", since=between) == [handed.id]
     assert await ids(bob, user="bob", skill="back.run", state="FAILED") == [failed.id]
     assert await ids(olga, until="0001-01-01T00:00:00Z") == await ids(olga, user="bo") == []
+    async with httpx.AsyncClient() as http:
+        api = Connection(http, fleet.url, fleet.token("olga", "operator")).api
+        listed = [each.task for each in await api.tasks("COMPLETED", still_seconds=0)]
+    assert (len(listed), listed) == (251, await ids(olga, state="COMPLETED"))
     assert (await bob.api("GET", "/api/tasks?user=alice")).status_code == 403
     assert (await bob.api("GET", "/api/tasks?before=yesterday")).status_code == 400
 

@@ -10,6 +10,7 @@ from a2a import types
 from tests.support.bare import Bare
 from tests.support.chat import Chat
 from tests.support.guardrail import CARD, FORBIDDEN, MASK, Guardrail
+from tests.support.pages import pages
 from tests.support.refund_desk import awaiting_a_manager, start_desk
 from tests.support.waiting import eventually
 from trunkline_gateway import own_conversations
@@ -21,16 +22,9 @@ async def get(client, path, **query):
     return (await client.api("GET", path, params=query)).raise_for_status().json()
 
 
-async def pages(client, path, **query):
-    found = [await get(client, path, **query)]
-    while found[-1]["next"]:
-        found.append(await get(client, path, before=found[-1]["next"], **query))
-    return found
-
-
 async def titles(client, **query):
     found = await pages(client, LIST, **query)
-    return [each["title"] for page in found for each in page["conversations"]]
+    return [each["title"] for page in found for each in page]
 
 
 async def test_each_is_listed_once_to_its_own_user_and_to_nobody_else(each_lab, monkeypatch):
@@ -41,7 +35,7 @@ async def test_each_is_listed_once_to_its_own_user_and_to_nobody_else(each_lab, 
     await awaiting_a_manager(alice, "A", context="c")
     await lab.client("bob").send("note of bob's", context="b")
 
-    listed = (await get(alice, LIST))["conversations"]
+    listed = await get(alice, LIST)
     assert [(each["contextId"], each["waitsFor"]) for each in listed] == [
         ("c", "approver"),
         ("a/1", None),
@@ -53,10 +47,10 @@ async def test_each_is_listed_once_to_its_own_user_and_to_nobody_else(each_lab, 
 
     assert "bob" not in json.dumps(await get(alice, READ, contextId="b"))
     olga = lab.client("olga", "operator", "inspector", "auditor")
-    assert (await titles(olga), (await get(olga, READ, contextId="b"))["tasks"]) == ([], [])
+    assert (await titles(olga), (await get(olga, READ, contextId="b"))) == ([], [])
     for bad in {"contextId": "a\0"}, {"contextId": "b", "before": "1"}, {"contextId": ""}:
         assert (await alice.api("GET", READ, params=bad)).status_code == 400
-    assert (await get(alice, READ, contextId="b", before="9" * 19 + "_f"))["tasks"]
+    assert await get(alice, READ, contextId="b", before="9" * 19 + "_f")
 
 
 async def test_the_first_page_of_a_long_one_has_what_still_waits(lab):
@@ -66,12 +60,12 @@ async def test_the_first_page_of_a_long_one_has_what_still_waits(lab):
     sent = [await alice.send(f"note {n}", context="c", skill="notes.run") for n in range(3)]
     large = await alice.send("note " + "x" * 20_000, context="c", skill="notes.run")
     found = await pages(alice, READ, contextId="c", limit=2)
-    assert [[each["task"]["id"] for each in page["tasks"]] for page in found] == [
+    assert [[each["task"]["id"] for each in page] for page in found] == [
         [large.id, sent[2].id, waiting.id],
         [sent[1].id, sent[0].id],
         [waiting.id],
     ]
-    assert [each["whole"] for each in found[0]["tasks"]] == [False, True, True]
+    assert [each["whole"] for each in found[0]] == [False, True, True]
 
 
 async def test_masking_erasure_and_retention_hold(lab):
@@ -87,7 +81,7 @@ async def test_masking_erasure_and_retention_hold(lab):
     assert (MASK in shown, CARD in shown, FORBIDDEN in shown) == (True, False, False)
 
     await lab.client("olga", "operator").api("POST", "/api/erase", json={"user": "alice"})
-    assert (await titles(alice), (await get(alice, READ, contextId="a"))["tasks"]) == ([], [])
+    assert (await titles(alice), (await get(alice, READ, contextId="a"))) == ([], [])
     assert await titles(bob) == ["refund A"]
 
     async def has_expired():
@@ -156,7 +150,7 @@ async def test_staff_get_authors_times_and_the_turn_and_a_reply_is_posted_once(e
     await marking(reply(sam, text="Which card?", id="1"))
     assert (await reply(sam, text="Which card?", id="1"))["turn"] == "user"
     await marking(alice.send("The Visa", context="c"))
-    assert (await get(alice, LIST))["conversations"][0]["waitsFor"] == "staff"
+    assert (await get(alice, LIST))[0]["waitsFor"] == "staff"
     shown = await marking(reply(lab.client("sue", "support"), text="Thanks", id="1"))
 
     asked, _, *rest = shown["messages"]

@@ -72,12 +72,12 @@ export class Conversation {
 
   async showEarlier() {
     const page = await this.#read(this.earlier);
-    for (const each of page.tasks.toReversed()) {
+    for (const each of page.items.toReversed()) {
       if (!each.whole) each.task = await this.client.get(at`tasks/${each.task.id}`);
       this.transcript.task(each.task, each.times);
     }
     this.earlier = page.next;
-    return page.tasks.map(({ task }) => task);
+    return page.items.map(({ task }) => task);
   }
 
   async say(text, skillId) {
@@ -150,7 +150,7 @@ export class Conversation {
   async #lookForDoubtful(signal) {
     const page = this.#doubtful.size && (await this.#persist(() => this.#read(), signal));
     for (const [text, { messageId }] of page ? this.#doubtful : []) {
-      const { task: brief } = page.tasks.find(({ times }) => messageId in times) ?? {};
+      const { task: brief } = page.items.find(({ times }) => messageId in times) ?? {};
       const task = brief && (await this.client.get(at`tasks/${brief.id}`).catch(() => brief));
       if (signal.aborted) return;
       if (task || !this.unsent) this.#doubtful.delete(text);
@@ -165,7 +165,7 @@ export class Conversation {
   }
 
   #read(before) {
-    return this.client.get("api/conversation/tasks", { contextId: this.contextId, before });
+    return this.client.page("api/conversation/tasks", { contextId: this.contextId, before });
   }
 
   #listen() {

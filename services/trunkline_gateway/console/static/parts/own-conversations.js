@@ -26,10 +26,10 @@ export function ownConversations({ client, contextId: current }, signal) {
     );
   return paged({
     name: "conversations",
-    load: (before) => client.get("api/conversations", { before, limit: 8 }),
-    draw: ({ conversations, next }) =>
-      conversations.length > 0
-        ? h("ol.entries", conversations.map(entry))
+    load: (before) => client.page("api/conversations", { before, limit: 8 }),
+    draw: ({ items, next }) =>
+      items.length > 0
+        ? h("ol.entries", items.map(entry))
         : h("p.muted", next ? "There are more further back." : "There are no more to return to."),
     seconds: 30,
     signal,

@@ -59,9 +59,9 @@ export function inbox({ me, signal }) {
   const list = live({ load, draw, seconds: 3, signal });
   const past = paged({
     name: "decisions",
-    load: (before) => api.get("api/decisions", { before, limit: 10 }),
-    draw: ({ decisions }) =>
-      decisions.length > 0 && card("Your past decisions", h("ol.entries", decisions.map(decided))),
+    load: (before) => api.page("api/decisions", { before, limit: 10 }),
+    draw: ({ items }) =>
+      items.length > 0 && card("Your past decisions", h("ol.entries", items.map(decided))),
     seconds: 10,
     signal,
   });
