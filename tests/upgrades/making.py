@@ -154,6 +154,8 @@ _KINDS = {
     "mid-saga": ("INPUT_REQUIRED", _changing_payment),
     "approved": ("INPUT_REQUIRED", _large_refund),
     "approved, then cancelled": ("INPUT_REQUIRED", _large_refund),
+    "denied by a manager": ("INPUT_REQUIRED", _large_refund),
+    "withdrawn": ("REJECTED", lambda owner: _then(owner, _large_refund(owner), "no")),
 }
 
 
@@ -164,6 +166,11 @@ async def make_tasks(fleet):
         owner = customer(fleet, number)
         left[kind] = Left(owner, task := await make(owner))
         assert task.state == state, (kind, task)
+
+    denied = left["denied by a manager"]
+    path, dana = f"/api/approvals/{denied.task.approval['id']}", fleet.client("dana", "manager")
+    (await dana.api("POST", path, json={"decision": "deny"})).raise_for_status()
+    denied.task = await denied.owner.ended(denied.task)
 
     (fleet.folder / "die-at").write_text("after billing.charge")
     saga = left["mid-saga"]

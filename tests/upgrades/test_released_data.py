@@ -263,6 +263,16 @@ async def test_what_was_stopped_stays_stopped(fleet, kind):
     assert moved(fleet, owner.small) + moved(fleet, owner.large) == []
 
 
+async def test_a_denial_names_its_manager_and_is_among_their_past_decisions(fleet):
+    (_, denied), auditor = left(fleet, "denied by a manager"), fleet.client("audrey", "auditor")
+    [past] = (await fleet.client("dana", "manager").api("GET", "/api/decisions")).json()
+    assert (past["decision"], past["approval"]["task"]) == ("deny", denied.id)
+    [traced] = (await trace_of(auditor, denied))["approvals"]
+    assert (traced["outcome"], traced["denier"]) == ("denied", {"manager": "dana"})
+    [traced] = (await trace_of(auditor, left(fleet, "withdrawn")[1]))["approvals"]
+    assert (traced["outcome"], [*traced["denier"]]) == ("withdrawn", ["owner"])
+
+
 async def test_the_audit_chain_goes_on_unbroken(fleet):
     before = fleet.before["audit"]
     assert fleet.after["audit"][: len(before)] == before
