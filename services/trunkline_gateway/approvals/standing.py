@@ -8,6 +8,8 @@ from trunkline_gateway.hops import Hops
 from trunkline_protocols.a2a.tasks import COMPLETED, WORKING, error_of
 from trunkline_protocols.extension import OWNER
 
+TOLD_NAMES = "manager", "operator", "auditor"
+"""The roles that learn who decided in a role, even of a request of their own."""
 _LONGEST_WHY = 2000
 
 
@@ -36,6 +38,7 @@ def outcome_of(hops: Hops, approval: ApprovalRecord) -> tuple[ApprovalOutcome, s
 def detail(hops: Hops, approval: ApprovalRecord, person: Principal) -> ApprovalDetail:
     outcome, why = outcome_of(hops, approval)
     is_theirs = person.id == approval.requester
+    named = not is_theirs or (person.in_person and not {*person.roles}.isdisjoint(TOLD_NAMES))
     is_said_to_another = OWNER in approval.denied_by and not (is_theirs or approval.remarks)
     return ApprovalDetail(
         **dict(approval.shown),
@@ -50,6 +53,6 @@ def detail(hops: Hops, approval: ApprovalRecord, person: Principal) -> ApprovalD
         agreed=len(approval.seconders),
         outcome=outcome,
         failure=why[:_LONGEST_WHY] if approval.took_part(person) else "",
-        deciders=approval.people(approval.deciders, named=not is_theirs),
-        denier=approval.people(approval.denied_by, named=not is_theirs),
+        deciders=approval.people(approval.deciders, named=named),
+        denier=approval.people(approval.denied_by, named=named),
     )

@@ -12,7 +12,7 @@ from trunkline.api.tasks import Spent, Trace, TracedApproval, TracedHop, TraceQu
 from trunkline.config.values import GATEWAY
 from trunkline_gateway import model_calls
 from trunkline_gateway.approvals import store
-from trunkline_gateway.approvals.standing import outcome_of
+from trunkline_gateway.approvals.standing import TOLD_NAMES, outcome_of
 from trunkline_gateway.audit import audit
 from trunkline_gateway.callers import Caller
 from trunkline_gateway.hop_parts import Leg
@@ -36,7 +36,7 @@ def error_kind(hop: Hop) -> str | None:
 
 def trace(hops: Hops, caller: Caller, task_id: str, query: TraceQuery) -> Trace:
     """For the user whose tree it is, an overseer or an inspector. A handoff is a further hop."""
-    anyones = caller.has(*OVERSEERS)
+    anyones, named = caller.has(*OVERSEERS), caller.has(*TOLD_NAMES)
     asked = hops.brief(task_id)
     tree = hops.briefs(column.root_id == asked.root_id)
     tree.sort(key=lambda hop: hop.lineage.started_ns)
@@ -94,7 +94,7 @@ def trace(hops: Hops, caller: Caller, task_id: str, query: TraceQuery) -> Trace:
         handoffs=len(root.legs),
         **dict(_spent(charges)),
         budget=budget,
-        approvals=[_approval(hops, each, named=anyones) for each in store.in_tree(hops, root.id)],
+        approvals=[_approval(hops, each, named=named) for each in store.in_tree(hops, root.id)],
         hops=nodes(root, None),
     )
 

@@ -58,6 +58,10 @@ async def test_a_denial_names_who_made_it_to_all_but_the_requester_who_gets_the_
         assert (seen["outcome"], seen["denier"]) == ("denied", {"manager": "maria"})
     for seen in await told(alice, task), await traced(alice, task):
         assert (seen["outcome"], seen["denier"]) == ("denied", {"manager": None})
+    for role in "manager", "operator", "auditor":
+        promoted = lab.client("alice", "customer", role)
+        for seen in await told(promoted, task), await traced(promoted, task):
+            assert seen["denier"] == {"manager": "maria"}
 
 
 async def test_a_yes_that_comes_to_nothing_is_not_told_as_a_success(lab):
