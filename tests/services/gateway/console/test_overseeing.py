@@ -225,6 +225,13 @@ async def test_skills_are_found_by_meaning(fleet, visit, role):
     await expect(page.locator(".picker a").first).to_contain_text("till.run")
 
 
+async def test_a_phone_lists_the_maps_calls_and_does_not_scroll_sideways(fleet, visit):
+    page = await visit(fleet, "olga", "operator", **PHONE)
+    calls = page.get_by_role("list", name="Who calls whom").get_by_role("listitem")
+    await expect(calls.filter(has_text="People to shop")).to_contain_text("call")
+    await expect(page.locator(".map")).to_be_hidden()
+
+
 @pytest.mark.parametrize("width", [360, slowly(800), slowly(1100)])
 async def test_no_page_is_cut_off(fleet, visit, width):
     page = await visit(fleet, "olga", "operator", viewport={"width": width, "height": 740})

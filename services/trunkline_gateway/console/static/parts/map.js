@@ -8,6 +8,7 @@ import { labelOf, toneOf } from "./widgets.js";
 
 const [WIDTH, HEIGHT, BETWEEN, MARGIN] = [148, 54, 84, 10];
 const MOST_IDLE = 8;
+const NAME = "Who calls whom";
 
 export function fleetMap(agents, calls) {
   const active = new Set(["", ...calls.flatMap((call) => [call.from, call.to])]);
@@ -23,7 +24,7 @@ export function fleetMap(agents, calls) {
   const most = Math.max(...calls.map((call) => call.count));
   const picture = svg(
     "svg.map",
-    { viewBox, role: "group", "aria-label": "Who calls whom", style: { "--width": `${width}px` } },
+    { viewBox, role: "group", "aria-label": NAME, style: { "--width": `${width}px` } },
     lines.map((each) => line(each, lines, most)),
     nodes.map((node) =>
       box(
@@ -34,6 +35,7 @@ export function fleetMap(agents, calls) {
   );
   return [
     h("div.scrolls.dotted-ground", picture),
+    lines.length > 0 && h("ul.entries.map-in-words", { "aria-label": NAME }, lines.map(entry)),
     !calls.length &&
       h(
         "p.muted",
@@ -42,8 +44,18 @@ export function fleetMap(agents, calls) {
         ".",
       ),
     idle.length > MOST_IDLE &&
-      h("p.muted", `Not drawn: ${plural(idle.length - MOST_IDLE, "idle agent")}.`),
+      h("p.muted.not-drawn", `Not drawn: ${plural(idle.length - MOST_IDLE, "idle agent")}.`),
   ];
+}
+
+const ends = ({ from, to }) => `${from || "People"} to ${to}`;
+const traffic = (call) =>
+  plural(call.count, call.handoff ? "handoff" : "call") +
+  (call.failed ? `, ${count(call.failed)} failed` : "");
+
+/** A phone has no room for the picture, and shows these instead. */
+function entry({ call }) {
+  return h("li", h("strong", ends(call)), h(call.failed ? "small.bad" : "small", traffic(call)));
 }
 
 const leftOf = (slot) => slot.column * (WIDTH + BETWEEN);
@@ -99,14 +111,10 @@ function line(drawn, lines, most) {
     stops.length > 2
       ? [leftOf(stops[1]) + WIDTH / 2, ys[1]]
       : [start + BETWEEN / 2, (ys[0] + ys[1]) / 2];
-  const failures = call.failed ? `, ${count(call.failed)} failed` : "";
   return svg(
     "g.line",
     { class: `${call.handoff ? "handoff" : ""} ${call.failed ? "failing" : ""}` },
-    svg(
-      "title",
-      `${call.from || "People"} to ${call.to}: ${plural(call.count, call.handoff ? "handoff" : "call")}${failures}`,
-    ),
+    svg("title", `${ends(call)}: ${traffic(call)}`),
     svg("path", {
       d: `M${start} ${ys[0]}${curves.join("")}`,
       "stroke-width": 1.2 + (1.6 * call.count) / most,
