@@ -2,10 +2,10 @@
 
 import { api } from "./api.js";
 
-const PATIENT_SECONDS = 600;
+export const COUNTING_SECONDS = 600;
 const REST = 10;
 
-export const activityOver = (hours) => api.get("api/activity", { hours }, PATIENT_SECONDS);
+export const activityOver = (hours) => api.get("api/activity", { hours }, COUNTING_SECONDS);
 
 /**
  * For a page that polls. It counts again only after ten times as long as the last count took, and

@@ -1,5 +1,6 @@
 // What has been spent today or this month, against each budget and on each model.
 
+import { COUNTING_SECONDS } from "../lib/activity.js";
 import { api } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { clock, cost, count, plural } from "../lib/format.js";
@@ -45,9 +46,8 @@ export function budgets({ me, signal }) {
     signal,
   });
   // It reads every call of the period, so it is counted only when someone asks.
-  const models =
-    oversees &&
-    live({ load: () => api.get("api/spending/models", { per: asked.per }), draw: onModels });
+  const load = () => api.get("api/spending/models", { per: asked.per }, COUNTING_SECONDS);
+  const models = oversees && live({ load, draw: onModels });
 
   function choose(per) {
     asked.per = per;
