@@ -138,7 +138,6 @@ async def test_a_manager_is_told_what_came_of_each_decision(lab, visit, device):
             await expect(page.get_by_role("main")).to_contain_text(story)
 
 
-@pytest.mark.slow
 async def test_past_decisions_come_in_pages(lab, visit):
     await start_desk(lab)
     for order in range(11):
@@ -152,7 +151,6 @@ async def test_past_decisions_come_in_pages(lab, visit):
     await expect(page.locator(".entries li")).to_have_count(10)
 
 
-@pytest.mark.slow
 async def test_on_a_phone_the_button_in_focus_is_never_behind_the_tabs(lab, visit):
     await start_desk(lab)
     for order in "ABCD":
@@ -169,7 +167,6 @@ async def test_on_a_phone_the_button_in_focus_is_never_behind_the_tabs(lab, visi
             assert box["y"] + box["height"] <= tabs["y"]
 
 
-@pytest.mark.slow
 async def test_the_page_of_anothers_approval_asks_for_it_only_once(lab, visit):
     await start_desk(lab)
     path = f"approvals/{(await awaiting_a_manager(lab.client(), 'A')).approval['id']}"

@@ -95,7 +95,6 @@ async def test_the_fleet_page_counts_every_agent_and_every_request(fleet, visit,
     await expect(page.get_by_role("row", name="shop.run")).to_contain_text("10,20299.9%")
 
 
-@pytest.mark.slow
 async def test_a_manager_who_may_use_no_agent_is_told_that_one_is_down(lab, visit):
     await lab.start(Bare("shop"), Bare("till"), policy=POLICY)
     await lab.down("till")
@@ -158,7 +157,6 @@ async def test_an_old_request_is_found_by_keyboard_and_says_why_it_was_refused(f
     await expect(why.locator("dd")).to_contain_text(["no-mallory", "let me in", fleet.denied.text])
 
 
-@pytest.mark.slow
 async def test_tasks_are_found_by_skill_state_and_time_and_page_both_ways(fleet, visit):
     page = await visit(fleet, "audrey", "auditor", timezone_id="Asia/Tokyo")
     await go(page, "tasks")

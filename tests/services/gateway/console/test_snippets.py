@@ -64,7 +64,6 @@ class Booking(BaseModel):
     place: tuple[int, str]
 
 
-@pytest.mark.slow
 async def test_a_snippet_sends_fields_that_fit_the_schema_or_else_an_example(lab, visit, tmp_path):
     rooms, booked = Agent("rooms", "Books rooms"), []
 

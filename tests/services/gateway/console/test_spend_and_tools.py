@@ -16,7 +16,8 @@ from trunkline_gateway import spending
 from trunkline_gateway.admission.budgets import day_tallies, today
 from trunkline_gateway.admission.metering import Settlement, settle
 
-SIZES = pytest.mark.parametrize("size", [{}, PHONE], ids=["desktop", "phone"])
+DESKTOP = pytest.param({}, marks=pytest.mark.slow)
+SIZES = pytest.mark.parametrize("size", [DESKTOP, PHONE], ids=["desktop", "phone"])
 POLICY = """
 @id("customers") permit (principal in Role::"customer", action, resource);
 """

@@ -62,7 +62,6 @@ async def test_a_long_conversation_is_read_back_in_order_and_a_question_is_retur
     assert (await alice.get(asked)).approval["approver"] == "manager"
 
 
-@pytest.mark.slow
 async def test_anothers_address_shows_nothing_of_theirs(lab, visit):
     await start_desk(lab)
     await awaiting_a_manager(lab.client(), "A", context="hers")
@@ -130,7 +129,6 @@ async def test_a_message_that_is_refused_goes_back_to_its_box(lab, visit):
     await expect(page.locator(".bubble")).to_have_count(0)
 
 
-@pytest.mark.slow
 async def test_the_playground_says_why_a_turn_moved_and_what_a_guardrail_did(lab, visit):
     async with Guardrail() as guardrail:
         await start_desk(lab, guardrails=[{"url": guardrail.url}])
