@@ -136,6 +136,10 @@ async def test_a_manager_is_told_what_came_of_each_decision(lab, visit, device):
         for address in f"tasks/{task.id}", f"approvals/{task.approval['id']}":
             await go(page, address)
             await expect(page.get_by_role("main")).to_contain_text(story)
+    await go(page, f"tasks/{denied.id}")
+    why = page.locator(".card", has_text="Why it did not complete")
+    await expect(why).to_contain_text("denied by maria (manager)")
+    await expect(why).not_to_contain_text("Rule")
 
 
 async def test_past_decisions_come_in_pages(lab, visit):

@@ -2,6 +2,7 @@
 
 import { api, at } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { approvalLine } from "./outcome.js";
 import { card, facts, muted, stateBadge } from "./widgets.js";
 
 const MOST = 5;
@@ -24,12 +25,15 @@ export async function refusalsIn(trace, me) {
         ENDING.includes(action) && for_whom === trace.principal && rule !== "ownership",
     );
     const wasAllowed = readsTheLog && hop.allowedBy && hop.state === "REJECTED";
+    // The log has a person's no under their role, which is no rule that someone could look up.
+    const last = inFull.approvals.findLast((each) => each.hop === hop.id);
+    if (["denied", "withdrawn"].includes(last?.outcome)) return { hop, approval: last };
     return { hop, rule: ending?.rule, wasAllowed };
   }
   return Promise.all(troubled(inFull).slice(0, MOST).map(explained));
 }
 
-export function refusal({ hop, rule, wasAllowed }) {
+export function refusal({ hop, rule, wasAllowed, approval }) {
   const noRule = wasAllowed && `None of the gateway's, which let it through to ${hop.owner}.`;
   const title = hop.parent ? `Its call to ${hop.skill ?? "the fleet"}` : "Why it did not complete";
   return card(
@@ -37,6 +41,7 @@ export function refusal({ hop, rule, wasAllowed }) {
     facts([
       ["Error", h("code", hop.error)],
       ["Rule", rule ? h("code", rule) : noRule],
+      ["Approval", approval && approvalLine(approval)],
       ["Request", hop.request && h("div.excerpt", { tabindex: 0 }, hop.request)],
       [
         "Reason",

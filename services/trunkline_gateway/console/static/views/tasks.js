@@ -3,7 +3,7 @@
 import { isOpen } from "../lib/a2a.js";
 import { api, at } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { duration, whyRouted } from "../lib/format.js";
+import { duration, sentence, whyRouted } from "../lib/format.js";
 import { decider } from "../parts/decision.js";
 import { filtered } from "../parts/filters.js";
 import { paged } from "../parts/paged.js";
@@ -30,11 +30,13 @@ const COLUMNS = {
     h(
       "div.row.unbroken",
       decider(task.decider),
-      muted(whyRouted(task), task.handedTo && `; handed to ${task.handedTo}`),
+      muted(task.handedTo ? handedOn(task) : whyRouted(task)),
     ),
   Took: (task) => (isOpen(task.state) ? muted("–") : duration(task.updated - task.started)),
   Changed: (task) => time(task.updated),
 };
+
+const handedOn = (task) => `${sentence(whyRouted(task))} Handed to ${task.handedTo}.`;
 
 export function tasks({ me, query, signal }) {
   const oversees = me.has("operator", "auditor");
