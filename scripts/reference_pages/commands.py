@@ -30,7 +30,7 @@ def blocks() -> Iterator[str]:
         arguments = [each for each in command.params if each.param_type_name == "argument"]
         words = [_name(each) if each.required else f"[{_name(each)}]" for each in arguments]
         options = ["[OPTIONS]"] if command.params != arguments else []
-        yield from (f"## `{name}`", f"```text\n{' '.join([name, *words, *options])}\n```")
+        yield from (f"## `{name}`", f"```text\n{' '.join([name, *options, *words])}\n```")
         yield helps[name]
         rows = (_row(name, each) for each in command.params if not each.hidden)
         yield table(["Argument or option", "Default", "Meaning"], rows)
@@ -59,6 +59,8 @@ def _row(command: str, parameter: Any) -> list[str]:
         written = flags if parameter.is_flag else f"{flags} {written}"
     unset = parameter.default is False or parameter.default in (None, "")
     default = "required" if parameter.required else "" if unset else f"`{parameter.default}`"
+    if parameter.param_type_name == "option" and parameter.default is True:
+        default = f"`{parameter.opts[0]}`"
     meaning = described(parameter.help, f"{command} {parameter.name}")
     variable = f" Also read from `{parameter.envvar}`." if parameter.envvar else ""
     return [f"`{written}`", default, meaning + variable]

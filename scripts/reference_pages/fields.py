@@ -36,13 +36,8 @@ _CHECKED = {
     get_args(values.Name)[1]: "name",
     get_args(values.Address)[1]: "`HOST:PORT`",
 }
-_BOUNDS = {
-    "gt": "over {}",
-    "ge": "at least {}",
-    "le": "at most {}",
-    "min_length": "length at least {}",
-    "max_length": "length at most {}",
-}
+_BOUNDS = {"gt": "over {}", "ge": "at least {}", "le": "at most {}"}
+_LENGTHS = {"min_length": "at least {}", "max_length": "at most {}"}
 
 
 class Tables:
@@ -77,13 +72,8 @@ class Tables:
             words = self._link(origin, key)
         else:
             words = next((w for check, w in _CHECKED.items() if check in notes), _WORDS[origin])
-        bounds = [
-            form.format(f"{getattr(note, bound):,}")
-            for note in notes
-            for bound, form in _BOUNDS.items()
-            if getattr(note, bound, None) is not None
-        ]
-        return f"{words} ({', '.join(bounds)})" if bounds else words
+        bounds = _bounds(notes, _BOUNDS) or _length(notes, "character" if origin is str else "item")
+        return f"{words} ({bounds})" if bounds else words
 
     def sections(self, level: str, headings: list[str]) -> Iterator[str]:
         """In the order of their titles, with those of the models that they mention."""
@@ -100,6 +90,16 @@ class Tables:
             self._titles[model] = path_of(model).split(".", 2)[-1] if taken else title
         title = self._titles[model]
         return f"[{'section' if self._by_key else title}]({anchor(title)})"
+
+
+def _bounds(notes: list[object], forms: Mapping[str, str]) -> str:
+    limits = ((form, getattr(note, name, None)) for note in notes for name, form in forms.items())
+    return ", ".join(form.format(f"{limit:,}") for form, limit in limits if limit is not None)
+
+
+def _length(notes: list[object], unit: str) -> str:
+    words = _bounds(notes, _LENGTHS).replace("at least 1, at most", "1 to")
+    return words and f"{words} {unit}{'' if words.endswith(' 1') else 's'}"
 
 
 def _flat(notes: Iterable[object]) -> Iterator[object]:

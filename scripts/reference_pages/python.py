@@ -1,5 +1,6 @@
 """The Python page: the names in public.yaml, with their signatures and docstrings."""
 
+import contextlib
 import dataclasses
 import inspect
 import re
@@ -7,10 +8,21 @@ from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_overloads
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    ParamSpecArgs,
+    ParamSpecKwargs,
+    Union,
+    get_args,
+    get_origin,
+    get_overloads,
+)
 
 import griffe
 import yaml
+from starlette.types import ASGIApp
 
 from scripts.reference_pages.markdown import (
     anchor,
@@ -28,10 +40,10 @@ _OPENING = """\
 These are all the Python names that a program may rely on. Any other name, module or attribute may
 change in any release. The bundled services import nothing else, so you can copy any of them.
 
-A class that is shown with parameters is one that you make, and its parameters are kept. The others
-are given to you, and you can import them for annotations.
+You can make an instance of a class that is shown with parameters, or of an error. Trunkline makes
+the others, and you can import them for annotations.
 
-| Module | Is shown in use in |
+| Module | Guide |
 |---|---|
 | [`trunkline`](#trunkline) | docs/how-to/write-an-agent.md |
 | [`trunkline.words`](#trunklinewords) | docs/how-to/parse-text-yourself.md |
@@ -69,15 +81,17 @@ def blocks() -> Iterator[str]:
 def _entry(module: str, name: str, made: bool, members: list[str]) -> Iterator[str]:
     value, source = getattr(import_module(module), name), source_of(f"{module}.{name}")
     if isinstance(source, griffe.Attribute):
-        yield _code(f"{name} = {source.value}")
+        is_private = re.search(r"\b_\w", str(source.value))
+        yield _code(name if is_private else f"{name} = {source.value}")
     elif isinstance(source, griffe.Function):
-        yield _function(name, inspect.unwrap(value))
+        yield _function(name, value if inspect.isfunction(value) else inspect.unwrap(value))
     elif made:
         yield _code(_signature(f"class {name}", value, returns=False))
     else:
         is_error = issubclass(value, Exception)
         yield _code(f"class {name}({value.__base__.__name__})" if is_error else f"class {name}")
     yield docstring(source.path)
+    members = _as_written(value, members)
     methods = [each for each in members if inspect.isroutine(getattr(value, each, None))]
     rows = (
         [f"`{each}`", f"`{_attribute_type(value, each)}`", member_docstring(value, each)]
@@ -88,6 +102,12 @@ def _entry(module: str, name: str, made: bool, members: list[str]) -> Iterator[s
     for each in methods:
         yield from (f"#### `{name}.{each}`", _function(each, getattr(value, each)))
         yield member_docstring(value, each)
+
+
+def _as_written(kind: Any, members: list[str]) -> list[str]:
+    """In the order of the source, where one description may lead on from the last."""
+    written = list(source_of(path_of(kind)).members) if members else []
+    return sorted(members, key=lambda each: written.index(each) if each in written else -1)
 
 
 def _code(text: str) -> str:
@@ -110,15 +130,25 @@ def _signature(head: str, function: Callable[..., object], *, returns: bool = Tr
         stars = str(each.replace(annotation=each.empty, default=each.empty))
         default = "" if each.default is each.empty else f" = {_value(each.default)}"
         words.append(f"{stars}: {_type(each.annotation)}{default}")
-    tail = f" -> {_type(signature.return_annotation)}" if returns else ""
+    tail = f" -> {_result(function)}" if returns else ""
     if len(line := f"{head}({', '.join(words)}){tail}") <= _WIDTH:
         return line
     return "\n".join([f"{head}(", *(f"    {word}," for word in words), f"){tail}"])
 
 
+def _result(function: Callable[..., object]) -> str:
+    """A generator that was made into a context manager is shown as what its caller gets."""
+    written, body = _type(inspect.signature(function).return_annotation), inspect.unwrap(function)
+    is_generator = inspect.isgeneratorfunction(body) or inspect.isasyncgenfunction(body)
+    if is_generator and function.__code__.co_filename == contextlib.__file__:
+        return written.replace("Iterator", "ContextManager", 1)
+    return written
+
+
 def _value(default: object) -> str:
     is_plain = isinstance(default, str | int | float | tuple | list | dict | None)
-    return repr(default) if is_plain else getattr(default, "__name__", "...")
+    name = getattr(default, "__name__", "")
+    return repr(default) if is_plain else name if name.isidentifier() else "..."
 
 
 def _attribute_type(kind: Any, name: str) -> str:
@@ -135,6 +165,10 @@ def _attribute_type(kind: Any, name: str) -> str:
 def _type(kind: Any) -> str:
     """With aliases written out, and the same in every version of Python."""
     origin, inner = get_origin(kind), get_args(kind)
+    if kind == ASGIApp:
+        return "ASGIApp"
+    if isinstance(kind, ParamSpecArgs | ParamSpecKwargs):
+        return repr(kind)
     if origin is Annotated:
         return _type(inner[0])
     if origin in (Union, UnionType):

@@ -121,7 +121,7 @@ class AgentOptions(Value, extra="forbid"):
     force: bool = False
     """Go ahead even if it breaks the agent's callers or its open tasks."""
     new_secret: bool = False
-    """When an agent is registered again, replace its secret."""
+    """For a `PUT` of an agent that was added before, replace its secret."""
 
 
 class Retirement(Value, extra="forbid"):

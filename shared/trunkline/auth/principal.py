@@ -22,7 +22,7 @@ class Principal(Value):
     chain: tuple[str, ...] = ()
     """The agents that the request has come through, outermost first."""
     machine: bool = Field(default=False, exclude_if=lambda machine: not machine)
-    """Whether it is a service account, ours or the identity provider's. It approves nothing."""
+    """Whether it is a service account, of the fleet or of its provider. It approves nothing."""
 
     @classmethod
     def of_client(cls, name: str, roles: tuple[str, ...] = ()) -> Self:

@@ -81,7 +81,7 @@ class Call:
 
     @property
     def contract(self) -> Contract:
-        """What our caller asked of us. By default it sets no bounds."""
+        """The bounds that the caller set on this request. By default there are none."""
         return self._turn.contract
 
     @property
@@ -173,7 +173,7 @@ class Call:
     ) -> Result:
         """Have another agent do something, such as `policy.check`, and get its result back.
 
-        What it asks is put to our own caller. If it refuses or fails, that error is raised.
+        What it asks is put to this skill's caller. If it refuses or fails, that error is raised.
         `context_keys` narrows the context that it, and all beneath it, may be given.
         """
         branch = Branch(skill, input, contract=contract, context_keys=context_keys)
@@ -213,7 +213,7 @@ class Call:
         raise HandedOff(Handoff(to=to, when=when, packet=packet))
 
     async def release(self) -> None:
-        """Let go of a conversation that was handed to us. Its next turn is routed afresh."""
+        """Let go of a conversation that was handed over. Its next turn is routed afresh."""
         self._ctx.check_may("release the conversation")
         await self._ctx.client().release_conversation()
 

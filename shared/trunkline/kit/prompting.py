@@ -121,6 +121,7 @@ class Prompter:
         With `output` it is an instance of that. A reply that does not fit, or in which `check`
         names a problem, is sent back up to `repairs` times, and then this raises `Breach`.
         So does a reply that was cut off, refused, filtered or empty.
+        The other keywords are `instructions`, `max_tokens` and `temperature`.
         """
         messages = [Message(role="user", text=text)]
         prompt = Prompt.model_validate({"messages": messages, **wording}, extra="forbid")

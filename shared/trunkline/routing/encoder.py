@@ -118,7 +118,7 @@ def _digest(files: Sequence[Path]) -> str:
 
 
 def load_encoder(model: str = "default") -> OnnxEncoder:
-    """Load one of `NAMES`, a folder, or a model of the Hugging Face hub, once from the network."""
+    """Load `default`, `multilingual`, a folder, or a Hugging Face model, downloading it once."""
     for library in ("onnxruntime", "tokenizers", "huggingface_hub"):
         if find_spec(library) is None:
             raise Unavailable(
