@@ -15,6 +15,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from trunkline.config.schemas import omit_docstring
 from trunkline.dialogue.references import own_words
+from trunkline.kit.inspection import check_approvals_awaited
 from trunkline.kit.tools import Tools
 from trunkline.models import Model
 from trunkline_protocols.errors import Invalid
@@ -70,6 +71,7 @@ class Skill:
                 f"skill {self.name} must be `async def (call: Call)`, or "
                 "`async def (call: Call, input: Model)` with a pydantic model"
             )
+        check_approvals_awaited(self.function)
 
     @property
     def journalled(self) -> bool:

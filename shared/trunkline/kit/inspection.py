@@ -97,6 +97,27 @@ def sure_steps(function: Callable[..., Any], within: tuple[object, ...] = ()) ->
             return
 
 
+def check_approvals_awaited(function: Callable[..., Any]) -> None:
+    """Without `await`, Python only warns, and the code goes on as if people had agreed."""
+    function = inspect.unwrap(function)
+    asks = inspect.isfunction(function) and "require_approval" in _names(function.__code__)
+    if not asks or (definition := definition_of(function)) is None:
+        return
+    nodes = list(ast.walk(definition))
+    read = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}
+    for node in nodes:
+        unused: ast.expr | None = None
+        match node:
+            case ast.Assign([ast.Name(name)], value) if name not in read:
+                unused = value
+            case ast.Expr(value) | ast.If(value) | ast.Assert(value) | ast.UnaryOp(_, value):
+                unused = value
+        match unused:
+            case ast.Call(ast.Attribute(attr="require_approval") as called):
+                why = f"nobody would be asked; write `await {ast.unparse(called)}(...)`"
+                raise TypeError(f"{function.__name__} does not await its approval, so {why}")
+
+
 def _uses_an_operation(wrapper: Callable[..., Any]) -> bool:
     names = wrapper.__code__.co_names if inspect.isfunction(wrapper) else ()
     return not _OPERATIONS.isdisjoint(names)
