@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from trunkline.cli.options import AsJson, Roles, json_object, with_profile
+from trunkline.cli.options import (
+    OWN_FILE,
+    AsJson,
+    Roles,
+    json_object,
+    mention_own_file,
+    with_profile,
+)
 from trunkline.cli.output import print_json, say, write_file
 from trunkline.config import tls
 from trunkline_protocols.errors import Invalid, explain
@@ -19,7 +26,6 @@ if TYPE_CHECKING:
 
 policy = typer.Typer(help="Try policy with no fleet running.", no_args_is_help=True)
 
-_OWN_FILE = "trunkline.yaml"
 _COLOURS = {"warn": "yellow", "FAIL": "red"}
 
 
@@ -27,14 +33,14 @@ _COLOURS = {"warn": "yellow", "FAIL": "red"}
 def doctor(
     profile: "Profile",
     fleet: Annotated[
-        str | None, Argument(help=f"A fleet file or a bundled fleet; {_OWN_FILE} if here.")
+        str | None, Argument(help=f"A fleet file or a bundled fleet; {OWN_FILE} if here.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Name what is wrong with a fleet's files and, if it is running, with it. Exits 1 on a FAIL."""
     from trunkline.checks.doctor import examine
 
-    fleet, found = fleet or (_OWN_FILE if Path(_OWN_FILE).is_file() else None), []
+    fleet, found = fleet or (OWN_FILE if Path(OWN_FILE).is_file() else None), []
     for each in examine(fleet, profile):
         found.append(each)
         if not as_json:
@@ -164,7 +170,9 @@ def check_policy(
     cases: Annotated[
         Path | None, Option(metavar="FILE", help="Calls to check, with what is expected, in YAML.")
     ] = None,
-    fleet: Annotated[str, Option(help="A fleet file, or a bundled fleet.")] = "retail",
+    fleet: Annotated[
+        str, Option(help="A fleet file, or a bundled fleet.", callback=mention_own_file)
+    ] = "retail",
 ) -> None:
     """Say whether a call is allowed, and by which rule. With no call, validate every policy.
 

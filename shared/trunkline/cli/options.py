@@ -10,8 +10,9 @@ from inspect import Signature, iscoroutine, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Concatenate, TypeVar
 
-from typer import Context, Option
+from typer import CallbackParam, Context, Option
 
+from trunkline.cli.output import say
 from trunkline_protocols.errors import Invalid
 
 if TYPE_CHECKING:
@@ -22,7 +23,18 @@ Command = Callable[..., None]
 Decorator = Callable[[Callable[Concatenate[T, ...], object]], Command]
 
 DEFAULT_DATA = Path(".trunkline")
+OWN_FILE = "trunkline.yaml"
 RUNS = Path("eval-results")
+
+
+def mention_own_file(context: Context, param: CallbackParam, fleet: str) -> str:
+    """Someone beside their own fleet file seldom means the bundled fleet that is the default."""
+    source = context.get_parameter_source(param.name or "")
+    if source and source.name == "DEFAULT" and Path(OWN_FILE).is_file():
+        how = f"--fleet {OWN_FILE}" if param.param_type_name == "option" else OWN_FILE
+        note = f"this uses the bundled fleet {fleet}, and not this folder's; for that, add `{how}`"
+        say(f"note: {note}", "yellow", aside=True)
+    return fleet
 
 
 def _or_the_gateways(context: Context, data: Path) -> Path:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import TypeAdapter
 from typer import Argument, Option
 
-from trunkline.cli.options import DEFAULT_DATA, Data, Host, Port, with_profile
+from trunkline.cli.options import DEFAULT_DATA, Data, Host, Port, mention_own_file, with_profile
 from trunkline.cli.output import say
 from trunkline_protocols.errors import Failed, Invalid
 from trunkline_protocols.extension import SKILL_ID
@@ -25,7 +25,9 @@ if TYPE_CHECKING:
     from trunkline_protocols.a2a import Message, Task
 
 
-FleetName = Annotated[str, Argument(help="A fleet file, or the name of a bundled fleet.")]
+FleetName = Annotated[
+    str, Argument(help="A fleet file, or the name of a bundled fleet.", callback=mention_own_file)
+]
 Target = Annotated[
     str, Argument(metavar="MODULE:AGENT", help="A module, and the name of the `Agent` in it.")
 ]
