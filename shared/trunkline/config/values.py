@@ -3,7 +3,15 @@
 import re
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 from trunkline_protocols.extension import Json
 
@@ -17,6 +25,20 @@ _OUR_HEADERS = re.compile(
     r"(proxy-)?authorization|cookie|host|accept(-encoding)?|connection|te|upgrade|expect"
     r"|transfer-encoding|traceparent|(content|a2a|trunkline)-.*"
 )
+
+
+def must_be(words: str) -> WrapValidator:
+    """Put after a `pattern`, so that the error has these words and not the regular expression."""
+
+    def check(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return validate(value)
+        except ValidationError as error:
+            if error.errors()[0]["type"] == "string_pattern_mismatch":
+                raise ValueError(f"must be {words}") from None
+            raise
+
+    return WrapValidator(check)
 
 
 def _name(name: str) -> str:

@@ -17,7 +17,7 @@ from pydantic import (
 )
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from trunkline.config.values import Header, Name, PublicKey, Section, Url
+from trunkline.config.values import Header, Name, PublicKey, Section, Url, must_be
 from trunkline.fleet.guardrails import Guardrails
 from trunkline.fleet.sections import OwnLimits
 from trunkline.fleet.sign_in import SignInSetting
@@ -51,6 +51,14 @@ def _only_a_url(
         return None if server is None else TypeAdapter(Url).validate_python(server)
     except ValidationError:
         raise ValueError(f"must be {wanted}") from None
+
+
+_HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9-]+$"), must_be("a header's name")]
+_Target = Annotated[
+    str,
+    Field(pattern=r"^[\w.]+:\w+$"),
+    must_be("MODULE:AGENT, such as shipping:agent for the variable `agent` in shipping.py"),
+]
 
 
 class Overlay(Section):
@@ -99,7 +107,9 @@ class HandoffRule(Section):
 class TeamHandoffRule(HandoffRule):
     """A team's own handoff rule. Its pattern is matched in linear time, so it cannot stall."""
 
-    to: Annotated[str, Field(pattern=r"^(queue:[\w-]+|[\w-]+\..+)$")]
+    to: Annotated[
+        str, Field(pattern=r"^(queue:[\w-]+|[\w-]+\..+)$"), must_be("AGENT.SKILL or queue:NAME")
+    ]
 
     def is_borne_out_by(self, said: Iterable[str]) -> bool:
         return self.match is None or any(map(_linear(self.match.pattern).isinstance_python, said))
@@ -133,7 +143,7 @@ class ApiKey(Section):
 
     key: SecretStr
     """The key itself."""
-    header: Annotated[str, Field(pattern=r"^[A-Za-z0-9-]+$")] = "X-API-Key"
+    header: _HeaderName = "X-API-Key"
     """The header that it is sent in."""
 
     @model_validator(mode="after")
@@ -280,7 +290,7 @@ class Entry(Foreign):
     docs/how-to/add-tool-server.md.
     """
 
-    run: Annotated[str, Field(pattern=r"^[\w.]+:\w+$")] | None = None
+    run: _Target | None = None
     """A kit agent for `trunkline up` to start, as `MODULE:AGENT`."""
     secret: SecretStr | None = None
     """Its credential for calling the gateway.

@@ -4,12 +4,18 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, SecretStr, model_validator
 
-from trunkline.config.values import Section, Url, UrlPattern
+from trunkline.config.values import Section, Url, UrlPattern, must_be
 
 _OUR_PARAMETERS = frozenset(
     {"response_type", "response_mode", "client_id", "redirect_uri", "scope", "state", "resource"}
     | {"code_challenge", "code_challenge_method"}
 )
+
+_Scopes = Annotated[
+    str,
+    Field(pattern=r"^[ !#-\[\]-~]*$", max_length=2000),
+    must_be("OAuth scopes, with spaces between them"),
+]
 
 
 class UserSignIn(Section):
@@ -24,7 +30,7 @@ class UserSignIn(Section):
     """A client that you have registered there. By default the gateway registers one."""
     client_secret: SecretStr | None = None
     """That client's secret."""
-    scope: Annotated[str, Field(pattern=r"^[ !#-\[\]-~]*$", max_length=2000)] | None = None
+    scope: _Scopes | None = None
     """The scopes to ask for. By default they are those that the server asks for."""
     authorization_params: dict[str, str] = {}
     """Parameters to add to the address of the provider's sign-in page."""

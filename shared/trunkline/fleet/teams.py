@@ -6,12 +6,14 @@ from typing import Annotated, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from trunkline.config.values import Header, Section, UrlPattern
+from trunkline.config.values import Header, Section, UrlPattern, must_be
 from trunkline.fleet.entry import History, MemoryAccess
 from trunkline.fleet.guardrails import Guardrails
 from trunkline.fleet.sections import OwnLimits
 
-Pattern = Annotated[str, Field(pattern=r"^[^*]+$|^[^*]*\*$")]
+Pattern = Annotated[
+    str, Field(pattern=r"^[^*]+$|^[^*]*\*$"), must_be("a name, with any * at its end")
+]
 """A name or, with `*` at its end, every name that begins so."""
 
 

@@ -71,6 +71,8 @@ async def require_approval(
         what = "only reads here" if ctx.bounds else "is a read skill"
         raise Invalid(f"{ctx.turn.hop.skill} {what}, and cannot ask for approval")
     skill, listed = ctx.turn.hop.skill, as_json(effects)
+    if isinstance(users, str):
+        raise Invalid(f'{skill} must give `users` as a list, even of one name: users=["NAME"]')
     asked_of: Json = {"approver": role or OWNER}
     if users is not None or count != 1:  # an empty list is a mistake, and never means the owner
         asked_of = {"approver": {"users": users or (), "role": role, "count": count}}

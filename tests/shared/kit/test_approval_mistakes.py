@@ -1,9 +1,12 @@
-"""An approval that is never awaited would let its write go ahead, so its code is refused."""
+"""Mistakes in asking for an approval. One that is not awaited would let its write go ahead."""
 
 import pytest
 
 from trunkline import Agent, Call
 from trunkline.flows import step
+from trunkline.testing import offline
+
+__all__ = ["offline"]
 
 
 async def dropped(call: Call) -> None:
@@ -45,3 +48,13 @@ def test_it_is_refused_as_it_is_declared(kind, function):
 @pytest.mark.parametrize("kind", DECLARATIONS)
 def test_one_that_is_awaited_later_is_accepted(kind):
     assert callable(DECLARATIONS[kind](awaited_later))
+
+
+def test_a_bare_name_for_users_is_told_to_be_a_list(offline):
+    agent = Agent("till", "Pays")
+
+    @agent.skill(effect="write")
+    async def pay(call: Call) -> None:
+        await call.require_approval("Pay?", users="bob")
+
+    assert 'users=["NAME"]' in offline(agent).call("pay").text
