@@ -163,7 +163,7 @@ class TracedApproval(Value):
     approver: str
     """Who must agree after the owner."""
     deciders: dict[str, str | None]
-    """Who approved, by what they approved as. A requester sees only the names of named users."""
+    """Who approved, by what they approved as. A name that the caller may not see is null."""
     denier: dict[str, str | None] = {}
     """Who said no, in the same form."""
     approvers: Approvers | None = None
