@@ -140,14 +140,14 @@ class Index:
             rivals = {self._skills[skill]: close for skill, close in shortlist.items()}
             away = [row for row, needed in self._turned_away.items() if needed <= said]
             others = ([Examples(self._table, np.array(away))] if away else []) + self._out_of_scope
-            rivals |= {each: self._table.closeness(text, each.rows) for each in others}
+            rivals |= {each: self._table.closeness(text, [each.rows])[0] for each in others}
             found.append((list(shortlist), weigh(text, self._table, rivals)))
         return found
 
     def nearest(self, text: str, count: int) -> list[str]:
         """The skills' examples that lie nearest to the text."""
         [features] = self._features([text])
-        each = [self._table.closeness(features, skill.rows) for skill in self._skills.values()]
+        each = self._table.closeness(features, [skill.rows for skill in self._skills.values()])
         return [self._table.wordings[row].written for row in np.argsort(-np.hstack(each))[:count]]
 
     def _shortlist(self, text: Features, among: Collection[str] | None) -> dict[str, Floats]:
@@ -160,7 +160,8 @@ class Index:
         allowed = (i for i in best_first if among is None or self._names[i] in among)
         by_centre = {self._names[i]: central.item(i) for i in islice(allowed, LONGLIST)}
         longlist = _leading(by_centre, CENTRE_GAP)
-        closeness = {s: self._table.closeness(text, self._skills[s].rows) for s in longlist}
+        each = self._table.closeness(text, [self._skills[skill].rows for skill in longlist])
+        closeness = dict(zip(longlist, each, strict=True))
         by_both = {skill: by_centre[skill] + float(closeness[skill].max()) for skill in longlist}
         return {skill: closeness[skill] for skill in _leading(by_both, NEARNESS_GAP)[:SHORTLIST]}
 

@@ -6,14 +6,24 @@ at hand, and it keeps fitting linear in the number of examples.
 """
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence, Sized
+from collections.abc import Collection, Mapping, Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trunkline.routing.embeddings import Embedding
-from trunkline.routing.vectors import BYTE, Floats, cosines, cosines_to, lengths, unit
+from trunkline.routing.vectors import (
+    BYTE,
+    Floats,
+    SparseRows,
+    cosines,
+    lengths,
+    ranges,
+    starts_of,
+    unit,
+)
 from trunkline.routing.wordings import Wording
 
 Rows: TypeAlias = NDArray[np.int64]
@@ -26,7 +36,8 @@ RIDGE = 0.04
 SPELLING_IN_SEARCH = 0.4
 KERNEL_KEPT = 2000
 """For up to so many examples, the kernel between every two is worked out once. That is 16 MB."""
-_BLOCK = 256
+_ROWS_AT_ONCE, _EXAMPLES_AT_ONCE = 256, 24
+"""How much is made into floats at a time. More would not fit in the processor's cache."""
 
 
 class Features(NamedTuple):
@@ -41,26 +52,50 @@ class Table:
 
     def __init__(self, texts: Sequence[Features]) -> None:
         self.wordings = [each.wording for each in texts]
-        self.embeddings = [each.embedding for each in texts]
-        self.meanings = np.array([each.meaning for each in self.embeddings])
+        self.meanings = np.array([each.embedding.meaning for each in texts])
         self._spellings = np.array([each.spelling for each in self.wordings])
-        self._phrases = [each.phrases for each in self.wordings]
+        self._phrases = SparseRows([each.phrases for each in self.wordings])
+        self._tokens = [each.embedding.tokens for each in texts]
+        self._emphases = np.concatenate([each.embedding.emphasis for each in texts])
+        self._token_counts = np.array([len(each) for each in self._tokens])
+        self._token_starts = starts_of(self._token_counts)
         self._kept = self._kernel(np.arange(len(texts))) if len(texts) <= KERNEL_KEPT else None
 
-    def closeness(self, text: Features, rows: Rows) -> Floats:
-        """How near each example is to the text, in meaning and in spelling."""
-        meant, spelt = self._likeness(text, rows)
-        return meant + np.float32(SPELLING_IN_SEARCH / BYTE**2) * spelt
+    def closeness(self, text: Features, groups: Sequence[Rows]) -> list[Floats]:
+        """For each group, how near its examples are to the text, in meaning and in spelling."""
+        rows = np.concatenate(groups)
+        blocks = (rows[at : at + _ROWS_AT_ONCE] for at in range(0, len(rows), _ROWS_AT_ONCE))
+        meant, spelt = np.hstack([self._likeness(text, block) for block in blocks])
+        close = meant + np.float32(SPELLING_IN_SEARCH / BYTE**2) * spelt
+        return [
+            close[start:end] for start, end in pairwise(accumulate(map(len, groups), initial=0))
+        ]
 
     def regress(self, text: Features, rows: Rows) -> Floats:
         """The weight of each example in the mix of them that is most like the text."""
-        if self._kept is None:
-            between = self._kernel(rows)
-        else:
-            between = self._kept.take(rows[:, None] * len(self._kept) + rows)
-        phrases = cosines_to(text.wording.phrases, [self._phrases[row] for row in rows.tolist()])
+        between = self._kernel(rows) if self._kept is None else self._kept[rows].take(rows, axis=1)
+        phrases = self._phrases.cosines_to(text.wording.phrases)[rows]
         weights: Floats = np.linalg.solve(between, _mixed(*self._likeness(text, rows), phrases))
         return weights
+
+    def match_tokens(
+        self, text: Embedding, rows: Rows, skills: NDArray[np.int64]
+    ) -> tuple[Floats, Floats, Floats]:
+        """Three fields of `Evidence`. `skills` says where each skill's examples start."""
+        tokens, counts = [self._tokens[row] for row in rows.tolist()], self._token_counts[rows]
+        starts, own = starts_of(counts), text.tokens.T.astype(np.float32, order="C")
+        blocks = (
+            tokens[at : at + _EXAMPLES_AT_ONCE] for at in range(0, len(rows), _EXAMPLES_AT_ONCE)
+        )
+        products = [np.concatenate(block).astype(np.float32) @ own for block in blocks]
+        alike = np.concatenate(products).T.copy() / BYTE**2
+        best = np.maximum.reduceat(alike, starts[skills], axis=1).T
+        said = alike.max(axis=0) * self._emphases[ranges(self._token_starts[rows], counts)]
+        return (
+            best @ text.emphasis,
+            ((1 - best) * text.emphasis).max(axis=1) / text.emphasis.max(),
+            np.maximum.reduceat(np.add.reduceat(said, starts), skills),
+        )
 
     def _likeness(self, text: Features, rows: Rows) -> tuple[Floats, Floats]:
         spelt = self._spellings[rows].astype(np.float32) @ text.wording.spelling.astype(np.float32)
@@ -68,7 +103,7 @@ class Table:
 
     def _kernel(self, rows: Rows) -> Floats:
         meanings, spellings = self.meanings[rows], self._spellings[rows].astype(np.float32)
-        phrases = cosines([self._phrases[row] for row in rows.tolist()])
+        phrases = cosines([self.wordings[row].phrases for row in rows.tolist()])
         kernel = _mixed(meanings @ meanings.T, spellings @ spellings.T, phrases)
         np.fill_diagonal(kernel, kernel.diagonal() + RIDGE)
         return kernel
@@ -127,13 +162,15 @@ class Evidence(NamedTuple):
 def weigh(text: Features, table: Table, closeness: Mapping[Examples, Floats]) -> Evidence:
     """The evidence for each of these skills, given how near its examples are to the text."""
     near = [skill.nearest(close) for skill, close in closeness.items()]
-    rows, (sizes, starts) = np.concatenate(near), _sizes_and_starts(near)
-    owned = np.eye(len(near), dtype=np.float32).repeat(list(map(len, near)), axis=1)
+    rows, taken = np.concatenate(near), np.array([len(each) for each in near])
+    sizes, owned = (
+        taken.astype(np.float32),
+        np.eye(len(near), dtype=np.float32).repeat(taken, axis=1),
+    )
     means = (owned @ table.meanings[rows] / sizes[:, None]).astype(np.float32)
     counts = np.array([skill.count for skill in closeness], dtype=np.float32)
     verbs = [min(skill.verbs[text.wording.verb], 2) / 2 for skill in closeness]
-    embeddings = [table.embeddings[row] for row in rows.tolist()]
-    tokens, unmatched, covered = _match_tokens(text.embedding, embeddings, starts)
+    tokens, unmatched, covered = table.match_tokens(text.embedding, rows, starts_of(taken))
     return Evidence(
         head=owned @ table.regress(text, rows),
         tokens=tokens,
@@ -144,28 +181,4 @@ def weigh(text: Features, table: Table, closeness: Mapping[Examples, Floats]) ->
         likeness=lengths(means),
         share=np.log(counts * len(counts) / counts.sum()),
         verb=np.array(verbs, dtype=np.float32),
-    )
-
-
-def _sizes_and_starts(groups: Sequence[Sized]) -> tuple[Floats, NDArray[np.int64]]:
-    sizes = np.fromiter(map(len, groups), np.int64, len(groups))
-    return sizes.astype(np.float32), sizes.cumsum() - sizes
-
-
-def _match_tokens(
-    text: Embedding, examples: Sequence[Embedding], skills: NDArray[np.int64]
-) -> tuple[Floats, Floats, Floats]:
-    """Three fields of `Evidence`. `skills` says where each skill's examples start."""
-    _, emphases, each_tokens = zip(*examples, strict=True)
-    _, starts = _sizes_and_starts(emphases)
-    tokens, own = np.concatenate(each_tokens), text.tokens.T.astype(np.float32, order="C")
-    # A few rows at a time, since as floats they would not all fit in the processor's cache.
-    blocks = (tokens[at : at + _BLOCK] for at in range(0, len(tokens), _BLOCK))
-    alike = np.concatenate([block.astype(np.float32) @ own for block in blocks]).T.copy() / BYTE**2
-    best = np.maximum.reduceat(alike, starts[skills], axis=1).T
-    said = alike.max(axis=0) * np.concatenate(emphases)
-    return (
-        best @ text.emphasis,
-        ((1 - best) * text.emphasis).max(axis=1) / text.emphasis.max(),
-        np.maximum.reduceat(np.add.reduceat(said, starts), skills),
     )

@@ -59,13 +59,34 @@ def cosines(rows: Sequence[Sparse]) -> Floats:
     return found
 
 
-def cosines_to(one: Sparse, rows: Sequence[Sparse]) -> Floats:
-    """The cosine between a unit vector and each of these."""
-    if not len(one.columns):
-        return np.zeros(len(rows), dtype=np.float32)
-    each_columns, each_values = zip(*rows, strict=True)
-    columns, order = np.concatenate(each_columns), one.columns.argsort()
-    places = order.take(one.columns[order].searchsorted(columns), mode="clip")
-    products = (one.columns[places] == columns) * one.values[places] * np.concatenate(each_values)
-    owners = np.arange(len(rows)).repeat(list(map(len, each_columns)))
-    return np.bincount(owners, products, len(rows)).astype(np.float32)
+class SparseRows:
+    """Unit vectors in the order of their columns, so a product reads only what it shares."""
+
+    def __init__(self, rows: Sequence[Sparse]) -> None:
+        each_columns, each_values = zip(*rows, strict=True)
+        columns = np.concatenate(each_columns)
+        order = columns.argsort()
+        self._count = len(rows)
+        self._columns, self._values = columns[order], np.concatenate(each_values)[order]
+        self._rows = np.arange(len(rows)).repeat(list(map(len, each_columns)))[order]
+
+    def cosines_to(self, one: Sparse) -> Floats:
+        """The cosine between a unit vector and each row."""
+        starts = self._columns.searchsorted(one.columns)
+        sizes = self._columns.searchsorted(one.columns, "right") - starts
+        shared = ranges(starts, sizes)
+        products = self._values[shared] * one.values.repeat(sizes)
+        return np.bincount(self._rows[shared], products, self._count).astype(np.float32)
+
+
+def ranges(starts: NDArray[np.int64], sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The whole numbers of several ranges, end to end."""
+    shifts = (starts - starts_of(sizes)).repeat(sizes)
+    numbers: NDArray[np.int64] = shifts + np.arange(len(shifts))
+    return numbers
+
+
+def starts_of(sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Where each of some groups starts, if they lie end to end."""
+    starts: NDArray[np.int64] = sizes.cumsum() - sizes
+    return starts

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trunkline.routing import Classifier, scoring
-from trunkline.routing.vectors import Sparse, cosines, cosines_to, unit
+from trunkline.routing.vectors import Sparse, SparseRows, cosines, unit
 
 VECTORS = st.dictionaries(st.integers(0, 9), st.floats(0.5, 8), max_size=6)
 
@@ -16,7 +16,7 @@ def test_sparse_cosines_are_those_of_the_same_vectors_written_out(vectors):
     rows = [Sparse(used, row[used]) for used, row in zip(columns, dense, strict=True)]
 
     assert cosines(rows) == pytest.approx(dense @ dense.T, abs=1e-5)
-    assert cosines_to(rows[0], rows) == pytest.approx(dense @ dense[0], abs=1e-5)
+    assert SparseRows(rows).cosines_to(rows[0]) == pytest.approx(dense @ dense[0], abs=1e-5)
 
 
 def test_a_fleet_too_large_to_keep_its_kernel_is_scored_alike(shop, monkeypatch):
@@ -28,3 +28,15 @@ def test_a_fleet_too_large_to_keep_its_kernel_is_scored_alike(shop, monkeypatch)
     monkeypatch.setattr(scoring, "KERNEL_KEPT", 0)
 
     assert confidences() == pytest.approx(kept, abs=1e-4)
+
+
+def test_scores_do_not_depend_on_how_many_examples_are_read_at_once(shop, monkeypatch):
+    classifier = Classifier(shop)
+
+    def confidences(at_once):
+        monkeypatch.setattr(scoring, "_ROWS_AT_ONCE", at_once)
+        monkeypatch.setattr(scoring, "_EXAMPLES_AT_ONCE", at_once)
+        ranking = classifier.rank("I want to send my parcel back")
+        return {each.skill: each.confidence for each in ranking.candidates}
+
+    assert confidences(3) == pytest.approx(confidences(10_000), abs=1e-4)
