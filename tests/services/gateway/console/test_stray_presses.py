@@ -21,11 +21,12 @@ async def stop_the_clock(page):
 
 async def hit(page, control, *, after):
     await control.wait_for()
+    if is_touch := await page.evaluate("navigator.maxTouchPoints"):
+        await page.wait_for_timeout(after)  # the browser counts double taps by the real clock
     await page.clock.run_for(after)
     box = await control.evaluate(
         "it => (it.scrollIntoView({ block: 'center' }), it.getBoundingClientRect().toJSON())"
     )
-    is_touch = await page.evaluate("navigator.maxTouchPoints")
     point = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
     await (page.touchscreen.tap if is_touch else page.mouse.click)(*point)
 
