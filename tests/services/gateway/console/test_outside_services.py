@@ -116,7 +116,8 @@ async def test_the_ready_url_leads_a_browser_through_the_provider_to_the_console
     assert page.url.startswith(f"{company.url}/console")
     await page.reload()
     await expect(page.locator(".who small")).to_have_text("customer")
-    await press(page, "Sign out")
+    async with page.expect_event("load"):  # its reload would cut short the next visit
+        await press(page, "Sign out")
     await page.goto(company.url)
     await expect(page.get_by_role("heading", name="Sign in to Trunkline")).to_be_visible()
 
