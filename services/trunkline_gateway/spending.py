@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from trunkline.fleet.models import UNPRICED_MILLIONTHS
+from trunkline.fleet.models import UNPRICED_MILLIONTHS, PayerKind
 from trunkline.storage.prepared import Prepared
 from trunkline_gateway.hops import HOPS, column
 
@@ -76,9 +76,9 @@ _ADD = Prepared(
         + ", ".join(f"{name} = tallies.{name} + excluded.{name}" for name in Spend._fields)
     ).bindparams(**dict.fromkeys((*Tally._fields, *Spend._fields)))
 )
-SUMS = [sa.func.sum(TALLIES.c[name]) for name in Spend._fields]
+_SUMS = [sa.func.sum(TALLIES.c[name]) for name in Spend._fields]
 _SINCE = Prepared(
-    sa.select(*SUMS).where(
+    sa.select(*_SUMS).where(
         TALLIES.c.payer == sa.bindparam("payer"), TALLIES.c.since >= sa.bindparam("since")
     )
 )
@@ -91,6 +91,13 @@ def add(db: sa.Connection, tallies: Iterable[Tally], spend: Spend) -> None:
 
 def spent_since(db: sa.Connection, payer: str, since: int) -> Spend:
     return as_spend(_SINCE(db, payer=payer, since=since)[0])
+
+
+def spent_by_each(db: sa.Connection, kind: PayerKind, since: int) -> dict[str, Spend]:
+    c = TALLIES.c
+    sums = sa.select(c.payer, *_SUMS).group_by(c.payer)
+    rows = db.execute(sums.where(c.payer.startswith(f"{kind}:"), c.since >= since))
+    return {payer.partition(":")[2]: as_spend(amounts) for payer, *amounts in rows}
 
 
 def forget_old(db: sa.Connection) -> None:

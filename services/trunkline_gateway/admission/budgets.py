@@ -18,7 +18,7 @@ from trunkline.storage.prepared import Prepared
 from trunkline_gateway import spending
 from trunkline_gateway.hops import Hop, Hops, column
 from trunkline_gateway.registry import Snapshot
-from trunkline_gateway.spending import DAY, TALLIES, Spend, Tally, as_money, as_spend, charges_of
+from trunkline_gateway.spending import DAY, Spend, Tally, as_money, as_spend, charges_of
 from trunkline_protocols.errors import OverBudget
 
 Unit = Literal["tokens", "cost"]
@@ -149,13 +149,10 @@ def budget_uses(db: sa.Connection, config: Snapshot, payers: Payers | None) -> l
     for budget in config.fleet.period_budgets:
         kind, (since, refills) = budget.kind, period_of(budget.per)
         only = payers.get(kind, "") if payers is not None else budget.name
-        sums = sa.select(TALLIES.c.payer, *spending.SUMS).where(TALLIES.c.since >= since)
-        is_each = only == EVERY and payers is None
-        theirs = TALLIES.c.payer.startswith(f"{kind}:")
-        found = sums.where(theirs if is_each else TALLIES.c.payer == f"{kind}:{only}")
-        spent = {} if is_each or not only else {only: Spend()}
-        for payer, *amounts in db.execute(found.group_by(TALLIES.c.payer)):
-            spent[payer.partition(":")[2]] = as_spend(amounts)
+        if only == EVERY and payers is None:
+            spent = spending.spent_by_each(db, kind, since)
+        else:
+            spent = {only: spending.spent_since(db, f"{kind}:{only}", since)} if only else {}
         uses += [
             BudgetUse(
                 kind=kind,

@@ -15,7 +15,7 @@ from trunkline_gateway import spending
 from trunkline_gateway.admission.budgets import Payers, budget_of, period_of
 from trunkline_gateway.model_calls import CALLS
 from trunkline_gateway.registry import Snapshot
-from trunkline_gateway.spending import CHARGES, TALLIES, Spend, as_money, as_spend
+from trunkline_gateway.spending import CHARGES, Spend, as_money
 
 _NEAR = 0.8
 
@@ -61,7 +61,8 @@ def by_payer(
     for kind in get_args(PayerKind) if own is None else own:
         if own is None:
             named = [each.name for each in config.fleet.period_budgets if each.kind == kind]
-            spent = dict.fromkeys({*named} - {EVERY}, Spend()) | _spent_by_each(db, kind, since)
+            spent = dict.fromkeys({*named} - {EVERY}, Spend())
+            spent |= spending.spent_by_each(db, kind, since)
         else:
             spent = {own[kind]: spending.spent_since(db, f"{kind}:{own[kind]}", since)}
         standings = [
@@ -71,13 +72,6 @@ def by_payer(
         ]
         groups.append(_foremost(kind, standings, query.limit))
     return api.Spending(refills=refills, payers=groups)
-
-
-def _spent_by_each(db: sa.Connection, kind: PayerKind, since: int) -> dict[str, Spend]:
-    c = TALLIES.c
-    sums = sa.select(c.payer, *spending.SUMS).group_by(c.payer)
-    rows = db.execute(sums.where(c.payer.startswith(f"{kind}:"), c.since >= since))
-    return {payer.partition(":")[2]: as_spend(amounts) for payer, *amounts in rows}
 
 
 def _foremost(kind: PayerKind, standings: list[_Standing], limit: int) -> api.PayersOfAKind:
