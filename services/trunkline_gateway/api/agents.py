@@ -15,7 +15,15 @@ from trunkline.auth.rules import without_totals
 from trunkline.config.values import Name
 from trunkline.fleet.allowances import excesses
 from trunkline.fleet.cards import Incumbent
-from trunkline_gateway.api.dependencies import Calling, Engine, Signer, Trainer, new_router, part
+from trunkline_gateway.api.dependencies import (
+    FLEET_READERS,
+    Calling,
+    Engine,
+    Signer,
+    Trainer,
+    new_router,
+    part,
+)
 from trunkline_gateway.audit import audit
 from trunkline_gateway.callers import Caller
 from trunkline_gateway.hops import IS_OPEN, column
@@ -95,7 +103,7 @@ async def list_agents(
     Who may call: anyone with a token.
     """
     if asked.all:
-        caller.require("operator", "manager", "auditor")
+        caller.require(*FLEET_READERS)
     found, operator = [], caller.has("operator")
     for name, listing in caller.config.agents.items():
         member = listing.member

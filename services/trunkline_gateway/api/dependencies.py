@@ -13,11 +13,14 @@ from trunkline.auth.principal import Principal
 from trunkline.auth.tokens import Issuer
 from trunkline.storage import Database
 from trunkline.tasks.engine import TaskEngine
+from trunkline_gateway.admission.budgets import Payers, payers_of
 from trunkline_gateway.callers import Caller
 from trunkline_gateway.guardrails.check import Guardrails
 from trunkline_gateway.hops import Hop
 from trunkline_gateway.routing.trainer import ClassifierTrainer
 
+FLEET_READERS = "operator", "manager", "auditor"
+"""The roles that see the whole fleet's figures."""
 _BEARER = HTTPBearer(scheme_name="bearer", auto_error=False)
 """For the document alone. The middleware has checked the token before any route is chosen."""
 
@@ -55,7 +58,16 @@ async def _caller(request: Request) -> object:
     return request.auth
 
 
+async def _own_payers(request: Request) -> Payers | None:
+    """Those whose spending the caller may see, or None for everyone's."""
+    caller: Caller = request.auth
+    if caller.has(*FLEET_READERS):
+        return None
+    return payers_of(caller.principal, caller.agent, caller.config)
+
+
 Calling = Annotated[Caller, Depends(_caller)]
+OwnPayers = Annotated[Payers | None, Depends(_own_payers)]
 Operator = Annotated[Principal, role("operator")]
 Engine = Annotated[TaskEngine[Hop], part(TaskEngine)]
 TheDatabase = Annotated[Database, part(Database)]

@@ -7,8 +7,8 @@ from fastapi import Query, Response
 
 from trunkline.api import models
 from trunkline.auth.principal import Principal
-from trunkline_gateway.admission.budgets import budget_uses, payers_of
-from trunkline_gateway.api.dependencies import Calling, Engine, new_router, role
+from trunkline_gateway.admission.budgets import budget_uses
+from trunkline_gateway.api.dependencies import Calling, Engine, OwnPayers, new_router, role
 from trunkline_gateway.observability import model_calls
 from trunkline_gateway.observability.model_calls import INSPECTOR
 
@@ -34,11 +34,9 @@ async def get_model_call(
 
 
 @router.get("/api/budgets")
-async def list_budgets(caller: Calling, engine: Engine) -> list[models.BudgetUse]:
+async def list_budgets(caller: Calling, own: OwnPayers, engine: Engine) -> list[models.BudgetUse]:
     """List the budgets for a day or a month, and how much of each has gone.
 
     Who may call: anyone, for their own; `operator`, `manager` or `auditor` for everyone's.
     """
-    own = payers_of(caller.principal, caller.agent, caller.config)
-    payers = None if caller.has("operator", "manager", "auditor") else own
-    return await engine.query(budget_uses, caller.config, payers)
+    return await engine.query(budget_uses, caller.config, own)

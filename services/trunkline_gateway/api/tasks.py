@@ -11,6 +11,7 @@ from trunkline.api.models import Amount
 from trunkline.api.operations import Done
 from trunkline_gateway.admission.spend import charge
 from trunkline_gateway.api.dependencies import (
+    FLEET_READERS,
     Calling,
     Engine,
     Guarding,
@@ -102,7 +103,7 @@ async def stop_task(
     )
 
 
-@router.get("/api/activity", dependencies=[role("operator", "manager", "auditor")])
+@router.get("/api/activity", dependencies=[role(*FLEET_READERS)])
 async def get_activity(
     period: Annotated[tasks.Period, Query()], database: TheDatabase, request: Request
 ) -> tasks.Activity:
