@@ -183,6 +183,7 @@ class _GaveWay(Exception):
 
 
 def _do_together(jobs: list[Job], db: sa.Connection) -> None:
+    DEFERRED.set([])
     culprits = everyone = slice(0, len(jobs))
     try:
         _BE_QUICK(db)

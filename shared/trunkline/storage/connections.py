@@ -8,7 +8,6 @@ from contextlib import contextmanager
 
 import sqlalchemy as sa
 
-from trunkline.storage.deferred import DEFERRED
 from trunkline.storage.location import SETTING
 from trunkline.storage.sealed import KEYRING
 from trunkline.storage.sealing import Sealing
@@ -45,7 +44,6 @@ class Connections:
 
         One thread may ask for the connection that is `kept`, until a failure has the pool reset it.
         """
-        DEFERRED.set([])
         if self.sealing:
             KEYRING.set(self.sealing.keyring)
         try:
