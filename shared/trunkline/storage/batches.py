@@ -52,7 +52,7 @@ class Batches(Generic[T]):
         batch: list[T] = []
         with self._gathering:
             while (item := self._queue.get()) is not None:
-                if not batch and self._most > 1:
+                if not batch:
                     self._wait_for_more()
                 batch.append(item)
                 if len(batch) == self._most or self._queue.empty():
