@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Annotated
 
+import sqlalchemy as sa
 from fastapi import Depends, Query
 
 from trunkline.api import people
@@ -25,6 +26,7 @@ from trunkline_gateway.api.dependencies import (
 from trunkline_gateway.api.pages import Linking
 from trunkline_gateway.approvals import decisions, history, store
 from trunkline_gateway.approvals.standing import detail
+from trunkline_gateway.approvals.store import ApprovalRecord
 from trunkline_gateway.approvals.underway import UNDERWAY
 from trunkline_gateway.guardrails import notes
 from trunkline_gateway.hops import Hop, Hops
@@ -90,9 +92,8 @@ async def decide_approval(
     Who may call: a person whose decision it is waiting for, with their own token.
     """
     if verdict.reason and caller.config.has_guardrails:
-        await engine.commit(_approval_for, caller.principal, id)
-        asker = await engine.get((await engine.query(store.get, id)).hop_id)
-        check = guardrails.on(caller.config, asker)
+        approval = await engine.query(_visible_to, caller.principal, id)
+        check = guardrails.on(caller.config, await engine.get(approval.hop_id))
         reason = await notes.checked_text(check, "request", verdict.reason)
         verdict = verdict.model_copy(update={"reason": reason})
     decided = await pipeline.decide(caller, id, verdict)
@@ -266,7 +267,11 @@ def _approvals_for(
 
 
 def _approval_for(hops: Hops, person: Principal, approval_id: str) -> people.ApprovalDetail:
-    found = store.get(hops.db, approval_id)
+    return detail(hops, _visible_to(hops.db, person, approval_id), person)
+
+
+def _visible_to(db: sa.Connection, person: Principal, approval_id: str) -> ApprovalRecord:
+    found = store.get(db, approval_id)
     if not (found.may_decide(person) or found.took_part(person)):
         raise NotFound(f"approval {approval_id} not found", rule="ownership")
-    return detail(hops, found, person)
+    return found
