@@ -40,7 +40,7 @@ class EmbeddingStore:
         found: Embeddings = {}
         for start in range(0, len(texts), _AT_ONCE):
             by_key = {self._key(text): text for text in texts[start : start + _AT_ONCE]}
-            for key, stored in await self._database.run(_select, list(by_key)):
+            for key, stored in await self._database.read(_select, list(by_key)):
                 if embedding := Embedding.from_bytes(stored):
                     found[by_key[key]] = embedding
         return found
@@ -54,10 +54,10 @@ class EmbeddingStore:
 
     async def trim(self, in_use: Collection[str]) -> None:
         """Delete the oldest of those that are not of these texts, down to `SPARE`."""
-        if await self._database.run(_count) <= len(in_use) + SPARE:
+        if await self._database.read(_count) <= len(in_use) + SPARE:
             return
         used = set(map(self._key, in_use))
-        unused = [key for key in await self._database.run(_newest_first) if key not in used]
+        unused = [key for key in await self._database.read(_newest_first) if key not in used]
         for start in range(SPARE, len(unused), _AT_ONCE):
             await self._database.run(_delete, unused[start : start + _AT_ONCE])
 
