@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import replace
 from functools import partial
 
 from a2a.types import CancelTaskRequest, GetTaskRequest, SubscribeToTaskRequest
@@ -12,7 +13,7 @@ from trunkline_protocols.a2a import Task, storable
 from trunkline_protocols.a2a.bindings import Binding, Call, Operation, Request
 from trunkline_protocols.a2a.failures import NeedsExtension, Unsupported, calling, reading
 from trunkline_protocols.a2a.parts import copy
-from trunkline_protocols.a2a.replies import BadReply, Oversize, ReplyLimit, aside_if_heavy
+from trunkline_protocols.a2a.replies import BadReply, Oversize, aside_if_heavy
 from trunkline_protocols.a2a.slips import Reply
 from trunkline_protocols.a2a.turn import Headers, Turn
 
@@ -47,7 +48,7 @@ class Calls:
 
     async def send(self, request: a2a.SendMessageRequest, headers: Headers, turn: Turn) -> Replies:
         """By the first way that the agent has. A refusal of the method itself has done nothing."""
-        turn.limit = ReplyLimit(turn.limit.bytes, turn.limit.setting, echo=request.ByteSize())
+        turn.limit = replace(turn.limit, echo=request.ByteSize())
         refusals: list[Unsupported] = []
         for way in self._ways:
             binding, streams = way
