@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.console import PHONE
+from tests.support.console import PHONE, tab_to
 
 
 class Mouse:
@@ -25,20 +25,12 @@ class Finger(Mouse):
 class Keys:
     profile = {}
 
-    async def reach(self, control):
-        await control.wait_for()
-        for _ in range(200):
-            if await control.evaluate("control => control === document.activeElement"):
-                return
-            await control.page.keyboard.press("Tab")
-        raise AssertionError(f"Tab does not reach {control}")
-
     async def press(self, control):
-        await self.reach(control)
+        await tab_to(control.page, control)
         await control.page.keyboard.press("Enter")
 
     async def write(self, box, text):
-        await self.reach(box)
+        await tab_to(box.page, box)
         await box.page.keyboard.insert_text(text)
 
 

@@ -3,7 +3,7 @@
 import pytest
 from playwright.async_api import expect
 
-from tests.support.console import PHONE, go, press, say
+from tests.support.console import PHONE, go, press, say, tab_to
 from tests.support.devices import Keys, button, each_device
 from tests.support.refund_desk import awaiting_a_manager, start_desk
 from trunkline import Principal
@@ -166,7 +166,7 @@ async def test_on_a_phone_the_button_in_focus_is_never_behind_the_tabs(lab, visi
         await page.get_by_role("main").focus()
         await page.evaluate("scrollTo(0, 0)")
         for approve in await approves.all():
-            await Keys().reach(approve)
+            await tab_to(approve.page, approve)
             box, tabs = await approve.bounding_box(), await page.locator("nav").bounding_box()
             assert box["y"] + box["height"] <= tabs["y"]
 

@@ -6,8 +6,8 @@ The page's clock is stopped, so that a busy machine cannot make a quick press a 
 import pytest
 from playwright.async_api import expect
 
-from tests.support.console import PHONE, press, say
-from tests.support.devices import Keys, button
+from tests.support.console import PHONE, press, say, tab_to
+from tests.support.devices import button
 from tests.support.refund_desk import awaiting_a_manager, start_desk
 from tests.support.waiting import eventually
 
@@ -80,7 +80,7 @@ async def test_nor_on_a_dialog_the_next_approval_or_a_button_that_has_moved(lab,
 @pytest.mark.slow
 async def test_enter_that_is_held_down_presses_once(lab, visit):
     async def hold_enter_on(control, until):
-        await Keys().reach(control)
+        await tab_to(control.page, control)
         await control.page.keyboard.down("Enter")
         await until.wait_for()
         for _ in range(20):
