@@ -27,7 +27,6 @@ Caller = TypeVar("Caller", contravariant=True)
 
 _SDK_ERRORS = {code: error for error, code in sdk.JSON_RPC_ERROR_CODE_MAP.items()}
 _LONGEST_ID = 200
-_QUICK_SECONDS = 0.25
 
 TURNED_AWAY: ContextVar[list[errors.Limited]] = ContextVar("turned_away")
 """Where the HTTP bindings look for a refusal that the caller should try again after."""
@@ -79,24 +78,16 @@ def call_context(caller: object, version: str, receive: Receive | None = None) -
 
 @asynccontextmanager
 async def while_connected(receive: Receive | None) -> AsyncIterator[None]:
-    """An HTTP server lets a request run on after its client has gone. gRPC cancels it.
-
-    It begins to listen only after a moment, since a quick call is over by then.
-    """
-    listening: asyncio.TimerHandle | asyncio.Task[None]
+    """An HTTP server lets a request run on after its client has gone. gRPC cancels it."""
 
     async def give_up_when_gone(patience: asyncio.Timeout) -> None:
         while receive and not patience.when():
             if (await receive())["type"] == "http.disconnect":
                 patience.reschedule(asyncio.get_running_loop().time())
 
-    def listen() -> None:
-        nonlocal listening
-        listening = asyncio.create_task(give_up_when_gone(patience))
-
     try:
         async with asyncio.timeout(None) as patience:
-            listening = asyncio.get_running_loop().call_later(_QUICK_SECONDS, listen)
+            listening = asyncio.create_task(give_up_when_gone(patience))
             try:
                 yield
             finally:
