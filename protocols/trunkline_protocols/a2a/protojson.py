@@ -50,11 +50,18 @@ def _dumped(proto: Proto, number: Number) -> Any:
 
 def load(kind: type[P], value: Any, *, lenient: bool = False) -> P:
     """To be `lenient` is to pass over fields that are not known."""
+    if (proto := load_if_usual(kind, value)) is None:
+        return ParseDict(value, kind(), ignore_unknown_fields=lenient)
+    return proto
+
+
+def load_if_usual(kind: type[P], value: Any) -> P | None:
+    """None unless each field is known, and has the name and the type that protobuf would write."""
     try:
         _fill(proto := kind(), value)
         return proto
     except _UNUSUAL:
-        return ParseDict(value, kind(), ignore_unknown_fields=lenient)
+        return None
 
 
 def put(struct: Struct, key: str, value: Any) -> None:

@@ -55,6 +55,43 @@ def read(result: Any, *, boxed: bool = False) -> Reply | None:
 
     With `boxed`, a part's data is inside a field `data` of its own, as in 0.3's HTTP+JSON.
     """
+    if not boxed and (reply := as_it_came(result)):
+        return reply
+    return mended(result, boxed=boxed)
+
+
+def as_it_came(result: Any) -> Reply | None:
+    """A reply in 1.0 that has nothing to mend, as most have. It is read at half the cost."""
+    if type(result) is not dict or len(result) != 1:
+        return None
+    ((key, fields),) = result.items()
+    reply = protojson.load_if_usual(_WRAPPERS[key], fields) if key in _WRAPPERS else None
+    return reply if reply and _is_complete(reply) else None
+
+
+def _is_complete(read: Reply | a2a.Artifact) -> bool:
+    """It lacks nothing that `_Reader` would fill in."""
+    if isinstance(read, a2a.TaskArtifactUpdateEvent):
+        return _is_complete(read.artifact)
+    if isinstance(read, a2a.Artifact):
+        return bool(read.artifact_id) and all(map(_is_plain, read.parts))
+    if isinstance(read, a2a.Message):
+        return bool(read.message_id and read.role) and all(map(_is_plain, read.parts))
+    status = read.status
+    held: list[a2a.Message | a2a.Artifact] = [status.message] if status.HasField("message") else []
+    if isinstance(read, a2a.Task):
+        if len(read.artifacts) > 1:  # two may have one id
+            return False
+        held += *read.history, *read.artifacts
+    return bool(status.state) and all(map(_is_complete, held))
+
+
+def _is_plain(part: a2a.Part) -> bool:
+    return bool(part.WhichOneof("content")) and not part.HasField("metadata")
+
+
+def mended(result: Any, *, boxed: bool = False) -> Reply | None:
+    """As `read`, for a reply in any form."""
     if found := _kind_of(fields := _object(result, "a result")):
         return protojson.load(found[0], _Reader(boxed).mend(*found), lenient=True)
     if '"parts":' in json.dumps(fields):
