@@ -16,6 +16,7 @@ import re
 import secrets
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from typing import Any, NoReturn
 
@@ -97,6 +98,9 @@ def marked(value: Any, *, inside: bool = True) -> Any:
 
 def with_escapes(value: Any) -> Any:
     """As `marked`, for values of ours whose numbers any double will do for."""
+    with suppress(ValueError):  # which is for what JSON cannot hold
+        if _ESCAPED.encode() not in to_json(value):
+            return value
     return _walk(value, _as_read, True)
 
 

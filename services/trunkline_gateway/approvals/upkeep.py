@@ -8,6 +8,7 @@ import time
 from dataclasses import dataclass
 
 import httpx
+import sqlalchemy as sa
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from trunkline.auth.tokens import approval_link
@@ -24,13 +25,18 @@ from trunkline_protocols.extension import OWNER, Approvers, Json
 
 log = logging.getLogger(__name__)
 _PENDING = column.state == "pending"
+_OVERDUE = (
+    sa.select(column.id)
+    .where(_PENDING | ((column.state == "approved") & ~UNDERWAY))
+    .where(column.expires_ns <= sa.bindparam("now"))
+    .order_by(column.expires_ns)
+)
 
 
 async def expire_overdue(engine: TaskEngine[Hop]) -> None:
-    overdue = column.expires_ns <= time.time_ns()
-    unused = _PENDING | ((column.state == "approved") & ~UNDERWAY)
-    for approval in await engine.query(store.where, unused, overdue):
-        await engine.commit(expire, approval.id)
+    now = {"now": time.time_ns()}
+    for approval_id in await engine.query(lambda db: db.scalars(_OVERDUE, now).all()):
+        await engine.commit(expire, approval_id)
 
 
 @dataclass

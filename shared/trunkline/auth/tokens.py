@@ -137,7 +137,8 @@ class Verifier:
         # A grant is signed when it is committed, and from then on it must not expire.
         required = ["sub"] if audience == GRANT_AUDIENCE else ["sub", "exp"]
         try:
-            key = self._keys[jwt.get_unverified_header(token).get("kid", "")]
+            header, *rest = token.split(".", 2)
+            key = self._keys[_key_id_in(header + "." * len(rest))]
             return jwt.decode(
                 token,
                 key,
@@ -151,6 +152,12 @@ class Verifier:
             raise UnknownKey("bad token: it was not signed by this fleet's gateway") from None
         except jwt.InvalidTokenError as error:
             raise Unauthenticated(f"bad token: {error}") from None
+
+
+@lru_cache(8)
+def _key_id_in(only_a_header: str) -> str:
+    """All the tokens of one key have the same header, so it is parsed once."""
+    return str(jwt.get_unverified_header(only_a_header).get("kid", ""))
 
 
 def _read_key(pem: str, file: Path) -> Ed25519PrivateKey:
