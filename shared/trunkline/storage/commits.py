@@ -18,6 +18,7 @@ import sqlalchemy as sa
 from trunkline.storage.batches import Batches
 from trunkline.storage.connections import Connections, code_of, is_the_databases
 from trunkline.storage.deferred import DEFERRED, write_deferred
+from trunkline.storage.location import BUSY_SECONDS
 from trunkline.storage.prepared import Prepared
 from trunkline_protocols.errors import TrunklineError
 
@@ -28,8 +29,21 @@ _BEGIN, _BEGIN_READING, _MARK, _UNDO, _KEEP = (
     Prepared(sa.text(sql))
     for sql in ("BEGIN IMMEDIATE", "BEGIN", "SAVEPOINT job", "ROLLBACK TO job", "RELEASE job")
 )
-_SYNC, _DO_NOT_SYNC = (Prepared(sa.text(f"PRAGMA synchronous={to}")) for to in ("FULL", "NORMAL"))
 _BE_QUICK = Prepared(sa.text("SET LOCAL statement_timeout = '50ms'"))
+
+_Pragmas = list[Prepared]
+
+
+def _pragmas(**values: object) -> _Pragmas:
+    return [Prepared(sa.text(f"PRAGMA {name}={value}")) for name, value in values.items()]
+
+
+# SQLite's log is one file, so a commit that is synced takes all before it to the disk too.
+_SYNCED, _UNSYNCED = (
+    _pragmas(synchronous=level, busy_timeout=BUSY_SECONDS * 1000, wal_autocheckpoint=1000)
+    for level in ("FULL", "NORMAL")
+)
+_WITHOUT_WAITING = _pragmas(synchronous="NORMAL", busy_timeout=0, wal_autocheckpoint=0)
 
 
 @dataclass
@@ -53,7 +67,11 @@ class Job:
 
 
 class SqliteCommits:
-    """SQLite has one writer, so one thread runs the jobs, each within a savepoint."""
+    """SQLite has one writer, so one thread runs the jobs, each within a savepoint.
+
+    Waking it is a tenth of the cost of a lone call. So an idle event loop runs a job itself, if
+    that has neither the disk nor a lock to wait for.
+    """
 
     def __init__(self, connections: Connections) -> None:
         self.writing = threading.Lock()
@@ -61,8 +79,11 @@ class SqliteCommits:
         self._shared = Batches(self._finish, threads=1, most=_TOGETHER)
         self._readers = ThreadPoolExecutor(_READERS)
 
-    def add(self, job: Job, *, alone: bool = False) -> None:
-        self._shared.add(job)
+    def add(self, job: Job, *, alone: bool = False, idle: bool = False) -> None:
+        if idle and not job.synced:
+            job.future.get_loop().call_soon(self._try_on_the_loop, job)
+        else:
+            self._shared.add(job)
 
     def read(self, job: Job) -> None:
         self._readers.submit(self._read, job)
@@ -73,6 +94,7 @@ class SqliteCommits:
 
     def _read(self, job: Job) -> None:
         with _reporting([job]), self._connections.transaction(job.asked) as db:
+            _configure(db, _SYNCED)  # the pool may have had it back from the writer
             _BEGIN_READING(db)
             job.do(db)
 
@@ -82,17 +104,42 @@ class SqliteCommits:
         do = _do_whole if len(jobs) == 1 else _do_in_a_savepoint
         transaction = self._connections.transaction(jobs[-1].asked, kept=True)
         with _reporting(jobs), self.writing, transaction as db:
-            _set_syncing(db, any(job.synced for job in jobs))
+            _configure(db, _SYNCED if any(job.synced for job in jobs) else _UNSYNCED)
             _BEGIN(db)  # SQLite has no row locks, so take its one lock now
             for job in jobs:
                 do(job, db)
 
+    def _try_on_the_loop(self, job: Job) -> None:
+        if job.future.cancelled() or not self.writing.acquire(blocking=False):
+            return self._shared.add(job)
+        try:
+            with self._connections.transaction(job.asked, kept=True) as db:
+                _configure(db, _WITHOUT_WAITING)
+                if not _begin_unless_busy(db):
+                    return self._shared.add(job)
+                _do_whole(job, db)
+        except Exception as error:
+            job.error = error
+        finally:
+            self.writing.release()
+        return _report([job])
 
-def _set_syncing(db: sa.Connection, synced: bool) -> None:
-    """SQLite's log is one file, so a commit that is synced takes all before it to the disk too."""
-    if db.info.get("synced", True) != synced:
-        (_SYNC if synced else _DO_NOT_SYNC)(db)
-        db.info["synced"] = synced
+
+def _configure(db: sa.Connection, pragmas: _Pragmas) -> None:
+    if db.info.get("pragmas") is not pragmas:
+        for pragma in pragmas:
+            pragma(db)
+        db.info["pragmas"] = pragmas
+
+
+def _begin_unless_busy(db: sa.Connection) -> bool:
+    try:
+        _BEGIN(db)
+    except sa.exc.OperationalError as error:
+        if code_of(error).startswith("SQLITE_BUSY"):
+            return False
+        raise
+    return True
 
 
 def _do_whole(job: Job, db: sa.Connection) -> None:
@@ -130,7 +177,7 @@ class PostgresCommits:
             Batches(self._share, threads=_THREADS, most=_TOGETHER) if repeatable else None
         )
 
-    def add(self, job: Job, *, alone: bool = False) -> None:
+    def add(self, job: Job, *, alone: bool = False, idle: bool = False) -> None:
         if self._shared and not alone:
             self._shared.add(job)
         else:

@@ -94,7 +94,12 @@ class Database:
         return result
 
     def begin(
-        self, work: Callable[[sa.Connection], T], *, alone: bool = False, synced: bool = True
+        self,
+        work: Callable[[sa.Connection], T],
+        *,
+        alone: bool = False,
+        synced: bool = True,
+        idle: bool = False,
     ) -> asyncio.Future[T]:
         """As `run`. The future is done once the work is committed, or has been undone.
 
@@ -102,10 +107,11 @@ class Database:
         its `SET LOCAL` does not reach them, and they do not wait for it. That is for long work too.
 
         On SQLite, work that is not `synced` is done once the system has it. It outlasts the
-        process, and a loss of power only after the next synced commit that writes anything.
+        process, and a loss of power only after the next synced commit that writes anything. If
+        the event loop is otherwise `idle`, such work is run there and not on a thread.
         """
         job = Job(work, asyncio.get_running_loop().create_future(), synced)
-        self._commits.add(job, alone=alone)
+        self._commits.add(job, alone=alone, idle=idle)
         return job.future
 
     async def scrub(self) -> None:

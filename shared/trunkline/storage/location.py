@@ -20,6 +20,8 @@ MOVED = ".moved"
 """Added to the name of a SQLite file whose contents are now in PostgreSQL."""
 ON_POSTGRES = "on-postgresql"
 """A file in the folder of a process that has run on PostgreSQL."""
+BUSY_SECONDS = 30
+"""For how long a write waits for a SQLite file that another process has locked."""
 
 _PATIENCE = {
     "connect_timeout": "5",
@@ -114,7 +116,7 @@ class Location:
             raise Invalid(f"the data of {self.service} is in PostgreSQL; set {SETTING}")
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         url = sa.URL.create("sqlite", database=str(self.folder / f"{name}.db"))
-        engine = sa.create_engine(url, connect_args={"timeout": 30}, hide_parameters=True)
+        engine = sa.create_engine(url, connect_args={"timeout": BUSY_SECONDS}, hide_parameters=True)
 
         @sa.event.listens_for(engine, "connect")
         def configure(connection: sqlite3.Connection, _: object) -> None:
@@ -146,6 +148,6 @@ def flush(file: Path) -> None:
 
 def connect_sqlite(file: Path) -> sqlite3.Connection:
     """A connection that begins no transaction unless it is told to."""
-    connection = sqlite3.connect(file, timeout=30, isolation_level=None)
+    connection = sqlite3.connect(file, timeout=BUSY_SECONDS, isolation_level=None)
     make_durable(connection)
     return connection

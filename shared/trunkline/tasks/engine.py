@@ -142,7 +142,8 @@ class TaskEngine(Generic[R]):
                     listener(record)
 
         # A caller that goes away must not leave a committed change unannounced.
-        committing = self._database.begin(transaction, alone=alone, synced=synced)
+        idle = len(self._live) <= 1
+        committing = self._database.begin(transaction, alone=alone, synced=synced, idle=idle)
         committing.add_done_callback(announce)
         return (await asyncio.shield(committing))[0]
 
