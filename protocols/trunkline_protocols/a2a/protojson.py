@@ -128,7 +128,7 @@ def _dump_each(items: Any, number: Number) -> Any:
 
 def _dump_struct(struct: Struct, number: Number) -> Any:
     fields = struct.fields
-    return {key: _dump_value(fields[key], number) for key in fields}
+    return {key: fields[key].string_value or _dump_value(fields[key], number) for key in fields}
 
 
 def _dump_list(items: ListValue, number: Number) -> Any:
@@ -136,11 +136,9 @@ def _dump_list(items: ListValue, number: Number) -> Any:
 
 
 def _dump_value(value: Value, number: Number) -> Any:
-    if text := value.string_value:  # as most are
-        return text
     match value.WhichOneof("kind"):
         case "string_value":
-            return ""
+            return value.string_value
         case "struct_value":
             return _dump_struct(value.struct_value, number)
         case "list_value":

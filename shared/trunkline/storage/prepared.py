@@ -27,9 +27,8 @@ class Prepared:
         if (key := (db.dialect.name, *values)) not in self._compiled:
             self._compiled[key] = self._compile(db.dialect, list(values))
         sql, constants, order = self._compiled[key]
-        given = {**constants, **values}
-        parameters = [given[name] for name in order]
-        driver: Any = db.connection.driver_connection
+        parameters = [*map({**constants, **values}.__getitem__, order)]
+        driver: Any = db.connection.dbapi_connection
         try:
             if db.dialect.name == "sqlite":
                 return list(driver.execute(sql, parameters))
