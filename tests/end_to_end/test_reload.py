@@ -88,6 +88,12 @@ async def test_an_added_service_that_cannot_start_is_tried_again_with_no_reload(
     (tmp_path / "two" / "words.py").write_text("WORD = (")
     with Editing(tmp_path, "trunkline.yaml") as fleet:
         await fleet.edit("trunkline.yaml", FLEET + SECOND, "two could not start")
+
+        async def is_down():
+            listed = await fleet.client("olga", "operator").api("GET", "/agents")
+            return {each["name"]: each["health"] for each in listed.json()}.get("two") == "down"
+
+        await eventually(is_down)
         await fleet.edit("two/words.py", "WORD = 'mended'")
         await fleet.says("two", "mended")
 

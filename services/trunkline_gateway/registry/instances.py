@@ -7,10 +7,10 @@ import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial
 
 from trunkline.api.agents import Health
 from trunkline.concurrency import Backoff, stop
+from trunkline.fleet.folder import START_SECONDS
 from trunkline_protocols.a2a import AgentCard
 from trunkline_protocols.a2a.client import Remote
 from trunkline_protocols.a2a.discovery import Place
@@ -108,25 +108,28 @@ class HealthPoller:
     def __init__(self) -> None:
         self._tasks: dict[Instance, asyncio.Task[None]] = {}
         self._ending: set[asyncio.Task[None]] = set()
+        self._expected: set[Instance] = set()
 
     def watch_only(self, wanted: Mapping[Instance, tuple[Fetch, bool]]) -> None:
         """For each, how to fetch its card, and whether it is ours and so is expected shortly."""
+        self._expected = {instance for instance, (_, expected) in wanted.items() if expected}
         for instance in self._tasks.keys() - wanted.keys():
             self._ending.add(task := self._tasks.pop(instance))
             task.add_done_callback(self._ending.discard)
             task.cancel()
         for instance in wanted.keys() - self._tasks.keys():
-            self._tasks[instance] = asyncio.create_task(self._watch(instance, *wanted[instance]))
+            self._tasks[instance] = asyncio.create_task(self._watch(instance, wanted[instance][0]))
 
     async def close(self) -> None:
         await stop([*self._tasks.values(), *self._ending])
 
-    async def _watch(self, instance: Instance, fetch: Fetch, expected: bool) -> None:
-        check, pause = partial(look, instance, fetch, expected=expected), 0.1
+    async def _watch(self, instance: Instance, fetch: Fetch) -> None:
+        due, pause = time.monotonic() + START_SECONDS, 0.1
         try:
             while True:
                 instance.doubted.clear()
-                await check()
+                expected = instance in self._expected and time.monotonic() < due
+                await look(instance, fetch, expected=expected)
                 pause = min(pause * 1.1, _REFRESH_SECONDS) if instance.trouble else 0.1
                 await asyncio.sleep(0.1)
                 routine = max(_REFRESH_SECONDS, len(self._tasks) / _MOST_A_SECOND)

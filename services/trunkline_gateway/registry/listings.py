@@ -74,7 +74,9 @@ def _added(
 
 def _listed(name: str, entry: Entry, started: Mapping[str, Started] | None) -> Listing:
     urls, secret = _address(name, entry, started)
-    return Listing(name, entry, urls, secret and digest_of(name, secret), PolicyFiles(name, {}, ()))
+    failed = bool(started and name in started and started[name].failed)
+    digest = secret and digest_of(name, secret)
+    return Listing(name, entry, urls, digest, PolicyFiles(name, {}, ()), failed=failed)
 
 
 def _with_policies(store: PolicyStore, new: Listing, old: Listing | None) -> Listing:

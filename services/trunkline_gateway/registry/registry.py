@@ -131,7 +131,7 @@ class Registry:
         self.tool_servers.tidy()
         self._poller.watch_only(
             {
-                instance: (partial(self._fetch, name, version.key, instance), each.is_started_here)
+                instance: (partial(self._fetch, name, version.key, instance), each.is_expected)
                 for name, each in self.current.agents.items()
                 for version in each.versions
                 for instance in version.instances

@@ -36,6 +36,8 @@ class Listing:
     registration: Registration | None = None
     draining: bool = False
     """It has left the fleet, and stays only until its open tasks have ended."""
+    failed: bool = False
+    """`up` says that its process could not start."""
     policy_problem: str | None = None
     """Why its policy files, as they are on disk, are not the ones in force."""
     versions: tuple[Version, ...] = ()
@@ -56,9 +58,9 @@ class Listing:
         return isinstance(self.entry, TeamEntry)
 
     @property
-    def is_started_here(self) -> bool:
-        """So it is expected shortly, and is not called down before it has been up."""
-        return bool(self.entry.run) and not self.draining
+    def is_expected(self) -> bool:
+        """It is started with the fleet, so it is given time before it is called down."""
+        return bool(self.entry.run) and not (self.draining or self.failed)
 
     @property
     def health(self) -> Health:

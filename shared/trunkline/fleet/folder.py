@@ -16,6 +16,8 @@ ADDRESS_FILE = "url"
 """In the gateway's folder, for as long as it runs."""
 STARTED_FILE = "TRUNKLINE_STARTED_FILE"
 """The variable by which `up` gives its gateway a file of the agents that it has started."""
+START_SECONDS = 120
+"""How long a process may take to be ready."""
 
 
 class Started(Value):
@@ -23,6 +25,8 @@ class Started(Value):
 
     url: str
     secret: str
+    failed: bool = False
+    """Its process ended before it was ready, or was not ready in time."""
 
 
 STARTED = TypeAdapter(dict[str, Started])

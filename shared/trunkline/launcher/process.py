@@ -12,12 +12,12 @@ import httpx
 
 from trunkline.concurrency import Backoff
 from trunkline.config import tls
+from trunkline.fleet.folder import START_SECONDS
 from trunkline.server.serving import DRAIN, LIFELINE, listen
 from trunkline_protocols.errors import Invalid, Unavailable
 
 log = logging.getLogger(__name__)
 _GRACE_SECONDS = 10
-_START_SECONDS = 120
 
 
 class Child(Protocol):
@@ -96,14 +96,14 @@ class Process:
 
 async def until_ready(processes: list[Process]) -> None:
     """An agent that runs elsewhere and is down does not hold up the others."""
-    deadline = asyncio.get_running_loop().time() + _START_SECONDS
+    deadline = asyncio.get_running_loop().time() + START_SECONDS
     async with httpx.AsyncClient(verify=tls.for_client() or True, trust_env=False) as http:
         for process in reversed(processes):  # the gateway last, once it can have every card
             while not await _is_ready(http, process):
                 if dead := [each.name for each in processes if each.exit_code is not None]:
                     raise Unavailable(f"{dead[0]} could not start; its own error is above")
                 if asyncio.get_running_loop().time() > deadline:
-                    raise Unavailable(f"{process.name} is not ready after {_START_SECONDS} s")
+                    raise Unavailable(f"{process.name} is not ready after {START_SECONDS} s")
                 await asyncio.sleep(0.05)
 
 

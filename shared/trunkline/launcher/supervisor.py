@@ -38,6 +38,7 @@ class Supervisor:
         self._started_file = Path(self._gateway.environment[STARTED_FILE])
         self._keepers: dict[str, asyncio.Task[None]] = {}
         self._leaving: set[str] = set()
+        self._failed: set[str] = set()
         self._changing = asyncio.Lock()
 
     @asynccontextmanager
@@ -120,6 +121,7 @@ class Supervisor:
             log.warning("%s changed; %s %s", why, verb, each.name)
         await asyncio.gather(*map(self._end, running))
         self._processes |= {each.name: each for each in processes}
+        self._failed -= {each.name for each in processes}
         self._tell_gateway()
         for each in processes:
             self._keepers[each.name] = asyncio.create_task(self._start(each))
@@ -135,6 +137,8 @@ class Supervisor:
             log.warning("%s is ready", process.name)
         except TrunklineError as error:
             log.error("%s", error)
+            self._failed.add(process.name)
+            self._tell_gateway()
         if process.exit_code is None or not self._reload:
             await process.keep_running()
 
@@ -144,8 +148,11 @@ class Supervisor:
         del self._processes[name]
 
     def _tell_gateway(self) -> None:
-        agents = (each for each in self._services if each.arguments[0] == "serve")
-        started = {each.name: Started(url=each.url, secret=each.credential[1]) for each in agents}
+        started = {
+            it.name: Started(url=it.url, secret=it.credential[1], failed=it.name in self._failed)
+            for it in self._services
+            if it.arguments[0] == "serve"
+        }
         write_private(self._started_file, STARTED.dump_json(started).decode())
 
     async def _has_drained(self, name: str) -> bool:

@@ -15,6 +15,7 @@ from tests.support.stored_tasks import connected, copy_task
 from tests.support.waiting import eventually
 from trunkline.checks.doctor import examine_running
 from trunkline.client.connection import Profile
+from trunkline_gateway.registry import instances
 
 
 def faults(ran):
@@ -83,6 +84,14 @@ async def test_a_running_fleets_dead_and_failing_agents_are_named(lab):
     await lab.down("gateway")
     ran = await lab.command(*doctor)
     assert (ran.returncode, list(faults(ran))) == (1, ["the gateway"])
+
+
+async def test_a_service_that_never_comes_up_is_not_said_to_be_starting_for_ever(lab, monkeypatch):
+    monkeypatch.setattr(instances, "START_SECONDS", 0)
+    monkeypatch.setenv("TRUNKLINE_BROKEN_URL", url := f"http://127.0.0.1:{free_port()}")
+    await lab.start(agents={"broken": {"run": "broken:agent", "secret": "secret-of-broken"}})
+    found = faults(await lab.command("doctor", "--json", "--as", "olga"))
+    assert found["the agent broken"].startswith(f"FAIL {url} is down")
 
 
 async def test_a_token_that_may_not_examine_the_gateway_is_told_the_way_out(lab):
