@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from trunkline.api.pages import Page, PageQuery
 from trunkline.api.people import Queued, Said, StaffReply, Turn
 from trunkline.api.verdicts import GuardrailVerdict
 from trunkline.auth.principal import Principal
@@ -11,6 +12,7 @@ from trunkline_gateway.audit import audit
 from trunkline_gateway.conversations import STAFF
 from trunkline_gateway.guardrails.check import with_verdicts
 from trunkline_gateway.hops import HOPS, Hop, Hops, column, current, from_the_end, record
+from trunkline_gateway.pages import oldest_first
 from trunkline_gateway.stamps import Stamped, has_reply, note_reply, stamped
 from trunkline_protocols.a2a import Message, Role
 from trunkline_protocols.a2a.parts import (
@@ -30,10 +32,12 @@ _LONGEST = 2000
 """How much is shown of each message of an earlier task."""
 
 
-def waiting_for(hops: Hops, person: Principal, fleet: Fleet) -> list[Queued]:
+def waiting_for(hops: Hops, person: Principal, fleet: Fleet, asked: PageQuery) -> Page[Queued]:
     queued = column.agent.in_([QUEUE + name for name in fleet.queues])
     found = hops.briefs(column.state == "INPUT_REQUIRED", queued)
-    return [_shown(hops, hop, fleet) for hop in found if _may_answer(person, hop, fleet)]
+    theirs = (hop for hop in found if _may_answer(person, hop, fleet))
+    page = oldest_first(theirs, asked, lambda hop: (hop.status_ns, hop.id))
+    return page.map(lambda hop: _shown(hops, hop, fleet))
 
 
 def check_may_answer(person: Principal, hop: Hop, fleet: Fleet) -> None:

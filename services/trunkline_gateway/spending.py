@@ -93,10 +93,14 @@ def spent_since(db: sa.Connection, payer: str, since: int) -> Spend:
     return as_spend(_SINCE(db, payer=payer, since=since)[0])
 
 
-def spent_by_each(db: sa.Connection, kind: PayerKind, since: int) -> dict[str, Spend]:
+def spent_by_each(
+    db: sa.Connection, kind: PayerKind, since: int, *, after: str = "", most: int | None = None
+) -> dict[str, Spend]:
+    """In the order of their names, from the one after `after`."""
     c = TALLIES.c
-    sums = sa.select(c.payer, *_SUMS).group_by(c.payer)
-    rows = db.execute(sums.where(c.payer.startswith(f"{kind}:"), c.since >= since))
+    sums = sa.select(c.payer, *_SUMS).group_by(c.payer).order_by(c.payer).limit(most)
+    later = [c.payer > f"{kind}:{after}"] if after else []
+    rows = db.execute(sums.where(c.payer.startswith(f"{kind}:"), c.since >= since, *later))
     return {payer.partition(":")[2]: as_spend(amounts) for payer, *amounts in rows}
 
 

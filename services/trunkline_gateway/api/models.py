@@ -7,9 +7,16 @@ from fastapi import Query, Response
 
 from trunkline.api import models
 from trunkline.auth.principal import Principal
-from trunkline_gateway.admission.budgets import budget_uses
-from trunkline_gateway.api.dependencies import Calling, Engine, OwnPayers, new_router, role
-from trunkline_gateway.observability import model_calls
+from trunkline_gateway.api.dependencies import (
+    Calling,
+    Engine,
+    OwnPayers,
+    TheDatabase,
+    new_router,
+    role,
+)
+from trunkline_gateway.api.pages import Linking
+from trunkline_gateway.observability import budget_list, model_calls
 from trunkline_gateway.observability.model_calls import INSPECTOR
 
 router = new_router()
@@ -17,10 +24,10 @@ router = new_router()
 
 @router.get("/api/model-calls", dependencies=[role("operator", "auditor", INSPECTOR)])
 async def list_model_calls(
-    asked: Annotated[models.ModelCallQuery, Query()], engine: Engine
+    asked: Annotated[models.ModelCallQuery, Query()], engine: Engine, pages: Linking
 ) -> list[models.ModelCallSummary]:
     """List calls to models, newest first and a hundred at a time, with no content."""
-    return await engine.query(model_calls.page, asked)
+    return pages.linked(await engine.query(model_calls.page, asked))
 
 
 @router.get("/api/model-calls/{id}", response_model=models.ModelCallDetail)
@@ -34,9 +41,15 @@ async def get_model_call(
 
 
 @router.get("/api/budgets")
-async def list_budgets(caller: Calling, own: OwnPayers, engine: Engine) -> list[models.BudgetUse]:
-    """List the budgets for a day or a month, and how much of each has gone.
+async def list_budgets(
+    asked: Annotated[models.BudgetQuery, Query()],
+    caller: Calling,
+    own: OwnPayers,
+    database: TheDatabase,
+    pages: Linking,
+) -> list[models.BudgetUse]:
+    """List the budgets for a day or a month, and how much of each has gone, a page at a time.
 
     Who may call: anyone, for their own; `operator`, `manager` or `auditor` for everyone's.
     """
-    return await engine.query(budget_uses, caller.config, own)
+    return pages.linked(await database.read(budget_list.listed, caller.config, asked, own))

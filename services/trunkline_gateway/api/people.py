@@ -8,7 +8,7 @@ from fastapi import Depends, Query
 
 from trunkline.api import people
 from trunkline.api.operations import Done
-from trunkline.api.pages import ShortPageQuery
+from trunkline.api.pages import Page, ShortPageQuery, WorkPageQuery
 from trunkline.auth.principal import Principal
 from trunkline_gateway import conversations, own_conversations, queued
 from trunkline_gateway.admission.pipeline import Pipeline
@@ -32,6 +32,7 @@ from trunkline_gateway.guardrails import notes
 from trunkline_gateway.hops import Hop, Hops
 from trunkline_gateway.identity.credentials import Credentials
 from trunkline_gateway.memory import Access, SharedMemory
+from trunkline_gateway.pages import oldest_first
 from trunkline_protocols.errors import Invalid, NotFound
 from trunkline_protocols.extension import NAMED, Approval, Grant
 
@@ -49,13 +50,16 @@ Memories = Annotated[Access, Depends(_access)]
 
 @router.get("/api/approvals")
 async def list_approvals(
-    wanted: Annotated[people.ApprovalQuery, Query()], caller: Calling, engine: Engine
+    wanted: Annotated[people.ApprovalQuery, Query()],
+    caller: Calling,
+    engine: Engine,
+    pages: Linking,
 ) -> list[people.ApprovalDetail | Approval]:
-    """List the approvals that the caller may decide now.
+    """List the approvals that the caller may decide now, from the first to expire.
 
     Who may call: anyone with a token.
     """
-    return await engine.commit(_approvals_for, caller.principal, wanted)
+    return pages.linked(await engine.commit(_approvals_for, caller.principal, wanted))
 
 
 @router.get("/api/decisions")
@@ -131,12 +135,15 @@ async def count_input(
 
 
 @router.get("/api/queues")
-async def list_queued(caller: Calling, engine: Engine) -> list[people.Queued]:
-    """List the conversations that wait in the caller's queues.
+async def list_queued(
+    page: Annotated[WorkPageQuery, Query()], caller: Calling, engine: Engine, pages: Linking
+) -> list[people.Queued]:
+    """List the conversations that wait in the caller's queues, from the longest waiting.
 
     Who may call: a person with a queue's role.
     """
-    return await engine.commit(queued.waiting_for, caller.principal, caller.config.fleet)
+    fleet = caller.config.fleet
+    return pages.linked(await engine.commit(queued.waiting_for, caller.principal, fleet, page))
 
 
 @router.post("/api/queues/{id}")
@@ -253,17 +260,17 @@ async def erase_memory(
 
 def _approvals_for(
     hops: Hops, person: Principal, wanted: people.ApprovalQuery
-) -> list[people.ApprovalDetail | Approval]:
+) -> Page[people.ApprovalDetail | Approval]:
     if wanted.underway:
-        found = store.where(hops.db, UNDERWAY)
-        return [detail(hops, each, person) for each in found if each.took_part(person)]
-    column = store.column
-    concerns = (column.requester == person.id) | column.approver.in_([*person.roles, NAMED])
-    return [
-        detail(hops, each, person) if wanted.detail else each.shown
-        for each in store.where(hops.db, column.state == "pending", concerns)
-        if each.may_decide(person) and not each.overdue
-    ]
+        found = [each for each in store.where(hops.db, UNDERWAY) if each.took_part(person)]
+    else:
+        column = store.column
+        concerns = (column.requester == person.id) | column.approver.in_([*person.roles, NAMED])
+        pending = store.where(hops.db, column.state == "pending", concerns)
+        found = [each for each in pending if each.may_decide(person) and not each.overdue]
+    page = oldest_first(found, wanted, lambda each: (each.expires_ns, each.id))
+    in_detail = wanted.detail or wanted.underway
+    return page.map(lambda each: detail(hops, each, person) if in_detail else each.shown)
 
 
 def _approval_for(hops: Hops, person: Principal, approval_id: str) -> people.ApprovalDetail:

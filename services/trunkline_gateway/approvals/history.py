@@ -11,7 +11,7 @@ from trunkline.storage import upsert
 from trunkline_gateway.approvals import store
 from trunkline_gateway.approvals.standing import detail
 from trunkline_gateway.hops import HOPS, Hops
-from trunkline_gateway.pages import before, prefer_indexes, token
+from trunkline_gateway.pages import before, cut, prefer_indexes
 
 DECISIONS = sa.Table(
     "decisions",
@@ -41,7 +41,8 @@ def decided_by(db: sa.Connection, person: Principal, page: PageQuery) -> Page[De
     theirs = DECISIONS.select().filter_by(subject=person.subject)
     query = before(theirs, page.before, _c.decided_ns, _c.approval_id)
     rows = db.execute(query.limit(page.limit + 1)).all()
-    shown, wanted = rows[: page.limit], [row.approval_id for row in rows]
+    shown = cut(rows, page, lambda row: (row.decided_ns, row.approval_id))
+    wanted = [row.approval_id for row in shown]
     approvals = {each.id: each for each in store.where(db, store.column.id.in_(wanted))}
     decisions = [
         Decided(
@@ -52,5 +53,4 @@ def decided_by(db: sa.Connection, person: Principal, page: PageQuery) -> Page[De
         for row in shown
         if row.approval_id in approvals
     ]
-    more = token(shown[-1].decided_ns, shown[-1].approval_id) if rows[page.limit :] else None
-    return Page(decisions, more)
+    return Page(decisions, shown.next)

@@ -48,10 +48,10 @@ def requests(db: sa.Connection, asked: TaskQuery, owners: list[str]) -> Page[Tas
             way.append(column.updated_ns >= found[-1][0])
         found += map(tuple, db.execute(_newest(keys.where(*way), asked)))
         found = sorted(found, reverse=True)[: asked.limit + 1]
-    ids = [*dict.fromkeys(id for _, id in found[: asked.limit])]
+    page = pages.cut(found, asked, lambda place: place)
+    ids = [*dict.fromkeys(id for _, id in page)]
     rows = {row.id: row for row in db.execute(_SUMMARIES.where(column.id.in_(ids)))}
-    more = pages.token(*found[asked.limit - 1]) if len(found) > asked.limit else None
-    return Page([_summary(rows[id]) for id in ids if id in rows], more)
+    return Page([_summary(rows[id]) for id in ids if id in rows], page.next)
 
 
 def _ways(db: sa.Connection, asked: TaskQuery, owners: list[str]) -> Iterator[list[Any]]:
@@ -117,10 +117,11 @@ def _all(db: sa.Connection, query: Query, asked: PageQuery) -> Iterator[tuple[Ro
     """Each row from there on, and whether it is the last. They are fetched as they are needed."""
     asked = PageQuery(before=asked.before)
     while rows := db.execute(_newest(query, asked)).all():
-        yield from ((row, row is rows[-1]) for row in rows[: asked.limit])
-        if len(rows) <= asked.limit:
+        page = pages.cut(rows, asked, lambda row: (row.updated_ns, row.id))
+        yield from ((row, row is rows[-1]) for row in page)
+        if not page.next:
             return
-        asked = PageQuery(before=pages.token(rows[-2].updated_ns, rows[-2].id))
+        asked = PageQuery(before=page.next)
 
 
 def _newest(query: Query, asked: PageQuery) -> Query:

@@ -7,6 +7,7 @@ from contextlib import suppress
 import sqlalchemy as sa
 
 from trunkline.api.models import ModelCallDetail, ModelCallQuery, ModelCallSummary
+from trunkline.api.pages import Page
 from trunkline.api.tasks import Step
 from trunkline.auth.principal import Principal
 from trunkline.config.values import MODEL
@@ -22,7 +23,7 @@ _PAGE = 100
 _MOST_BYTES_IN_STEPS = 16 * 2**20
 
 
-def page(db: sa.Connection, query: ModelCallQuery) -> list[ModelCallSummary]:
+def page(db: sa.Connection, query: ModelCallQuery) -> Page[ModelCallSummary]:
     c, wanted = CALLS.c, []
     if query.agent:
         wanted.append(c.agent == query.agent)
@@ -31,8 +32,9 @@ def page(db: sa.Connection, query: ModelCallQuery) -> list[ModelCallSummary]:
     if query.before:
         last = _one(db, query.before)
         wanted.append(sa.tuple_(c.started_ns, c.id) < (last.started_ns, last.id))
-    newest = SELECT.where(*wanted).order_by(c.started_ns.desc(), c.id.desc()).limit(_PAGE)
-    return [call.summary() for call in model_calls.read(db, newest)]
+    newest = SELECT.where(*wanted).order_by(c.started_ns.desc(), c.id.desc())
+    calls = [call.summary() for call in model_calls.read(db, newest.limit(_PAGE + 1))]
+    return Page(calls[:_PAGE], calls[_PAGE - 1].id if calls[_PAGE:] else None)
 
 
 def inspect(db: sa.Connection, inspector: Principal, call_id: str) -> ModelCallDetail:

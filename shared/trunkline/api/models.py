@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from trunkline.api.pages import PageQuery
 from trunkline.fleet.models import PayerKind
 from trunkline_protocols.extension import CamelValue, Value
 
@@ -90,6 +91,11 @@ class ModelCallQuery(Value, extra="forbid"):
     """Only the calls for this user."""
     before: _Name | None = None
     """The id of the last call of the page before."""
+
+
+class BudgetQuery(PageQuery):
+    before: str | None = Field(default=None, max_length=5000, pattern=r"^[0-9]{1,19}_[^\x00]+$")
+    """Where the page begins, as the `Link` header of the one before gave it."""
 
 
 class BudgetUse(CamelValue):

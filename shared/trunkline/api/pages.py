@@ -1,6 +1,6 @@
 """Lists that come a page at a time. A reply's `Link` header has the URL of the next page."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from pydantic import Field
@@ -8,10 +8,11 @@ from pydantic import Field
 from trunkline_protocols.extension import Value
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 class PageQuery(Value):
-    """A page of a list that has the latest first."""
+    """A page of a list."""
 
     limit: int = Field(default=100, ge=1, le=1000)
     """The most that a page may have."""
@@ -26,6 +27,13 @@ class ShortPageQuery(PageQuery, extra="forbid"):
     """The most that a page may have."""
 
 
+class WorkPageQuery(PageQuery):
+    """A page of the work that waits for a person. Most such lists fit in one."""
+
+    limit: int = Field(default=1000, ge=1, le=1000)
+    """The most that a page may have."""
+
+
 class Page(list[T]):
     """The items of one page. One that is short, or empty, need not be the last."""
 
@@ -33,3 +41,6 @@ class Page(list[T]):
         super().__init__(items)
         self.next = next
         """The `before` of the next page, if there is one."""
+
+    def map(self, change: Callable[[T], U]) -> "Page[U]":
+        return Page(map(change, self), self.next)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from trunkline.api.pages import ShortPageQuery
+from trunkline.api.pages import ShortPageQuery, WorkPageQuery
 from trunkline_protocols.extension import Approval, CamelValue, Json, Packet, Value
 
 ApprovalState = Literal["pending", "approved", "committed", "denied", "expired", "withdrawn"]
@@ -24,7 +24,7 @@ People = dict[str, str | None]
 """By capacity, such as `manager`. The requester is told a name only if the approval names it."""
 
 
-class ApprovalQuery(Value, extra="forbid"):
+class ApprovalQuery(WorkPageQuery, extra="forbid"):
     detail: bool = False
     """Give each as an `ApprovalDetail`."""
     underway: bool = False

@@ -170,14 +170,7 @@ class GatewayClient:
     # Tasks
 
     async def tasks(self, state: State, *, still_seconds: int) -> list[TaskSummary]:
-        """All of them, however many pages they fill."""
-        found: list[TaskSummary] = []
-        before = None
-        while True:
-            path = _path("tasks", state=state, still_seconds=still_seconds, before=before)
-            found += (page := await self._page(list[TaskSummary], path))
-            if not (before := page.next):
-                return found
+        return await self._all(list[TaskSummary], "tasks", state=state, still_seconds=still_seconds)
 
     async def trace(self, task: str) -> Trace:
         return await self._call(Trace, "GET", _path("tasks", task, "trace"))
@@ -208,11 +201,11 @@ class GatewayClient:
     # Approvals, queues and conversations
 
     async def approvals(self) -> list[ApprovalDetail]:
-        return await self._call(list[ApprovalDetail], "GET", "/api/approvals?detail=true")
+        return await self._all(list[ApprovalDetail], "approvals", detail="true")
 
     async def approvals_underway(self) -> list[ApprovalDetail]:
         try:
-            return await self._call(list[ApprovalDetail], "GET", "/api/approvals?underway=true")
+            return await self._all(list[ApprovalDetail], "approvals", underway="true")
         except Invalid:  # release 0.1 does not know the question
             return []
 
@@ -236,7 +229,7 @@ class GatewayClient:
         await self.send("POST", "/api/totals", report.model_dump(mode="json"))
 
     async def queued(self) -> list[Queued]:
-        return await self._call(list[Queued], "GET", "/api/queues")
+        return await self._all(list[Queued], "queues")
 
     async def answer_queued(self, task: str, text: str, *, close: bool) -> Queued:
         body = {"text": text, "close": close}
@@ -300,6 +293,15 @@ class GatewayClient:
     async def _page(self, reply: type[list[T]], path: str) -> Page[T]:
         sent = await self.send("GET", path, None)
         return Page(_read(reply, sent, "GET", path), sent.next if isinstance(sent, Page) else None)
+
+    async def _all(self, reply: type[list[T]], name: str, **query: object) -> list[T]:
+        """A whole list, however many pages it fills."""
+        found: list[T] = []
+        before = None
+        while True:
+            found += (page := await self._page(reply, _path(name, **query, before=before)))
+            if not (before := page.next):
+                return found
 
 
 def _read(reply: type[T], sent: object, method: str, path: str) -> T:

@@ -33,6 +33,12 @@ class Client {
     return { items: await json(response), next: link && new URL(link).searchParams.get("before") };
   }
 
+  /** A whole list, however many pages it fills. */
+  async all(path, query = {}) {
+    const { items, next } = await this.page(path, query);
+    return next ? items.concat(await this.all(path, { ...query, before: next })) : items;
+  }
+
   #get(path, query, seconds) {
     const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
     const signal = AbortSignal.timeout(seconds * 1000);

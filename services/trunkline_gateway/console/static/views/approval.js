@@ -13,7 +13,7 @@ export function approval({ me, id, signal }) {
   async function load() {
     const [request, decidable] = await Promise.all([
       api.get(at`api/approvals/${id}`).catch(unlessHidden),
-      api.get("api/approvals", { detail: true }),
+      api.all("api/approvals", { detail: true }),
     ]);
     if (!request) hidden.abort(); // each asking is a refusal in the audit log
     const next = decidable.find((each) => each.task === request?.task && each.id !== id);

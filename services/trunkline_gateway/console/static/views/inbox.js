@@ -11,8 +11,8 @@ import { card, empty, muted, time, view } from "../parts/widgets.js";
 
 export async function waitingWork() {
   const [approvals, conversations] = await Promise.all([
-    api.get("api/approvals", { detail: true }),
-    api.get("api/queues"),
+    api.all("api/approvals", { detail: true }),
+    api.all("api/queues"),
   ]);
   const detail = approvals.length + conversations.filter(({ turn }) => turn === "staff").length;
   dispatchEvent(new CustomEvent("inbox-counted", { detail }));
@@ -35,7 +35,7 @@ export function inbox({ me, signal }) {
   async function load() {
     const [waiting, underway] = await Promise.all([
       waitingWork(),
-      api.get("api/approvals", { underway: true }),
+      api.all("api/approvals", { underway: true }),
     ]);
     return { ...waiting, underway };
   }
