@@ -16,6 +16,7 @@ from trunkline_gateway.conversations import CONVERSATIONS
 from trunkline_gateway.hop_parts import Beneath, Content
 from trunkline_gateway.hops import HOPS, Hop, Hops, column
 from trunkline_gateway.model_calls import CALLS, blank_calls
+from trunkline_gateway.observability.refused_calls import REFUSALS
 from trunkline_gateway.observability.steps import STEPS
 from trunkline_gateway.spending import CHARGES
 from trunkline_gateway.stamps import STAMPS
@@ -41,7 +42,7 @@ def blank_trees(hops: Hops, roots: Collection[str], tree: Collection[Hop]) -> No
         db.execute(ended.where(~goes_on))
     db.execute(APPROVALS.delete().where(APPROVALS.c.root_id.in_(roots)))
     blank_calls(db, CALLS.c.root_id.in_(roots))
-    for table in TURNS, HOPS.pushes, STAMPS, DECISIONS:
+    for table in TURNS, HOPS.pushes, STAMPS, DECISIONS, REFUSALS:
         db.execute(table.delete().where(table.c.task_id.in_(ids)))
     for table, erased in (STEPS, _erased_step), (CHARGES, _erased_charge):
         theirs = table.c.hop_id.in_(ids)

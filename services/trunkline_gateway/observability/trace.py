@@ -41,9 +41,15 @@ def trace(hops: Hops, caller: Caller, task_id: str, query: TraceQuery) -> Trace:
     tree = hops.briefs(column.root_id == asked.root_id)
     tree.sort(key=lambda hop: hop.lineage.started_ns)
     root = next(hop for hop in tree if not hop.lineage.path)
-    if not (anyones or caller.has(INSPECTOR) or root.owner == caller.owner):
+    inspects, is_own = caller.has(INSPECTOR), root.owner == caller.owner
+    if not (anyones or inspects or is_own):
         asked.owned_by("nobody")
-    words = _words(hops, caller, root, tree, query)
+    words = _words(root, tree, query, inspects=inspects, is_own=is_own)
+    with_reasons = query.words != "none" and (inspects or is_own)
+    refused = refused_in_tree(hops.db, root.id, reasons=with_reasons)
+    read = words.keys() | {each.task for each in refused if each.reason}
+    if inspects and read - ({root.id} if is_own else set()):
+        audit(hops.db, caller.principal, "inspect", f"role.{INSPECTOR}", root.agent, root.id)
 
     theirs = CHARGES.select().join(HOPS.table, CHARGES.c.hop_id == column.id)
     charges = hops.db.execute(theirs.where(column.root_id == root.id)).all()
@@ -90,7 +96,7 @@ def trace(hops: Hops, caller: Caller, task_id: str, query: TraceQuery) -> Trace:
         started=root.lineage.started_ns / 1e9,
         delegations=len(delegated),
         tool_calls=sum(agent in apart for agent in delegated),
-        refused_model_calls=refused_in_tree(hops.db, root.id),
+        refused_model_calls=refused,
         handoffs=len(root.legs),
         **dict(_spent(charges)),
         budget=budget,
@@ -100,13 +106,12 @@ def trace(hops: Hops, caller: Caller, task_id: str, query: TraceQuery) -> Trace:
 
 
 def _words(
-    hops: Hops, caller: Caller, root: Hop, tree: list[Hop], query: TraceQuery
+    root: Hop, tree: list[Hop], query: TraceQuery, *, inspects: bool, is_own: bool
 ) -> dict[str, dict[str, str]]:
     """By hop, why it was refused or failed, and what it had been asked.
 
     What one agent said to another is for an inspector, unless it was passed on to the user.
     """
-    inspects, is_own = caller.has(INSPECTOR), root.owner == caller.owner
     found: dict[str, dict[str, str]] = {}
     told = text_of(root.task.status.message)
     for hop in tree if query.words != "none" else ():
@@ -119,8 +124,6 @@ def _words(
             shown["request"] = _request(hop)[:_MOST_CHARACTERS]
         if shown:
             found[hop.id] = shown
-    if inspects and found.keys() - ({root.id} if is_own else set()):
-        audit(hops.db, caller.principal, "inspect", f"role.{INSPECTOR}", root.agent, root.id)
     return found
 
 

@@ -82,6 +82,8 @@ class RefusedModelCalls(CamelValue):
     """The rule that refused them, as the audit log has it."""
     count: int
     """How many there were."""
+    reason: str | None = Field(default=None, exclude_if=lambda reason: not reason)
+    """What the agent was told of the last of them. It is for the task's user and an inspector."""
 
 
 class ModelCallQuery(Value, extra="forbid"):

@@ -173,7 +173,7 @@ class TracedApproval(Value):
 
 
 class Trace(Spent):
-    """A task's call tree. Its only content is each hop's `reason` and `request`."""
+    """A task's call tree. Its only content is each `reason` and `request`."""
 
     task: str
     """The id of the task at the root."""

@@ -209,6 +209,27 @@ async def test_a_blocked_prompt_costs_nothing_and_a_blocked_reply_is_charged(
     assert [each["rule"] for each in refusals] == ["guardrail.fleet-1"] * 2
 
 
+async def test_the_reason_for_a_block_is_content_of_the_tasks_trace(each_lab, guardrail):
+    async with metered(lab := each_lab, guardrails=[{"url": guardrail.url}]) as fleet:
+        task, parent = await fleet.task()
+        blocked = [{"role": "user", "content": FORBIDDEN}]
+        assert (await fleet.call(parent, messages=blocked)).status_code == 422
+
+        async def reason(*person, **query):
+            trace = await lab.client(*person).api("GET", f"/api/tasks/{task}/trace", params=query)
+            (refused,) = trace.json()["refusedModelCalls"]
+            return refused.get("reason")
+
+        said = f"The guardrail fleet-1 blocked the request: {REASON}"
+        assert await reason("alice") == await reason("ina", "inspector") == said
+        assert await reason("olga", "operator") is await reason("alice", words="none") is None
+        read = [each["who"] for each in await lab.audit() if each["action"] == "inspect"]
+        assert read == ["user:ina"]
+        await lab.client("olga", "operator").api("POST", "/api/erase", json={"user": "alice"})
+        assert await reason("ina", "inspector") is None
+        assert REASON.encode() not in lab.stored("gateway")
+
+
 async def test_a_stream_that_is_cut_off_is_neither_passed_on_nor_stored(fleet):
     cut = chat(streamed=True)
     fleet.upstream.faults.append(

@@ -10,11 +10,17 @@ const MOST = 5;
 const ENDING = ["call", "handoff", "result", "answer", "approve", "cancel", "spend", "model"];
 
 const flat = (hops) => hops.flatMap((hop) => [hop, ...flat(hop.children)]);
-export const troubled = (trace) => flat(trace.hops).filter((hop) => hop.error);
+const troubled = (trace) => flat(trace.hops).filter((hop) => hop.error);
 
-/** The first few such hops, with what this person may know. An inspector's reading is audited. */
+/** How many hops, and kinds of call to a model, have a reason to be asked for. */
+export const troubles = (trace) => troubled(trace).length + (trace.refusedModelCalls?.length ?? 0);
+
+/**
+ * The first few such `hops`, and the refused `calls` to models, with what this person may know.
+ * An inspector's reading is audited.
+ */
 export async function refusalsIn(trace, me) {
-  if (!troubled(trace).length) return [];
+  if (!troubles(trace)) return { hops: [], calls: [] };
   const inFull = await api.get(at`api/tasks/${trace.task}/trace`, { words: "all" });
   const readsTheLog = me.has("operator", "auditor");
   async function explained(hop) {
@@ -30,7 +36,8 @@ export async function refusalsIn(trace, me) {
     if (["denied", "withdrawn"].includes(last?.outcome)) return { hop, approval: last };
     return { hop, rule: ending?.rule, wasAllowed };
   }
-  return Promise.all(troubled(inFull).slice(0, MOST).map(explained));
+  const hops = await Promise.all(troubled(inFull).slice(0, MOST).map(explained));
+  return { hops, calls: inFull.refusedModelCalls ?? [] };
 }
 
 export function refusal({ hop, rule, wasAllowed, approval }) {

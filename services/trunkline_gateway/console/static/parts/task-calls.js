@@ -27,8 +27,8 @@ const VERDICTS = {
   skipped: "It gave no verdict, and the text was let through.",
 };
 
-/** `rows` are the waterfall's. `open` shows one of them in full. */
-export function modelCalls(trace, rows, open) {
+/** `rows` are the waterfall's, which `open` shows in full. `explained` calls may have reasons. */
+export function modelCalls(trace, rows, open, explained) {
   const metered = new Map(
     hopsIn(rows).flatMap((hop) => hop.modelCalls.map((call) => [call.id, call])),
   );
@@ -58,15 +58,21 @@ export function modelCalls(trace, rows, open) {
   return card(
     "Model calls",
     firstOf(made, columns, Object.keys(figures)),
-    refused.slice(0, MOST).map(refusedCalls),
+    refused.slice(0, MOST).map((calls) => refusedCalls(calls, explained)),
     h("small", `${total("Metered", trace.metered)} ${total("Reported", trace.reported)}`),
   );
 }
 
-function refusedCalls({ agent, model, rule, count: times }) {
+function refusedCalls(calls, explained) {
+  const { agent, model, rule, count: times } = calls;
+  const isSame = (other) => ["task", "agent", "model", "rule"].every((k) => other[k] === calls[k]);
+  const reason = explained.find(isSame)?.reason;
   const [, why] = REFUSALS.find(([pattern]) => pattern.test(rule));
   const what = `Refused: ${plural(times, "call")} by ${agent} to ${model}.`;
-  return h("p.notice.bad", `${what} ${why} Rule: `, h("code", rule));
+  return [
+    h("p.notice.bad", `${what} ${why} Rule: `, h("code", rule)),
+    reason && h("div.excerpt", { tabindex: 0 }, reason),
+  ];
 }
 
 /** An agent's own tools are steps, and a tool server's are hops. */

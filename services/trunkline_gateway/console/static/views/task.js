@@ -7,7 +7,7 @@ import { clock, cost, count, sentence, whyRouted } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { rowsOf } from "../lib/timeline.js";
 import { approvalLine } from "../parts/outcome.js";
-import { refusal, refusalsIn, troubled } from "../parts/refusal.js";
+import { refusal, refusalsIn, troubles } from "../parts/refusal.js";
 import { hopDetail, stepDetail } from "../parts/row-detail.js";
 import { guardrailVerdicts, modelCalls, toolCalls } from "../parts/task-calls.js";
 import { Transcript } from "../parts/transcript.js";
@@ -28,7 +28,7 @@ export function task({ me, id, signal }) {
     ]);
     const mine = trace.principal === `user:${me.subject}`;
     const conversation = mine && (await api.get(at`tasks/${trace.task}`).catch(unlessHidden));
-    const isKnown = loaded && troubled(loaded.trace).length === troubled(trace).length;
+    const isKnown = loaded && troubles(loaded.trace) === troubles(trace);
     const refusals = isKnown ? loaded.refusals : await refusalsIn(trace, me);
     loaded = { trace, steps, conversation, refusals };
     return { ...loaded, contents };
@@ -69,16 +69,16 @@ export function task({ me, id, signal }) {
     }
     return [
       summary(trace),
-      refusals.map(refusal),
+      refusals.hops.map(refusal),
       budget(trace, rows),
       h(
         "div.split",
         h(
           "div.stack",
           card(["Call tree", inspecting], tree),
-          modelCalls(trace, rows, open),
+          modelCalls(trace, rows, open, refusals.calls),
           toolCalls(rows, open),
-          guardrailVerdicts(rows, refusals),
+          guardrailVerdicts(rows, refusals.hops),
           trace.approvals.length > 0 && card("Approvals", trace.approvals.map(approvalLine)),
           plans(shown.filter((step) => step.kind === "plan")),
           conversation?.history && card("Conversation", transcriptOf(conversation)),
