@@ -8,8 +8,11 @@ from trunkline_gateway.hops import Hops
 from trunkline_protocols.a2a.tasks import COMPLETED, WORKING, error_of
 from trunkline_protocols.extension import OWNER
 
-TOLD_NAMES = "manager", "operator", "auditor"
-"""The roles that learn who decided in a role, even of a request of their own."""
+TOLD_NAMES = "manager", "operator", "auditor", "inspector"
+"""The roles that learn who decided in a role, even of a request of their own.
+
+Other requesters may be customers, and a user name is often what its owner signs in with.
+"""
 _LONGEST_WHY = 2000
 
 

@@ -54,11 +54,12 @@ async def test_a_denial_names_who_made_it_to_all_but_the_requester_who_gets_the_
     await decide(maria, task, "deny", reason="No receipt")
     assert 'A manager denied it: "No receipt".' in (await alice.ended(task)).text
     colleague, olga = lab.client("max", "manager"), lab.client("olga", "operator")
-    for seen in await told(colleague, task), await traced(olga, task):
+    ina = lab.client("ina", "inspector")
+    for seen in await told(colleague, task), await traced(olga, task), await traced(ina, task):
         assert (seen["outcome"], seen["denier"]) == ("denied", {"manager": "maria"})
     for seen in await told(alice, task), await traced(alice, task):
         assert (seen["outcome"], seen["denier"]) == ("denied", {"manager": None})
-    for role in "manager", "operator", "auditor":
+    for role in "manager", "operator", "auditor", "inspector":
         promoted = lab.client("alice", "customer", role)
         for seen in await told(promoted, task), await traced(promoted, task):
             assert seen["denier"] == {"manager": "maria"}
