@@ -29,6 +29,9 @@ from trunkline.routing.wordings import Wording
 Rows: TypeAlias = NDArray[np.int64]
 
 MAX_EXAMPLES = 20
+FAR_BEHIND, FEW_EXAMPLES = 0.6, 3
+"""Matching tokens is the dearest measure, and cannot save a skill whose head is so far behind the
+best. So for such a skill, only a few of its nearest examples are matched."""
 SHARPNESS = 1.5
 PHRASE_WEIGHT = 0.15
 SPELLING_WEIGHT = 0.1
@@ -79,15 +82,16 @@ class Table:
         return weights
 
     def match_tokens(
-        self, text: Embedding, rows: Rows, skills: NDArray[np.int64]
+        self, text: Embedding, groups: Sequence[Rows]
     ) -> tuple[Floats, Floats, Floats]:
-        """Three fields of `Evidence`. `skills` says where each skill's examples start."""
+        """Three fields of `Evidence`, with a value for each skill's group of examples."""
+        rows, skills = np.concatenate(groups), starts_of(np.array([*map(len, groups)]))
         tokens, counts = [self._tokens[row] for row in rows.tolist()], self._token_counts[rows]
         starts, own = starts_of(counts), text.tokens.T.astype(np.float32, order="C")
         blocks = (
             tokens[at : at + _EXAMPLES_AT_ONCE] for at in range(0, len(rows), _EXAMPLES_AT_ONCE)
         )
-        products = [np.concatenate(block).astype(np.float32) @ own for block in blocks]
+        products = [np.concatenate(block, dtype=np.float32) @ own for block in blocks]
         alike = np.concatenate(products).T.copy() / BYTE**2
         best = np.maximum.reduceat(alike, starts[skills], axis=1).T
         said = alike.max(axis=0) * self._emphases[ranges(self._token_starts[rows], counts)]
@@ -130,10 +134,8 @@ class Examples:
         self.centre = unit(table.meanings[rows].mean(axis=0))
 
     def nearest(self, closeness: Floats) -> Rows:
-        """A bounded number of them, so that a skill with hundreds does not slow a request."""
-        if len(self.rows) <= MAX_EXAMPLES:
-            return self.rows
-        return self.rows[closeness.argsort()[-MAX_EXAMPLES:]]
+        """Nearest first, and few enough that a skill with hundreds does not slow a request."""
+        return self.rows[(-closeness).argsort()[:MAX_EXAMPLES]]
 
 
 class Evidence(NamedTuple):
@@ -170,9 +172,12 @@ def weigh(text: Features, table: Table, closeness: Mapping[Examples, Floats]) ->
     means = (owned @ table.meanings[rows] / sizes[:, None]).astype(np.float32)
     counts = np.array([skill.count for skill in closeness], dtype=np.float32)
     verbs = [min(skill.verbs[text.wording.verb], 2) / 2 for skill in closeness]
-    tokens, unmatched, covered = table.match_tokens(text.embedding, rows, starts_of(taken))
+    head = owned @ table.regress(text, rows)
+    behind = (head < head.max() - FAR_BEHIND).tolist()
+    matched = [some[:FEW_EXAMPLES] if far else some for some, far in zip(near, behind, strict=True)]
+    tokens, unmatched, covered = table.match_tokens(text.embedding, matched)
     return Evidence(
-        head=owned @ table.regress(text, rows),
+        head=head,
         tokens=tokens,
         unmatched=unmatched,
         covered=covered,
