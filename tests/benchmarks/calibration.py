@@ -50,7 +50,7 @@ def cases(fleets: Iterable[Fleet], encoder: Encoder | None) -> Iterator[Case]:
     for fleet in fleets:
         texts = {each.skill: [one.text for one in requests_for(each)] for each in fleet.targets}
         index = Index(Wordings(texts, (), encoder))
-        found = index.search([routed_text(row.text) for row in fleet.asked])
+        found = [index.search(index.read(routed_text(row.text))) for row in fleet.asked]
         for row, (skills, evidence) in zip(fleet.asked, found, strict=True):
             right = skills.index(row.label) if row.label in skills else None
             yield Case(np.column_stack(evidence), right, row.label != OUT_OF_SCOPE)

@@ -84,7 +84,7 @@ class Incoming:
         talk = await talk_in(
             self.text, self.router, config, self.route_alone, opens=not hand, answers=answers
         )
-        return replace(self, talk=talk)
+        return replace(self, talk=talk) if talk else self
 
     @cached_property
     def shown(self) -> Hop | None:

@@ -3,10 +3,11 @@
 import logging
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 from trunkline.dialogue.choices import named_choice
+from trunkline.frozen import replace
 from trunkline.models import Model
 from trunkline.routing import Part, Ranking
 from trunkline.routing.conversation import InHand, decide, reason
@@ -102,7 +103,7 @@ class Router:
             return Route(skill=absent, stage="named", why=why)  # and is told so
         if ruled and not (several or at.in_hand):
             return Route(skill=ruled, stage="rule")  # with no wait for the classifier
-        found = await self._decide(text, at, several)
+        found = await self._decide(text, at, several, is_ruled=bool(ruled))
         route = Route(**{name: value for name, value in vars(found).items() if name != "sure"})
         if found.sure:
             return route
@@ -126,7 +127,9 @@ class Router:
         await self._trainer.ready.wait()
         return self._trainer.talk_reader
 
-    async def _decide(self, text: str, at: Situation, several: str | None) -> Decision:
+    async def _decide(
+        self, text: str, at: Situation, several: str | None, is_ruled: bool
+    ) -> Decision:
         await self._trainer.ready.wait()
         rule = partial(_rule, at=at, door=at.door)
         if (classifier := self._trainer.classifier) is None:
@@ -134,7 +137,8 @@ class Router:
             return Decision(ruled, "rule" if ruled else "classifier", "", sure=bool(ruled))
         seconds = at.config.fleet.routing.conversation_seconds
         words = Reading(text, classifier, at.config.runs_what_is_named, rule, several, _among(at))
-        return await self._worker.run(partial(decide, words, _in_hand(at), seconds))
+        work = partial(decide, words, _in_hand(at), seconds)
+        return await self._worker.run(work, None if is_ruled else words.query.prepare)
 
     async def _within(self, text: str, at: Situation, owner: Owner) -> Route:
         """To the skill that took over, unless it is surely for another of the same agent's."""

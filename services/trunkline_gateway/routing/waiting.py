@@ -115,7 +115,7 @@ def takes_a_guess(task: Hop, needs: Awaited, text: str, talk: Talk | None) -> bo
 def spoken_of(tasks: Sequence[Hop], text: str, route: Route, config: Snapshot) -> Hop | None:
     """The task that "never mind the refund" or "and my ticket?" means, or that it only repeats."""
     ours = [task for task in tasks if awaited(task, config) is not Awaited.NEXT_TURN]
-    if route.finds_no_home or forms.takes_back(text):
+    if ours and (route.finds_no_home or forms.takes_back(text)):
         return mentioned(ours, text)
     return next((task for task in ours if task.skill == route.skill and _repeats(task, text)), None)
 

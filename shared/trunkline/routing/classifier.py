@@ -1,18 +1,17 @@
 """Rank skills for a text, and say whether the best one is sure enough to act on."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from trunkline.routing.clauses import Span, adds_a_request, possible_requests, repeats_a_sequel
+from trunkline.routing.clauses import Span, adds_a_request, repeats_a_sequel
 from trunkline.routing.corpus import Corpus, Target
 from trunkline.routing.corrections import OUT_OF_SCOPE
 from trunkline.routing.embeddings import Embedding
 from trunkline.routing.encoder import Encoder
 from trunkline.routing.index import Index, is_sure
-from trunkline.routing.lexical import latin_part
-from trunkline.routing.text import forbids, normalize, read_request, words
+from trunkline.routing.query import Query
+from trunkline.routing.text import forbids, normalize, read_request
 
 CANDIDATES = 4
 MAX_PARTS = 8
@@ -103,9 +102,15 @@ class Classifier:
         indexes = filter(None, (self._index, self._other_scripts))
         return {each for index in indexes for each in index.nearest(routed_text(text), count)}
 
+    def query(self, text: str) -> Query:
+        return Query(text, self._index, self._other_scripts, self._latin_only)
+
     def rank(self, text: str, among: Collection[str] | None = None) -> Ranking:
         """Rank the skills for a text. `among` limits it to some, as though there were no others."""
-        ranking, label = self._by_examples(text, among), self.corrected(text)
+        return self.rank_query(self.query(text), among)
+
+    def rank_query(self, query: Query, among: Collection[str] | None) -> Ranking:
+        ranking, label = self._by_examples(query, among), self.corrected(query.text)
         others = [Candidate(each.skill, 0.0) for each in ranking.candidates if each.skill != label]
         if label == OUT_OF_SCOPE:
             return Ranking(tuple(others), sure=False)
@@ -113,16 +118,14 @@ class Classifier:
             return Ranking((Candidate(label, 1.0), *others)[:CANDIDATES], sure=True)
         return ranking
 
-    def _by_examples(self, text: str, among: Collection[str] | None) -> Ranking:
-        request = read_request(normalize(text))
+    def _by_examples(self, query: Query, among: Collection[str] | None) -> Ranking:
         none_allowed = among is not None and self._effects.keys().isdisjoint(among)
-        if none_allowed or not words(request.text):
+        if none_allowed or not (confidences := query.confidences(among)):
             return Ranking((), sure=False)
-        confidences = self._confidences(request.text, among, text)
         ranked = sorted(confidences.items(), key=lambda each: -each[1])[:CANDIDATES]
         best = ranked[0][0]
         effect = self._effects[best]
-        forbidden = effect == "write" and forbids(request, self._examples[best])
+        forbidden = effect == "write" and forbids(query.request, self._examples[best])
         sure = is_sure(confidences, best, effect) and not forbidden
         return Ranking(tuple(Candidate(*each) for each in ranked), sure)
 
@@ -137,7 +140,13 @@ class Classifier:
         Otherwise the one part is the whole text with its ranking, so this can replace `rank`.
         `rule` may give the skill of a clause that the examples leave in doubt.
         """
-        spans = [] if self.corrected(text) else possible_requests(text)
+        return self.split_query(self.query(text), among, rule)
+
+    def split_query(
+        self, query: Query, among: Collection[str] | None, rule: Callable[[str], str | None]
+    ) -> tuple[Part, ...]:
+        text = query.text
+        spans = [] if self.corrected(text) else query.spans
         found: list[tuple[Span, Ranking]] = []
         for start, end in spans if 1 < len(spans) <= MAX_PARTS else ():
             clause = text[start:end]
@@ -153,7 +162,7 @@ class Classifier:
                 earlier, ranking = found.pop()
                 found.append((Span(earlier.start, end), ranking))
         if len(found) < 2:
-            return (Part(text, self.rank(text, among)),)
+            return (Part(text, self.rank_query(query, among)),)
         return tuple(Part(text[start:end].strip(), ranking) for (start, end), ranking in found)
 
     def _stands_alone(
@@ -171,19 +180,6 @@ class Classifier:
         examples = (each.text for each in self._examples[earlier])
         is_detail = self._effects[skill] == "write" and repeats_a_sequel(clause, examples)
         return skill != earlier and not is_detail
-
-    def _confidences(
-        self, text: str, among: Collection[str] | None, typed: str
-    ) -> dict[str, float]:
-        """Each script has its share of the say, and one that no example uses leaves doubt."""
-        latin, share = latin_part(text) if self._latin_only else (text, 1.0)
-        readings = ((self._index, latin, share), (self._other_scripts, text, 1 - share))
-        blended: dict[str, float] = defaultdict(float)
-        for index, part, weight in readings:
-            if index and (weight or not self._other_scripts):
-                for skill, confidence in index.confidences([part], among, typed)[0].items():
-                    blended[skill] += weight * confidence
-        return blended
 
 
 def routed_text(text: str) -> str:

@@ -4,10 +4,11 @@ The gateway and `route eval` both call `decide`, which reads nothing but what it
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from trunkline.dialogue.forms import asks_something
+from trunkline.frozen import replace
 from trunkline.routing import cues, pull
 from trunkline.routing.cards import agent_of, by_agent, stems
 from trunkline.routing.index import is_in_scope
@@ -159,7 +160,7 @@ class _FollowUp:
                 break
             skills = words.cards.skills.get(agent, []) if agent in words.kit else []
             if fitting := list(self._fitting_as_well(skills, best)):
-                within = words.classifier.rank(words.text, skills)
+                within = words.classifier.rank_query(words.query, skills)
                 if not (within.sure and (own := within.candidates[0]).skill in fitting):
                     break
                 why = "the words fit several agents, and this one was used last"

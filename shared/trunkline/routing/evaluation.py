@@ -224,7 +224,7 @@ def _cross_validate(
     for fitted, held_out in (halves, halves[::-1]):
         index = Index(Wordings(fitted, (), encoder))
         for skill, some in held_out.items():
-            for confidences in index.confidences(some):
+            for confidences in map(index.confidences, map(index.read, some)):
                 if not is_in_scope(confidences):
                     continue  # a text that fits nothing shows no likeness
                 for other, confidence in confidences.items():

@@ -111,43 +111,36 @@ class Index:
         self._names = list(self._skills)
         self.centres = np.array([skill.centre for skill in self._skills.values()])
 
-    def confidences(
-        self, texts: Sequence[str], among: Collection[str] | None = None, typed: str = ""
-    ) -> list[dict[str, float]]:
-        """For each text, the confidence in each of the skills nearest to it."""
-        found = [self._calibration.confidences(*each) for each in self.search(texts, among, typed)]
-        if self._encoder:
-            return found
-        return [self._doubt_strange_words(*each) for each in zip(texts, found, strict=True)]
+    def read(self, text: str, typed: str = "") -> Features:
+        """`typed` is the message as it came, whose capitals a multilingual encoder is given."""
+        wording, cased = self._wordings.read(text), self._encoder and self._encoder.multilingual
+        shown = with_capitals(wording.text, typed) if cased else wording.text
+        return Features(wording, self._embed([shown])[shown])
 
-    def _doubt_strange_words(self, text: str, confidences: dict[str, float]) -> dict[str, float]:
-        """By spelling alone, "where is the nearest hospital" is much like "where is my order"."""
-        wordings = self._wordings
-        if wordings.lexicon.familiarity(wordings.speller.mend(text)) >= MIN_FAMILIARITY:
-            return confidences
-        return {skill: confidence / 2 for skill, confidence in confidences.items()}
+    def confidences(self, text: Features, among: Collection[str] | None = None) -> dict[str, float]:
+        """The confidence in each of the skills nearest to a text."""
+        found = self._calibration.confidences(*self.search(text, among))
+        lexicon = self._wordings.lexicon
+        # By spelling alone, "where is the nearest hospital" is much like "where is my order".
+        if self._encoder or lexicon.familiarity(text.wording.text) >= MIN_FAMILIARITY:
+            return found
+        return {skill: confidence / 2 for skill, confidence in found.items()}
 
     def search(
-        self, texts: Sequence[str], among: Collection[str] | None = None, typed: str = ""
-    ) -> list[tuple[list[str], Evidence]]:
-        """The nearest skills and their evidence, then that of the out-of-scope examples, if any.
-
-        `typed` is the message as it came, whose capitals a multilingual encoder is given back.
-        """
-        found = []
-        for text in self._features(texts, typed):
-            shortlist, said = self._shortlist(text, among), set(words(text.wording.text))
-            rivals = {self._skills[skill]: close for skill, close in shortlist.items()}
-            away = [row for row, needed in self._turned_away.items() if needed <= said]
-            others = ([Examples(self._table, np.array(away))] if away else []) + self._out_of_scope
-            rivals |= {each: self._table.closeness(text, [each.rows])[0] for each in others}
-            found.append((list(shortlist), weigh(text, self._table, rivals)))
-        return found
+        self, text: Features, among: Collection[str] | None = None
+    ) -> tuple[list[str], Evidence]:
+        """The nearest skills and their evidence, then that of the out-of-scope examples, if any."""
+        shortlist, said = self._shortlist(text, among), set(words(text.wording.text))
+        rivals = {self._skills[skill]: close for skill, close in shortlist.items()}
+        away = [row for row, needed in self._turned_away.items() if needed <= said]
+        others = ([Examples(self._table, np.array(away))] if away else []) + self._out_of_scope
+        rivals |= {each: self._table.closeness(text, [each.rows])[0] for each in others}
+        return list(shortlist), weigh(text, self._table, rivals)
 
     def nearest(self, text: str, count: int) -> list[str]:
         """The skills' examples that lie nearest to the text."""
-        [features] = self._features([text])
-        each = self._table.closeness(features, [skill.rows for skill in self._skills.values()])
+        groups = [skill.rows for skill in self._skills.values()]
+        each = self._table.closeness(self.read(text), groups)
         return [self._table.wordings[row].written for row in np.argsort(-np.hstack(each))[:count]]
 
     def _shortlist(self, text: Features, among: Collection[str] | None) -> dict[str, Floats]:
@@ -164,12 +157,6 @@ class Index:
         closeness = dict(zip(longlist, each, strict=True))
         by_both = {skill: by_centre[skill] + float(closeness[skill].max()) for skill in longlist}
         return {skill: closeness[skill] for skill in _leading(by_both, NEARNESS_GAP)[:SHORTLIST]}
-
-    def _features(self, texts: Sequence[str], typed: str = "") -> list[Features]:
-        read, cased = self._wordings.read(texts), self._encoder and self._encoder.multilingual
-        shown = [with_capitals(each.text, typed) if cased else each.text for each in read]
-        embedded = self._embed(shown)
-        return [Features(each, embedded[text]) for each, text in zip(read, shown, strict=True)]
 
     def _embed(self, texts: Sequence[str]) -> Mapping[str, Embedding]:
         if self._encoder:

@@ -8,6 +8,7 @@ from typing import Literal
 from trunkline.routing.cards import Cards, agent_of, by_agent, cards_of
 from trunkline.routing.classifier import Classifier, Part, Ranking
 from trunkline.routing.index import is_sure
+from trunkline.routing.query import Query
 
 FOR_THE_AGENT = "the words ask for this agent"
 IN_SCOPE = 0.8
@@ -91,10 +92,14 @@ class Reading:
         return cards_of(self.classifier)
 
     @cached_property
+    def query(self) -> Query:
+        return self.classifier.query(self.text)
+
+    @cached_property
     def ranking(self) -> Ranking:
         """Of the whole text."""
         if len(self._parts) > 1:
-            return self.classifier.rank(self.text, self.among)
+            return self.classifier.rank_query(self.query, self.among)
         return self._parts[0].ranking
 
     @cached_property
@@ -103,4 +108,4 @@ class Reading:
 
     @cached_property
     def _parts(self) -> tuple[Part, ...]:
-        return self.classifier.split(self.text, self.among, self.rule)
+        return self.classifier.split_query(self.query, self.among, self.rule)

@@ -52,8 +52,8 @@ class Wordings:
     def all(self) -> Iterator[Wording]:
         return chain(*self.skills.values(), self.out_of_scope, self.turned_away)
 
-    def read(self, texts: Sequence[str]) -> list[Wording]:
-        return self._read(texts, {text: self.speller.mend(text) for text in texts})
+    def read(self, text: str) -> Wording:
+        return self._read([text], {text: self.speller.mend(text)})[0]
 
     def _read(self, written: Sequence[str], mended: Mapping[str, str]) -> list[Wording]:
         found: list[Wording] = []

@@ -205,3 +205,14 @@ def test_the_retail_fleet_is_sure_of_ordinary_requests_only(any_encoder):
     }
 
     assert {text: routed(classifier, text) for text in expected} == expected
+
+
+def test_a_query_is_encoded_once_however_often_it_is_ranked(shop, encoder, monkeypatch):
+    classifier, text = Classifier(shop, encoder=encoder), "I want to send my parcel back"
+    some = [target.skill for target in shop[:2]]
+    expected = [classifier.rank(text), classifier.rank(text, some)]
+    query = classifier.query(text)
+    query.prepare()
+    monkeypatch.setattr(encoder, "encode", None)
+
+    assert [classifier.rank_query(query, among) for among in (None, some)] == expected

@@ -40,3 +40,14 @@ def test_scores_do_not_depend_on_how_many_examples_are_read_at_once(shop, monkey
         return {each.skill: each.confidence for each in ranking.candidates}
 
     assert confidences(3) == pytest.approx(confidences(10_000), abs=1e-4)
+
+
+def test_matching_few_tokens_for_skills_far_behind_barely_moves_a_score(classifier, monkeypatch):
+    def confidences(text):
+        return {each.skill: each.confidence for each in classifier.rank(text).candidates[:1]}
+
+    texts = "I want to send my parcel back", "has it shipped?", "which cards are saved", "my order"
+    quick = [*map(confidences, texts)]
+    monkeypatch.setattr(scoring, "FAR_BEHIND", float("inf"))
+
+    assert quick == [pytest.approx(confidences(text), abs=0.01) for text in texts]
