@@ -20,7 +20,7 @@ from pathlib import Path
 
 _IMPORTED = """uvicorn psycopg sqlalchemy.dialects.postgresql.psycopg trunkline.cli
 trunkline.kit.app trunkline.kit.journal trunkline.kit.tool_hosting trunkline_gateway.app
-trunkline_retail""".split()
+trunkline.kit.inputs alembic.command trunkline_retail""".split()
 _asking = threading.Lock()
 
 

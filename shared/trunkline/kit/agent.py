@@ -9,7 +9,6 @@ from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
 
-import yaml
 from pydantic import BaseModel, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
@@ -116,6 +115,10 @@ class Skill:
             output_schema=gives,
         )
 
+    @property
+    def takes_input(self) -> bool:
+        return self.input is not NoInput or self.understand is not None
+
     async def run(self, call: "Call", input: BaseModel) -> tuple[str, Json]:
         """The result as text for people, and as data for programs."""
         arguments = () if self.input is NoInput else (input,)
@@ -125,6 +128,8 @@ class Skill:
         if writer not in (BaseModel.__str__, object.__str__):
             text = str(result)
         else:
+            import yaml
+
             text = yaml.safe_dump(data, sort_keys=False, allow_unicode=True).removesuffix("...\n")
         return text.strip(), data if isinstance(data, dict) else {"result": data}
 

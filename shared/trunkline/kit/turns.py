@@ -5,16 +5,18 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from importlib import import_module
 from typing import Any
 
+from pydantic import BaseModel
+
 from trunkline.auth.grants import check_grant
-from trunkline.kit.agent import Agent, Skill
+from trunkline.kit.agent import Agent, NoInput, Skill
 from trunkline.kit.call import Call
 from trunkline.kit.carrying import left_after
 from trunkline.kit.context import RunContext
 from trunkline.kit.gateway import GatewaySession, Trust
 from trunkline.kit.gateway_models import GatewayModel, GatewayModels
-from trunkline.kit.inputs import take_input
 from trunkline.kit.inspection import reaches_a_write
 from trunkline.kit.ledger import Ledger
 from trunkline.kit.reporting import StepReporter, traced_turn
@@ -47,6 +49,8 @@ class TurnRunner:
 
     def __post_init__(self) -> None:
         self.agent.check_tools()
+        if any(skill.takes_input for skill in self.agent.skills.values()):
+            import_module("trunkline.kit.inputs")  # so that no request waits for it
         self._models = self.settings.models or self.agent.models
         self._gateway_models = GatewayModels(self.session, self.settings.gateway)
 
@@ -140,7 +144,7 @@ class TurnRunner:
             raise Denied(f"{turn.hop.skill} runs only with a grant")
         await self._authorize(ctx, turn.given)
         try:
-            input = await take_input(skill, call, turn.given)
+            input = await _input_for(skill, call, turn.given)
         except Pause as pause:
             raise Pause(pause.question.model_copy(update={"for_input": True})) from None
         await self._authorize(ctx, ctx.input)
@@ -189,6 +193,15 @@ def _with_its_extent(ctx: RunContext, failure: str) -> str:
         return failure
     way_out = "so have a person check before you ask again"
     return f"{failure.rstrip('.')}. Part of its change may have been made, {way_out}."
+
+
+async def _input_for(skill: Skill, call: Call, given: Json) -> BaseModel:
+    """An agent whose skills take no input never loads what reads one from words."""
+    if not (skill.takes_input or given):
+        return NoInput()
+    from trunkline.kit.inputs import take_input
+
+    return await take_input(skill, call, given)
 
 
 def _writes_unseen(ctx: RunContext) -> bool:

@@ -19,10 +19,9 @@ from pathlib import Path
 from trunkline.launcher.process import Process
 
 _PRELOADER = Path(__file__).with_name("preloader.py")
-_FOR_ALL = (
-    "setproctitle trunkline.cli trunkline.kit.app trunkline.server.http_parser uvloop".split()
-)
-_FOR_SERVICES = ["trunkline.kit.journal", "trunkline.kit.tool_hosting"]
+_FOR_ALL = """setproctitle trunkline.cli trunkline.kit.app trunkline.server.http_parser uvloop
+yaml alembic.command""".split()
+_FOR_SERVICES = ["trunkline.kit.inputs", "trunkline.kit.journal", "trunkline.kit.tool_hosting"]
 """Imported while the gateway, which has most to do, is already starting."""
 _PR_SET_CHILD_SUBREAPER = 36
 _adopters: set[object] = set()

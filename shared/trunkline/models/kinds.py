@@ -11,7 +11,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 
-import yaml
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
@@ -71,9 +70,13 @@ async def import_client(provider: str) -> None:
 
 def models_from_environment() -> dict[str, Model]:
     """Those that `TRUNKLINE_MODELS` names, in YAML or JSON."""
+    if not (written := setting("TRUNKLINE_MODELS")):
+        return {}
+    import yaml
+
     example = '{default: {url: "http://127.0.0.1:8080/v1", name: my-model}}'
     try:
-        given = yaml.safe_load(setting("TRUNKLINE_MODELS")) or {}
+        given = yaml.safe_load(written) or {}
         endpoints = TypeAdapter(Endpoints).validate_python(given)
     except (yaml.YAMLError, ValueError) as error:  # YAML's own message may quote a key
         why = explain(error) if isinstance(error, ValidationError) else "it is not YAML"
