@@ -16,8 +16,8 @@ from trunkline_gateway.conversations import CONVERSATIONS
 from trunkline_gateway.hop_parts import Beneath, Content
 from trunkline_gateway.hops import HOPS, Hop, Hops, column
 from trunkline_gateway.model_calls import CALLS, blank_calls
-from trunkline_gateway.observability.refused_calls import REFUSALS
 from trunkline_gateway.observability.steps import STEPS
+from trunkline_gateway.refused_calls import REFUSALS
 from trunkline_gateway.spending import CHARGES
 from trunkline_gateway.stamps import STAMPS
 from trunkline_protocols.a2a import Task, TaskStatus, protojson

@@ -23,7 +23,7 @@ from trunkline_gateway.callers import Caller
 from trunkline_gateway.hop_parts import Content, Delivery, Permit, Route
 from trunkline_gateway.hops import Hop, Hops, current
 from trunkline_gateway.model_calls import CALLS, ModelCall
-from trunkline_gateway.observability.refused_calls import note_refusal
+from trunkline_gateway.refused_calls import note_refusal
 from trunkline_gateway.spending import CHARGES
 from trunkline_protocols.a2a import Task
 from trunkline_protocols.a2a.parts import derived_id

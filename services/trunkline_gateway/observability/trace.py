@@ -18,7 +18,7 @@ from trunkline_gateway.callers import Caller
 from trunkline_gateway.hop_parts import Leg
 from trunkline_gateway.hops import HOPS, Hop, Hops, column
 from trunkline_gateway.observability.model_calls import INSPECTOR
-from trunkline_gateway.observability.refused_calls import refused_in_tree
+from trunkline_gateway.refused_calls import refused_in_tree
 from trunkline_gateway.spending import CHARGES, as_money
 from trunkline_protocols.a2a.parts import text_of, to_json
 from trunkline_protocols.a2a.tasks import COMPLETED, error_of, provenance_of, state_name
