@@ -237,7 +237,8 @@ async def test_people_decide_with_reasons_in_a_terminal_and_at_the_webhooks_link
     await press(page.get_by_role("dialog"), "Deny")
     assert 'gus denied it: "too broad".' in (await lab.client("tina").ended(task)).text
     await go(page := await visit(lab, "tina"), f"tasks/{task.id}")
-    await expect(page.get_by_text("agreed by the owner and fay; denied by gus")).to_be_visible()
+    story = page.get_by_text("agreed by the owner and fay; denied by gus")
+    await expect(story).to_have_count(2)  # as why it ended, and among its approvals
 
 
 @pytest.mark.parametrize("reason", ['"' + "x" * 1001 + '"', '"\\ud800"', "5", "[]"])

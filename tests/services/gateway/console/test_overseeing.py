@@ -236,7 +236,7 @@ async def test_no_page_is_cut_off(fleet, visit, width):
     for view, shown in {
         "fleet": "Who calls whom",
         "fleet/shop": "Open tasks",
-        "skills": "Call it",
+        "skills": "curl",
         "tasks?state=FAILED": LONG_NAME,
         f"tasks/{fleet.failed.id}": "Call tree",
         "routing": "blorp my stuff",
@@ -244,5 +244,5 @@ async def test_no_page_is_cut_off(fleet, visit, width):
         f"audit?who={LONG_NAME}": "Entries 1 to",
     }.items():
         await go(page, view)
-        await page.get_by_role("main").get_by_text(shown).wait_for(state="attached")
+        await page.get_by_role("main").get_by_text(shown).first.wait_for(state="attached")
         assert await cut_off(page) == [], view
