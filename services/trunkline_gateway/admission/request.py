@@ -140,7 +140,7 @@ class Target(Protocol):
 
 @dataclass(frozen=True)
 class Admission:
-    """All that a stage is given beside the hop. It runs on a database thread, in a transaction."""
+    """All that a stage is given beside the hop. It runs in a transaction, and so awaits nothing."""
 
     request: Request
     target: Target

@@ -193,18 +193,22 @@ class PostgresCommits:
         self._readers.shutdown()
 
     def _finish_alone(self, job: Job) -> None:
-        if job.future.cancelled():
-            return
-        with _reporting([job]):
-            while True:
-                with suppress(_GaveWay), self._connections.transaction(job.asked) as db:
-                    try:
-                        _do_whole(job, db)
-                    except sa.exc.DatabaseError as error:
-                        if code_of(error) == _DEADLOCK:  # PostgreSQL chose this one to give way
-                            raise _GaveWay(slice(1)) from error
-                        raise
-                    return
+        if not job.future.cancelled():
+            with _reporting([job]):
+                while not self._commit_unless_deadlocked(job):
+                    pass
+
+    def _commit_unless_deadlocked(self, job: Job) -> bool:
+        """False if PostgreSQL chose this transaction to give way."""
+        with suppress(_GaveWay), self._connections.transaction(job.asked) as db:
+            try:
+                _do_whole(job, db)
+            except sa.exc.DatabaseError as error:
+                if code_of(error) == _DEADLOCK:
+                    raise _GaveWay(slice(1)) from error
+                raise
+            return True
+        return False
 
     def _share(self, jobs: list[Job]) -> None:
         while len(jobs := _still_wanted(jobs)) > 1:
