@@ -26,7 +26,7 @@ from trunkline_protocols.a2a.tasks import error_of, set_status
 from trunkline_protocols.errors import from_kind
 from trunkline_protocols.extension import ERROR
 
-_NO_NAME = "erased"
+NO_NAME = "erased"
 IS_PARTLY_BLANK = column.blank & ~column.context_id.startswith(ERASED)
 """An earlier release took its content, and left its ids and names."""
 
@@ -63,7 +63,7 @@ def _erased(hop: Hop) -> Hop:
     said = agent_message("This task's content has been erased.", metadata=kind)
     task = Task(id=hop.id, context_id=erased_id(hop.owner, hop.task.context_id))
     set_status(task, TaskStatus(state=ending.state, timestamp=ending.timestamp, message=said))
-    skill = _NO_NAME if hop.skill and not hop.agent else hop.route.skill  # which may be no skill
+    skill = NO_NAME if hop.skill and not hop.agent else hop.route.skill  # which may be no skill
     legs = (leg.model_copy(update={"summary": leg.summary | {"withheld": []}}) for leg in hop.legs)
     hop = replace(
         hop,
@@ -86,8 +86,8 @@ def _erased_step(row: sa.RowMapping) -> dict[str, Any]:
     nameless = {
         "id": erased_id(row["hop_id"], step.id),
         "parent": step.parent and erased_id(row["hop_id"], step.parent),
-        "name": _NO_NAME,
-        "model": step.model and _NO_NAME,
+        "name": NO_NAME,
+        "model": step.model and NO_NAME,
         "status": step.status if is_known else "failed",
     }
     summary = step.model_copy(update=nameless).model_dump_json(exclude={"started_ns"})

@@ -121,6 +121,11 @@ def save_settled(db: sa.Connection, call: ModelCall, reply: bytes | None) -> Non
         _ADD_REPLY(db, key=call.id, reply=reply)
 
 
+def save_payers(db: sa.Connection, call: ModelCall) -> None:
+    row = _MAPPER.dump(call)
+    _UPDATE(db, key=call.id, principal=row["principal"], tallies=row["tallies"])
+
+
 def locked(db: sa.Connection, call_id: str) -> ModelCall | None:
     return next(map(_loaded, _LOCK(db, key=call_id)), None)
 

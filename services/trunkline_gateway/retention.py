@@ -27,9 +27,14 @@ from trunkline_gateway.blanking import IS_PARTLY_BLANK, blank_trees, ids_in
 from trunkline_gateway.chat_turns import SALTS, TURNS
 from trunkline_gateway.conversations import CONVERSATIONS
 from trunkline_gateway.delivery.cancel import Canceller
+from trunkline_gateway.erased_users import (
+    anonymize_treeless_calls,
+    anonymize_trees,
+    drop_unread_sums,
+)
 from trunkline_gateway.hops import HOPS, IS_OPEN, Hop, Hops, column
 from trunkline_gateway.memory import MEMORY, erase_memory
-from trunkline_gateway.model_calls import CALLS, blank_calls, delete_calls, expire_treeless
+from trunkline_gateway.model_calls import CALLS, delete_calls, expire_treeless
 from trunkline_gateway.observability.steps import STEPS
 from trunkline_gateway.rates import drop_full
 from trunkline_gateway.registry import Member, Registry
@@ -37,7 +42,6 @@ from trunkline_gateway.registry.instances import Instance, best
 from trunkline_gateway.routing.corrections import note_quotes
 from trunkline_gateway.routing.trainer import ClassifierTrainer
 from trunkline_gateway.spending import CHARGES
-from trunkline_gateway.totals import COUNTED
 from trunkline_protocols.a2a.failures import calling, http_error
 from trunkline_protocols.errors import Conflict, NotCancelable, TrunklineError, Unavailable
 
@@ -151,9 +155,10 @@ class Eraser:
             await self._engine.query(drop_full)
 
     async def erase(self, subject: str, by: Principal) -> ErasureReport:
-        """Everything that the user said and was told, and all that is remembered of them."""
-        user = Principal(subject=subject).id
-        theirs = column.root_id.in_(sa.select(column.id).filter_by(owner=user).correlate(None))
+        """Everything that the user said and was told, all that is remembered, and their name."""
+        user = (person := Principal(subject=subject)).id
+        roots = sa.select(column.id).where(column.owner == user)
+        theirs = column.root_id.in_(roots.correlate(None))
         if sagas := await self._engine.commit(Hops.where, theirs, IS_OPEN, column.committed):
             raise Conflict(f"task {sagas[0].id} is making an approved change, which must finish")
         await self._cancel(by, IS_OPEN, column.owner == user)
@@ -161,6 +166,9 @@ class Eraser:
         while count := await self._batch(blank, column.owner == user):
             tasks += count
         await self._finish_blanking(column.owner == user)
+        for anonymize in anonymize_trees, anonymize_treeless_calls:
+            while await self._batch(anonymize, user, BATCH):
+                pass
 
         def finish(hops: Hops) -> tuple[int, set[str]]:
             if left := hops.where(theirs, IS_OPEN):
@@ -168,8 +176,7 @@ class Eraser:
             hops.db.execute(CONVERSATIONS.delete().filter_by(principal=user))
             for table in TURNS, SALTS:
                 hops.db.execute(table.delete().filter_by(owner=user))
-            hops.db.execute(COUNTED.delete().filter_by(whom=user))
-            blank_calls(hops.db, CALLS.c.root_id == "", CALLS.c.principal == user)
+            drop_unread_sums(hops.db, self._registry.current, person)
             entries = erase_memory(hops.db, user)
             audit(hops.db, by, "erase", "operator", user)
             admitted = hops.briefs(theirs, column.admitted)

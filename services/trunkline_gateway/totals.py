@@ -213,12 +213,23 @@ def forget_old(db: sa.Connection) -> None:
     db.execute(COUNTED.delete().where(at.ended_ns < now - _KEPT_NS))
 
 
+def forget_uncounted(db: sa.Connection, config: Snapshot, who: Principal) -> None:
+    """Those of a user's amounts that are in no total's present period."""
+    at, declared = COUNTED.c, config.fleet.totals.items()
+    counted = [(at.total == name) & (at.ended_ns >= _began_ns(total)) for name, total in declared]
+    db.execute(COUNTED.delete().where(at.whom == who.id, *map(sa.not_, counted)))
+
+
+def _began_ns(total: Total) -> int:
+    start, _ = total.window(datetime.fromtimestamp(time.time_ns() / 1e9, UTC))
+    return int(start.timestamp()) * 10**9
+
+
 def _used(hops: Hops, name: str, total: Total, who: Principal) -> Decimal:
     whom = _whom(total, who)
     hops.exclusive(f"total {name} {whom}")
-    start, _ = total.window(datetime.fromtimestamp(time.time_ns() / 1e9, UTC))
     query = sa.select(sa.func.sum(COUNTED.c.units)).filter_by(total=name, whom=whom)
-    units = hops.db.scalar(query.where(COUNTED.c.ended_ns >= int(start.timestamp()) * 10**9))
+    units = hops.db.scalar(query.where(COUNTED.c.ended_ns >= _began_ns(total)))
     return int(units or 0) * SMALLEST
 
 

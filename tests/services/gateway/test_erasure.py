@@ -1,5 +1,6 @@
 """Erasure leaves no text that a user, or an agent at work for them, has chosen."""
 
+import asyncio
 import subprocess
 from itertools import pairwise
 
@@ -9,6 +10,8 @@ import trunkline_gateway.retention
 from tests.support.bare import Bare, parts
 from tests.support.chat import Chat
 from tests.support.client import Client
+from tests.support.metered import metered
+from tests.support.tables import tables_with
 from tests.support.waiting import eventually
 from trunkline import Agent, Call
 from trunkline.api.audit import Entry, verify
@@ -22,6 +25,7 @@ FLEET = {
     "memory": {"notes": {"owner": "diary", "write": ["stock"], "read": ["stock"]}},
     "queues": {"desk": {"role": "staff"}},
 }
+AS_OWNER = {"hops", "receipts"}
 AGENTS = {
     "diary": {"context": ["shared"], "history": 5},
     "stock": {"handoffs": [{"to": "diary.keep", "when": "asked"}]},
@@ -155,7 +159,11 @@ async def test_no_id_name_or_key_is_left_and_the_trace_and_the_audit_log_stand(e
     spent = (await alice.api("GET", f"/api/tasks/{first.id}/trace")).json()["tokens"]
     await erase(lab, "alice")
     assert places_of(lab, MARK) == set()
+    assert tables_with(lab, "alice") == tables_with(lab, "bob") == AS_OWNER
     trace = (await alice.api("GET", f"/api/tasks/{first.id}/trace")).json()
+    assert (trace["principal"], trace["hops"][0]["caller"]) == ("user:erased", "erased")
+    for stranger in lab.client("bob"), lab.client("erased"):
+        assert (await stranger.api("GET", f"/api/tasks/{first.id}/trace")).status_code == 404
     assert (trace["tokens"], trace["hops"][0]["children"][0]["skill"]) == (spent, "diary.keep")
     steps = (await alice.api("GET", f"/api/tasks/{first.id}/steps")).json()
     assert [step["input_tokens"] for step in steps if step["agent"] == "stock"] == [7]
@@ -164,6 +172,32 @@ async def test_no_id_name_or_key_is_left_and_the_trace_and_the_audit_log_stand(e
     assert (await alice.send("all", **sent)).id == first.id
     assert len(lab.agents["stock"].turns) == turns
     verify([Entry(**each) for each in await lab.audit()])
+
+
+async def test_a_name_stays_in_spending_only_where_a_budget_still_counts_it(each_lab):
+    limit = {"user": "alice", "per": "day", "max_tokens": 1000}
+    async with metered(each_lab, period_budgets=[limit]) as fleet:
+        fleet.upstream.usage = {"prompt_tokens": 400, "completion_tokens": 25}
+        parents = [(await fleet.task(user))[1] for user in ("bob", "alice")]
+        for parent in parents:
+            assert (await fleet.call(parent, max_tokens=300)).is_success
+        fleet.upstream.go.clear()
+        in_flight = asyncio.create_task(fleet.call(parents[1], max_tokens=300))
+        await eventually(lambda: len(fleet.upstream.requests) == 3)
+        before = await fleet.get("/api/budgets")
+        for user in "bob", "alice":
+            await erase(each_lab, user)
+        fleet.upstream.go.set()
+        await in_flight
+
+        assert tables_with(each_lab, "bob") == AS_OWNER
+        assert tables_with(each_lab, "alice") == {"tallies", *AS_OWNER}
+        assert await fleet.get("/api/budgets") == before
+        assert {each["principal"] for each in await fleet.get("/api/model-calls")} == {
+            "user:erased"
+        }
+        _, again = await fleet.task("alice")
+        assert (await fleet.call(again, max_tokens=300)).status_code == 402
 
 
 @pytest.mark.slow

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from tests.support.bare import Bare
 from tests.support.lab import ANYONE, Lab
+from tests.support.tables import tables_with
 from trunkline import Agent, Call, Effect, Packet, Refused, Tools, ToolUse
 from trunkline_gateway import totals
 from trunkline_gateway.admission import totals as counting
@@ -272,7 +273,12 @@ async def test_a_rule_reads_the_total_and_the_service_agrees(shared, clock):
     assert (await refund(trainee, 20)).state == "COMPLETED"
 
 
-async def test_a_users_amounts_are_erased_with_them(shared, clock):
+async def test_erasure_keeps_a_users_amounts_only_while_their_period_runs(shared, clock):
     await refund(erin := shared.client("erin"), 400)
-    await shared.client("olga", "operator").api("POST", "/api/erase", json={"user": "erin"})
-    assert await used(erin) == 0
+    operator = shared.client("olga", "operator")
+    await operator.api("POST", "/api/erase", json={"user": "erin"})
+    assert await used(erin) == 400
+    assert tables_with(shared, "erin") >= {"counted"}
+    clock.days += 31
+    await operator.api("POST", "/api/erase", json={"user": "erin"})
+    assert tables_with(shared, "erin") == {"hops", "receipts"}
