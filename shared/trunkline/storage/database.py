@@ -4,11 +4,11 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, closing
+from importlib import import_module
 from pathlib import Path
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 
 from trunkline.storage.commits import Job, PostgresCommits, SqliteCommits
 from trunkline.storage.connections import Connections
@@ -140,6 +140,6 @@ def now(db: sa.Connection) -> sa.ColumnElement[float]:
 
 
 def upsert(db: sa.Connection, table: sa.Table, row: Mapping[str, object], **if_new: object) -> None:
-    insert = postgresql.insert if db.dialect.name == "postgresql" else sqlite.insert
+    insert = import_module(f"sqlalchemy.dialects.{db.dialect.name}").insert
     statement = insert(table).values({**row, **if_new})
     db.execute(statement.on_conflict_do_update(index_elements=table.primary_key, set_=dict(row)))

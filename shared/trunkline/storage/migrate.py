@@ -4,20 +4,24 @@ import threading
 from pathlib import Path
 
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
 
 from trunkline_protocols.errors import Invalid
 
 _alembic = threading.Lock()  # its `op` and `context` are module globals
+_VERSION = sa.table("alembic_version", sa.column("version_num"))
 
 
 def migrate(db: sa.Connection, schema: str, migrations: Path) -> bool:
     """Says whether the database is new."""
     if db.dialect.name == "postgresql":
         ensure_schema(db, schema)
+    if _has_the_last_number(db, migrations):
+        return False
+    from alembic import command
+    from alembic.config import Config
+    from alembic.runtime.migration import MigrationContext
+    from alembic.script import ScriptDirectory
+
     config = Config(attributes={"connection": db})
     config.set_main_option("path_separator", "newline")
     for option, path in (
@@ -36,6 +40,15 @@ def migrate(db: sa.Connection, schema: str, migrations: Path) -> bool:
         if current != known[0]:
             command.upgrade(config, "head")
     return current is None
+
+
+def _has_the_last_number(db: sa.Connection, migrations: Path) -> bool:
+    """Of files that are numbered from 0001 with no gap, as ours are. Alembic is then not loaded."""
+    numbers = sorted(file.stem.partition("_")[0] for file in migrations.glob("[!_]*.py"))
+    are_in_order = numbers == [f"{n:04}" for n in range(1, len(numbers) + 1)]
+    if not (numbers and are_in_order and sa.inspect(db).has_table(_VERSION.name)):
+        return False
+    return db.scalars(_VERSION.select()).all() == numbers[-1:]
 
 
 def ensure_schema(db: sa.Connection, schema: str) -> None:

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import sqlalchemy as sa
-from alembic import op
 
 from trunkline.auth.secrets import write_private
 from trunkline.storage.keyring import CLEAR, SEALING_KEY, Keyring, new_key
@@ -142,6 +141,8 @@ def _way_out(at: Location) -> str:
 
 def add_sealing() -> None:
     """For a migration. The values are sealed afterwards, once no replica needs them clear."""
+    from alembic import op
+
     seals = sa.Column("seals", sa.Boolean, nullable=False)
     op.create_table("sealing_keys", sa.Column("id", sa.Text, primary_key=True), seals)
     for name in "newest_key", "current_key":

@@ -1,7 +1,6 @@
 """A task's brief: a stored copy without the parts of its result, which is what listings read."""
 
 import sqlalchemy as sa
-from alembic import op
 from google.protobuf.message import DecodeError
 
 from trunkline_protocols.a2a import Task
@@ -29,6 +28,8 @@ def brief_of(task: Task, size: int) -> bytes | None:
 
 def add_briefs(name: str) -> None:
     """For a migration. It also repairs each task that has something which JSON cannot hold."""
+    from alembic import op
+
     op.add_column(name, sa.Column("brief", sa.LargeBinary))
     blobs = (sa.column(each, sa.LargeBinary) for each in ("task", "brief"))
     table, db, after = sa.table(name, sa.column("id", sa.Text), *blobs), op.get_bind(), ""
