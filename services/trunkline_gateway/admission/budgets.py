@@ -10,7 +10,6 @@ from typing import Literal
 
 import sqlalchemy as sa
 
-from trunkline.api.models import BudgetUse
 from trunkline.auth.principal import Principal
 from trunkline.fleet.models import EVERY, PayerKind, PeriodBudget
 from trunkline.fleet.sections import Budget
@@ -141,33 +140,6 @@ def period_rooms(hops: Hops, payers: Payers, config: Snapshot) -> list[Room]:
             room = partial(Room, section="period_budgets", whose=whose, refills=refills)
             rooms += _rooms(budget, spent, room)
     return rooms
-
-
-def budget_uses(db: sa.Connection, config: Snapshot, payers: Payers | None) -> list[BudgetUse]:
-    """Those of these payers or, with None, of all who are named or have spent."""
-    uses = []
-    for budget in config.fleet.period_budgets:
-        kind, (since, refills) = budget.kind, period_of(budget.per)
-        only = payers.get(kind, "") if payers is not None else budget.name
-        if only == EVERY and payers is None:
-            spent = spending.spent_by_each(db, kind, since)
-        else:
-            spent = {only: spending.spent_since(db, f"{kind}:{only}", since)} if only else {}
-        uses += [
-            BudgetUse(
-                kind=kind,
-                name=name,
-                per=budget.per,
-                tokens=spend.tokens,
-                cost=str(as_money(spend.millionths)),
-                max_tokens=budget.max_tokens,
-                max_cost=None if budget.max_cost is None else str(budget.max_cost),
-                refills=refills,
-            )
-            for name, spend in sorted(spent.items())
-            if budget in _budgets_of(kind, name, config)
-        ]
-    return uses
 
 
 def budget_of(kind: PayerKind, name: str, per: str, config: Snapshot) -> PeriodBudget | None:
