@@ -9,9 +9,9 @@ from tests.support.mcp_client import Person, connect
 from tests.support.waiting import PATIENCE
 from trunkline import Agent, Call
 
-METERED = ("agno", "agent_framework", "pydantic_ai")
+METERED = [Recipe(name, "metered") for name in ("agno", "agent_framework", "pydantic_ai")]
 """Their `metered.py` is their `caller.py`, with its model behind the gateway."""
-CALLERS = [*(Recipe(name, "metered") for name in METERED), Recipe("adk", "caller")]
+CALLERS = [*METERED, Recipe("adk", "caller")]
 LIST = 'Use orders {"text": "mine"}'
 REFUND = 'Use orders {"text": "refund"}'
 
@@ -71,9 +71,8 @@ async def test_users_who_ask_at_once_are_each_called_for(fleet):
         await assert_called_for(fleet, user, task)
 
 
+@pytest.mark.parametrize("fleet", [recipe.param for recipe in METERED], indirect=True)
 async def test_each_model_call_is_metered_on_the_tree_of_the_user_it_is_for(fleet):
-    if fleet.framework not in METERED:
-        pytest.skip("its model is its own")
     before, users = len(fleet.provider.bodies), [fleet.client("gus"), fleet.client("hal")]
     tasks = await asyncio.gather(users[0].send(LIST), users[1].send("How long do refunds take?"))
     assert len(fleet.provider.bodies) - before == 2 + 1
