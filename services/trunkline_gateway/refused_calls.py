@@ -1,6 +1,7 @@
 """A tree's refused calls to models: their rules from the audit log, and their reasons."""
 
 from collections import Counter
+from collections.abc import Callable
 
 import sqlalchemy as sa
 
@@ -32,8 +33,13 @@ def note_refusal(db: sa.Connection, task: Hop, by: str, model: str, why: Trunkli
         upsert(db, REFUSALS, key | {"reason": str(why)[:_MOST_CHARACTERS]})
 
 
-def refused_in_tree(db: sa.Connection, root_id: str, *, reasons: bool) -> list[RefusedModelCalls]:
-    """Repeats are counted, since an agent may try again without end."""
+def refused_in_tree(
+    db: sa.Connection, root_id: str, may_read: Callable[[str], bool]
+) -> list[RefusedModelCalls]:
+    """Repeats are counted, since an agent may try again without end.
+
+    A reason may quote the agent's prompt or its team's budget, so `may_read` is asked of each.
+    """
     tree = sa.select(column.id).where(column.root_id == root_id)
 
     def counted(table: sa.Table) -> sa.Select[str, str, str, str, int]:
@@ -46,7 +52,8 @@ def refused_in_tree(db: sa.Connection, root_id: str, *, reasons: bool) -> list[R
     for task, who, target, rule, count in db.execute(counted(AUDIT).union_all(counted(UNSEALED))):
         counts[task, who.removeprefix("agent:"), target.removeprefix(MODEL), rule] += count
     noted = REFUSALS.select().where(REFUSALS.c.task_id.in_(tree))
-    said = {tuple(key): reason for *key, reason in db.execute(noted)} if reasons and counts else {}
+    rows = db.execute(noted).all() if counts else []
+    said = {tuple(key): reason for *key, reason in rows if may_read(reason)}
     return [
         RefusedModelCalls(
             task=task,

@@ -45,8 +45,10 @@ def trace(hops: Hops, caller: Caller, task_id: str, query: TraceQuery) -> Trace:
     if not (anyones or inspects or is_own):
         asked.owned_by("nobody")
     words = _words(root, tree, query, inspects=inspects, is_own=is_own)
-    with_reasons = query.words != "none" and (inspects or is_own)
-    refused = refused_in_tree(hops.db, root.id, reasons=with_reasons)
+    told = text_of(root.task.status.message) if is_own else ""
+    refused = refused_in_tree(
+        hops.db, root.id, lambda reason: query.words != "none" and (inspects or reason in told)
+    )
     read = words.keys() | {each.task for each in refused if each.reason}
     if inspects and read - ({root.id} if is_own else set()):
         audit(hops.db, caller.principal, "inspect", f"role.{INSPECTOR}", root.agent, root.id)

@@ -83,7 +83,7 @@ class RefusedModelCalls(CamelValue):
     count: int
     """How many there were."""
     reason: str | None = Field(default=None, exclude_if=lambda reason: not reason)
-    """What the agent was told of the last of them. It is for the task's user and an inspector."""
+    """Why the last of them was refused. It is for an inspector, and for a user who was told."""
 
 
 class ModelCallQuery(Value, extra="forbid"):

@@ -104,7 +104,7 @@ async def test_a_task_lists_its_model_calls_tool_calls_and_verdicts(fleet, visit
     )
     await expect(row(calls, "free")).to_contain_text("lostAll that it reserved1,20034unknown")
     await expect(calls).to_contain_text("Refused: 2 calls by hr to open. A daily or monthly budget")
-    await expect(calls).to_contain_text("the daily budget of user alice")
+    await expect(calls).not_to_contain_text("the daily budget of user alice")  # she was not told
     await expect(calls).to_contain_text("Reported: 100 tokens, cost 0.25")
     await expect(row(card(page, "Tool calls"), "mail.find")).to_contain_text("Completed")
     await expect(page.get_by_label("Budget")).to_contain_text("Delegations0 of")
@@ -112,6 +112,9 @@ async def test_a_task_lists_its_model_calls_tool_calls_and_verdicts(fleet, visit
     await expect(row(card(page, "Guardrails"), "masked")).to_contain_text("cards")
     await expect(page.get_by_role("button", name="Show prompts")).to_have_count(0)
     assert await cut_off(page) == []
+
+    await go(inspector := await visit(fleet.lab, "ina", "inspector"), f"tasks/{fleet.busy}")
+    await expect(card(inspector, "Model calls")).to_contain_text("the daily budget of user alice")
 
     await go(page, f"tasks/{fleet.blocked.id}")
     await expect(row(card(page, "Guardrails"), "blocked")).to_contain_text(REASON)

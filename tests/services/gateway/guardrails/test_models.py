@@ -221,8 +221,9 @@ async def test_the_reason_for_a_block_is_content_of_the_tasks_trace(each_lab, gu
             return refused.get("reason")
 
         said = f"The guardrail fleet-1 blocked the request: {REASON}"
-        assert await reason("alice") == await reason("ina", "inspector") == said
-        assert await reason("olga", "operator") is await reason("alice", words="none") is None
+        assert await reason("ina", "inspector") == said
+        assert await reason("ina", "inspector", words="none") is None
+        assert await reason("olga", "operator") is await reason("alice") is None
         read = [each["who"] for each in await lab.audit() if each["action"] == "inspect"]
         assert read == ["user:ina"]
         await lab.client("olga", "operator").api("POST", "/api/erase", json={"user": "alice"})
@@ -272,4 +273,6 @@ async def test_a_kit_skill_whose_prompt_its_own_guardrail_blocks_ends_rejected(l
         await lab.start(agent, models=models_at(server.url), agents=own)
         task = await lab.client().send(skill="hr.think")
     assert (task.state, REASON in task.text, upstream.requests) == ("REJECTED", True, [])
+    trace = await lab.client().api("GET", f"/api/tasks/{task.id}/trace")
+    assert REASON in trace.json()["refusedModelCalls"][0]["reason"]  # since its user was told
     assert FORBIDDEN.encode() not in lab.stored("gateway")
