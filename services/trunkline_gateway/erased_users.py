@@ -34,7 +34,8 @@ def anonymize_trees(hops: Hops, user: str, most: int) -> int:
 def anonymize_treeless_calls(hops: Hops, user: str, most: int) -> int:
     """A batch of the user's calls to models that are for no task. Says how many there were."""
     theirs = sa.select(CALLS.c.id).filter_by(root_id="", principal=user)
-    ids = hops.db.scalars(theirs.limit(most)).all()
+    is_done = CALLS.c.blank & (CALLS.c.principal == _NOBODY.id)  # the user may have that very name
+    ids = hops.db.scalars(theirs.where(~is_done).limit(most)).all()
     model_calls.blank_calls(hops.db, CALLS.c.id.in_(ids), ~CALLS.c.blank)
     _anonymize_calls(hops.db, user, CALLS.c.id.in_(ids))
     return len(ids)

@@ -2,6 +2,7 @@
 
 import asyncio
 import subprocess
+from contextlib import closing
 from itertools import pairwise
 
 import pytest
@@ -16,6 +17,7 @@ from tests.support.waiting import eventually
 from trunkline import Agent, Call
 from trunkline.api.audit import Entry, verify
 from trunkline.models import Scripted
+from trunkline.storage.location import connect_sqlite
 from trunkline_gateway.hops import HOPS
 from trunkline_gateway.memory import forget_expired
 
@@ -172,6 +174,16 @@ async def test_no_id_name_or_key_is_left_and_the_trace_and_the_audit_log_stand(e
     assert (await alice.send("all", **sent)).id == first.id
     assert len(lab.agents["stock"].turns) == turns
     verify([Entry(**each) for each in await lab.audit()])
+
+
+async def test_the_name_that_stands_for_erased_users_can_be_erased_too(lab):
+    async with metered(lab) as fleet:
+        assert (await fleet.call()).is_success
+        with closing(connect_sqlite(lab.folder / "gateway" / "hops.db")) as db:
+            db.execute("UPDATE model_calls SET principal = 'user:alice'")  # as the router's are
+        for user in "alice", "erased":
+            await erase(lab, user)
+        assert [each["principal"] for each in await fleet.calls()] == ["user:erased"]
 
 
 async def test_a_name_stays_in_spending_only_where_a_budget_still_counts_it(each_lab):
