@@ -61,7 +61,10 @@ def read(result: Any, *, boxed: bool = False) -> Reply | None:
 
 
 def as_it_came(result: Any) -> Reply | None:
-    """A reply in 1.0 that has nothing to mend, as most have. It is read at half the cost."""
+    """A reply in 1.0 that has nothing to mend, as most have. It is read at half the cost.
+
+    It means the same as if it were `mended`, but keeps empty metadata and all of a timestamp.
+    """
     if type(result) is not dict or len(result) != 1:
         return None
     ((key, fields),) = result.items()

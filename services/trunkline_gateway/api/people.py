@@ -138,7 +138,7 @@ async def count_input(
 async def list_queued(
     page: Annotated[WorkPageQuery, Query()], caller: Calling, engine: Engine, pages: Linking
 ) -> list[people.Queued]:
-    """List the conversations that wait in the caller's queues, from the longest waiting.
+    """List the conversations that wait in the caller's queues, from the longest unchanged.
 
     Who may call: a person with a queue's role.
     """
