@@ -167,6 +167,8 @@ def new_handle(task_id: str) -> str:
 
 Columns = TypeVarTuple("Columns")
 MIGRATIONS = Path(__file__).with_name("migrations")
+SMALL_BYTES = 16 * 1024
+"""With no schema to check, a message or a task of this size is stored in a moment."""
 
 # In words, since a database uses a partial index only for a query that spells out its condition.
 WAITS_AT_AN_AGENT = sa.text("state IN ('INPUT_REQUIRED', 'AUTH_REQUIRED') AND agent != ''")

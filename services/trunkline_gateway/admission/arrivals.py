@@ -10,7 +10,7 @@ from trunkline.tasks.engine import TaskEngine
 from trunkline_gateway.admission.request import Input, Kind, Request
 from trunkline_gateway.callers import Caller
 from trunkline_gateway.hop_parts import Route
-from trunkline_gateway.hops import Hop
+from trunkline_gateway.hops import SMALL_BYTES, Hop
 from trunkline_gateway.routing import arguments
 from trunkline_gateway.routing.clarify import (
     chooses,
@@ -22,7 +22,7 @@ from trunkline_gateway.routing.turns import place
 from trunkline_protocols.a2a import Message, SendMessageRequest
 from trunkline_protocols.a2a.parts import copy, derived_id
 from trunkline_protocols.errors import TrunklineError
-from trunkline_protocols.extension import IN_REPLY_TO
+from trunkline_protocols.extension import CONTRACT, IN_REPLY_TO
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,13 @@ class Arrival:
         is_new = not (self.waiting or self.caller.parent)
         is_for_a_skill = self.request.target.partition(".")[0] in self.caller.config.members
         return is_new and is_for_a_skill and self.request.effect == "read"
+
+    @property
+    def is_quick_to_admit(self) -> bool:
+        """It is a small read that brings no schema, and has no tool's schema to meet."""
+        input, agent = self.request.input, self.request.target.partition(".")[0]
+        has_a_schema = CONTRACT in input.options or agent in self.caller.config.tool_servers
+        return self.only_reads and not has_a_schema and input.stored_form.ByteSize() <= SMALL_BYTES
 
     @property
     def approval_id(self) -> str | None:

@@ -102,7 +102,8 @@ class Pipeline:
                 metering.attach_routing(hops, caller, sent.message.message_id, task_id)
             return task_id
 
-        return await self._engine.transact(admit_and_record, synced=not arrival.only_reads)
+        synced, quick = not arrival.only_reads, arrival.is_quick_to_admit
+        return await self._engine.transact(admit_and_record, synced=synced, quick=quick)
 
     async def admit_model_call(
         self, caller: Caller, wanted: metering.WantedCall, call_id: str

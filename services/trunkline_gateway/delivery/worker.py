@@ -27,7 +27,7 @@ from trunkline_gateway.delivery.sending import Sender
 from trunkline_gateway.delivery.tool_sender import ToolSender
 from trunkline_gateway.guardrails.check import Guardrails, with_verdicts
 from trunkline_gateway.hop_parts import DeliveryState
-from trunkline_gateway.hops import Hop, Hops, current, record, resume
+from trunkline_gateway.hops import SMALL_BYTES, Hop, Hops, current, record, resume
 from trunkline_gateway.identity.credentials import Credentials
 from trunkline_gateway.registry import Registry, Snapshot
 from trunkline_gateway.registry.queues import AgentQueues
@@ -63,6 +63,12 @@ class _Turn:
         hop = self.followed
         is_plain = not (hop.lineage.path or hop.legs or hop.consent.approval_id or self.admit_heir)
         return hop.effect == "read" and is_plain and self.outcome.state in tasks.ENDED
+
+    @property
+    def is_quick_to_settle(self) -> bool:
+        """Its result is small, and has no schema to meet."""
+        size = self.followed.task.ByteSize() + self.outcome.ByteSize()
+        return size <= SMALL_BYTES and self.followed.content.contract.output_schema is None
 
 
 @dataclass(frozen=True)
@@ -161,7 +167,8 @@ class Worker:
         while True:
             try:
                 settle = partial(self._settle, turn=turn, early=early)
-                return await self._engine.transact(settle, synced=not turn.ends_a_read)
+                synced, quick = not turn.ends_a_read, turn.is_quick_to_settle
+                return await self._engine.transact(settle, synced=synced, quick=quick)
             except _ChangeUnderway:
                 early = True
             except Unavailable:

@@ -70,7 +70,8 @@ class SqliteCommits:
     """SQLite has one writer, so one thread runs the jobs, each within a savepoint.
 
     Waking it is a tenth of the cost of a lone call. So an idle event loop runs a job itself, if
-    that has neither the disk nor a lock to wait for.
+    that needs no sync and no lock that another holds. Checkpoints stay on the thread, though the
+    first write after one syncs the log's header.
     """
 
     def __init__(self, connections: Connections) -> None:

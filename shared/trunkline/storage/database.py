@@ -108,7 +108,7 @@ class Database:
 
         On SQLite, work that is not `synced` is done once the system has it. It outlasts the
         process, and a loss of power only after the next synced commit that writes anything. If
-        the event loop is otherwise `idle`, such work is run there and not on a thread.
+        the event loop is otherwise `idle`, such work is run there, so it must be quick.
         """
         job = Job(work, asyncio.get_running_loop().create_future(), synced)
         self._commits.add(job, alone=alone, idle=idle)

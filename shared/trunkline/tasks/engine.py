@@ -112,9 +112,17 @@ class TaskEngine(Generic[R]):
         return await self.transact(lambda records: change(records, *args, **kwargs))
 
     async def transact(
-        self, change: Callable[[Records[R]], T], *, alone: bool = False, synced: bool = True
+        self,
+        change: Callable[[Records[R]], T],
+        *,
+        alone: bool = False,
+        synced: bool = True,
+        quick: bool = False,
     ) -> T:
-        """As `commit`, with the options of `Database.begin`."""
+        """As `commit`, with the options of `Database.begin`.
+
+        Only a change that is sure to be `quick`, whatever was sent, may run on the event loop.
+        """
         author = asyncio.current_task()
 
         def transaction(db: sa.Connection) -> tuple[T, list[R], list[R]]:
@@ -142,7 +150,7 @@ class TaskEngine(Generic[R]):
                     listener(record)
 
         # A caller that goes away must not leave a committed change unannounced.
-        idle = len(self._live) <= 1
+        idle = quick and len(self._live) <= 1
         committing = self._database.begin(transaction, alone=alone, synced=synced, idle=idle)
         committing.add_done_callback(announce)
         return (await asyncio.shield(committing))[0]

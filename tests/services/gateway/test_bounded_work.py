@@ -1,11 +1,13 @@
 """Whatever an agent reports or declares, and whatever a contract asks, the work has a bound."""
 
 import json
+import threading
 
 import pytest
 
 from tests.support.bare import Bare
 from tests.support.waiting import eventually
+from trunkline.tasks.records import Records
 from trunkline_gateway.admission import contracts, spend
 from trunkline_gateway.registry import instances
 
@@ -77,6 +79,39 @@ async def test_no_contract_holds_the_gateway_up(lab, schema, data, outcome, monk
     contract = {"contract": {"output_schema": schema}}
     assert outcome in (await lab.client().send("go", skill="a.run", metadata=contract)).text
     assert (await lab.client("bob").send("go", skill="a.run")).state == "COMPLETED"
+
+
+@pytest.mark.parametrize(
+    ("text", "result", "metadata", "first_slow"),
+    [
+        ("go", "done", {"contract": {"output_schema": {}}}, 0),
+        ("word " * 10_000, "done", {}, 0),
+        ("go", "word " * 10_000, {}, 1),
+    ],
+    ids=["a schema", "a large request", "a large result"],
+)
+async def test_a_read_that_could_be_slow_is_stored_off_the_event_loop(
+    lab, monkeypatch, text, result, metadata, first_slow
+):
+    on_the_loop, save = [], Records.save
+
+    def watched(records, hop, **options):
+        on_the_loop.append(threading.current_thread() is threading.main_thread())
+        return save(records, hop, **options)
+
+    monkeypatch.setattr(Records, "save", watched)
+    answering = Bare("a", lambda turn: turn.answer("done" if turn.text == "hi" else result, {}))
+    await lab.start(answering, agents={"a": {"skills": {"run": {"effect": "read"}}}})
+
+    async def a_small_one_is_stored_on_it():
+        on_the_loop.clear()
+        await lab.client().send("hi", skill="a.run")
+        return on_the_loop == [True, True]
+
+    await eventually(a_small_one_is_stored_on_it)  # a chore may have had the database
+    on_the_loop.clear()
+    assert (await lab.client().send(text, skill="a.run", metadata=metadata)).state == "COMPLETED"
+    assert not any(on_the_loop[first_slow:])
 
 
 async def test_a_card_that_grows_too_large_to_route_on_is_refused(lab, monkeypatch, caplog):
