@@ -144,10 +144,10 @@ async def test_no_request_waits_to_share_a_commit_with_an_erasure(postgres, lab,
     sharing, shared = threading.local(), []
     share, blank_trees = commits.PostgresCommits.add, trunkline_gateway.retention.blank_trees
 
-    def add(self, job, *, alone=False):
+    def add(self, job, *, alone=False, **options):
         work = job.work
         job.work = lambda db: setattr(sharing, "may", not alone) or work(db)
-        share(self, job, alone=alone)
+        share(self, job, alone=alone, **options)
 
     def blank(*arguments):
         shared.append(sharing.may)
