@@ -29,7 +29,8 @@ _PATTERNS = [
 SLOW = re.compile("|".join(_PATTERNS))
 THOROUGH = re.compile(
     r"end_to_end/test_(no_clear_credentials|pooled_postgres)\.py|"
-    r"end_to_end/test_(exactly_once|manual|new_service|reload|running)\.py"
+    r"end_to_end/test_(deployment|exactly_once|manual|new_service|reload|running|tutorial)\.py"
     r"|gateway/test_(fleet_edits|outages|reply_limits|slow_clients|stored_size)\.py"
+    r"|console/test_(approving|inbox|outside_services|overseeing|pages)\.py"
     r"|retail/test_(routing|suite)\.py|cli/test_commands\.py|flows/test_crashes\.py|tests/upgrades/"
 )
