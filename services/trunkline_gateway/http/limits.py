@@ -5,13 +5,14 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
+from typing import NamedTuple
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from trunkline.fleet.limits import Limit, fleet_limit
+from trunkline.fleet.model import Fleet
 from trunkline.fleet.sections import Limits
 from trunkline.server.web import buffered, error_response
 from trunkline.storage import Database
@@ -40,6 +41,14 @@ _ROOM_FOR_ANY_CALL = 4096
 """However small a message its agent takes, a task can be read and cancelled."""
 
 
+class _Slot(NamedTuple):
+    """One open request's place in the count."""
+
+    owner: str
+    refusal: TrunklineError | None
+    """If the slot is a spare one: what is due unless the request proves to be brief."""
+
+
 class Limiter:
     """ASGI middleware that bounds rates, bodies and open requests, once the caller is known."""
 
@@ -65,30 +74,22 @@ class Limiter:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         caller: Caller | None = scope.get("auth")
-        limits = (fleet := (caller.config if caller else self._registry.current).fleet).limits
-        with ExitStack() as stack:
+        fleet = (caller.config if caller else self._registry.current).fleet
+        slot = None
+        try:
             try:
-                full = None
                 if caller:
                     await self._check_rate(caller)
-                    full = stack.enter_context(self._counted(caller.owner, limits))
-                most = fleet_limit(fleet, "body_bytes")
-                if caller and not full and _CARRIES_A_MESSAGE.fullmatch(scope["path"]):
-                    most = caller.config.largest("body_bytes", caller.door)
-                to_a_model = caller and caller.agent and scope["path"].startswith("/models/")
-                if to_a_model:
-                    most = Limit(limits.prompt_bytes, "limits.prompt_bytes in trunkline.yaml")
-                room = max(int(most.value), min(limits.body_bytes, _ROOM_FOR_ANY_CALL))
-                body, receive = await _read(scope, receive, room, too_large(most))
-                if not to_a_model and _deeper_than(limits.nesting, body):
-                    raise _over(TooLarge, f"{limits.nesting} levels", "limits.nesting")
-                if full and not _is_brief(scope, body):
-                    raise full
+                    slot = self._take_slot(caller.owner, fleet.limits)
+                receive = await _check_body(scope, receive, fleet, slot.refusal if slot else None)
             except TrunklineError as error:
                 if caller:
                     await self._audit_log.refused(caller.principal, "request", error)
                 return await error_response(error)(scope, receive, send)
             return await self._app(scope, receive, send)
+        finally:
+            if slot:
+                self._give_back(slot)
 
     async def _check_rate(self, caller: Caller) -> None:
         """What an agent sends counts against its team, and not against the user it acts for."""
@@ -109,25 +110,21 @@ class Limiter:
             error.retry_seconds = math.ceil(wait)
             raise error
 
-    @contextmanager
-    def _counted(self, owner: str, limits: Limits) -> Iterator[TrunklineError | None]:
-        """Any request counts while it is open, since one that blocks costs what a stream does.
-
-        In a spare slot, it gives the refusal that is due unless the request proves to be brief.
-        """
+    def _take_slot(self, owner: str, limits: Limits) -> _Slot:
+        """Any request counts while it is open, since one that blocks costs what a stream does."""
         full = self._no_room_for(owner, limits)
         if full and self._spare[owner] >= _SPARE_SLOTS:
             raise full
-        slots = self._spare if full else self._open
-        slots[owner] += 1
+        (self._spare if full else self._open)[owner] += 1
         self._total += not full
-        try:
-            yield full
-        finally:
-            self._total -= not full
-            slots[owner] -= 1
-            if not slots[owner]:
-                del slots[owner]
+        return _Slot(owner, full)
+
+    def _give_back(self, slot: _Slot) -> None:
+        slots = self._spare if slot.refusal else self._open
+        self._total -= not slot.refusal
+        slots[slot.owner] -= 1
+        if not slots[slot.owner]:
+            del slots[slot.owner]
 
     def _no_room_for(self, owner: str, limits: Limits) -> TrunklineError | None:
         each, total = limits.open_streams, limits.total_open_streams
@@ -136,6 +133,26 @@ class Limiter:
         if self._total >= total:
             return _over(Limited, f"{total} open streams", "limits.total_open_streams")
         return None
+
+
+async def _check_body(
+    scope: Scope, receive: Receive, fleet: Fleet, full: TrunklineError | None
+) -> Receive:
+    """Reads it, and gives a `receive` that has it again."""
+    caller: Caller | None = scope.get("auth")
+    limits, most = fleet.limits, fleet_limit(fleet, "body_bytes")
+    if caller and not full and _CARRIES_A_MESSAGE.fullmatch(scope["path"]):
+        most = caller.config.largest("body_bytes", caller.door)
+    to_a_model = caller and caller.agent and scope["path"].startswith("/models/")
+    if to_a_model:
+        most = Limit(limits.prompt_bytes, "limits.prompt_bytes in trunkline.yaml")
+    room = max(int(most.value), min(limits.body_bytes, _ROOM_FOR_ANY_CALL))
+    body, receive = await _read(scope, receive, room, too_large(most))
+    if not to_a_model and _deeper_than(limits.nesting, body):
+        raise _over(TooLarge, f"{limits.nesting} levels", "limits.nesting")
+    if full and not _is_brief(scope, body):
+        raise full
+    return receive
 
 
 async def _read(scope: Scope, receive: Receive, most: int, over: TooLarge) -> tuple[bytes, Receive]:

@@ -42,10 +42,15 @@ class _Live(Generic[R]):
     version: int
     """Of the last move or restatement that is known here."""
     restated: asyncio.Future[None] = field(default_factory=asyncio.Future)
-    progressed: asyncio.Event = field(default_factory=asyncio.Event)
     positions: dict[str, int] = field(default_factory=dict)
     """Of its artifacts, by id."""
     sharer: asyncio.Task[None] | None = None
+    progressed: asyncio.Event | None = None
+    """For its sharer, which few tasks have."""
+
+    def note_progress(self) -> None:
+        if self.progressed:
+            self.progressed.set()
 
 
 class TaskEngine(Generic[R]):
@@ -189,7 +194,7 @@ class TaskEngine(Generic[R]):
             if live.record.waiting and isinstance(update, TaskStatusUpdateEvent):
                 return  # progress must not take the place of a question
             fold(live.record.task, update, live.positions)
-            live.progressed.set()
+            live.note_progress()
             for watcher in self._watchers.get(update.task_id, ()):
                 if watcher.progress:
                     watcher.tell(live.record.epoch, update)
@@ -252,7 +257,7 @@ class TaskEngine(Generic[R]):
             ):
                 task.status.CopyFrom(stored.task.status)
                 task.history.extend(stored.task.history[len(task.history) :])
-                live.progressed.set()
+                live.note_progress()
                 for watcher in self._watchers.get(stored.id, ()):
                     watcher.tell(stored.epoch, copy(task))
             live.restated.set_result(None)
@@ -341,8 +346,10 @@ class TaskEngine(Generic[R]):
             db.execute(same.filter_by(state="WORKING").values(task=task))
             self.replicas.tell(db, _MOVED, f"{record.id} {record.epoch}")
 
-        while await live.progressed.wait():
-            live.progressed.clear()
+        live.progressed = progressed = asyncio.Event()
+        progressed.set()  # it may have, before anyone watched
+        while await progressed.wait():
+            progressed.clear()
             with suppress(Unavailable):
                 if not live.record.waiting:
                     await self.query(store, live.record, copy(live.record.task))
